@@ -1,0 +1,27 @@
+"""The refusals that every way in shares. Their messages are written for the user."""
+
+from collections.abc import Iterable
+
+
+class Refusal(Exception):
+    """A question that cannot be answered."""
+
+
+class BadInput(Refusal):
+    """The question is malformed, or names a value that does not exist."""
+
+
+class TooLarge(BadInput):
+    """The input is past a stated limit."""
+
+
+class NotFound(Refusal):
+    """There is no such model or script."""
+
+
+class NotLoaded(Refusal):
+    """The results that would answer the question are not loaded."""
+
+
+def unknown_value(name: str, value: str, known: Iterable[str]) -> BadInput:
+    return BadInput(f"Unknown {name} “{value}”. Known: {', '.join(dict.fromkeys(known)) or 'none'}.")

@@ -1,0 +1,130 @@
+"""What the Hub says about models, and what is kept of it between refreshes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from domain import ids
+from domain.ids import Key
+
+RANKINGS = ("trending", "downloads")
+DEFAULT_TASK = "text-generation"
+STANDING_TASKS = (DEFAULT_TASK, "image-text-to-text")
+
+_QUANTIZED_TAGS = (
+    *("awq", "gptq", "fp8", "fp4", "nvfp4", "mxfp4", "int4", "int8", "bitsandbytes", "compressed-tensors"),
+    *("exl2", "exl3", "hqq", "torchao", "quantized", "2-bit", "3-bit", "4-bit", "5-bit", "6-bit", "8-bit"),
+)
+_OTHER_FORMATS = ("gguf", "mlx", "onnx", "openvino", "coreml", "ctranslate2", "litert", "llama.cpp", "mlc-llm")
+_RELATIONS = ("finetune", "quantized", "adapter", "merge")
+
+
+class ModelFacts(NamedTuple):
+    id: str
+    task: str | None = None
+    library: str | None = None
+    downloads: int | None = None
+    gated: bool = False
+    model_type: str | None = None
+    model_class: str | None = None
+    parameters: int | None = None
+    quantization: str | None = None
+    other_format: str | None = None
+    adapter: bool = False
+    custom_code: bool = False
+    base: str | None = None
+    relation: str | None = None
+    fetched_at: float = 0.0
+
+    @property
+    def weight_bytes(self) -> int | None:
+        """The size in bf16. Unknown for quantized weights, whose parameter count misleads."""
+        return 2 * self.parameters if self.parameters and not self.quantization and not self.adapter else None
+
+
+@dataclass(frozen=True)
+class Ranking:
+    ids: tuple[str, ...]
+    fetched_at: float
+
+
+@dataclass(frozen=True)
+class CacheListing:
+    """The NEFF bucket's top folders. Only a `current` listing can show that a folder is absent."""
+
+    folders: tuple[str, ...] = ()
+    current: bool = False
+
+
+@dataclass(frozen=True)
+class HubData:
+    facts: Mapping[Key, ModelFacts] = field(default_factory=dict)
+    rankings: Mapping[tuple[str, str], Ranking] = field(default_factory=dict)
+    """By view and task."""
+    renamed: Mapping[Key, Key] = field(default_factory=dict)
+    missing: Mapping[Key, float] = field(default_factory=dict)
+    """When the Hub last said that it has no such model."""
+    kv_heads: Mapping[Key, int | None] = field(default_factory=dict)
+    """None where config.json was asked for and did not tell."""
+    neff_cache: CacheListing = CacheListing()
+
+
+def facts_from_json(item: Mapping[str, Any], now: float) -> ModelFacts:
+    """Read one model of the Hub's API. Any field but the id may be absent or of the wrong type."""
+    tags = [tag for tag in _typed(item.get("tags"), list) or [] if isinstance(tag, str)]
+    config = _typed(item.get("config"), dict) or {}
+    library = _typed(item.get("library_name"), str)
+    weights = _typed(item.get("safetensors"), dict) or {}
+    by_type = {name: n for name, n in (_typed(weights.get("parameters"), dict) or {}).items() if _count(n)}
+    parameters = _count(weights.get("total")) or sum(by_type.values()) or None
+    lineage = [tag.split(":", 2)[1:] for tag in tags if tag.startswith("base_model:") and tag.count(":") >= 2]
+    lineage = [[relation, base] for relation, base in lineage if relation in _RELATIONS and ids.is_valid(base)]
+    relation, base = lineage[0] if lineage else (None, None)
+    # Many repositories carry a GGUF or ONNX copy beside ordinary weights; MLX weights are safetensors too.
+    formats = (name for name in _OTHER_FORMATS if name == library or (name in tags and not parameters))
+    return ModelFacts(
+        id=item["id"],
+        task=_typed(item.get("pipeline_tag"), str),
+        library=library,
+        downloads=_count(item.get("downloads")),
+        gated=bool(item.get("gated")),
+        model_type=_typed(config.get("model_type"), str),
+        model_class=_typed(next(iter(_typed(config.get("architectures"), list) or []), None), str),
+        parameters=parameters,
+        quantization=_quantization(config, tags, by_type, relation),
+        other_format="mlx" if "mlx" in tags else next(formats, None),
+        adapter=relation == "adapter" or library in ("peft", "adapter-transformers"),
+        custom_code="custom_code" in tags or bool(config.get("auto_map")),
+        base=base,
+        relation=relation,
+        fetched_at=now,
+    )
+
+
+def kv_heads_from_config(config: object) -> int | None:
+    outer = _typed(config, dict) or {}
+    for section in (_typed(outer.get("text_config"), dict) or {}, outer):
+        # Without grouped attention, every attention head has keys and values of its own.
+        for name in ("num_key_value_heads", "num_attention_heads", "n_head"):
+            if heads := _count(section.get(name)):
+                return heads
+    return None
+
+
+def _quantization(config: dict[str, Any], tags: list[str], by_type: dict[str, int], relation: str | None) -> str | None:
+    if declared := _typed(config.get("quantization_config"), dict):
+        return str(_typed(declared.get("quant_method"), str) or "quantized")
+    if tag := next((tag for tag in _QUANTIZED_TAGS if tag in tags), None):
+        return tag
+    commonest = max(by_type, key=lambda name: by_type[name], default="BF16")
+    if commonest not in ("BF16", "F16", "F32", "F64"):
+        return commonest.lower()
+    return "quantized" if relation == "quantized" else None
+
+
+def _typed(value: object, kind: type) -> Any:
+    return value if isinstance(value, kind) and value else None
+
+
+def _count(value: object) -> int | None:
+    return value if type(value) is int and 0 <= value < 2**62 else None

@@ -1,0 +1,83 @@
+"""One model across the stacks: a sentence and a grid. Both speak only of stacks that ran it."""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+from domain.catalog import Model
+from domain.results import Run
+from domain.stacks import Stack, Stacks, library_name, version_key
+from domain.words import listing
+
+_MOST_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The stacks of one target and library: by compiler, then by library version, newest first."""
+
+    target: str
+    library: str
+    versions: list[str]
+    compilers: dict[str, dict[str, Stack]]
+    sentence: str
+
+
+def grids(model: Model, stacks: Stacks, current: Stack) -> list[Grid]:
+    """One for each target and library that has a row of the model, the current one first."""
+    firsts = {stack.line: stack for stack in stacks.all if stack in model.rows}
+    found = []
+    for (target, library), first in sorted(firsts.items(), key=lambda item: item[0] != current.line):
+        line = stacks.on_line(first)
+        compilers: dict[str, dict[str, Stack]] = {}
+        for stack in line:
+            compilers.setdefault(stack.compiler, {})[stack.library_version] = stack
+        versions = sorted({stack.library_version for stack in line}, key=version_key, reverse=True)
+        found.append(Grid(target, library, versions, compilers, _sentence(model, stacks, line[::-1])))
+    return found
+
+
+def _sentence(model: Model, stacks: Stacks, line: list[Stack]) -> str:
+    """`line` is oldest first."""
+    runs = [run for stack in line if (run := model.run_on(stack))]
+    if not runs:
+        return "Not run on any of these stacks."
+    passing, split = [], []
+    failing: dict[str, str] = {}
+    for compiler, group in groupby(runs, key=lambda run: run.stack.compiler):
+        name, members = stacks.compiler_name(compiler), list(group)
+        if len(members) < sum(stack.compiler == compiler for stack in line):
+            # Some of this compiler's sweeps skipped the model, so its name alone would claim too much.
+            name += f" (with {_versions(members)})"
+        if all(run.passed for run in members):
+            passing.append(name)
+        elif any(run.passed for run in members):
+            split.append(members)
+        else:
+            failing[compiler] = name
+
+    parts = [f"passes on {_some(passing, 'compilers')}"] if passing else []
+    if len(split) > 1:
+        names = [stacks.compiler_name(members[0].stack.compiler) for members in split]
+        parts.append(f"depends on the library version on {_some(names, 'compilers')}")
+    elif split:
+        good, bad = [run for run in split[0] if run.passed], [run for run in split[0] if not run.passed]
+        name = stacks.compiler_name(good[0].stack.compiler)
+        parts.append(f"on {name} passes with {_versions(good)} but fails with {_versions(bad)}")
+    best = next((run for run in reversed(runs) if run.passed), None)
+    if failing:
+        names = list(failing.values())
+        start = next(place for place, stack in enumerate(line) if stack.compiler in failing)
+        since = best and all((run := model.run_on(stack)) and run.failed for stack in line[start:])
+        parts.append(f"fails since {names[0]}" if since else f"fails on {_some(names, 'compilers')}")
+    if best and not runs[-1].passed:
+        parts.append(f"use {stacks.compiler_name(best.stack.compiler)} with {best.stack.library_label}")
+    sentence = "; ".join(parts)
+    return f"{sentence[0].upper()}{sentence[1:]}."
+
+
+def _versions(runs: list[Run]) -> str:
+    return f"{library_name(runs[0].stack.library)} {_some([run.stack.library_version for run in runs], 'versions')}"
+
+
+def _some(names: list[str], noun: str) -> str:
+    return listing(names) if len(names) <= _MOST_NAMED else f"{len(names)} tested {noun}, the newest {names[-1]}"

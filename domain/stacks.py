@@ -1,0 +1,189 @@
+"""Stacks: their order, the default, and choosing one from partial versions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+from packaging.version import InvalidVersion, Version
+
+from domain.errors import BadInput, unknown_value
+
+DEFAULT_TARGET = "trn2"
+DEFAULT_LIBRARY = "transformers"
+PARTS = ("target", "compiler", "library", "library_version")
+_SDK_RELEASES = {"2.28.7631.0": "2.33", "2.29.16866.0": "2.34"}
+_LIBRARY_NAMES = {"transformers": "Transformers", "diffusers": "Diffusers"}
+
+VersionKey = tuple[bool, Version, str]
+
+
+@lru_cache(maxsize=4096)
+def version_key(text: str) -> VersionKey:
+    """Sorts oldest first, with unparsable versions before all others."""
+    try:
+        return True, Version(text), text
+    except (InvalidVersion, ValueError):  # ValueError: more digits than int() takes
+        return False, Version("0"), text
+
+
+def without_build(version: str) -> str:
+    return version.partition("+")[0]
+
+
+def library_name(library: str) -> str:
+    return _LIBRARY_NAMES.get(library, library)
+
+
+class Stack(NamedTuple):
+    target: str
+    compiler: str
+    library: str
+    library_version: str
+
+    @property
+    def id(self) -> str:
+        return "/".join(self)
+
+    @property
+    def sdk(self) -> str | None:
+        return _SDK_RELEASES.get(without_build(self.compiler))
+
+    @property
+    def line(self) -> tuple[str, str]:
+        """Stacks on one line are upgrades of each other."""
+        return self.target, self.library
+
+    @property
+    def library_label(self) -> str:
+        return f"{library_name(self.library)} {self.library_version}"
+
+
+@dataclass(frozen=True)
+class StackChoice:
+    """What a user asked for. An empty part follows the default rule."""
+
+    target: str = ""
+    compiler: str = ""
+    library: str = ""
+    library_version: str = ""
+
+
+class Stacks:
+    """The stacks of a dataset, newest first."""
+
+    def __init__(self, ran_something: dict[Stack, bool]) -> None:
+        self._ran = ran_something
+        self.all = sorted(ran_something, key=_newness, reverse=True)
+        self.default = self._preferred(self.all)
+        self._compilers = _short_names({stack.compiler for stack in self.all})
+        self._several_targets = len({stack.target for stack in self.all}) > 1
+
+    def _preferred(self, stacks: Sequence[Stack]) -> Stack:
+        def merit(stack: Stack) -> tuple[bool, ...]:
+            parsable = version_key(stack.compiler)[0] and version_key(stack.library_version)[0]
+            return self._ran[stack], parsable, stack.library == DEFAULT_LIBRARY, stack.target == DEFAULT_TARGET
+
+        return max(stacks, key=merit)  # the first of equals is the newest
+
+    def choose(self, choice: StackChoice) -> Stack:
+        """The stack asked for. Never another one: a value that does not exist is an error."""
+        stacks = self.all
+        chosen: list[str] = []
+        for part in ("target", "library", "compiler", "library_version"):
+            if not (wanted := getattr(choice, part).strip()):
+                continue
+            known = [getattr(stack, part) for stack in stacks]
+            if part in ("target", "library"):
+                matching = {wanted.lower()} & set(known)
+            else:
+                matching = _matching_versions(wanted, known)
+                known.sort(key=version_key, reverse=True)
+            if not matching:
+                raise unknown_value(f"{part} (with {', '.join(chosen)})" if chosen else part, wanted, known)
+            stacks = [stack for stack in stacks if getattr(stack, part) in matching]
+            chosen.append(f"{part} {wanted}")
+        return self._preferred(stacks)
+
+    def by_id(self, text: str) -> Stack:
+        for stack in self.all:
+            if stack.id == text:
+                return stack
+        parts = text.split("/")
+        try:
+            if len(parts) == len(PARTS) and all(parts):
+                return self.choose(StackChoice(*parts))
+        except BadInput:
+            pass
+        raise unknown_value("stack", text, (stack.id for stack in self.all))
+
+    def on_line(self, stack: Stack) -> list[Stack]:
+        return [other for other in self.all if other.line == stack.line]
+
+    def before(self, stack: Stack) -> Stack | None:
+        line = self.on_line(stack)
+        return next(iter(line[line.index(stack) + 1 :]), None)
+
+    def nearest(self, stack: Stack, among: Sequence[Stack]) -> Stack:
+        """Same library and target first, then the fewest versions away, then the newer."""
+        compilers = list(self._compilers)
+
+        def distance(other: Stack) -> tuple[bool, bool, int, bool, int, int]:
+            away = self.all.index(other) - self.all.index(stack)
+            compilers_away = abs(compilers.index(other.compiler) - compilers.index(stack.compiler))
+            other_version = other.library_version != stack.library_version
+            elsewhere = other.library != stack.library, other.target != stack.target
+            return *elsewhere, compilers_away, other_version, abs(away), away
+
+        return min(among, key=distance)
+
+    def options(self, current: Stack, part: str) -> dict[str, Stack]:
+        """A picker's values, each with the existing stack that it leads to."""
+        depth = PARTS.index(part)
+        reachable = [stack for stack in self.all if stack[:depth] == current[:depth]]
+        values = sorted({stack[depth] for stack in reachable})
+        if part in ("compiler", "library_version"):
+            values.sort(key=version_key, reverse=True)
+        options = {}
+        for value in values:
+            stacks = [stack for stack in reachable if stack[depth] == value]
+            for later in range(depth + 1, len(PARTS)):
+                stacks = [stack for stack in stacks if stack[later] == current[later]] or stacks
+            options[value] = self._preferred(stacks)
+        return options
+
+    def compiler_name(self, compiler: str) -> str:
+        """The shortest form that no other loaded compiler shares, such as `2.29`."""
+        return self._compilers[compiler]
+
+    def brief(self, stack: Stack, beside: Stack) -> str:
+        """For tight places; the target is named only where it differs from that of `beside`."""
+        target = "" if stack.target == beside.target else f" · {stack.target}"
+        return f"{self.compiler_name(stack.compiler)} · {stack.library_label}{target}"
+
+    def label(self, stack: Stack) -> str:
+        target = f" on {stack.target}" if self._several_targets or stack.target != DEFAULT_TARGET else ""
+        return f"neuronx-cc {self.compiler_name(stack.compiler)} with {stack.library_label}{target}"
+
+
+def _newness(stack: Stack) -> tuple[VersionKey, bool, VersionKey, bool, Stack]:
+    usual_library, usual_target = stack.library == DEFAULT_LIBRARY, stack.target == DEFAULT_TARGET
+    return version_key(stack.compiler), usual_library, version_key(stack.library_version), usual_target, stack
+
+
+def _matching_versions(wanted: str, known: list[str]) -> set[str]:
+    # A `+` that was not escaped in a URL arrives as a space.
+    spelled = wanted.replace(" ", "+")
+    exact = {wanted, spelled} & set(known)
+    return exact or {version for version in known if version.startswith((f"{spelled}.", f"{spelled}+"))}
+
+
+def _short_names(compilers: set[str]) -> dict[str, str]:
+    def forms(compiler: str) -> list[str]:
+        return [".".join(without_build(compiler).split(".")[:2]), without_build(compiler)]
+
+    names = {}
+    for compiler in sorted(compilers, key=version_key):
+        taken = {form for other in compilers - {compiler} for form in forms(other)}
+        names[compiler] = next((form for form in forms(compiler) if form and form not in taken), compiler)
+    return names

@@ -1,0 +1,61 @@
+"""Numbers and names as people read them."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+MISSING = "–"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listing(items: Sequence[str]) -> str:
+    return " and ".join([", ".join(items[:-1]), items[-1]]) if len(items) > 1 else "".join(items)
+
+
+def compact(number: int | None) -> str:
+    if number is None:
+        return MISSING
+    # The thresholds are where rounding would otherwise print "1000k".
+    for size, suffix in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if number >= size * 0.9995:
+            return f"{number / size:.3g}{suffix}"
+    return str(number)
+
+
+def duration(seconds: int | None) -> str:
+    if seconds is None:
+        return MISSING
+    minutes, rest = divmod(seconds, 60)
+    if minutes >= 60:
+        return f"{minutes // 60}h {minutes % 60:02}m"
+    return f"{minutes}m {rest:02}s" if minutes else f"{rest}s"
+
+
+def gigabytes(value: float | None) -> str:
+    return MISSING if value is None else f"{value:,.1f} GB"
+
+
+def day(moment: datetime | None) -> str:
+    return f"{moment.day} {moment:%b %Y}" if moment else "an unknown date"
+
+
+def age(seconds: float) -> str:
+    if seconds < 60:
+        return "under a minute"
+    if seconds < 3600:
+        return f"{seconds // 60:.0f} min"
+    return plural(int(seconds // 3600), "hour") if seconds < 172_800 else plural(int(seconds // 86_400), "day")
+
+
+def percent(part: int, whole: int) -> str:
+    """Rounded, but never to 100% or 0% unless that is exact."""
+    if not whole:
+        return MISSING
+    share = round(100 * part / whole)
+    return f"{min(max(share, 1), 99) if 0 < part < whole else share}%"
+
+
+def shorten(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
