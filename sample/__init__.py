@@ -1,0 +1,1 @@
+"""The built-in sample, as text. service/sample.py reads it."""

@@ -1,0 +1,167 @@
+"""Checking a list of models against a stack."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from domain import hardware
+from domain.errors import BadInput, NotFound
+from domain.model_list import ModelList, read_list
+from domain.results import doubt_about
+from domain.stacks import Stack, StackChoice
+from filters import FIELDS
+from service.hub_lookups import ANSWER_SECONDS
+from service.lookup import Answer, Lookup, model_id_in
+from service.store import State
+from service.threads import each
+
+NOT_FOUND, UNREADABLE = "NOT_FOUND", "UNREADABLE"
+COLUMNS = (*(name for name in FIELDS if name != "rank"), "estimate_cores", "instance", "note")
+
+
+class Checked(NamedTuple):
+    model_id: str
+    answer: Answer | None
+    """None if there is no such model."""
+    note: str | None
+
+    @property
+    def passed(self) -> bool:
+        return bool(self.answer and self.answer.row.run and self.answer.row.run.passed)
+
+    def as_dict(self) -> dict[str, Any]:
+        values: dict[str, Any] = {"model_id": self.model_id, "result": NOT_FOUND}
+        if answer := self.answer:
+            values = answer.row.as_dict()
+            values["estimate_cores"] = answer.size and answer.size.cores
+            values["instance"] = answer.instance and answer.instance.name
+        return {name: values.get(name) for name in COLUMNS} | {"note": self.note}
+
+
+class Need(NamedTuple):
+    """The largest instance that the list needs."""
+
+    instance: hardware.Instance
+    cores: int
+    model_id: str
+    estimated: bool
+
+
+class StackScore(NamedTuple):
+    stack: Stack
+    passed: int
+    failed: int
+
+
+@dataclass
+class Checklist:
+    state: State
+    stack: Stack
+    wanted: ModelList
+    models: list[Checked] = field(default_factory=list)
+
+    @property
+    def passed(self) -> int:
+        return sum(model.passed for model in self.models)
+
+    @property
+    def all_pass(self) -> bool:
+        return self.passed == len(self.models) and not self.wanted.unread
+
+    @property
+    def answers(self) -> list[Answer]:
+        return [model.answer for model in self.models if model.answer]
+
+    @property
+    def need(self) -> Need | None:
+        needs = [
+            Need(answer.instance, answer.cores, answer.row.model.id, answer.row.run is None)
+            for answer in self.answers
+            if answer.instance and answer.cores
+        ]
+        return max(needs, key=lambda need: (need.cores, not need.estimated), default=None)
+
+    @property
+    def unsized(self) -> int:
+        """Models that `need` does not cover."""
+        return len(self.models) - sum(answer.instance is not None for answer in self.answers)
+
+    @property
+    def scores(self) -> list[StackScore]:
+        """Recorded results on every stack: the most passes first, then the newest."""
+        scores = []
+        for stack in self.state.require().catalog.stacks.all:
+            runs = [run for answer in self.answers if (run := answer.row.model.run_on(stack))]
+            scores.append(StackScore(stack, sum(run.passed for run in runs), sum(run.failed for run in runs)))
+        return sorted(scores, key=lambda score: -score.passed)
+
+    def summary(self) -> dict[str, Any]:
+        """What `check --json` prints."""
+        need = self.need
+        return {
+            "source": self.state.source,
+            "revision": self.state.loaded and self.state.loaded.revision,
+            "stack": self.stack.id,
+            "all_pass": self.all_pass,
+            "models": [model.as_dict() for model in self.models],
+            "largest_instance": need and need._asdict() | {"instance": need.instance.name, "unsized": self.unsized},
+            "stacks": [score._asdict() | {"stack": score.stack.id} for score in self.scores],
+            "unreadable": [line._asdict() for line in self.wanted.unread],
+            "problems": self.state.problems,
+        }
+
+    def as_dicts(self) -> list[dict[str, Any]]:
+        """A row for each model, then one for each line that could not be read."""
+        unread = [dict.fromkeys(COLUMNS) | {"result": UNREADABLE, "note": line.message} for line in self.wanted.unread]
+        return [model.as_dict() for model in self.models] + unread
+
+
+def read_models(state: State, content: bytes) -> ModelList:
+    catalog = state.require().catalog
+    return read_list(content, lambda word: catalog.find(word) is not None)
+
+
+def begin(lookup: Lookup, wanted: ModelList, choice: StackChoice) -> Checklist:
+    """Everything that can be refused is refused here, before any look-up."""
+    state = lookup.store.state
+    stack = state.require().catalog.stacks.choose(choice)
+    if not wanted.ids:
+        raise BadInput(" ".join(["The list names no model.", *(line.message for line in wanted.unread[:3])]))
+    for model_id in wanted.ids:
+        model_id_in(state, model_id)
+    return Checklist(state, stack, wanted)
+
+
+def fill(lookup: Lookup, checklist: Checklist, wait: float = ANSWER_SECONDS) -> Iterator[int]:
+    """Check each model, yielding how many are done."""
+    silent = 0
+
+    def check(model_id: str) -> Checked:
+        nonlocal silent
+        try:
+            # Once the Hub has stopped answering, waiting again for each of hundreds of models would help nobody.
+            patience = wait if silent < 4 else 0
+            answer = lookup.answer(model_id, StackChoice(*checklist.stack), wait=patience, batch=checklist.state)
+        except NotFound as error:
+            return Checked(model_id, None, str(error))
+        silent += answer.hub_problem is not None
+        return Checked(answer.row.model.id, answer, _note(answer))
+
+    wanted = checklist.wanted.ids
+    unlisted = [model_id for model_id in wanted if lookup.may_wait(model_id)]
+    looked_up, waits = each(check, unlisted), set(unlisted)
+    seen = set()
+    for done, model_id in enumerate(wanted, 1):
+        checked = next(looked_up) if model_id in waits else check(model_id)
+        if checked.model_id.lower() not in seen:  # an old name and a new one are one model
+            seen.add(checked.model_id.lower())
+            checklist.models.append(checked)
+        yield done
+
+
+def _note(answer: Answer) -> str | None:
+    if answer.failure:
+        return f"{answer.failure.kind.label}: {answer.failure.line}"
+    if answer.row.estimate:
+        return answer.hub_problem or f"Estimate: {answer.row.estimate.reason}"
+    return doubt_about(answer.row.run) if answer.row.run else None

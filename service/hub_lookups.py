@@ -1,0 +1,149 @@
+"""Visitors' questions to the Hub: cached with their misses, merged when simultaneous, and within a budget."""
+
+import threading
+import time
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar
+
+from cachetools import TTLCache
+
+from domain.catalog import Model
+from domain.estimate import MAX_CHAIN, Learned
+from domain.facts import ModelFacts
+from domain.ids import Key, is_valid, key_of
+from domain.stacks import Stack
+from hub import HubError
+from service import budget
+from service.budget import Budget
+from service.store import Store
+from service.threads import in_background
+
+ANSWER_SECONDS = 2.5
+"""Leaves time to render within the 3 seconds that are promised."""
+SEARCH_RESULTS = 20
+_CACHED = 4_000
+_CACHED_SECONDS = 3600
+_FAILURE_SECONDS = 5
+R = TypeVar("R")
+
+
+class BudgetSpent(HubError):
+    def __init__(self) -> None:
+        super().__init__("this app has used its budget of Hub look-ups for the next few minutes")
+
+
+class HubLookups:
+    def __init__(self, store: Store, calls: int = budget.VISITOR_CALLS) -> None:
+        self._store = store
+        self._calls = Budget(calls)
+        self._reserve = calls // 4  # what lists and searches leave to people who ask about one model
+        self._files = Budget(budget.CONFIG_FILES)
+        self._lock = threading.RLock()
+        self._running: dict[Hashable, Future[Any]] = {}
+        self._answers: TTLCache[Hashable, Future[Any]] = TTLCache(_CACHED, _CACHED_SECONDS)
+        self._misses: TTLCache[Hashable, Future[Any]] = TTLCache(_CACHED, 300)  # a new upload shows up soon
+        self._failures: TTLCache[Hashable, Future[Any]] = TTLCache(_CACHED, _FAILURE_SECONDS)
+        self._facts: TTLCache[Key, ModelFacts] = TTLCache(_CACHED, _CACHED_SECONDS)
+        self._heads: TTLCache[Key, int | None] = TTLCache(_CACHED, 24 * _CACHED_SECONDS)
+
+    def model(self, model_id: str, deadline: float, *, in_bulk: bool = False) -> ModelFacts | None:
+        """None if there is no such public model. Raises HubError if the Hub could not be asked in time."""
+        facts = _wait(self._ask_model(model_id, self._reserve * in_bulk), deadline)
+        if facts:  # an answer can outlive its facts in a full cache
+            self._remember({key_of(model_id): facts, key_of(facts.id): facts})
+        return facts
+
+    def search(self, text: str, deadline: float) -> list[ModelFacts]:
+        fetch = partial(self._store.hub.search, text, SEARCH_RESULTS)
+        found = _wait(self._ask(("search", text.lower()), fetch, self._calls, self._reserve), deadline)
+        self._remember({key_of(facts.id): facts for facts in found})
+        return found
+
+    def complete(self, model: Model, stack: Stack, deadline: float, *, in_bulk: bool = False) -> bool:
+        """Fetch what an estimate still lacks, waiting until `deadline`. True if some of it is still on its way."""
+        asked: set[Hashable] = set()
+        for _ in range(MAX_CHAIN + 1):
+            lacking = self._lacking(model, stack, self._reserve * in_bulk)
+            futures = [future for name, future in lacking.items() if name not in asked]
+            asked.update(lacking)
+            for future in futures:
+                with suppress(HubError):
+                    _wait(future, deadline)
+            if not futures or not all(future.done() for future in futures):
+                return bool(futures)
+        return False
+
+    def _lacking(self, model: Model, stack: Stack, reserve: int) -> dict[Hashable, Future[Any]]:
+        estimator = self._store.state.require()
+        facts = estimator.facts(model)
+        if facts is None:
+            is_gone = model.key in estimator.catalog.hub.missing or not is_valid(model.id)
+            return {} if is_gone else {model.key: self._ask_model(model.id, reserve)}
+        if model.run_on(stack):
+            return {}
+        futures: dict[Hashable, Future[Any]] = {}
+        if base := estimator.lacking_base(model, stack):
+            futures[base] = self._ask_model(base, reserve)
+        if estimator.lacks_heads(model) and estimator.judge(model, stack).rule != "scope":
+            futures["heads", model.key] = self._ask(("heads", model.key), lambda: self._fetch_heads(model), self._files)
+        return futures
+
+    def _ask_model(self, model_id: str, reserve: int) -> Future[ModelFacts | None]:
+        def fetch() -> ModelFacts | None:
+            facts = self._store.hub.model(model_id)
+            if facts:
+                self._remember({key_of(model_id): facts, key_of(facts.id): facts})
+            return facts
+
+        return self._ask(("model", key_of(model_id)), fetch, self._calls, reserve)
+
+    def _fetch_heads(self, model: Model) -> None:
+        heads = self._store.hub.kv_heads(model.id)
+        with self._lock:
+            self._heads[model.key] = heads
+            self._store.learn(Learned(dict(self._facts), dict(self._heads)))
+
+    def _remember(self, found: dict[Key, ModelFacts]) -> None:
+        catalog = self._store.state.require().catalog
+        with self._lock:
+            new = {k: f for k, f in found.items() if k not in self._facts and k not in catalog.hub.facts}
+            if new:
+                self._facts.update(new)
+                self._store.learn(Learned(dict(self._facts), dict(self._heads)))
+
+    def _ask(self, question: Hashable, fetch: Callable[[], R], allowance: Budget, reserve: int = 0) -> Future[R]:
+        with self._lock:
+            for held in (self._running, self._answers, self._misses, self._failures):
+                if (known := held.get(question)) is not None:
+                    return known
+            if not allowance.take(reserve):
+                refused: Future[R] = Future()
+                refused.set_exception(BudgetSpent())
+                return refused
+            future = self._running[question] = in_background(fetch)
+            future.add_done_callback(lambda _: self._settle(question))
+            return future
+
+    def _settle(self, question: Hashable) -> None:
+        with self._lock:
+            future = self._running.pop(question)
+            held = self._failures if future.exception() else self._answers if future.result() else self._misses
+            held[question] = future
+
+
+def deadline_in(seconds: float = ANSWER_SECONDS) -> float:
+    return time.monotonic() + seconds
+
+
+def seconds_until(deadline: float) -> float:
+    return max(deadline - time.monotonic(), 0)
+
+
+def _wait(future: Future[R], deadline: float) -> R:
+    try:
+        return future.result(seconds_until(deadline))
+    except TimeoutError:
+        raise HubError("the Hub did not answer in time") from None

@@ -1,0 +1,136 @@
+"""Bringing the Hub's side of the catalog up to date. Whatever cannot be fetched keeps its last good value."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from itertools import takewhile
+from typing import TypeVar
+
+from domain import hardware, ids
+from domain.catalog import Catalog, Model
+from domain.facts import RANKINGS, STANDING_TASKS, CacheListing, HubData, ModelFacts, Ranking
+from domain.ids import key_of
+from domain.results import Run
+from hub import Hub, HubError, Unreachable
+from service.budget import Budget
+from service.threads import each
+
+FACTS_SECONDS = 24 * 3600
+_GIVE_UP_AFTER = 8
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class HubRefresh:
+    """One attempt. Its steps change `data` and note what failed in `problems`."""
+
+    def __init__(self, hub: Hub, data: HubData, calls: Budget, files: Budget) -> None:
+        self.data = data
+        self.problems: dict[str, str] = {}
+        self.unfinished = False
+        """Whether the budget ran out before every tested model had its facts."""
+        self._hub = hub
+        self._calls = calls
+        self._files = files
+        self._ranked_tasks: set[str] = set()
+
+    def bucket(self) -> None:
+        try:
+            listing = CacheListing(self._hub.cache_folders(), current=True)
+        except HubError as error:
+            listing = replace(self.data.neff_cache, current=False)
+            self.problems["bucket"] = f"The NEFF cache could not be listed: {error}."
+        self.data = replace(self.data, neff_cache=listing)
+
+    def rankings(self, tasks: Iterable[str]) -> None:
+        names = [(view, task) for task in tasks if task not in self._ranked_tasks for view in RANKINGS]
+        self._ranked_tasks.update(task for _, task in names)
+
+        def fetch(name: tuple[str, str]) -> list[ModelFacts]:
+            models = self._hub.ranking(*name)
+            if not models and (name[1] in STANDING_TASKS or name in self.data.rankings):
+                raise HubError(f"the Hub's {name[0]} ranking for {name[1]} was empty")
+            return models
+
+        fetched = self._fetch("rankings", "The Hub rankings", fetch, names)
+        rankings = {name: Ranking(tuple(m.id for m in models), time.time()) for name, models in fetched if models}
+        facts = {key_of(model.id): model for _, models in fetched for model in models}
+        renamed = {old: new for old, new in self.data.renamed.items() if old not in facts}
+        self.data = replace(
+            self.data, rankings={**self.data.rankings, **rankings}, facts={**self.data.facts, **facts}, renamed=renamed
+        )
+
+    def facts(self, catalog: Catalog) -> None:
+        """For the dataset's models that no ranking has: tested before excluded, then the longest unasked."""
+
+        def asked_at(model: Model) -> float:
+            facts = self.data.facts.get(model.key)
+            return facts.fetched_at if facts else self.data.missing.get(model.key, 0.0)
+
+        stale = time.time() - FACTS_SECONDS
+        due = [model for model in catalog.models if model.rows and asked_at(model) < stale and ids.is_valid(model.id)]
+        due.sort(key=lambda model: (not _was_run(model), asked_at(model)))
+        allowed = takewhile(lambda _: self._calls.take(), due)
+        fetched = self._fetch("facts", "Some models' Hub facts", lambda model: self._hub.model(model.id), allowed)
+        self.unfinished = any(_was_run(model) and not asked_at(model) for model in due[len(fetched) :])
+        facts, renamed, missing = dict(self.data.facts), dict(self.data.renamed), dict(self.data.missing)
+        for model, found in fetched:
+            facts.pop(model.key, None)
+            if found is None:
+                missing[model.key] = time.time()
+                continue
+            key = key_of(found.id)
+            facts[key] = found
+            if key != model.key:
+                renamed = {old: key if new == model.key else new for old, new in renamed.items() if old != key}
+                renamed[model.key] = key
+        self.data = replace(self.data, facts=facts, renamed=renamed, missing=missing)
+
+    def kv_heads(self, catalog: Catalog) -> None:
+        """For tested models, so that the size rule can be tried on them."""
+        large = [
+            m for m in catalog.models if m.facts and not m.facts.gated and hardware.heads_matter(m.facts.weight_bytes)
+        ]
+        due = (m for m in large if _was_run(m) and m.key not in self.data.kv_heads and self._files.take())
+        fetched = self._fetch("heads", "Some models' head counts", lambda model: self._hub.kv_heads(model.id), due)
+        self.data = replace(self.data, kv_heads={**self.data.kv_heads, **{model.key: n for model, n in fetched}})
+
+    def prune(self, runs: list[Run], tasks: Sequence[str]) -> None:
+        """Forget what neither the dataset nor a ranking names any more."""
+        data = self.data
+        rankings = {name: ranking for name, ranking in data.rankings.items() if name[1] in tasks}
+        keys = {key_of(run.model_id) for run in runs}
+        renamed = {old: new for old, new in data.renamed.items() if old in keys}
+        keys |= {*renamed.values(), *(key_of(name) for ranking in rankings.values() for name in ranking.ids)}
+        self.data = HubData(
+            {key: facts for key, facts in data.facts.items() if key in keys},
+            rankings,
+            renamed,
+            {key: when for key, when in data.missing.items() if key in keys},
+            {key: heads for key, heads in data.kv_heads.items() if key in keys},
+            data.neff_cache,
+        )
+
+    def _fetch(self, topic: str, subject: str, call: Callable[[T], R], items: Iterable[T]) -> list[tuple[T, R]]:
+        """What could be fetched. One bad answer spoils only itself; silence or many errors end the step."""
+
+        def attempt(item: T) -> tuple[T, R | HubError]:
+            try:
+                return item, call(item)
+            except HubError as error:
+                return item, error
+
+        fetched, failures = [], 0
+        for item, outcome in each(attempt, items):
+            if isinstance(outcome, HubError):
+                self.problems[topic] = f"{subject} could not be refreshed: {outcome}."
+                failures += 1
+                if isinstance(outcome, Unreachable) or failures == _GIVE_UP_AFTER:
+                    break
+            else:
+                fetched.append((item, outcome))
+        return fetched
+
+
+def _was_run(model: Model) -> bool:
+    return any(row.ran for row in model.rows.values())

@@ -1,0 +1,212 @@
+"""The current catalog, and keeping it current. Readers take `store.state` once, and so never see a mix."""
+
+import logging
+import threading
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from data_loader import NoResults
+from domain.catalog import Catalog
+from domain.errors import NotLoaded
+from domain.estimate import Estimator, Learned
+from domain.facts import HubData
+from hub import Hub, HubError, Unreachable
+from service import budget
+from service.budget import Budget
+from service.hub_refresh import HubRefresh
+from service.last_good import Damaged, LastGood
+from service.sample import load_sample
+from service.sources import HubSource, Loaded, LocalSource
+from settings import Settings
+
+Source = Literal["hub", "cache", "local", "sample"]
+FIRST_RETRY_SECONDS = 10.0
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    source: Source
+    dataset: str | None
+    """The Hub dataset that the results are from, if they are from one."""
+    loaded: Loaded | None = None
+    estimator: Estimator | None = None
+    refreshing: bool = True
+    progress: str = "Contacting the Hub"
+    faults: Mapping[str, str] = field(default_factory=dict)
+    """What went wrong in the last refresh, by topic."""
+
+    def require(self) -> Estimator:
+        if self.estimator is None:
+            raise NotLoaded(f"The results are not loaded. {self.faults.get('results', 'They are on their way.')}")
+        return self.estimator
+
+    @property
+    def is_sample(self) -> bool:
+        return self.source == "sample"
+
+    @property
+    def problems(self) -> list[str]:
+        return [*self.faults.values(), *(self.loaded.results.problems if self.loaded else [])]
+
+    @property
+    def rankings_at(self) -> float | None:
+        """When the oldest ranking was fetched."""
+        rankings = self.estimator.catalog.hub.rankings.values() if self.estimator else ()
+        return min((ranking.fetched_at for ranking in rankings), default=None)
+
+
+class Store:
+    def __init__(self, settings: Settings, hub: Hub | None = None, *, sample_if_empty: bool = False) -> None:
+        """Opens what is on disk, without a call to the Hub. Raises NotLoaded for local files that cannot be read."""
+        self.settings = settings
+        self.hub = hub or Hub()
+        self._sample_if_empty = sample_if_empty and settings.data is None
+        self._lock = threading.RLock()
+        self._stopped = threading.Event()
+        self._budgets = Budget(budget.REFRESH_CALLS), Budget(budget.CONFIG_FILES)
+        self._unfinished = False
+        self._loaded: Loaded | None = None
+        self._hub_data = HubData()
+        path = settings.local_path
+        self._copy = LastGood("local" if path else settings.dataset)
+        self._source = LocalSource(path) if path else HubSource(settings.dataset, self.hub, self._copy)
+        self.state = State("local", None) if path else State("cache", settings.dataset)
+        if settings.sample:
+            self._show_sample()
+            self._update(refreshing=False)
+        else:
+            self._open()
+
+    def start(self) -> None:
+        if not self.settings.sample:
+            threading.Thread(target=self._keep_fresh, daemon=True, name="refresh").start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def learn(self, learned: Learned) -> None:
+        with self._lock:
+            if old := self.state.estimator:
+                self._update(estimator=Estimator(old.catalog, learned, old))
+
+    def refresh(self, *, rankings: bool = True) -> None:
+        """One attempt. Each part is published as it arrives, and a part that fails keeps its last good data."""
+        if self.settings.sample:
+            return
+        self._update(refreshing=True)
+        faults: dict[str, str] = {}
+        try:
+            if self._refresh_results(faults) and self._loaded and rankings:
+                self._refresh_hub_data(self._loaded, faults)
+        except Exception:
+            log.exception("The refresh failed")
+            faults["results"] = "The refresh failed unexpectedly; the server's log has the cause."
+        for topic, fault in faults.items():
+            if self.state.faults.get(topic) != fault:
+                log.info("%s", fault)
+        if self._loaded is None and self._sample_if_empty and not self.state.is_sample:
+            self._show_sample()
+        confirmed = self.state.source == "cache" and "results" not in faults
+        self._update(refreshing=False, faults=faults, source="hub" if confirmed else self.state.source)
+
+    def _open(self) -> None:
+        damaged = "The saved copy of the {} is damaged, and will be fetched again."
+        faults = {}
+        try:
+            self._hub_data = self._copy.hub_data()
+        except Damaged:
+            faults["rankings"] = damaged.format("Hub rankings")
+        try:
+            self._loaded = self._source.at_start()
+        except Damaged:
+            faults["results"] = damaged.format("results")
+        except NoResults as error:
+            raise NotLoaded(f"Cannot read --data {self.settings.data}: {str(error).rstrip('.')}.") from None
+        self._update(faults=faults)
+        if self._loaded:
+            self._publish(self._loaded, self._hub_data)
+
+    def _keep_fresh(self) -> None:
+        failures = 0
+        while not self._stopped.is_set():
+            self.refresh()
+            failures = failures + 1 if self.state.faults else 0
+            wait = self.settings.refresh
+            if failures:
+                wait = self.hub.rate_limited_for or min(wait, FIRST_RETRY_SECONDS * 2 ** min(failures - 1, 10))
+            elif self._unfinished:
+                wait = min(wait, budget.WINDOW_SECONDS)
+            self._stopped.wait(min(wait, threading.TIMEOUT_MAX))
+
+    def _refresh_results(self, faults: dict[str, str]) -> bool:
+        """False if the Hub is away, and the other calls would only wait as long."""
+        held = self._loaded
+        try:
+            loaded = self._source.refresh(held, lambda progress: self._update(progress=progress))
+        except (HubError, NoResults) as error:
+            origin = self.settings.dataset if isinstance(self._source, HubSource) else "the local data"
+            verb = "refreshed" if held else "loaded"
+            faults["results"] = f"The results could not be {verb} from {origin}: {str(error).rstrip('.')}."
+            return not isinstance(error, Unreachable)
+        if loaded.save_error:
+            faults["copy"] = _not_saved(loaded.save_error)
+        data = self._hub_data
+        if held and held.results is not loaded.results:
+            # A listing from before this sweep cannot show that its cache is absent.
+            data = replace(data, neff_cache=replace(data.neff_cache, current=False))
+        self._publish(loaded, data)
+        return True
+
+    def _refresh_hub_data(self, loaded: Loaded, faults: dict[str, str]) -> None:
+        step = HubRefresh(self.hub, self._hub_data, *self._budgets)
+        self._update(progress="Fetching the Hub's rankings")
+        step.rankings(self.state.require().catalog.tasks)
+        step.bucket()
+        catalog = self._publish(loaded, step.data)
+        if not {"rankings", "bucket"} <= step.problems.keys():  # if both failed, hundreds more calls would too
+            self._update(progress="Fetching facts about tested models")
+            step.facts(catalog)
+            catalog = self._publish(loaded, step.data)
+            step.rankings(catalog.tasks)  # those facts may have brought new tasks
+            step.kv_heads(catalog)
+            step.prune(loaded.results.runs, catalog.tasks)
+            self._publish(loaded, step.data)
+        self._unfinished = step.unfinished
+        faults |= step.problems
+        try:
+            self._copy.save_hub_data(step.data)
+        except OSError as error:
+            faults["copy"] = _not_saved(error)
+
+    def _publish(self, loaded: Loaded, data: HubData) -> Catalog:
+        self._loaded, self._hub_data = loaded, data
+        source = "cache" if self.state.is_sample else self.state.source
+        dataset = self._source.dataset if isinstance(self._source, HubSource) else None
+        return self._swap(loaded, data, source=source, dataset=dataset)
+
+    def _show_sample(self) -> None:
+        results, data = load_sample()
+        self._swap(Loaded(results, None, time.time()), data, source="sample", dataset=None)
+
+    def _swap(self, loaded: Loaded, data: HubData, **changes: Any) -> Catalog:
+        now = self.state
+        if now.estimator and now.loaded and now.loaded.results is loaded.results and now.estimator.catalog.hub == data:
+            self._update(loaded=loaded, **changes)
+            return now.estimator.catalog
+        catalog = Catalog(loaded.results.runs, data)
+        with self._lock:
+            learned = self.state.estimator.learned if self.state.estimator else Learned()
+            self._update(loaded=loaded, estimator=Estimator(catalog, learned), **changes)
+        return catalog
+
+    def _update(self, **changes: Any) -> None:
+        with self._lock:
+            self.state = replace(self.state, **changes)
+
+
+def _not_saved(error: OSError) -> str:
+    return f"The cache could not be written ({error.strerror or 'it is locked'}), so a restart would lose this refresh."

@@ -1,0 +1,96 @@
+"""Options and their TRAINIUM_SUPPORT_* variables, parsed once."""
+
+import argparse
+import math
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from domain import ids
+from domain.errors import BadInput
+
+DATASET = "aws-neuron/torch-neuronx-model-support"
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Settings:
+    host: str = "127.0.0.1"
+    port: int | None = None
+    """None takes the first free port from 7860, as Gradio does."""
+    sample: bool = False
+    refresh: float = 900.0
+    data: str | None = None
+
+    @property
+    def local_path(self) -> Path | None:
+        """The folder or file that `data` names, if it is not a dataset id."""
+        if self.data is None:
+            return None
+        path = Path(self.data).expanduser()
+        is_dataset_id = "/" in self.data and ids.is_valid(self.data) and path.suffix != ".parquet"
+        return None if is_dataset_id and not path.exists() else path
+
+    @property
+    def dataset(self) -> str:
+        return self.data or DATASET
+
+
+def add_source_options(parser: argparse.ArgumentParser) -> None:
+    # SUPPRESS lets an option stand before or after the subcommand without one default hiding the other value.
+    unset = argparse.SUPPRESS
+    parser.add_argument("--data", metavar="SOURCE", default=unset, help=f"a dataset id, folder or file ({DATASET})")
+    parser.add_argument("--sample", action="store_true", default=unset, help="use the built-in, invented sample")
+    parser.add_argument("--refresh", metavar="SECONDS", default=unset, help="time between refreshes (900)")
+
+
+def add_server_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--host", default=argparse.SUPPRESS, help="address to listen on (127.0.0.1)")
+    parser.add_argument("--port", default=argparse.SUPPRESS, help="port to listen on (the first free one from 7860)")
+
+
+def settings_from(options: argparse.Namespace, environment: Mapping[str, str] = os.environ) -> Settings:
+    """An option beats its variable, which beats Gradio's."""
+
+    def read(name: str, parse: Callable[[str], T], expected: str, gradio: str = "") -> T | None:
+        variable = f"TRAINIUM_SUPPORT_{name.upper()}"
+        sources = {f"--{name}": getattr(options, name, None), variable: environment.get(variable)}
+        for origin, value in (sources | {gradio: environment.get(gradio)}).items():
+            if value is not None and str(value).strip():
+                try:
+                    return parse(str(value).strip())
+                except (ValueError, KeyError):
+                    raise BadInput(f"{origin} must be {expected}, not “{value}”.") from None
+        return None
+
+    data, sample = read("data", str, "a source"), bool(read("sample", _flag, "1 or 0"))
+    if data and sample:
+        if hasattr(options, "data") == hasattr(options, "sample"):
+            raise BadInput("--data and --sample name two different sources; give one.")
+        data, sample = (data, False) if hasattr(options, "data") else (None, True)
+    return Settings(
+        host=read("host", str, "an address", "GRADIO_SERVER_NAME") or Settings.host,
+        port=read("port", _port, "a port from 0 to 65535", "GRADIO_SERVER_PORT"),
+        sample=sample,
+        refresh=read("refresh", _seconds, "a number of seconds above 0") or Settings.refresh,
+        data=data,
+    )
+
+
+def _flag(text: str) -> bool:
+    words = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(("0", "false", "no", "off"), False)
+    return words[text.lower()]
+
+
+def _port(text: str) -> int:
+    if not 0 <= int(text) <= 65535:
+        raise ValueError(text)
+    return int(text)
+
+
+def _seconds(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise ValueError(text)
+    return float(text)
