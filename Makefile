@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export GRADIO_ANALYTICS_ENABLED := False
+
+.PHONY: run test lint bench check-live screenshot browser
+
+run: .venv/installed
+	$(BIN)/python app.py $(ARGS)
+
+test: browser
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: browser
+	$(BIN)/python -m benchmarks.run $(ARGS)
+
+# Needs the network: reads the real dataset, rankings and bucket.
+check-live: .venv/installed
+	$(BIN)/python -m tests.live
+
+screenshot: browser
+	$(BIN)/python -m tests.support.screenshot docs/screenshot.png
+
+browser: .venv/installed-dev
+	$(BIN)/python -m tests.support.chromium
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=...")'
+	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
+
+.venv/installed: requirements.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -r requirements.txt
+	touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -e '.[dev]'
+	touch $@

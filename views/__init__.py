@@ -1,0 +1,1 @@
+"""The Gradio page, its fragments, the JSON API and the MCP tools."""

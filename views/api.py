@@ -1,0 +1,104 @@
+"""The JSON API and the downloads under /api/v1."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Response
+from fastapi import Query as FromUrl
+
+from filters import FIELDS, Query, rank_of, select
+from service import export, reports
+from service.lookup import Lookup
+from views import schemas
+from views.badge import badge
+from views.waiting import answer_for
+
+PREFIX = "/api/v1"
+
+
+class _Csv(Response):
+    media_type = "text/csv"
+
+
+class _Script(Response):
+    media_type = "text/x-python"
+
+
+class _Parquet(Response):
+    media_type = "application/vnd.apache.parquet"
+
+
+class _Svg(Response):
+    media_type = "image/svg+xml"
+
+
+def api_routes(lookup: Lookup) -> APIRouter:
+    store = lookup.store
+    refusals = {"4XX": "The request cannot be answered.", "503": "The results are not loaded."}
+    routes = APIRouter(
+        prefix=PREFIX,
+        responses={status: {"model": schemas.Error, "description": text} for status, text in refusals.items()},
+    )
+
+    @routes.get("/status")
+    async def status() -> schemas.Status:
+        """Where the results are from, how old they are, and what went wrong."""
+        return schemas.Status.of(store.state)
+
+    @routes.get("/stacks")
+    async def stacks() -> schemas.StackList:
+        """Every combination of target, compiler and library, newest first."""
+        return schemas.StackList.of(store.state)
+
+    @routes.get("/models")
+    async def models(params: Annotated[schemas.PageParams, FromUrl()]) -> schemas.ModelPage:
+        """One page of a view."""
+        state = store.state
+        return schemas.ModelPage.of(state, select(state.require(), _query(params)))
+
+    @routes.get("/model")
+    async def model(params: Annotated[schemas.RankedModelParams, FromUrl()]) -> schemas.ModelDetail:
+        """One model's result or estimate, with the steps to run it."""
+        query = _query(params)
+        answer = await answer_for(lookup, params.model, query.stack)
+        return schemas.ModelDetail.of(answer, rank_of(answer.row.estimator.catalog, answer.row.model, query))
+
+    @routes.get("/run.py", response_class=_Script)
+    async def run_py(params: Annotated[schemas.ScriptParams, FromUrl()]) -> Response:
+        """The recorded script, byte for byte."""
+        answer = await answer_for(lookup, params.model, _query(params).stack)
+        return _Script(answer.script(adapted=params.adapted), headers=_download("run.py"))
+
+    @routes.get("/compare")
+    def compare(params: Annotated[schemas.CompareParams, FromUrl()]) -> schemas.StackChanges:
+        """What broke, was fixed, added and dropped between two stacks."""
+        state = store.state
+        catalog = state.require().catalog
+        pair = reports.stacks_to_compare(catalog, params.source, params.to, _query(params).stack)
+        return schemas.StackChanges.of(state, reports.comparison(catalog, *pair))
+
+    @routes.get("/models.csv", response_class=_Csv)
+    def models_csv(params: Annotated[schemas.ViewParams, FromUrl()]) -> Response:
+        """All pages of a view."""
+        listing = select(store.state.require(), _query(params))
+        rows = (row.as_dict() for row in listing.rows(listing.matched))
+        return _Csv(export.to_csv(list(FIELDS), rows), headers=_download("models.csv"))
+
+    @routes.get("/results.parquet", response_class=_Parquet)
+    def results_parquet() -> Response:
+        """The whole dataset in one schema, with every column."""
+        return _Parquet(export.to_parquet(store.state), headers=_download("results.parquet"))
+
+    @routes.get("/badge.svg", response_class=_Svg)
+    async def badge_svg(params: Annotated[schemas.ModelParams, FromUrl()]) -> Response:
+        """A model card's badge, from recorded results only."""
+        return _Svg(badge(store.state, params.model, _query(params).stack))
+
+    return routes
+
+
+def _query(params: schemas.StackParams) -> Query:
+    return Query.parse(params.model_dump())
+
+
+def _download(name: str) -> dict[str, str]:
+    return {"Content-Disposition": f'attachment; filename="{name}"'}

@@ -1,0 +1,31 @@
+"""The page's scripts and styles."""
+
+import hashlib
+from pathlib import Path
+
+from fastapi import APIRouter, Response
+
+from domain.errors import NotFound
+
+STATIC = Path(__file__).parent / "static"
+SCRIPTS = {path.name: path.read_bytes() for path in sorted(STATIC.glob("*.js"))}
+# The address changes with the content, so browsers may keep the files for good.
+FOLDER = f"ui/static/{hashlib.sha256(b''.join(SCRIPTS.values())).hexdigest()[:12]}"
+
+
+def head() -> str:
+    styles = "".join(path.read_text("utf-8") for path in sorted(STATIC.glob("*.css")))
+    preloads = "".join(f'<link rel="modulepreload" href="{FOLDER}/{name}">' for name in SCRIPTS)
+    return f"{preloads}<style>{styles}</style>"
+
+
+def asset_routes() -> APIRouter:
+    routes = APIRouter()
+
+    @routes.get(f"/{FOLDER}/{{name}}")
+    async def script(name: str) -> Response:
+        if name not in SCRIPTS:
+            raise NotFound("Not found.")
+        return Response(SCRIPTS[name], media_type="text/javascript", headers={"Cache-Control": "max-age=31536000"})
+
+    return routes

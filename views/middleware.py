@@ -1,0 +1,85 @@
+"""What stands between the network and the routes."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from urllib.parse import parse_qsl
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from domain import limits
+
+_OURS = ("/api/v1/", "/ui/")
+# Gradio's other routes read files, take uploads and fetch addresses. They are on even when an app does not use them.
+_GRADIO = re.compile(
+    r"/|/(config/?|theme\.css|favicon\.ico|robots\.txt|manifest\.json)|/(assets|static)(/[\w-][\w.-]*)+"
+    r"|/gradio_api/(info/?|app_id/?|queue/(join|data)|heartbeat/[\w-]+|(run|api)/\w+/?|call/[\w/-]+|mcp(/[\w/]*)?)"
+)
+
+
+@dataclass
+class Front:
+    """Sends a request to our routes or to those of Gradio's that the app needs, and refuses the rest."""
+
+    ours: ASGIApp
+    gradio: ASGIApp
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self.gradio(scope, receive, send)
+        if scope["type"] != "http":
+            return await send({"type": "websocket.close"})
+        app: ASGIApp = JSONResponse({"detail": "Not found."}, 404)
+        if scope["path"].startswith(_OURS):
+            app = self.ours
+        elif _GRADIO.fullmatch(scope["path"]) and not _has_deep_link(scope):
+            app = _refusal_of_body(Headers(scope=scope)) or self.gradio
+        return await app(scope, receive, send)
+
+
+def _has_deep_link(scope: Scope) -> bool:
+    """Gradio would look for a file of that name."""
+    return any(name == "deep_link" for name, _ in parse_qsl(scope["query_string"].decode("latin-1")))
+
+
+def _refusal_of_body(headers: Headers) -> JSONResponse | None:
+    if "transfer-encoding" in headers:
+        return JSONResponse({"detail": "Send the request with a Content-Length."}, 411)
+    if int(headers.get("content-length", 0)) > limits.REQUEST_BYTES:
+        return JSONResponse({"detail": f"The request is larger than the limit of {limits.REQUEST_BYTES:,} bytes."}, 413)
+    return None
+
+
+@dataclass
+class Conditional:
+    """ETags for GET, and HEAD. The tag is weak because compression comes after it."""
+
+    app: ASGIApp
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["method"] not in ("GET", "HEAD"):
+            return await self.app(scope, receive, send)
+        start: Message = {}
+        chunks: list[bytes] = []
+
+        async def collect(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                start.update(message)
+            else:
+                chunks.append(message.get("body", b""))
+
+        await self.app({**scope, "method": "GET"}, receive, collect)  # the server drops the body of a HEAD
+        body, headers = b"".join(chunks), MutableHeaders(scope=start)
+        headers["X-Content-Type-Options"] = "nosniff"
+        headers.setdefault("Cache-Control", "no-cache")
+        if start["status"] == 200:
+            tag = f'"{hashlib.sha256(body).hexdigest()[:32]}"'
+            headers["ETag"] = f"W/{tag}"
+            held = Headers(scope=scope).get("if-none-match", "")
+            if tag in held or held == "*":
+                start["status"], body = 304, b""
+                del headers["Content-Length"]
+        await send(start)
+        return await send({"type": "http.response.body", "body": body})

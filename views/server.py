@@ -1,0 +1,57 @@
+"""The whole site as one ASGI app."""
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.middleware.gzip import GZipMiddleware
+from fastapi.responses import JSONResponse
+from starlette.types import ASGIApp
+
+from domain.errors import NotFound, NotLoaded, Refusal, TooLarge
+from service.lookup import Lookup
+from views.api import PREFIX, api_routes
+from views.assets import asset_routes
+from views.fragments import fragment_routes
+from views.middleware import Conditional, Front
+from views.page import gradio_app
+
+
+def site(lookup: Lookup) -> ASGIApp:
+    return Front(routes(lookup), gradio_app(lookup))
+
+
+def routes(lookup: Lookup) -> FastAPI:
+    app = FastAPI(
+        title="trainium-support",
+        summary="Does this Hugging Face model run on AWS Trainium, and how do I run it?",
+        version="1",
+        openapi_url=f"{PREFIX}/openapi.json",
+        docs_url=None,  # Swagger's page loads from another host
+        redoc_url=None,
+        redirect_slashes=False,
+        exception_handlers={Refusal: _refuse, RequestValidationError: _refuse_parameters},
+    )
+    app.include_router(fragment_routes(lookup), include_in_schema=False)
+    app.include_router(asset_routes(), include_in_schema=False)
+    app.include_router(api_routes(lookup))
+    app.add_middleware(Conditional)
+    app.add_middleware(GZipMiddleware, compresslevel=3)
+    app.add_middleware(
+        CORSMiddleware,
+        allow_origins=["*"],
+        allow_methods=["GET", "HEAD"],
+        allow_headers=["If-None-Match"],
+        expose_headers=["ETag", "Content-Disposition"],
+    )
+    return app
+
+
+async def _refuse(request: Request, refusal: Refusal) -> JSONResponse:
+    status = 404 if isinstance(refusal, NotFound) else 503 if isinstance(refusal, NotLoaded) else 400
+    if isinstance(refusal, TooLarge) and request.method == "POST":
+        status = 413
+    return JSONResponse({"detail": str(refusal)}, status)
+
+
+async def _refuse_parameters(_: Request, error: RequestValidationError) -> JSONResponse:
+    return JSONResponse({"detail": " ".join(f"{fault['loc'][-1]}: {fault['msg']}." for fault in error.errors())}, 400)
