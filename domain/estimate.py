@@ -11,6 +11,7 @@ from domain.catalog import Catalog, Model
 from domain.facts import ModelFacts
 from domain.ids import Key, key_of
 from domain.relatives import Peers, Relative, same_architecture, same_size
+from domain.results import doubt_about
 from domain.search import Indexes
 from domain.stacks import Stack
 from domain.words import compact, gigabytes, plural
@@ -33,6 +34,12 @@ class Estimate:
     """The reason in two or three words, for a table."""
     instead: str | None = None
     """For a model that is out of scope, the id of its original or base."""
+
+    @property
+    def warnings(self) -> list[str]:
+        """The cautions, and any pass among the evidence whose own output check did not agree."""
+        doubts = ((relative.model.id, doubt_about(relative.run)) for relative in self.evidence)
+        return [*self.cautions, *(f"The pass of {name} is in doubt: {doubt}." for name, doubt in doubts if doubt)]
 
     @property
     def donor(self) -> Relative | None:

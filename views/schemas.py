@@ -193,7 +193,7 @@ class EstimateInfo(BaseModel):
         if estimate is None:
             return None
         instead = f"It is based on {estimate.instead}." if estimate.instead else None
-        sentences = [answer.hub_problem, estimate.reason, *estimate.cautions, instead, estimate.advice]
+        sentences = [answer.hub_problem, estimate.reason, *estimate.warnings, instead, estimate.advice]
         return cls(
             verdict=estimate.verdict,
             reason=" ".join(filter(None, sentences)),

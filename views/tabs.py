@@ -16,10 +16,10 @@ from views.table import table_parts
 
 TABS = {
     "models": "Models",
-    "compare": "Compare versions",
+    "compare": "Compare",
     "overview": "Overview",
     "check": "Check a list",
-    "estimates": "How estimates work",
+    "estimates": "Estimates",
 }
 
 
