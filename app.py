@@ -12,6 +12,8 @@ from domain.errors import BadInput, Refusal
 from service.lookup import Lookup
 from service.store import Store
 from settings import Settings, add_server_options, add_source_options, settings_from
+from views.middleware import Front
+from views.routes import routes
 
 _USUAL_PORTS = range(7860, 7960)
 
@@ -23,10 +25,12 @@ def serve(settings: Settings) -> None:
     log.setLevel(logging.INFO)
     with suppress(KeyboardInterrupt), _bind(settings) as listener:
         store = Store(settings, sample_if_empty=True)
-        from views.server import site  # after the checks above: importing Gradio takes seconds
+        from views.page import gradio_app  # after the checks above: importing Gradio takes seconds
 
+        lookup = Lookup(store)
+        site = Front(routes(lookup), gradio_app(lookup))
         # Open streams (MCP, a list being checked) must not hold up Ctrl-C.
-        config = uvicorn.Config(site(Lookup(store)), log_level="warning", timeout_graceful_shutdown=1)
+        config = uvicorn.Config(site, log_level="warning", timeout_graceful_shutdown=1)
         store.start()
         listener.listen()
         host = f"[{settings.host}]" if listener.family == socket.AF_INET6 else settings.host

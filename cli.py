@@ -5,14 +5,14 @@ import json
 import os
 import sys
 import time
+import traceback
 from contextlib import suppress
 from pathlib import Path
 
 from domain import ids, limits, words
-from domain.errors import BadInput, Refusal
+from domain.errors import BadInput, NotLoaded, Refusal
 from domain.model_list import ModelList, distinct, refuse_large
 from filters import Query
-from hub import SILENCE_SECONDS
 from service import checklist, export
 from service.checklist import Checklist
 from service.lookup import Lookup
@@ -70,6 +70,9 @@ def main(argv: list[str] | None = None) -> int:
         return CANNOT_TELL
     except KeyboardInterrupt:
         return 130
+    except Exception:
+        traceback.print_exc()
+        return CANNOT_TELL  # Python's own exit code, 1, would read as "does not pass"
     return 0
 
 
@@ -80,6 +83,8 @@ def _open(settings: Settings, *, with_hub_facts: bool) -> Store:
     store.refresh(rankings=with_hub_facts and not is_fresh)
     state = store.state
     state.require()
+    if state.loaded and not state.loaded.whole:
+        raise NotLoaded(f"The saved copy is incomplete, and could not be fetched again. {' '.join(state.problems)}")
     for problem in state.problems:
         _say(f"warning: {problem}")
     if state.is_sample:
@@ -106,7 +111,7 @@ def _check(settings: Settings, options: argparse.Namespace, models: list[str]) -
 
     lookup = Lookup(store)
     report = checklist.begin(lookup, wanted, Query.parse(vars(options)).stack)
-    for done in checklist.fill(lookup, report, SILENCE_SECONDS):
+    for done in checklist.fill(lookup, report, thorough=True):
         if sys.stderr.isatty():
             print(f"\r{done} of {len(wanted.ids)}" if done < len(wanted.ids) else "\r\x1b[K", end="", file=sys.stderr)
     for note in wanted.notes:

@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 
 from domain import limits
 from domain.results import COUNT_COLUMNS, EXCLUDED, KNOWN_COLUMNS, MEMORY_COLUMNS, Run
-from domain.stacks import DEFAULT_LIBRARY, DEFAULT_TARGET, Stack
+from domain.stacks import DEFAULT_LIBRARY, DEFAULT_TARGET, Stack, with_builds
 from domain.words import plural, shorten
 
 EXPORT_FORMAT_KEY = b"trainium_support_format"
@@ -55,11 +55,7 @@ class Record(Mapping[str, object]):
         self.row = row
 
     def __getitem__(self, column: str) -> object:
-        cell = self._columns[column][self.row]
-        try:
-            return cell.as_py()
-        except _UNREADABLE:  # a column that is not ours may hold, say, a date that Python cannot
-            return "(unreadable)"
+        return _value(self._columns[column][self.row])
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._columns)
@@ -74,6 +70,7 @@ class Results:
     """Every row that was read. Those that were rejected have no run."""
     runs: list[Run]
     problems: list[str]
+    skipped_files: int
 
     @cached_property
     def tested_until(self) -> datetime | None:
@@ -84,10 +81,10 @@ class Results:
 def load(sources: Iterable[Source]) -> Results:
     tables, problems = [], []
     stacks: list[Stack | None] = []
-    size = 0
-    for number, (name, read) in enumerate(sources):
+    size = files = 0
+    for files, (name, read) in enumerate(sources, 1):
         try:
-            if number >= limits.DATASET_FILES:
+            if files > limits.DATASET_FILES:
                 raise BadFile(f"is past the limit of {limits.DATASET_FILES:,} files")
             table, row_stacks, complaints = _normalise(read())
             if len(stacks) + len(table) > limits.DATASET_ROWS or size + table.nbytes > limits.DATASET_BYTES:
@@ -108,6 +105,8 @@ def load(sources: Iterable[Source]) -> Results:
             " ".join(["no file has a usable row.", *problems[:3]]) if problems else "it has no Parquet files"
         )
 
+    spelled = with_builds({stack for stack in stacks if stack})
+    stacks = [spelled[stack] if stack else None for stack in stacks]
     table = pa.concat_tables(_agree_on_types(tables), promote_options="default")
     columns = dict(zip(table.column_names, table.columns, strict=True))
     cells = (columns[name].to_pylist() for name in ("model_id", "result", "neuron_cores", "wall_s", "hbm_peak_gb"))
@@ -117,7 +116,7 @@ def load(sources: Iterable[Source]) -> Results:
         if stack
     ]
     pa.default_memory_pool().release_unused()
-    return Results(table, runs, problems)
+    return Results(table, runs, problems, files - len(tables))
 
 
 def check_size(size: int) -> None:
@@ -226,7 +225,7 @@ def _convert(name: str, table: pa.Table, complaints: list[str]) -> Any:
         return pa.nulls(len(table), kind)
     column = _plain(table[name])
     if kind == pa.string():
-        text = _as_text(column)
+        text = as_text(column)
         if name in ("run_py", "error", "notes"):
             return text  # kept byte for byte
         text = pc.utf8_trim_whitespace(text)
@@ -280,8 +279,15 @@ def _text(value: object) -> str | None:
     return json.dumps(value, default=str) if isinstance(value, list | dict) else str(value)
 
 
-def _as_text(column: pa.ChunkedArray) -> Any:
-    return column if column.type == pa.string() else pa.array(map(_text, column.to_pylist()), pa.string())
+def _value(cell: pa.Scalar) -> object:
+    try:
+        return cell.as_py()
+    except _UNREADABLE:  # a column that is not ours may hold, say, a date that Python cannot
+        return "(unreadable)"
+
+
+def as_text(column: pa.ChunkedArray) -> Any:
+    return column if column.type == pa.string() else pa.array((_text(_value(cell)) for cell in column), pa.string())
 
 
 def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -306,7 +312,7 @@ def _agree_on_types(tables: list[pa.Table]) -> Iterator[pa.Table]:
             kind = _TYPES.get(name) or (next(iter(types[name])) if len(types[name]) == 1 else pa.string())
             column = table[name]
             if column.type != kind:
-                column = pa.nulls(len(table), kind) if column.null_count == len(table) else _as_text(column)
+                column = pa.nulls(len(table), kind) if column.null_count == len(table) else as_text(column)
             columns[name] = column
         yield pa.table(columns)
 

@@ -12,7 +12,7 @@ _REMOTE_CODE = "trust_remote_code"
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 
 
-def adapt(run: Run, model_id: str, cores: int) -> str | None:
+def adapt(run: Run, model_id: str, cores: int, *, heads_known: bool = True) -> str | None:
     """The script with its model id and core count changed and remote code off; None unless that is certain."""
     source = (run.script or "").removeprefix("\ufeff")
     try:
@@ -40,6 +40,10 @@ def adapt(run: Run, model_id: str, cores: int) -> str | None:
         f"# It is the script recorded for {origin},\n"
         f"# with MODEL_ID set, TP estimated as {cores}, and remote code off. Comments below describe that run.\n"
     )
+    if cores > 1 and not heads_known:
+        header += (
+            "# Check first that TP divides num_key_value_heads in the model's config.json: that is not known here.\n"
+        )
     lines.insert(source.startswith("#!"), header.encode())
     return b"".join(lines).decode()
 
@@ -67,7 +71,7 @@ def _remote_code_switches(tree: ast.Module) -> list[ast.expr] | None:
                 if isinstance(key, ast.Constant) and key.value == _REMOTE_CODE:
                     keys.add(key)
                     values.append(value)
-        elif isinstance(node, ast.Attribute) and node.attr == _REMOTE_CODE:
+        elif any(_REMOTE_CODE in str(getattr(node, field, "")).lower() for field in ("id", "attr", "arg")):
             return None
     mentions = {node for node in _strings(tree) if _REMOTE_CODE in str(node.value).lower().replace("-", "_")}
     return values if mentions <= keys and all(isinstance(value, ast.Constant) for value in values) else None

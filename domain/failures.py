@@ -11,6 +11,8 @@ _CODE_PAGE = "https://awsdocs-neuron.readthedocs-hosted.com/en/latest/compiler/e
 _TERMINAL_CODES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-~]|)")
 _CODE = re.compile(r"\bNCC_([A-Z]{3,5}\d{3})\b")
 _EXCEPTION = re.compile(r"(?:\[[^\]]{0,40}\]:? ?)*[\w.]*(?:Error|Exception|Interrupt|Exit)\b(?::|$)")
+_WRAPPER = re.compile(r"ChildFailedError|ProcessRaisedException|ProcessExitedException|CalledProcessError")
+_RANK = re.compile(r"^(?:\[[^\]]{0,40}\])+: ?")
 _ALARM = re.compile(r"error|fail|fatal|killed|abort|timed? ?out|fault", re.IGNORECASE)
 LINE_CHARS = 500
 
@@ -70,7 +72,7 @@ _KINDS = (
         "compiler_bug",
         "Compiler bug",
         "The compiler itself broke down on this model; another compiler version may not.",
-        signs=r"NCC_I[A-Z]|INTERNAL_ERROR|Internal Compiler Error|terminated abnormally",
+        signs=r"NCC_I[A-Z]{2,4}\d{3}|INTERNAL_ERROR|Internal Compiler Error|terminated abnormally",
     ),
     Kind(
         "runtime",
@@ -114,14 +116,17 @@ def plain(text: str) -> str:
 
 
 def classify(error: str) -> Failure:
-    lines = [line.strip() for line in plain(error).splitlines() if line.strip()]
+    lines, raised = _read(error)
+    telling = _most_telling(lines, raised)
     for kind, pattern in _PATTERNS:
         if matching := [line for line in lines if pattern.search(line)]:
             line = next((line for line in matching if _CODE.search(line)), matching[0])
-            if kind.name == "model_loading" and not re.search(r"LOAD FAILED.*: (?!Traceback)\S", line):
-                line = _most_telling(lines)  # the marker stands alone, with the cause below it
+            if not _CODE.search(line) and _CODE.search(telling):
+                line = telling  # a code that is new to us still names the cause better than a general sign
+            elif kind.name == "model_loading" and ("error message=" in telling or raised or ": " not in line):
+                line = telling  # the marker only announces the cause below it
             return _failure(kind, line, pattern)
-    return _failure(KINDS["other"], _most_telling(lines), _CODE)
+    return _failure(KINDS["other"], telling, _CODE)
 
 
 def failure_of(run: Run) -> Failure | None:
@@ -130,15 +135,32 @@ def failure_of(run: Run) -> Failure | None:
     return classify(run.text("error") or f"Recorded as {run.result}, with no error text.")
 
 
-def _most_telling(lines: list[str]) -> str:
-    for wanted in (_CODE.search, re.compile("error message=").search, _EXCEPTION.match):
-        if found := [line for line in lines if wanted(line)]:
-            return found[-1]
-    if not lines:
-        return "No error text was recorded."
-    if any(line.startswith("Traceback") for line in lines):
-        return lines[-1]
-    return next((line for line in reversed(lines) if _ALARM.search(line)), lines[-1])
+def _read(error: str) -> tuple[list[str], list[str]]:
+    """The lines without tracebacks' frames, whose source code may mention anything; and what the tracebacks raised."""
+    lines, raised, frame_indent = [], [], None
+    for full in plain(error).splitlines():
+        line = _RANK.sub("", full)
+        indent = len(line) - len(line.lstrip())
+        if line.lstrip().startswith('File "'):
+            frame_indent = indent
+        elif line.strip() and (frame_indent is None or indent <= frame_indent):
+            if frame_indent is not None and not _WRAPPER.search(line):
+                raised.append(full.strip())
+            lines.append(full.strip())
+            frame_indent = None
+    return lines, raised
+
+
+def _most_telling(lines: list[str], raised: list[str]) -> str:
+    candidates = (
+        [line for line in lines if _CODE.search(line)],
+        [line for line in lines if "error message=" in line],
+        raised,
+        [line for line in lines if _EXCEPTION.match(line) and not _WRAPPER.search(line)],
+        [line for line in lines if _ALARM.search(line)],
+        lines,
+    )
+    return next((found[-1] for found in candidates if found), "No error text was recorded.")
 
 
 def _failure(kind: Kind, line: str, pattern: re.Pattern[str]) -> Failure:

@@ -22,6 +22,8 @@ _DELIMITERS = "\t;,|"
 _COMMENT = re.compile(r"(?:^|\s)(?:#|//).*|^\s*(?:<!--.*-->|```\w*)\s*$")
 _BULLET = re.compile(r"^\s*(?:(?:[-*+>]|\d+[.)])\s+|[•◦▪‣·]\s*|\[[ xX]\]\s+)+")
 _MARKDOWN_LINK = re.compile(r"\[([^\[\]]*)\]\(([^()\s]*)\)")
+_REMARK = re.compile(r"(\S+?)(?::| +[-–—(])(?!//) ?(.*)")
+_ANOTHER_MODEL = re.compile(r"base|parent|teacher|draft|tokenizer|original", re.IGNORECASE)
 _RULE = re.compile(r"[\s|:=\-*_\[\],;\"]*")
 _BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -29,6 +31,9 @@ _BOMS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+
+
+IsKnown = Callable[[str], bool]
 
 
 class Unread(NamedTuple):
@@ -71,13 +76,11 @@ def distinct(model_ids: list[str]) -> list[str]:
     return list(first.values())
 
 
-def read_list(content: bytes, is_known: Callable[[str], bool] = lambda _: False) -> ModelList:
+def read_list(content: bytes, is_known: IsKnown) -> ModelList:
     """`is_known` tells an id without an owner, such as gpt2, from any other word."""
     refuse_large(len(content))
     lines = re.split(r"\r\n|\r|\n", _decode(content).replace("\ufeff", "").rstrip("\x1a"))
-    # Blanked, not removed, so that line numbers stay true.
-    lines = ["" if _is_blank(line) else line for line in lines]
-    found = _table_with_header(lines) or _table_without_header(lines, is_known) or _plain_list(lines)
+    found = _table_with_header(lines, is_known) or _without_header(lines, is_known)
     found.ids = distinct(found.ids)
     if len(found.unread) > limits.LIST_MODELS:
         raise BadInput(
@@ -105,8 +108,6 @@ def _decode(content: bytes) -> str:
 
 def _is_blank(line: str) -> bool:
     text = line.strip()
-    if text.startswith("#") and text[1:2] in tuple(_DELIMITERS):
-        return False  # a header whose first column is "#"
     return bool(_RULE.fullmatch(text) or _COMMENT.match(text) or re.fullmatch(r'"?sep=.?"?', text))
 
 
@@ -124,13 +125,18 @@ def _is_full_id(cell: str) -> bool:
     return "/" in cell and _id_in(cell) is not None
 
 
+def _names_a_model(text: str) -> bool:
+    return "/" in text and any(map(_is_full_id, re.split(rf"[\s(){_DELIMITERS}]", text)))
+
+
 def _rows(lines: list[str], delimiter: str) -> list[_Row]:
     reader = csv.reader(io.StringIO("\n".join(lines)), delimiter=delimiter, skipinitialspace=True)
     rows, start = [], 1
     try:
         for cells in reader:
-            if any(cell.strip() for cell in cells):
-                rows.append(_Row(start, [cell.strip() for cell in cells]))
+            cells = [cell.strip() for cell in cells]
+            if not all(map(_RULE.fullmatch, cells)):
+                rows.append(_Row(start, cells))
             start = reader.line_num + 1
     except csv.Error:
         return []
@@ -142,27 +148,41 @@ def _header_trust(cell: str) -> int | None:
     return next((trust for trust, pattern in enumerate(_HEADERS) if pattern.fullmatch(name)), None)
 
 
-def _table_with_header(lines: list[str]) -> ModelList | None:
+def _is_comment(row: _Row) -> bool:
+    """In a table, `#12` may be a ticket and a lone `#` a column's name."""
+    first = row.cells[0]
+    return _is_blank(first) and bool(first) and not (re.fullmatch(r"#[^\s/]*", first) and len(row.cells) > 1)
+
+
+def _table_with_header(lines: list[str], is_known: IsKnown) -> ModelList | None:
     candidates = []
     for delimiter in _DELIMITERS:
-        rows = _rows(lines, delimiter)
+        rows = [row for row in _rows(lines, delimiter) if not _is_comment(row)]
         for place, row in enumerate(rows[:20]):
-            if any(map(_is_full_id, row.cells)):
+            if any(_is_full_id(cell) or is_known(cell) for cell in row.cells):
                 break
             if any(_header_trust(cell) is not None for cell in row.cells):
-                # The widest wins, and of equals the last: "Models" may be a title above the real header.
-                candidates.append((len(row.cells), row.line, rows[:place], row, rows[place + 1 :], delimiter))
+                # The delimiter that frees the most ids wins, then the last line: "Models" may be only a title.
+                freed = sum(any(map(_is_full_id, later.cells)) for later in rows[place + 1 : place + 50])
+                candidates.append(((freed, row.line, len(row.cells)), rows[:place], row, rows[place + 1 :], delimiter))
     if not candidates:
         return None
-    *_, titles, header, body, delimiter = max(candidates, key=lambda candidate: candidate[:2])
+    _, titles, header, body, delimiter = max(candidates, key=lambda candidate: candidate[0])
     if any("/" in row.text and _plain_list([row.text]).ids for row in titles):
         return None  # models stand above it, so it is no header
-    if len(header.cells) == 1:
+    if sum(map(bool, header.cells)) == 1 and all(_id_in(cell) for row in body for cell in row.cells[1:] if cell):
         found = _plain_list([""] * header.line + lines[header.line :])
     else:
         _refuse_open_quote(delimiter, header, body)
         body = [row for row in body if row.cells != header.cells]
-        found = _column(body, _model_column(header, body))
+        column = _model_column(header, body, is_known)
+        found = _column(body, column)
+        found.notes.append(f"Models were read from the column “{header.cells[column]}”.")
+        for row in body:
+            unnamed = (cell for place, cell in enumerate(row.cells) if place != column and not _cell(header, place))
+            found.unread += [
+                Unread(row.line, f"{cell} (in a column with no name)") for cell in unnamed if _is_full_id(cell)
+            ]
     found.notes[:0] = [f"Line {row.line} was read as a title." for row in titles]
     return found
 
@@ -181,13 +201,13 @@ def _cell(row: _Row, column: int) -> str:
     return row.cells[column] if column < len(row.cells) else ""
 
 
-def _model_column(header: _Row, body: list[_Row]) -> int:
+def _model_column(header: _Row, body: list[_Row], is_known: IsKnown) -> int:
     columns = range(len(header.cells))
     trust = {column: level for column in columns if (level := _header_trust(header.cells[column])) is not None}
     with_ids = [column for column in columns if any(_is_full_id(_cell(row, column)) for row in body)]
-    named = [column for column in trust if column in with_ids]
-    if not named and min(trust.values()) == len(_HEADERS) - 1:
-        named = with_ids  # "id" and "name" may hold anything, while another column plainly holds models
+    named = [column for column in trust if column in with_ids or any(is_known(_cell(row, column)) for row in body)]
+    # A column called "model" or "name" may hold labels, beside one that holds the ids.
+    named = named or [column for column in with_ids if not _ANOTHER_MODEL.search(header.cells[column])]
     named = named or list(trust)
     best = min(trust.get(column, len(_HEADERS)) for column in named)
     named = [column for column in named if trust.get(column, len(_HEADERS)) == best]
@@ -197,8 +217,11 @@ def _model_column(header: _Row, body: list[_Row]) -> int:
     return named[0]
 
 
-def _table_without_header(lines: list[str], is_known: Callable[[str], bool]) -> ModelList | None:
-    """Rows of equal width with full ids in some columns and something else in the others."""
+def _without_header(lines: list[str], is_known: IsKnown) -> ModelList:
+    """A plain list, unless it is rows of equal width with full ids in one column and something else in the others."""
+    plain = _plain_list(lines)
+    if not plain.unread and all("/" in model_id or is_known(model_id) for model_id in plain.ids):
+        return plain
     for delimiter in _DELIMITERS:
         rows = _rows([_COMMENT.sub("", line) for line in lines], delimiter)
         first = next((place for place, row in enumerate(rows) if any(map(_is_full_id, row.cells))), len(rows))
@@ -210,7 +233,7 @@ def _table_without_header(lines: list[str], is_known: Callable[[str], bool]) -> 
         columns = [[row.cells[column] for row in body] for column in range(len(body[0].cells))]
         with_ids = [place for place, cells in enumerate(columns) if any(map(_is_full_id, cells))]
         others = [cell for place, cells in enumerate(columns) if place not in with_ids for cell in cells if cell]
-        if not with_ids or (not headed and all(map(is_known, others))):
+        if not with_ids or not (headed or others) or any(map(_names_a_model, others)):
             continue
         if len(with_ids) > 1 or (not headed and all(map(_id_in, others))):
             raise BadInput(
@@ -222,7 +245,7 @@ def _table_without_header(lines: list[str], is_known: Callable[[str], bool]) -> 
             found.notes += [f"Line {row.line} was read as a title or header." for row in above]
         found.notes.append(f"Models were read from column {with_ids[0] + 1}.")
         return found
-    return None
+    return plain
 
 
 def _column(rows: list[_Row], column: int) -> ModelList:
@@ -238,7 +261,11 @@ def _column(rows: list[_Row], column: int) -> ModelList:
 def _plain_list(lines: list[str]) -> ModelList:
     found = ModelList()
     for number, line in enumerate(lines, 1):
-        for cell in re.split(f"[{_DELIMITERS}]", _COMMENT.sub("", line)):
+        text = "" if _is_blank(line) else _COMMENT.sub("", line)
+        remark = _REMARK.fullmatch(_BULLET.sub("", text).strip())
+        if remark and _is_full_id(remark[1]) and not _names_a_model(remark[2]):
+            text = remark[1]
+        for cell in re.split(f"[{_DELIMITERS}]", text):
             words = _BULLET.sub("", cell).split()
             for part in words if all(map(_is_full_id, words)) else [cell]:
                 if model_id := _id_in(part):

@@ -58,7 +58,9 @@ class Recipe:
         if self.cache == "absent":
             return "No cache is published for this compiler, so the first run compiles everything."
         if self.cache == "unchecked":
-            return "The folder name is unchecked, because the bucket could not be listed. A wrong one syncs nothing."
+            return (
+                "The folder name is unchecked, for want of a current listing of the bucket. A wrong one syncs nothing."
+            )
         return None
 
     @property
@@ -153,7 +155,7 @@ def _container(image: str, cores: int, gated: bool) -> str:
 
 
 def _install(run: Run) -> str | None:
-    packages = _packages_in_script(run.script or "") or _packages_in_columns(run)
+    packages = packages_in_script(run.script or "") or _packages_in_columns(run)
     if not packages:
         return None
     # The sync needs the `hf` command.
@@ -162,7 +164,7 @@ def _install(run: Run) -> str | None:
     return f"pip install {_KEEP_INSTALLED} {shlex.join(packages)}"
 
 
-def _packages_in_script(script: str) -> list[str] | None:
+def packages_in_script(script: str) -> list[str] | None:
     lines = _PIP_LINE.findall(re.sub(r"\\\r?\n[ \t]*#", " ", script))
     line = next((line for line in lines if _KEEP_INSTALLED in line), lines[0] if len(lines) == 1 else "")
     try:

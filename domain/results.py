@@ -72,10 +72,10 @@ class Run:
         return {column: value for column in columns if (value := self.text(column))}
 
     def supersedes(self, other: "Run") -> bool:
-        """The later test wins. Without a difference in date, the less hopeful row does, whatever the file order."""
+        """A run beats an exclusion, and then the later test wins. On one date, the failure does."""
 
-        def precedence(run: Run) -> tuple[float, bool, bool]:
-            return run.tested_at.timestamp() if run.tested_at else float("-inf"), run.ran, run.failed
+        def precedence(run: Run) -> tuple[bool, float, bool]:
+            return run.ran, run.tested_at.timestamp() if run.tested_at else float("-inf"), run.failed
 
         return precedence(self) >= precedence(other)
 

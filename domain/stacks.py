@@ -59,6 +59,16 @@ class Stack(NamedTuple):
         return f"{library_name(self.library)} {self.library_version}"
 
 
+def with_builds(stacks: set[Stack]) -> dict[Stack, Stack]:
+    """A compiler written without its `+build` is the same as the one written with it, if there is just one."""
+    builds: dict[str, set[str]] = {}
+    for stack in stacks:
+        if "+" in stack.compiler:
+            builds.setdefault(without_build(stack.compiler), set()).add(stack.compiler)
+    only = {version: min(found) for version, found in builds.items() if len(found) == 1}
+    return {stack: stack._replace(compiler=only.get(stack.compiler, stack.compiler)) for stack in stacks}
+
+
 @dataclass(frozen=True)
 class StackChoice:
     """What a user asked for. An empty part follows the default rule."""
@@ -133,6 +143,8 @@ class Stacks:
             compilers_away = abs(compilers.index(other.compiler) - compilers.index(stack.compiler))
             other_version = other.library_version != stack.library_version
             elsewhere = other.library != stack.library, other.target != stack.target
+            if other.library != stack.library:  # its versions have no distance from ours, so the newest wins
+                return *elsewhere, 0, False, 0, away
             return *elsewhere, compilers_away, other_version, abs(away), away
 
         return min(among, key=distance)

@@ -1,5 +1,6 @@
 """Checking a list of models against a stack."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -10,12 +11,14 @@ from domain.model_list import ModelList, read_list
 from domain.results import doubt_about
 from domain.stacks import Stack, StackChoice
 from filters import FIELDS
+from hub import SILENCE_SECONDS
 from service.hub_lookups import ANSWER_SECONDS
 from service.lookup import Answer, Lookup, model_id_in
 from service.store import State
 from service.threads import each
 
 NOT_FOUND, UNREADABLE = "NOT_FOUND", "UNREADABLE"
+_PATIENCE = 4
 COLUMNS = (*(name for name in FIELDS if name != "rank"), "estimate_cores", "instance", "note")
 
 
@@ -132,27 +135,24 @@ def begin(lookup: Lookup, wanted: ModelList, choice: StackChoice) -> Checklist:
     return Checklist(state, stack, wanted)
 
 
-def fill(lookup: Lookup, checklist: Checklist, wait: float = ANSWER_SECONDS) -> Iterator[int]:
-    """Check each model, yielding how many are done."""
-    silent = 0
+def fill(lookup: Lookup, checklist: Checklist, *, thorough: bool = False) -> Iterator[int]:
+    """Check each model, yielding how many are done. `thorough` suits a command, which has no second chance."""
+    choice, silent = StackChoice(*checklist.stack), 0
 
     def check(model_id: str) -> Checked:
         nonlocal silent
+        # Once the Hub has stopped answering, waiting again for each of hundreds of models would help nobody.
+        wait = 0 if silent >= _PATIENCE else SILENCE_SECONDS if thorough else ANSWER_SECONDS
+        started = time.monotonic()
         try:
-            # Once the Hub has stopped answering, waiting again for each of hundreds of models would help nobody.
-            patience = wait if silent < 4 else 0
-            answer = lookup.answer(model_id, StackChoice(*checklist.stack), wait=patience, batch=checklist.state)
+            answer = lookup.answer(model_id, choice, wait=wait, batch=checklist.state, thorough=thorough)
         except NotFound as error:
             return Checked(model_id, None, str(error))
-        silent += answer.hub_problem is not None
+        silent += time.monotonic() - started >= wait
         return Checked(answer.row.model.id, answer, _note(answer))
 
-    wanted = checklist.wanted.ids
-    unlisted = [model_id for model_id in wanted if lookup.may_wait(model_id)]
-    looked_up, waits = each(check, unlisted), set(unlisted)
     seen = set()
-    for done, model_id in enumerate(wanted, 1):
-        checked = next(looked_up) if model_id in waits else check(model_id)
+    for done, checked in enumerate(each(check, checklist.wanted.ids), 1):
         if checked.model_id.lower() not in seen:  # an old name and a new one are one model
             seen.add(checked.model_id.lower())
             checklist.models.append(checked)
@@ -163,5 +163,5 @@ def _note(answer: Answer) -> str | None:
     if answer.failure:
         return f"{answer.failure.kind.label}: {answer.failure.line}"
     if answer.row.estimate:
-        return answer.hub_problem or f"Estimate: {answer.row.estimate.reason}"
+        return answer.hub_problem or f"Estimate: {answer.explanation}"
     return doubt_about(answer.row.run) if answer.row.run else None

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 import pyarrow as pa
 
-from data_loader import EXPORT_FORMAT, EXPORT_FORMAT_KEY, Record
+from data_loader import EXPORT_FORMAT, EXPORT_FORMAT_KEY, Record, as_text
 from domain.catalog import Catalog
 from service.store import State
 
@@ -43,6 +43,13 @@ def _write(table: pa.Table) -> bytes:
     from datasets import Features  # takes a second, and only exports need it
     from datasets.arrow_writer import ParquetWriter
 
+    for place, field in enumerate(table.schema):
+        try:
+            fits = Features.from_arrow_schema(pa.schema([field])).arrow_schema.types == [field.type]
+        except (ValueError, TypeError):
+            fits = False
+        if not fits:  # datasets has no feature for it (a map, say), so it goes as JSON text
+            table = table.set_column(place, field.name, as_text(table[place]))
     sink = pa.BufferOutputStream()
     writer = ParquetWriter(features=Features.from_arrow_schema(table.schema), stream=sink)
     writer.write_table(table, writer_batch_size=2000)

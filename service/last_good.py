@@ -51,7 +51,7 @@ class _SavedHub:
     renamed: dict[Key, Key]
     missing: dict[Key, float]
     kv_heads: dict[Key, int | None]
-    neff_cache: CacheListing
+    neff_folders: tuple[str, ...]
 
 
 class LastGood:
@@ -98,7 +98,7 @@ class LastGood:
             return HubData()
         facts = {key_of(facts.id): facts for facts in saved.facts}
         rankings = {(view, task): ranking for view, task, ranking in saved.rankings}
-        return HubData(facts, rankings, saved.renamed, saved.missing, saved.kv_heads, saved.neff_cache)
+        return HubData(facts, rankings, saved.renamed, saved.missing, saved.kv_heads, CacheListing(saved.neff_folders))
 
     def save_hub_data(self, data: HubData) -> None:
         saved = {
@@ -107,7 +107,7 @@ class LastGood:
             "renamed": data.renamed,
             "missing": data.missing,
             "kv_heads": data.kv_heads,
-            "neff_cache": asdict(data.neff_cache),
+            "neff_folders": data.neff_cache.folders,
         }
         with self._locked():
             self._write("hub", saved)

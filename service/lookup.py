@@ -12,6 +12,7 @@ from domain.failures import Failure, failure_of
 from domain.recipe import Recipe, image_for, recipe_for
 from domain.results import Run
 from domain.stacks import StackChoice
+from domain.words import plural
 from filters import Row, bounded
 from hub import HubError
 from service.hub_lookups import ANSWER_SECONDS, HubLookups, deadline_in
@@ -50,6 +51,25 @@ class Answer:
     def instance(self) -> hardware.Instance | None:
         return hardware.smallest_instance(self.row.stack.target, self.cores)
 
+    @property
+    def explanation(self) -> str | None:
+        """An estimate's whole reasoning with every caveat, for those who do not see the panel."""
+        estimate, size = self.row.estimate, self.size
+        if estimate is None or size is None:
+            return None
+        instead = f"It is based on {estimate.instead}." if estimate.instead else None
+        cores = f"It would need about {plural(size.cores, 'core')}." if size.cores else None
+        sentences = [
+            self.hub_problem,
+            estimate.reason,
+            *estimate.warnings,
+            instead,
+            estimate.advice,
+            cores,
+            size.reason,
+        ]
+        return " ".join(filter(None, sentences))
+
     @cached_property
     def recipe(self) -> Recipe | None:
         run = self.row.run
@@ -58,15 +78,16 @@ class Answer:
     @cached_property
     def adapted(self) -> Recipe | None:
         """For a likely model, its nearest passing relative's recipe, if that can be adapted with certainty."""
-        donor, facts = self.row.estimate and self.row.estimate.donor, self.row.facts
+        row = self.row
+        donor = row.estimate.donor if row.estimate else None
         if (
             not donor
             or not self.cores
-            or (facts and facts.custom_code)
-            or donor.run.stack.target != self.row.stack.target
+            or donor.run.stack.line != row.stack.line
+            or (row.facts and row.facts.custom_code)
         ):
             return None
-        script = adapt(donor.run, self.row.model.id, self.cores)
+        script = adapt(donor.run, row.model.id, self.cores, heads_known=bool(row.estimator.kv_heads(row.model)))
         return self._recipe(donor.run, self.cores, script) if script else None
 
     @property
@@ -105,9 +126,18 @@ class Lookup:
         return estimator is not None and not estimator.catalog.find(ids.unwrap(text[: limits.QUERY_CHARS]))
 
     def answer(
-        self, text: str, choice: StackChoice, *, wait: float = ANSWER_SECONDS, batch: State | None = None
+        self,
+        text: str,
+        choice: StackChoice,
+        *,
+        wait: float = ANSWER_SECONDS,
+        batch: State | None = None,
+        thorough: bool = False,
     ) -> Answer:
-        """`batch` is the state that a whole list is answered from, so that a refresh cannot split it."""
+        """A listed model is answered at once, unless `thorough` asks to wait for facts that may refine its estimate.
+
+        `batch` is the state that a whole list is answered from, so that a refresh cannot split it.
+        """
         state, in_bulk = batch or self.store.state, batch is not None
         stack = state.require().catalog.stacks.choose(choice)
         model_id = model_id_in(state, text)
@@ -117,7 +147,8 @@ class Lookup:
                 raise NotFound(f"The sample has no model {model_id}.")
             return Answer(state, Row(state.require(), listed, stack))
 
-        deadline = 0.0 if listed else deadline_in(wait)
+        at_once = listed is not None and not thorough
+        deadline = 0.0 if at_once else deadline_in(wait)
         model = state.require().model(model_id)
         if model is None:
             try:
@@ -129,7 +160,7 @@ class Lookup:
                 raise NotFound(f"No such model: the Hub has no public model {model_id}. {PRIVATE_HINT}")
             model = state.require().catalog.find(facts.id) or Model(facts.id, facts)
         # A long list of known models is answered from what is held, as the table is.
-        pending = not (listed and in_bulk) and self.hub_lookups.complete(model, stack, deadline, in_bulk=in_bulk)
+        pending = not (at_once and in_bulk) and self.hub_lookups.complete(model, stack, deadline, in_bulk=in_bulk)
         latest = self.store.state
         if latest.require().catalog is state.require().catalog:
             state = latest

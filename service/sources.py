@@ -13,6 +13,7 @@ import pyarrow as pa
 import data_loader
 from data_loader import BadFile, NoResults, Results
 from domain import limits
+from domain.stacks import Stack, Stacks
 from hub import Hub, RemoteFile
 from service.last_good import Damaged, LastGood, Manifest, SavedFile
 from service.threads import each
@@ -77,12 +78,23 @@ class HubSource:
         files = tuple(SavedFile(file.path, file.oid, digests.get(file.path), file.size) for file in remote)
         manifest = Manifest(revision, time.time(), files)
         results = held.results if held and held.whole and held.revision == revision else _load(manifest, contents)
+        if held and results.skipped_files and (default := _default_stack(held.results)) not in _stacks(results):
+            # Taking it would quietly answer from an older stack, and overwrite the copy that has this one.
+            raise NoResults(f"its newest revision has lost {default.id}. {results.problems[0]}")
         loaded = Loaded(results, revision, manifest.checked_at)
         try:
             self._copy.save_results(manifest, contents)
         except OSError as error:
             return replace(loaded, save_error=error)
         return loaded
+
+
+def _stacks(results: Results) -> set[Stack]:
+    return {run.stack for run in results.runs if run.ran} or {run.stack for run in results.runs}
+
+
+def _default_stack(results: Results) -> Stack:
+    return Stacks(dict.fromkeys(_stacks(results), True)).default
 
 
 def _load(manifest: Manifest, contents: dict[str, bytes]) -> Results:

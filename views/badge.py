@@ -13,7 +13,7 @@ _CHARACTER_WIDTH = 6.4  # Verdana at 11 px; the text is then fitted to the box
 def badge(state: State, text: str, choice: StackChoice) -> str:
     catalog = state.require().catalog
     stack = catalog.stacks.choose(choice)
-    model = catalog.find(model_id_in(state, text))
+    model = state.require().model(model_id_in(state, text))
     row = model.rows.get(stack) if model else None
     if row is None or not row.ran:
         word, colour = "excluded" if row else "not tested", "#656d78"

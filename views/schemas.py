@@ -185,6 +185,7 @@ class EstimateInfo(BaseModel):
     cores: int | None
     evidence: list[str]
     instance: str | None
+    pending: bool = Field(description="Facts that may refine this are being fetched; ask again in a second.")
     adapted_recipe: Steps | None = Field(description="Untested. Its script is `run.py?adapted=true`.")
 
     @classmethod
@@ -192,11 +193,10 @@ class EstimateInfo(BaseModel):
         estimate = answer.row.estimate
         if estimate is None:
             return None
-        instead = f"It is based on {estimate.instead}." if estimate.instead else None
-        sentences = [answer.hub_problem, estimate.reason, *estimate.warnings, instead, estimate.advice]
         return cls(
             verdict=estimate.verdict,
-            reason=" ".join(filter(None, sentences)),
+            reason=answer.explanation or estimate.reason,
+            pending=answer.pending,
             cores=answer.cores,
             evidence=[relative.model.id for relative in estimate.evidence],
             instance=answer.instance.name if answer.instance else None,

@@ -1,23 +1,17 @@
-"""The whole site as one ASGI app."""
+"""Our own routes as one app: the API, the fragments and the scripts."""
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.middleware.gzip import GZipMiddleware
 from fastapi.responses import JSONResponse
-from starlette.types import ASGIApp
 
 from domain.errors import NotFound, NotLoaded, Refusal, TooLarge
 from service.lookup import Lookup
 from views.api import PREFIX, api_routes
 from views.assets import asset_routes
 from views.fragments import fragment_routes
-from views.middleware import Conditional, Front
-from views.page import gradio_app
-
-
-def site(lookup: Lookup) -> ASGIApp:
-    return Front(routes(lookup), gradio_app(lookup))
+from views.middleware import Conditional
 
 
 def routes(lookup: Lookup) -> FastAPI:

@@ -1,0 +1,132 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from domain.changes import compare
+from domain.failures import classify
+from domain.history import grids
+from domain.overview import causes, failures_on
+from tests.support.dataset import MID, NEW, NEXT, OLD, SORT_ERROR, estimator, model, row
+
+OUTCOMES = st.sampled_from(["PASS", "FAIL", "TIMEOUT", "EXCLUDED", None])
+
+
+def names(changes):
+    return [change.model.id for change in changes]
+
+
+def catalog_of(pairs):
+    rows = [
+        row(f"m/{n}", word, stack)
+        for n, pair in enumerate(pairs)
+        for word, stack in zip(pair, (MID, NEW), strict=True)
+        if word
+    ]
+    return estimator([row("z/z", stack=MID), row("z/z"), *rows]).catalog
+
+
+@given(st.lists(st.tuples(OUTCOMES, OUTCOMES), max_size=12))
+def test_swapping_the_stacks_swaps_the_lists(pairs):
+    catalog = catalog_of(pairs)
+    there, back, same = compare(catalog, MID, NEW), compare(catalog, NEW, MID), compare(catalog, NEW, NEW)
+    assert (names(there.broken), names(there.fixed)) == (names(back.fixed), names(back.broken))
+    assert (names(there.added), names(there.dropped)) == (names(back.dropped), names(back.added))
+    assert not any([same.broken, same.fixed, same.added, same.dropped, same.shifts, same.packages])
+    assert len(there.broken) == sum(a == "PASS" and b in ("FAIL", "TIMEOUT") for a, b in pairs)
+
+
+def test_absent_or_excluded_is_neither_broken_nor_fixed():
+    result = compare(catalog_of([("PASS", None), ("PASS", "EXCLUDED"), ("EXCLUDED", "PASS")]), MID, NEW)
+    assert (result.broken, result.fixed, names(result.dropped), names(result.added)) == (
+        [],
+        [],
+        ["m/0", "m/1"],
+        ["m/2"],
+    )
+
+
+def test_only_large_changes_and_differing_packages_are_listed():
+    rows = [row("a/b", stack=MID), row("a/b", cores=2, wall_s=400, hbm_peak_gb=10.5)]
+    result = compare(estimator(rows).catalog, MID, NEW)
+    assert [shift[1:] for shift in result.shifts] == [("cores", 1, 2), ("wall_s", 100, 400)]
+    assert [change.package for change in result.packages] == ["neuronx_cc", "transformers"]
+
+
+@pytest.mark.parametrize(
+    ("results", "sentence"),
+    [
+        ("PPPP", "Passes on 2.28 and 2.29."),
+        ("PPFF", "Passes on 2.28; fails since 2.29; use 2.28 with Transformers 5.10.0."),
+        ("PPF-", "Passes on 2.28; fails on 2.29 (with Transformers 5.11.0); use 2.28 with Transformers 5.10.0."),
+        ("FFPP", "Passes on 2.29; fails on 2.28."),
+        ("P--E", "Passes on 2.28 (with Transformers 5.9.0)."),
+        ("FFFF", "Fails on 2.28 and 2.29."),
+        ("--FP", "On 2.29 passes with Transformers 5.12.0 but fails with Transformers 5.11.0."),
+        ("--E-", "Not run on any of these stacks."),
+    ],
+)
+def test_the_history_sentence_claims_nothing_about_untested_versions(results, sentence):
+    words, stacks = {"P": "PASS", "F": "FAIL", "E": "EXCLUDED"}, (OLD, MID, NEW, NEXT)
+    rows = [row("a/b", words[letter], stack) for letter, stack in zip(results, stacks, strict=True) if letter in words]
+    catalog = estimator([*rows, *(row("z/z", stack=stack) for stack in stacks)]).catalog
+    assert grids(catalog.find("a/b"), catalog.stacks, NEW)[0].sentence == sentence
+
+
+TRACEBACK = 'Traceback (most recent call last):\n  File "x.py", line 1\n    raise error\nValueError: bad shape\n'
+
+
+@pytest.mark.parametrize(
+    ("error", "kind", "code", "line", "has_page"),
+    [
+        (SORT_ERROR, "operator_unsupported", "NCC_EVRF029", "[NCC_EVRF029] sort is unsupported", False),
+        ('x\nerror message="[NCC_EOOM001] 31GB"', "out_of_memory", "NCC_EOOM001", "[NCC_EOOM001] 31GB", True),
+        ("[INTERNAL_ERROR] [NCC_IBTN006] x", "compiler_bug", "NCC_IBTN006", None, False),
+        ("[INTERNAL_ERROR] [NCC_EBVF030] x", "graph_too_large", "NCC_EBVF030", None, True),
+        ("[NCC_EVRF018] x", "operator_unsupported", "NCC_EVRF018", None, True),
+        ("[NCC_ESPP004] x", "dtype_unsupported", "NCC_ESPP004", None, True),
+        ("[NCC_EMOD023] x", "dynamic_shapes", "NCC_EMOD023", None, False),
+        ("[NCC_EARG001] x", "core_mismatch", "NCC_EARG001", None, True),
+        ("LOAD FAILED: RuntimeError: NRT_RESOURCE", "out_of_memory", None, None, False),
+        ("rank 1: NRT_EXEC_BAD_STATE", "runtime", None, None, False),
+        ("LOAD FAILED after 2s: KeyError: 'x'", "model_loading", None, None, False),
+        (f"LOAD FAILED\n{TRACEBACK}", "model_loading", None, "ValueError: bad shape", False),
+        ("noise\n[NCC_EZZZ999] new\nnoise", "other", "NCC_EZZZ999", "[NCC_EZZZ999] new", False),
+        (
+            'LOAD FAILED: Error: x;\nerror message="[NCC_EXYZ123] y"',
+            "model_loading",
+            "NCC_EXYZ123",
+            "[NCC_EXYZ123] y",
+            False,
+        ),
+        ("[NCC_EXYZ123] y\ncc terminated abnormally", "compiler_bug", "NCC_EXYZ123", "[NCC_EXYZ123] y", False),
+        ("[rank0]: ValueError: x\nerrors.ChildFailedError:", "other", None, "[rank0]: ValueError: x", False),
+        (TRACEBACK + TRACEBACK.replace("ValueError", "a.Timeout"), "other", None, "a.Timeout: bad shape", False),
+        (TRACEBACK.replace("error", '"NRT_RESOURCE"'), "other", None, "ValueError: bad shape", False),
+        ("NCC_INFO=1", "other", None, None, False),
+        (f"{TRACEBACK}cleaning up\n", "other", None, "ValueError: bad shape", False),
+    ],
+)
+def test_failures(error, kind, code, line, has_page):
+    failure = classify(error)
+    assert (failure.kind.name, failure.code, failure.line) == (kind, code, line or error)
+    assert failure.url.endswith(f"/error-codes/{code[4:]}.html") if has_page else failure.url is None
+
+
+@given(st.text())
+def test_any_error_gives_one_clean_line(text):
+    line = classify(text).line
+    assert line and "\n" not in line and "\x1b" not in line
+
+
+def test_causes_are_ordered_by_the_downloads_that_they_block():
+    rows = [
+        row("a/1", "FAIL", error=SORT_ERROR),
+        row("a/2", "FAIL", error=SORT_ERROR),
+        row("a/3", "FAIL", error="Neuron OOM"),
+    ]
+    catalog = estimator(rows, [model("a/1"), model("a/2"), model("a/3", downloads=21)]).catalog
+    found = causes(failures_on(catalog, NEW))
+    assert [(cause.kind.name, cause.downloads) for cause in found] == [
+        ("out_of_memory", 21),
+        ("operator_unsupported", 20),
+    ]

@@ -1,0 +1,158 @@
+"""The commands, in real bash with stub programs."""
+
+import os
+import pty
+import shlex
+import subprocess
+from contextlib import suppress
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from domain.facts import CacheListing
+from domain.recipe import cache_folder, recipe_for
+from domain.results import checks_of, doubt_about
+from tests.support.dataset import CRLF_SCRIPT, HOSTILE, NEW, OLD, OLD_CC, load, parquet, row, script
+
+STUB = """#!/bin/bash
+if [ "$1" = list ]; then echo "neuronx-cc==$INSTALLED"; exit; fi
+printf '%s\\0' "${0##*/}" "$@" >> calls; echo >> calls
+[ "${0##*/}" != "$FAILING" ]
+"""
+PINS = "transformers==5.11.0 accelerate==1.15.0 huggingface_hub"
+
+
+def run_of(**columns):
+    return load(parquet([row("acme/m", **columns)])).runs[0]
+
+
+def recipe(gated=False, **columns):
+    run = run_of(**columns)
+    return recipe_for(run, CacheListing(), gated=gated, cores=run.cores, script=run.script)
+
+
+def stubs(folder, **variables):
+    for name in ("pip", "hf", "python3", "docker"):
+        (folder / name).write_text(STUB)
+        (folder / name).chmod(0o755)
+    (folder / "calls").write_text("")
+    return {"PATH": f"{folder}:{os.environ['PATH']}", "INSTALLED": NEW.compiler} | variables
+
+
+def bash(block, folder, **variables):
+    command = f"{block}\necho alive".encode()
+    done = subprocess.run(["bash"], input=command, cwd=folder, env=stubs(folder, **variables), capture_output=True)
+    assert done.stdout == b"alive\n"
+    calls = [call.split("\0") for call in (folder / "calls").read_bytes().decode().split("\0\n")[:-1]]
+    return calls, done.stderr.decode()
+
+
+def test_copy_all_installs_syncs_writes_and_runs(tmp_path):
+    calls, warnings = bash(recipe().everything, tmp_path)
+    assert calls[0][:3] == ["pip", "install", "-c"] and calls[0][4:] == PINS.split()
+    source = f"hf://buckets/aws-neuron/torch-neuronx-neff-cache/neuronxcc-{NEW.compiler}"
+    assert calls[1:] == [["hf", "buckets", "sync", source, "/tmp/neff_cache"], ["python3", "run.py"]]
+    assert (tmp_path / "run.py").read_text() == script("acme/m")
+    assert warnings == ""
+
+
+def test_copy_all_warns_of_another_compiler_and_survives_a_failed_sync(tmp_path):
+    calls, warnings = bash(recipe(gated=True).everything, tmp_path, INSTALLED="2.1", FAILING="hf")
+    assert calls[-1] == ["python3", "run.py"]
+    assert all(words in warnings for words in ("container has 2.1", "sync failed", "HF_TOKEN is not set"))
+
+
+def test_a_failed_install_stops_the_block_but_not_the_shell(tmp_path):
+    assert [call[0] for call in bash(recipe().everything, tmp_path, FAILING="pip")[0]] == ["pip"]
+
+
+@pytest.mark.parametrize("text", [script("a/b") + "print('!! $HOME')\n", CRLF_SCRIPT, "RUN_PY\n)\n"])
+@pytest.mark.parametrize("locale", ["C", "C.UTF-8"])
+def test_copy_all_typed_into_a_terminal_writes_the_script_unchanged(tmp_path, text, locale):
+    ours, theirs = pty.openpty()
+    env = stubs(tmp_path, LC_ALL=locale, TERM="dumb", HOME=str(tmp_path))
+    shell = subprocess.Popen(
+        ["bash", "--norc", "-i"],
+        stdin=theirs,
+        stdout=theirs,
+        stderr=theirs,
+        cwd=tmp_path,
+        env=env,
+        start_new_session=True,
+    )
+    os.close(theirs)
+    os.write(ours, f"{recipe(run_py=text).everything}exit\n".encode())
+    with suppress(OSError):
+        while os.read(ours, 4096):
+            pass
+    shell.wait(30)
+    os.close(ours)
+    assert (tmp_path / "run.py").read_bytes() == text.encode()
+
+
+@settings(max_examples=40)
+@given(st.text(min_size=1) | st.text("'\"`$\\\n )RUN_PY", min_size=1), st.text("ab'\"`$;\\() *&|\n", max_size=12))
+def test_any_script_and_version_stay_text(tmp_path_factory, text, noise):
+    folder, compiler = tmp_path_factory.mktemp("bash"), f"2{noise}$(touch hacked)"
+    calls, _ = bash(recipe(run_py=text, neuronx_cc=compiler, accelerate=HOSTILE).everything, folder)
+    assert (folder / "run.py").read_bytes() == text.encode()
+    assert calls[1][3].endswith(f"/neuronxcc-{compiler}") and len(calls) == 3
+    assert not (folder / "hacked").exists()
+
+
+@pytest.mark.parametrize(
+    ("line", "packages"),
+    [
+        ("transformers==1 'timm>=1,<2' av[all]", ["transformers==1", "timm>=1,<2", "av[all]", "huggingface_hub"]),
+        ("a==1 \\\n#   huggingface-hub>=2  # note", ["a==1", "huggingface-hub>=2"]),
+        *(
+            (bad, ["transformers==5.11.0", "accelerate==1.2", "huggingface_hub"])
+            for bad in ("x; rm y", "x && rm y", "$(id)", "--index-url=x y", "'x @ file:///y'", "'open", "x.whl")
+        ),
+    ],
+)
+def test_packages_come_from_a_valid_pip_line_else_from_the_columns(line, packages):
+    command = recipe(run_py=f"# pip install -c <(pip list --format=freeze) {line}\n", accelerate="1.2").install
+    assert shlex.split(command.partition(")")[2]) == packages
+
+
+def test_the_container_needs_both_versions_and_takes_a_device_for_each_chip(tmp_path):
+    known = recipe(gated=True, stack=OLD, cores=8)
+    call = bash(known.container, tmp_path)[0][0]
+    assert [word for word in call if "device" in word] == ["--device=/dev/neuron0", "--device=/dev/neuron1"]
+    assert "HF_TOKEN" in call and "sdk2.33.0" in call[-2] and known.instance.name == "trn2.48xlarge"
+    assert recipe(stack=OLD, torch_neuronx="2.13.0").container is None
+    assert recipe(stack=NEW).container is None
+
+
+@pytest.mark.parametrize(
+    ("compiler", "folders", "current", "expected"),
+    [
+        (OLD_CC, [OLD_CC, "2.28.7631.0"], True, (OLD_CC, "published")),
+        (OLD_CC, ["2.28.7631.0"], True, ("2.28.7631.0", "published")),
+        ("2.28.7631.0", [OLD_CC], True, (OLD_CC, "published")),
+        ("2.28", ["2.28+a", "2.28+b"], True, ("2.28", "absent")),
+        ("2.28+a", ["2.28+b", "2.281"], True, ("2.28+a", "absent")),
+        (OLD_CC, [], False, (OLD_CC, "unchecked")),
+    ],
+)
+def test_the_cache_folder_is_checked_against_the_bucket(compiler, folders, current, expected):
+    folder, state = cache_folder(compiler, CacheListing(tuple(f"neuronxcc-{name}" for name in folders), current))
+    assert (folder.removeprefix("neuronxcc-"), state) == expected
+
+
+@pytest.mark.parametrize(
+    ("columns", "words", "doubt"),
+    [
+        ({"cpu_match": "Y"}, "matched a CPU run", None),
+        ({"cpu_match": "N at token 3"}, "did not match", "output differed from CPU"),
+        ({"cpu_match": "? no reference"}, "no verdict", "output not verified"),
+        ({"cpu_match": "N/A"}, "recorded “N/A”", None),
+        ({"cpu_match": None, "english": "Y"}, "fluent English", None),
+        ({"cpu_match": None}, "records no check", None),
+    ],
+)
+def test_the_check_is_described_from_the_rows_own_fields(columns, words, doubt):
+    run = run_of(**columns)
+    assert words in checks_of(run)[-1].sentence and doubt_about(run) == doubt
