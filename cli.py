@@ -146,10 +146,7 @@ def _table(report: Checklist) -> str:
     lines = [f"Stack: {_printable(report.stack.id)}", ""]
     lines += ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     lines += ["", f"Recorded passes: {report.passed} of {len(report.models)}."]
-    if need := report.need:
-        basis = "an estimate" if need.estimated else "recorded"
-        left_out = f" Not sized: {words.plural(report.unsized, 'model')}." if report.unsized else ""
-        lines.append(f"Largest instance: {need.instance.name} ({words.plural(need.cores, 'core')}, {basis}).{left_out}")
+    lines.append(_printable(report.need_sentence))
     if (best := report.scores[0]).passed > report.passed:
         lines.append(f"More of them pass on {_printable(best.stack.id)}: {best.passed}.")
     return "\n".join(lines)

@@ -159,7 +159,9 @@ def select(estimator: Estimator, query: Query) -> Listing:
     indexes, ranks = _view(catalog, stack, query)
 
     found, exact, note = np.empty(0, np.intp), None, None
-    if query.q:
+    if ids.is_other_address(query.q):
+        indexes, note = found, "That address is not a model's page on the Hub."
+    elif query.q:
         exact = catalog.index_of(ids.unwrap(query.q))
         matches = catalog.search.find(query.q, exact)
         found, note = _best_first(matches, ran), matches.note

@@ -8,6 +8,7 @@ import json
 import logging
 import time
 from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 import httpx2
@@ -201,7 +202,8 @@ def _has_token() -> bool:
 
 
 def _rate_limited(seconds: float) -> RateLimited:
-    return RateLimited(f"the Hub's rate limit (HTTP 429) was reached, for another {seconds:.0f} s")
+    until = datetime.now(UTC) + timedelta(seconds=seconds)
+    return RateLimited(f"the Hub's rate limit (HTTP 429) was reached, and lasts until {until:%H:%M:%S} UTC")
 
 
 def _parse(content: bytes) -> Any:

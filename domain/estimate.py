@@ -179,9 +179,13 @@ class Estimator:
             return None
         run = model.rows[self.catalog.stacks.nearest(stack, elsewhere)]
         outcome = "passed" if run.passed else "did not pass"
-        reason = f"It {outcome} on the nearest stack that ran it: {self.catalog.stacks.label(run.stack)}."
-        cautions = ["That stack has another library or chip; switch to it for a recorded answer."]
-        return _weigh("own_run", reason, [Relative(model, run)], cautions * (run.stack.line != stack.line))
+        where, evidence = self.catalog.stacks.label(run.stack), [Relative(model, run)]
+        if run.stack.library != stack.library:
+            # A pass with Diffusers is no sign that Transformers can load the model.
+            limit = scope.Limit("library", f"It was run only with another library. It {outcome} on {where}.")
+            return Estimate("out_of_scope", "scope", limit.reason, evidence, advice=limit.advice, basis=limit.label)
+        cautions = ["That stack has another chip."] * (run.stack.target != stack.target)
+        return _weigh("own_run", f"It {outcome} on the nearest stack that ran it: {where}.", evidence, cautions)
 
     def _by_scope(self, model: Model, stack: Stack) -> Estimate | None:
         facts = self.facts(model)

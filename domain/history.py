@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from domain.catalog import Model
-from domain.results import Run
+from domain.results import FAIL, Run
 from domain.stacks import Stack, Stacks, library_name, version_key
 from domain.words import listing
 
@@ -55,6 +55,8 @@ def _sentence(model: Model, stacks: Stacks, line: list[Stack]) -> str:
         else:
             failing[compiler] = name
 
+    # Another word, such as TIMEOUT, is not a pass, but nor is it known to be a failure.
+    fails = "fails" if all(run.result == FAIL for run in runs if run.failed) else "does not pass"
     parts = [f"passes on {_some(passing, 'compilers')}"] if passing else []
     if len(split) > 1:
         names = [stacks.compiler_name(members[0].stack.compiler) for members in split]
@@ -62,13 +64,13 @@ def _sentence(model: Model, stacks: Stacks, line: list[Stack]) -> str:
     elif split:
         good, bad = [run for run in split[0] if run.passed], [run for run in split[0] if not run.passed]
         name = stacks.compiler_name(good[0].stack.compiler)
-        parts.append(f"on {name} passes with {_versions(good)} but fails with {_versions(bad)}")
+        parts.append(f"on {name} passes with {_versions(good)} but {fails} with {_versions(bad)}")
     best = next((run for run in reversed(runs) if run.passed), None)
     if failing:
         names = list(failing.values())
         start = next(place for place, stack in enumerate(line) if stack.compiler in failing)
         since = best and all((run := model.run_on(stack)) and run.failed for stack in line[start:])
-        parts.append(f"fails since {names[0]}" if since else f"fails on {_some(names, 'compilers')}")
+        parts.append(f"{fails} since {names[0]}" if since else f"{fails} on {_some(names, 'compilers')}")
     if best and not runs[-1].passed:
         parts.append(f"use {stacks.compiler_name(best.stack.compiler)} with {best.stack.library_label}")
     sentence = "; ".join(parts)

@@ -53,6 +53,12 @@ def parse(text: str) -> str | None:
     return model_id if is_valid(model_id) else None
 
 
+def is_other_address(text: str) -> bool:
+    """A URL that names no model, such as a dataset's. Its words would only find look-alikes."""
+    bare = unwrap(text)
+    return "://" in bare or bool(_HUB_URL.fullmatch(bare))
+
+
 def pasted(text: str) -> str | None:
     """The id in a search that names one model outright: `owner/name`, a URL or a cache folder."""
     return parse(text) if "/" in text.strip().rstrip("/") or "models--" in text else None

@@ -19,7 +19,7 @@ _LABELS = {
 _ADVICE = {
     "adapter": "Merge the adapter into its base model and run the merged weights.",
     "format": "Run the original, unquantized weights instead.",
-    "library": "Choose a stack of the model's own library, if the dataset has one.",
+    "library": "Choose a stack of the model's own library, where there is one.",
     "custom_code": f"Look for a version that the library supports natively, or for serving try {_SERVING}.",
     "size": f"A trn2.48xlarge has 64 cores. For serving, try {_SERVING} or SGLang-Neuron "
     "(preview; very large mixture-of-experts models).",

@@ -125,7 +125,9 @@ class SearchIndex:
                 spellings[row] = [(other, self._strict.costs(other)) for other in self._corrections(word)]
                 for _, cost in spellings[row]:
                     costs[row][(cost <= PREFIX) & (costs[row] == ABSENT)] = TYPO
-            best = _most_words(costs)
+            # A bare number is no likeness: `gpt2` must not find every model with a 2.
+            telling = [row for row, word in enumerate(words) if not word.replace(".", "").isdecimal()]
+            best = _most_words(costs, (costs[telling or slice(None)] < ABSENT).any(axis=0))
         if exact is not None:
             best[exact] = True
 
@@ -172,9 +174,10 @@ class SearchIndex:
         return [word.replace(letters, other, 1) for other, distance, _ in near if distance]
 
 
-def _most_words(costs: Costs) -> NDArray[np.bool_]:
+def _most_words(costs: Costs, eligible: Any) -> NDArray[np.bool_]:
     """The models with the most words, then the fewest corrections, then the earliest words."""
     present = costs < ABSENT
     earliness = (1 << np.arange(len(costs), dtype=np.int64))[::-1] @ present
     score = (present.sum(axis=0) * 2 * MAX_WORDS - (costs == TYPO).sum(axis=0)) * (1 << MAX_WORDS) + earliness
+    score *= eligible
     return np.asarray((score == score.max(initial=0)) & (score > 0))

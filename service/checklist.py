@@ -10,6 +10,7 @@ from domain.errors import BadInput, NotFound
 from domain.model_list import ModelList, read_list
 from domain.results import doubt_about
 from domain.stacks import Stack, StackChoice
+from domain.words import listing, plural
 from filters import FIELDS
 from hub import SILENCE_SECONDS
 from service.hub_lookups import ANSWER_SECONDS
@@ -85,9 +86,22 @@ class Checklist:
         return max(needs, key=lambda need: (need.cores, not need.estimated), default=None)
 
     @property
-    def unsized(self) -> int:
-        """Models that `need` does not cover."""
-        return len(self.models) - sum(answer.instance is not None for answer in self.answers)
+    def unsized(self) -> list[str]:
+        """Models that `need` does not cover, and which may need more."""
+        return [model.model_id for model in self.models if not (model.answer and model.answer.instance)]
+
+    @property
+    def need_sentence(self) -> str:
+        need, unsized = self.need, self.unsized
+        if need is None:
+            return "No instance can be named: none of them passed or could be sized."
+        basis = "an estimate" if need.estimated else "recorded"
+        instance = f"a {need.instance.name}, for {need.model_id} ({plural(need.cores, 'core')}, {basis})."
+        if not unsized:
+            return f"The largest instance needed is {instance}"
+        names = listing([*unsized[:3], f"{len(unsized) - 3} more"] if len(unsized) > 4 else unsized)
+        sized = f"{len(self.models) - len(unsized)} of {len(self.models)}"
+        return f"For the {sized} that could be sized, the largest instance is {instance} That does not cover {names}."
 
     @property
     def scores(self) -> list[StackScore]:

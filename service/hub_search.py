@@ -23,7 +23,7 @@ class HubMatches:
 
 def search_hub(lookup: Lookup, query: Query, deadline: float) -> HubMatches:
     state, text = lookup.store.state, ids.unwrap(query.q)
-    if state.is_sample or len(text) < MIN_CHARS or state.require().catalog.find(text):
+    if state.is_sample or len(text) < MIN_CHARS or ids.is_other_address(text) or state.require().catalog.find(text):
         return HubMatches()
     missing = None
     if pasted := ids.pasted(query.q):

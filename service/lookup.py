@@ -16,7 +16,7 @@ from domain.words import plural
 from filters import Row, bounded
 from hub import HubError
 from service.hub_lookups import ANSWER_SECONDS, HubLookups, deadline_in
-from service.sample import SAMPLE_OWNER
+from service.sample import is_sample_id
 from service.store import State, Store
 
 PRIVATE_HINT = "Private or local? Enter its base model."
@@ -175,6 +175,6 @@ def model_id_in(state: State, text: str) -> str:
     model_id = text if catalog.find(text) else ids.parse(text)
     if model_id is None:
         raise BadInput(f"“{text}” is not a model id. Give owner/name, or the model's URL." if text else "Give a model.")
-    if state.is_sample and not model_id.lower().startswith(f"{SAMPLE_OWNER}/"):
+    if state.is_sample and not is_sample_id(model_id):
         raise NotLoaded(f"The results are not loaded, so nothing is known about {model_id}. This is the sample.")
     return model_id

@@ -33,6 +33,10 @@ def load_sample() -> tuple[Results, HubData]:
     return data_loader.load(sources), _hub_data(models, plan["neff_cache"])
 
 
+def is_sample_id(model_id: str) -> bool:
+    return model_id.lower().startswith(f"{SAMPLE_OWNER}/")
+
+
 def _id(name: str) -> str:
     return f"{SAMPLE_OWNER}/{name}"
 

@@ -10,6 +10,7 @@ from domain.estimate import Estimator
 from domain.ids import Key
 from domain.stacks import Stack
 from filters import Listing, Row
+from service.sample import is_sample_id
 from service.store import State
 from views.rendering import macros
 
@@ -21,23 +22,20 @@ _rendered: WeakKeyDictionary[Estimator, dict[tuple[Key, Stack, int | None, bool]
 
 def table_parts(state: State, listing: Listing) -> dict[str, str]:
     table, query = macros("table"), listing.query
-    outside = listing.rows(listing.outside[:OUTSIDE_ROWS])
-    pasted = ids.pasted(query.q)
-    real_id = (
-        pasted if state.is_sample and listing.exact is None and not query.q.lower().startswith("sample/") else None
-    )
+    rows, outside = listing.page, listing.rows(listing.outside[:OUTSIDE_ROWS])
     hidden = outside[0].model if outside and len(listing.matched) and listing.outside[0] == listing.exact else None
-    # Enter opens the model that was named, never a look-alike, unless the name is only half typed.
-    half_typed = len(listing.matched) + len(listing.outside) and not listing.note and pasted == query.q
-    best = None if half_typed and not real_id else pasted
-    if listing.exact is not None:
-        best = listing.estimator.catalog.models[listing.exact].id
+    # Enter opens the model that was named, never a look-alike.
+    named = ids.pasted(query.q) if listing.exact is None else listing.estimator.catalog.models[listing.exact].id
+    if listing.exact is None and named == query.q:
+        half_typed = any(row.model.key.startswith(query.q.lower()) for row in (*rows, *outside))
+        named = None if half_typed else named
+    real_id = named if state.is_sample and named and not is_sample_id(named) else None
     return {
         "views": table.views(query, listing.estimator.catalog),
         "summary": table.summary(query, listing.count_results(), listing.count_estimates()),
-        "notice": table.notice(listing, real_id, hidden, best),
+        "notice": table.notice(listing, real_id, hidden, named),
         "head": table.head(query),
-        "rows": rows_html(listing.page, ranked=query.ranked),
+        "rows": rows_html(rows, ranked=query.ranked),
         "pager": table.pager(listing, state),
         "outside": table.outside(rows_html(outside), len(listing.outside)) if outside else "",
     }

@@ -23,6 +23,7 @@ from tests.support.server import ROOT, environment
         ("acme/Lynx-8B old-timer", 0, "Recorded passes: 2 of 2"),
         ("acme/Fox-2B --compiler 2.28 acme/Lynx-8B", 0, MID.id),
         ("acme/Fox-2B", 1, "Operator not supported"),
+        ("acme/Lynx-8B someone/narrow", 1, "That does not cover someone/narrow"),
         ("acme/Slow-1B", 1, "TIMEOUT"),
         ("someone/tune", 1, "UNTESTED (estimate: likely)  ~1"),
         ("no/such", 1, "NOT_FOUND"),
@@ -54,7 +55,7 @@ def test_check_a_file_as_json(hub, capsys, tmp_path):
         "cores": 8,
         "model_id": "acme/Lynx-70B",
         "estimated": False,
-        "unsized": 1,
+        "unsized": ["acme/Fox-2B"],
     }
     assert report["stacks"][:2] == [
         {"stack": NEW.id, "passed": 2, "failed": 1},

@@ -60,13 +60,14 @@ def test_only_large_changes_and_differing_packages_are_listed():
         ("PPF-", "Passes on 2.28; fails on 2.29 (with Transformers 5.11.0); use 2.28 with Transformers 5.10.0."),
         ("FFPP", "Passes on 2.29; fails on 2.28."),
         ("P--E", "Passes on 2.28 (with Transformers 5.9.0)."),
+        ("FFTT", "Does not pass on 2.28 and 2.29."),
         ("FFFF", "Fails on 2.28 and 2.29."),
         ("--FP", "On 2.29 passes with Transformers 5.12.0 but fails with Transformers 5.11.0."),
         ("--E-", "Not run on any of these stacks."),
     ],
 )
 def test_the_history_sentence_claims_nothing_about_untested_versions(results, sentence):
-    words, stacks = {"P": "PASS", "F": "FAIL", "E": "EXCLUDED"}, (OLD, MID, NEW, NEXT)
+    words, stacks = {"P": "PASS", "F": "FAIL", "E": "EXCLUDED", "T": "TIMEOUT"}, (OLD, MID, NEW, NEXT)
     rows = [row("a/b", words[letter], stack) for letter, stack in zip(results, stacks, strict=True) if letter in words]
     catalog = estimator([*rows, *(row("z/z", stack=stack) for stack in stacks)]).catalog
     assert grids(catalog.find("a/b"), catalog.stacks, NEW)[0].sentence == sentence

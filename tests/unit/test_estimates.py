@@ -48,11 +48,11 @@ def test_out_of_scope_points_to_the_original(relation):
     assert judge(model("x/m", base=f"{relation}:a/base"))[:2] == ("out_of_scope", ["a/base"])
 
 
-def test_from_another_library_the_newest_run_counts_and_is_pointed_out():
+def test_a_run_with_another_library_is_linked_but_makes_nothing_likely():
     images = NEW._replace(library="diffusers", library_version="0.4")
     world = estimator([row("a/b", "FAIL", NEW), row("a/b", "PASS", NEXT), row("c/d", stack=images)])
     estimate = world.judge(world.model("a/b"), images)
-    assert estimate.donor.run.stack == NEXT and "another library" in estimate.warnings[0]
+    assert (estimate.verdict, estimate.evidence[0].run.stack) == ("out_of_scope", NEXT)
 
 
 def test_an_exclusion_is_evidence_of_a_limit_only_if_it_names_one():

@@ -25,7 +25,8 @@ FORMS = {
     "csv": 'team,model_id,note\nml/core,acme/One-8B,"big,\nslow"\nweb,acme/two,\nweb,solo,n/a',
     "tsv": "id\tModel\tbase_model\n1\tacme/One-8B\tx/y\n2\tacme/two\t\n3\tsolo\t",
     "numbered": "#,Model\n1,acme/One-8B\n2,acme/two\n3,solo",
-    "excel": "sep=;\r\nOur models, Q4;;\r\n;;\r\nOwner;Model ID;Cost\r\nä;acme/One-8B;1,5\r\n;;\r\nb;acme/two;2\r\nc;solo;3\r\n",
+    "excel": "sep=;\r\nOur models, Q4;;\r\n;;\r\nOwner;Model ID;Cost\r\n"
+    "ä;acme/One-8B;1,5\r\n;;\r\nb;acme/two;2\r\nc;solo;3\r\n",
     "title": "Models\n\nmodel,team\nacme/One-8B,a\nacme/two,b\nsolo,c",
     "markdown table": "| Model | Team |\n|---|:-:|\n| acme/One-8B | a |\n| `acme/two` | b |\n| solo | c |",
     "name beside url": "Name,Link\nOne,hf.co/acme/One-8B\nTwo,hf.co/acme/two\nSolo,hf.co/solo",

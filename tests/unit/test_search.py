@@ -97,11 +97,15 @@ def test_earlier_words_win_a_tie():
     assert search("marmoset owl")[0] == ["acme/Marmoset-7B-Instruct-v0.2"]
 
 
+def test_an_address_that_is_not_a_models_finds_no_look_alike():
+    assert search("https://huggingface.co/datasets/acme/lynx") == ([], "That address is not a model's page on the Hub.")
+
+
 def test_a_size_is_never_corrected():
     assert "left out “9b”" in search("marmoset 9b")[1]
 
 
-@pytest.mark.parametrize("query", ["(", "[", "\\", "*", "%", "🦊", ".*", "zzqx"])
+@pytest.mark.parametrize("query", ["(", "[", "\\", "*", "%", "🦊", ".*", "zzqx", "zzqx3"])
 def test_nonsense_matches_nothing(query):
     assert search(query) == ([], None)
 

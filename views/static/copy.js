@@ -15,6 +15,7 @@ export async function copy(button) {
 
 async function textFor(button) {
   const kind = button.dataset.copy;
+  if (button.closest('[aria-busy="true"]')) return null;
   if (kind === "link") return url.address(url.merged(button.dataset.pin));
   if (kind === "run.py" || kind === "all") return (await scriptTexts())?.[kind];
   return button.parentElement.querySelector("pre").textContent;

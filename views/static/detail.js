@@ -48,11 +48,12 @@ export async function showDetail({ again = false, focus = false, onLearned } = {
   }
   const reply = await requests.request(`ui/detail?${query}`);
   if (reply === STALE) return;
-  panel.ariaBusy = "false";
   if (!reply?.html) {
-    wanted = shown;
+    // What is shown stays. If it is another model's, it stays dimmed, with its buttons off.
+    wanted = null;
     return setOpen(Boolean(shown));
   }
+  panel.ariaBusy = "false";
   const sameModel = new URLSearchParams(shown).get("model") === url.get("model");
   shown = query;
   document.title = reply.title ? `${reply.title} · ${siteTitle}` : siteTitle;

@@ -8,6 +8,7 @@ import * as url from "./url.js";
 const LIST_BYTES = 1_000_000;
 let list = null;
 let checkedOn = null;
+let explainedOn = null;
 let running = null;
 let csv = "";
 
@@ -26,9 +27,11 @@ export function setUpForms() {
   byId("explain").addEventListener("submit", explain);
 }
 
-/** A checked list follows the stack pickers. */
+/** A checked list and an explained error follow the stack pickers. */
 export function recheck() {
-  if (list && url.get("tab") === "check" && checkedOn !== String(url.only(url.STACK))) check(list);
+  const stack = String(url.only(url.STACK));
+  if (url.get("tab") === "check" && list && checkedOn !== stack) check(list);
+  if (url.get("tab") === "overview" && explainedOn !== null && explainedOn !== stack) explain();
 }
 
 async function check(blob) {
@@ -74,8 +77,12 @@ function download() {
 }
 
 async function explain(event) {
-  event.preventDefault();
-  const reply = await request(`ui/explain?${url.only(url.STACK)}`, { method: "POST", body: byId("error").value });
+  event?.preventDefault();
+  const stack = (explainedOn = String(url.only(url.STACK)));
+  fill(byId("explained"), "");
+  if (!byId("error").value.trim()) return;
+  const reply = await request(`ui/explain?${stack}`, { method: "POST", body: byId("error").value });
+  if (stack !== explainedOn) return;
   if (reply?.html) fill(byId("explained"), reply.html);
   else if (reply) warn(byId("explained"), reply.detail);
 }

@@ -44,10 +44,17 @@ async function go(patch, { replace = false } = {}) {
   url.set(next, { replace });
   if (byId("search").value !== url.get("q")) byId("search").value = url.get("q");
   await render({ focus: names.includes("model") });
-  if (names.includes("offset") || (names.includes("tab") && !replace && !url.get("model"))) revealTop();
-  if (previous && !url.get("model") && names.length === 1) {
-    visibleRows().find((row) => row.dataset.model === previous)?.querySelector("a").focus();
-  }
+  if (url.get("model") && names.includes("model")) return;
+  if (names.includes("offset") || (names.includes("tab") && !replace)) revealTop();
+  // Focus goes back to the row that was open, or on to the new rows if what was pressed is gone.
+  const rows = visibleRows();
+  const lost = !document.activeElement.offsetParent;
+  if (previous && names.join() === "model") focusRow(rows.find((row) => row.dataset.model === previous));
+  else if (names.includes("offset") || lost) focusRow(rows[0], { preventScroll: true });
+}
+
+function focusRow(row, options) {
+  row?.querySelector("a").focus(options);
 }
 
 function revealTop() {
@@ -95,7 +102,8 @@ async function onKey(event) {
     event.preventDefault();
     const rows = visibleRows();
     const place = rows.indexOf(row) + (key === "ArrowDown" ? 1 : -1);
-    (place < 0 ? search : rows[place]?.querySelector("a"))?.focus();
+    if (place < 0) search.focus();
+    else focusRow(rows[place]);
   }
 }
 

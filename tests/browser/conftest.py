@@ -1,0 +1,46 @@
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support import chromium
+from tests.support.fake_hub import FakeHub
+from tests.support.server import Server, environment
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="package")
+def browser():
+    with sync_playwright() as playwright:
+        yield chromium.launch(playwright)
+
+
+@pytest.fixture(scope="package")
+def site(tmp_path_factory):
+    """The real command over the loopback Hub, shared by tests that change neither."""
+    hub = FakeHub()
+    with Server(environment(tmp_path_factory.mktemp("site"), hub)) as server:
+        server.hub = hub
+        yield server.settled()
+    hub.close()
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a page. Every test also fails on a script error or a request to another host."""
+    contexts, faults = [], []
+
+    def open_page(server, query="", width=1440, scheme="light"):
+        context = browser.new_context(viewport={"width": width, "height": 900}, color_scheme=scheme)
+        context.grant_permissions(["clipboard-read", "clipboard-write"])
+        contexts.append(context)
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("request", lambda sent: sent.url.startswith((server.url, "blob:", "data:")) or faults.append(sent.url))
+        page.goto(f"{server.url}/{query}")
+        page.wait_for_selector(".tabs a")
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert faults == []
