@@ -1,0 +1,76 @@
+"""Generated datasets. The names are made of syllables, so no result sits on a real model."""
+
+import random
+from itertools import product
+
+from tests.support.dataset import NEW, SORT_ERROR, model, parquet, row, script
+
+SYLLABLES = ["ka", "lo", "mi", "ren", "tor", "vel", "zu", "qua", "nex", "bri", "sol", "fen"]
+SIZES = [0.5, 1, 3, 7, 8, 14, 32, 70]
+VARIANTS = ["", "-Instruct", "-Chat", "-Base", "-Coder", "-VL-Instruct", "-Reasoning", "-Instruct-v0.2"]
+FIRST = "aaa/Ox-1B"
+"""The top row. It has none of the letters that are typed, so every keystroke changes the top row."""
+LETTERS = "ernt"
+_BODY = "".join(
+    f"def step_{n}(x: int) -> str:  # part {n}\n    return f'{{x * {n * 7919}}} — ok'\n" for n in range(165)
+)
+
+
+def names(count: int) -> list[str]:
+    chance = random.Random(1)
+    words = ["".join(parts) for parts in product(SYLLABLES, repeat=3)]
+    families = chance.sample(words, 120)
+    found = {FIRST: None}
+    while len(found) < count:
+        name = (
+            f"{chance.choice(families).title()}{chance.randint(1, 4)}-{chance.choice(SIZES)}B{chance.choice(VARIANTS)}"
+        )
+        found[f"{chance.choice(words)}-lab/{name}"] = None
+    return list(found)
+
+
+def hub_models(ids: list[str]) -> list[dict]:
+    """The first 2,000 fill the rankings of the two standing tasks."""
+    tasks = ["text-generation", "image-text-to-text"]
+    return [
+        model(name, f"kind{n % 40}", downloads=10**7 - n, pipeline_tag=tasks[n % 2])
+        for n, name in enumerate(ids[:2000])
+    ]
+
+
+def _run(number: int, name: str, stack=NEW) -> dict:
+    failure = {"error": SORT_ERROR} if number % 11 == 10 else {}
+    text = script(name, version=stack.library_version) + _BODY
+    return row(name, "FAIL" if failure else "PASS", stack, wall_s=60 + number % 900, run_py=text, **failure)
+
+
+def one_stack(ids: list[str]) -> dict[str, bytes]:
+    """Every model is run, and has a 12 kB script. A file holds 10,000."""
+    return {
+        f"data/{start}.parquet": parquet([_run(n, name) for n, name in enumerate(ids[start : start + 10_000])])
+        for start in range(0, len(ids), 10_000)
+    }
+
+
+def thirty_stacks(ids: list[str]) -> dict[str, bytes]:
+    """25,020 rows: on each stack, 100 runs with a 12 kB script and 734 exclusions."""
+    files = {}
+    for number in range(30):
+        stack = NEW._replace(compiler=f"2.{20 + number // 3}.0", library_version=f"5.{number}.0")
+        left_out = [row(name, "EXCLUDED", stack, exclusion="not prioritized") for name in ids[100:834]]
+        files[f"data/{number}.parquet"] = parquet(
+            [*(_run(n, name, stack) for n, name in enumerate(ids[:100])), *left_out]
+        )
+    return files
+
+
+def queries(ids: list[str], count: int) -> list[str]:
+    """In equal parts: a name as far as it is typed, two words, a whole id, and a name with a typo."""
+    chance, found = random.Random(2), []
+    for number in range(count):
+        full = chance.choice(ids[1:])
+        name = full.split("/")[1].lower()
+        family, size, *_ = name.split("-")
+        typo = family[:2] + family[3] + family[2] + family[4:]
+        found.append([name[: chance.randint(1, 12)], f"{family} {size}", full, f"{typo} {size}"][number % 4])
+    return found

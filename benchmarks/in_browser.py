@@ -1,0 +1,76 @@
+"""Times taken inside Chromium, from an input event to the frame after the one that shows its effect."""
+
+from statistics import median
+from typing import NamedTuple
+
+from benchmarks.data import FIRST, LETTERS
+
+
+class Selectors(NamedTuple):
+    search: str
+    names: str
+    detail: str
+
+
+OURS = Selectors("input[type=search]", "#table tbody th a", "#detail h2")
+STOCK = Selectors("textarea, input[type=text]", '[data-col="0"][data-row]', ".cm-content")
+
+_WATCH = """
+window.painted = (test) => new Promise((done) => {
+  const look = () => test() ? setTimeout(() => done(performance.now())) : requestAnimationFrame(look);
+  requestAnimationFrame(look);
+});
+window.textOf = (selector) => document.querySelector(selector)?.textContent ?? "";
+for (const kind of ["keydown", "mousedown"]) addEventListener(kind, (event) => (window.began = event.timeStamp), true);
+"""
+
+
+def _open(browser, url, selectors):
+    page = browser.new_context(viewport={"width": 1440, "height": 900}).new_page()
+    page.set_default_timeout(120_000)
+    page.add_init_script(f"{_WATCH} window.opened = painted(() => textOf({selectors.names!r}).includes({FIRST!r}));")
+    page.goto(url)
+    return page, page.evaluate("window.opened")
+
+
+def _time(page, condition, act):
+    page.wait_for_timeout(900)  # lets the last action's after-effects finish
+    page.evaluate(f"() => {{ window.finished = painted(() => {condition}) }}")
+    act()
+    return page.evaluate("async () => (await window.finished) - window.began")
+
+
+def opening(browser, url, selectors, times=5):
+    """Milliseconds to the first row with an empty cache, and kilobytes until the page is quiet."""
+    samples = []
+    for _ in range(times):
+        page, milliseconds = _open(browser, url, selectors)
+        page.wait_for_timeout(1000)
+        size = page.evaluate("performance.getEntries().reduce((sum, entry) => sum + (entry.transferSize ?? 0), 0)")
+        samples.append((milliseconds, size / 1000))
+        page.context.close()
+    return tuple(map(median, zip(*samples, strict=True)))
+
+
+def keystroke(browser, url, selectors):
+    """The medians for a first letter and for its Backspace."""
+    page, _ = _open(browser, url, selectors)
+    page.locator(selectors.search).first.focus()
+    top = f"textOf({selectors.names!r})"
+    letters, backspaces = [], []
+    for letter in LETTERS * 2:
+        letters.append(_time(page, f"{top} && !{top}.includes({FIRST!r})", lambda key=letter: page.keyboard.press(key)))
+        backspaces.append(_time(page, f"{top}.includes({FIRST!r})", lambda: page.keyboard.press("Backspace")))
+    page.context.close()
+    return median(letters), median(backspaces)
+
+
+def click(browser, url, selectors):
+    page, _ = _open(browser, url, selectors)
+    samples = []
+    for place in range(1, 10):
+        cell = page.locator(selectors.names).nth(place)
+        name = next(word for word in cell.text_content().split() if "/" in word)
+        samples.append(_time(page, f"textOf({selectors.detail!r}).includes({name!r})", cell.click))
+    page.context.close()
+    return median(samples)

@@ -1,0 +1,188 @@
+"""`make bench`: this app beside a stock Gradio one, on loopback. docs/performance.md gives the method."""
+
+import argparse
+import os
+import platform
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from statistics import median, quantiles
+
+from playwright.sync_api import sync_playwright
+
+from benchmarks import data, in_browser, load
+from benchmarks.in_browser import OURS, STOCK
+from service.store import Store
+from settings import Settings
+from tests.support import chromium
+from tests.support.fake_hub import FakeHub
+from tests.support.server import ROOT, Server, environment, until
+from views import tabs
+
+STOCK_APP = (sys.executable, "benchmarks/stock.py")
+SCENARIOS = ("keystroke", "click", "opening", "throughput", "search", "start", "memory", "tenfold")
+_TIME_LOAD = """
+import time
+from service.store import Store
+from settings import Settings
+start = time.perf_counter()
+Store(Settings()).state.require()
+print(time.perf_counter() - start)
+"""
+
+
+def report(measure, ours, other, target, met):
+    print(f"| {measure} | {ours} | {other} | {target} | {'met' if met else 'MISSED'} |", flush=True)
+
+
+class Bench:
+    def __init__(self, held: ExitStack):
+        self.held = held
+        self.folder = Path(held.enter_context(tempfile.TemporaryDirectory()))
+        self.browser = chromium.launch(held.enter_context(sync_playwright()))
+        self.ids = data.names(10_000)
+        self.files = data.one_stack(self.ids)
+        self.file = self.folder / "models.parquet"
+        self.file.write_bytes(self.files["data/0.parquet"])
+
+    def hub(self, files):
+        hub = FakeHub(files, data.hub_models(self.ids))
+        hub.page = 1000
+        self.held.callback(hub.close)
+        return hub
+
+    @cached_property
+    def home(self):
+        return environment(self.folder / "home", self.hub(self.files))
+
+    @cached_property
+    def ours(self):
+        return self.held.enter_context(Server(self.home)).settled()
+
+    @cached_property
+    def stock(self):
+        server = self.held.enter_context(Server(environment(self.folder), self.file, command=STOCK_APP))
+        until(lambda: server.answers("/config"))
+        return server
+
+    def both(self, measure):
+        return measure(self.browser, self.ours.url, OURS), measure(self.browser, self.stock.url, STOCK)
+
+    def keystroke(self):
+        for key, ours, stock in zip(("A first letter", "Its Backspace"), *self.both(in_browser.keystroke), strict=True):
+            times = stock / ours
+            report(f"{key} to painted rows", f"{ours:.0f} ms", f"{stock:,.0f} ms ({times:.0f}×)", "25×", times >= 25)
+
+    def click(self):
+        ours, stock = self.both(in_browser.click)
+        report(
+            "Click to painted detail",
+            f"{ours:.0f} ms",
+            f"{stock:,.0f} ms ({stock / ours:.1f}×)",
+            "6×",
+            stock >= 6 * ours,
+        )
+
+    def opening(self):
+        (ours, size), (stock, stock_size) = self.both(in_browser.opening)
+        report(
+            "Opening to the first row",
+            f"{ours:,.0f} ms",
+            f"{stock:,.0f} ms ({stock / ours:.1f}×)",
+            "2×",
+            stock >= 2 * ours,
+        )
+        report("Transferred on opening", f"{size:,.0f} kB", f"{stock_size:,.0f} kB", "450 kB", size <= 450)
+
+    def throughput(self):
+        queries = data.queries(self.ids, 20_000)
+        ours, errors = load.throughput(self.ours.port, load.search_ours, queries)
+        stock, stock_errors = load.throughput(self.stock.port, load.search_stock, queries)
+        other = f"{stock:.1f}, {stock_errors} errors ({ours / stock:.0f}×)"
+        report(
+            "Searches a second, 50 users",
+            f"{ours:.0f}, {errors} errors",
+            other,
+            "20×, no errors",
+            ours >= 20 * stock and not errors,
+        )
+
+    def search(self):
+        state, samples = Store(Settings(data=str(self.file))).state, []
+        for text in data.queries(self.ids, 2000):
+            start = time.perf_counter()
+            tabs.page(state, {"q": text})
+            samples.append(1000 * (time.perf_counter() - start))
+        p95 = quantiles(samples, n=20)[-1]
+        report("Search and rendering on the server, p95", f"{p95:.1f} ms", "", "10 ms", p95 < 10)
+
+    def start(self):
+        def seconds(path, **how):
+            began = time.perf_counter()
+            with Server(self.home, **how) as server:
+                reply = until(lambda: server.answers(path))
+                assert how or data.FIRST in reply.text
+                return time.perf_counter() - began
+
+        assert self.ours  # it leaves the last good copy
+        pairs = [(seconds("/ui/page"), seconds("/", command=STOCK_APP)) for _ in range(5)]
+        ours, bare = map(median, zip(*pairs, strict=True))
+        report(
+            "Process start to first table", f"{ours:.2f} s", f"{bare:.2f} s (a bare app)", "1 s more", ours - bare <= 1
+        )
+
+    def memory(self):
+        hub = self.hub(data.thirty_stacks(self.ids))
+        with Server(environment(self.folder / "thirty", hub), "--refresh", 2) as server:
+            for stack in server.settled().http.get("/api/v1/stacks").json()["stacks"]:
+                chosen = {
+                    "compiler": stack["compiler"],
+                    "library_version": stack["library_version"],
+                    "model": data.FIRST,
+                }
+                for path in ("/ui/page", "/ui/detail", "/ui/script"):
+                    server.http.get(path, params=chosen | {"view": "all"}).raise_for_status()
+            for number in range(3):
+                hub.files = hub.files | {"README.md": bytes(number)}
+                until(lambda: server.answers().json()["revision"] == hub.revision)
+            status = Path(f"/proc/{server.settled().process.pid}/status").read_text()
+        peak = int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 / 1e6
+        report("Peak memory, 25,020 rows over 30 stacks", f"{peak:.0f} MB", "", "400 MB", peak < 400)
+
+    def tenfold(self):
+        def seconds(env):
+            command = [sys.executable, "-c", _TIME_LOAD]
+            return median(float(subprocess.check_output(command, env=env, cwd=ROOT)) for _ in range(3))
+
+        env = environment(self.folder / "tenfold", self.hub(data.one_stack(data.names(100_000))))
+        with Server(env) as server:
+            slowest = max(in_browser.keystroke(self.browser, server.settled().url, OURS))
+        assert self.ours
+        small, large = seconds(self.home), seconds(env)
+        growth = f"{large:.2f} s, {large / small:.1f}× the {small:.2f} s of 10,000"
+        report("Load time, 100,000 rows", growth, "", "about 10×", large <= 11 * small)
+        report("Keystroke, 100,000 rows", f"{slowest:.0f} ms", "", "100 ms", slowest < 100)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=", ".join(SCENARIOS))
+    chosen = parser.parse_args().scenarios or SCENARIOS
+    if unknown := set(chosen) - set(SCENARIOS):
+        parser.error(f"unknown: {', '.join(unknown)}")
+    with ExitStack() as held:
+        bench = Bench(held)
+        versions = f"Python {platform.python_version()}, Chromium {bench.browser.version}"
+        print(f"{os.cpu_count()} {platform.machine()} cores, {versions}")
+        print("\n| Measure | This app | Stock | Target | |\n|---|---|---|---|---|")
+        for name in chosen:
+            getattr(bench, name)()
+
+
+if __name__ == "__main__":
+    main()
