@@ -1,10 +1,12 @@
 """Wires the store to the views and serves them. This is what a Space runs."""
 
 import argparse
+import gc
 import logging
 import socket
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import uvicorn
 
@@ -24,13 +26,14 @@ def serve(settings: Settings) -> None:
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     with suppress(KeyboardInterrupt), _bind(settings) as listener:
-        store = Store(settings, sample_if_empty=True)
-        from views.page import gradio_app  # after the checks above: importing Gradio takes seconds
+        with _without_garbage_collection():
+            store = Store(settings, sample_if_empty=True)
+            from views.page import gradio_app  # after the checks above: importing Gradio takes seconds
 
-        lookup = Lookup(store)
-        site = Front(routes(lookup), gradio_app(lookup))
-        # Open streams (MCP, a list being checked) must not hold up Ctrl-C.
-        config = uvicorn.Config(site, log_level="warning", timeout_graceful_shutdown=1)
+            lookup = Lookup(store)
+            site = Front(routes(lookup), gradio_app(lookup))
+        # Only h11 limits the size of headers. Open streams (MCP, a list being checked) must not hold up Ctrl-C.
+        config = uvicorn.Config(site, http="h11", log_level="warning", timeout_graceful_shutdown=1)
         store.start()
         listener.listen()
         host = f"[{settings.host}]" if listener.family == socket.AF_INET6 else settings.host
@@ -39,6 +42,17 @@ def serve(settings: Settings) -> None:
             uvicorn.Server(config).run([listener])
         finally:
             store.stop()
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Starting makes a great many objects that last. Scanning them slows the start, and stalls requests later."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _bind(settings: Settings) -> socket.socket:

@@ -33,6 +33,9 @@ _LATEST_MS = 253_402_300_799_000  # the end of year 9999, the last that Python c
 _NO_VALUE = ("", "nan", "none", "null", "n/a", "na", "-")
 _UNREADABLE = (pa.ArrowException, OSError, ValueError, OverflowError)
 
+# Arrow's own allocator keeps tens of megabytes after a load; the system's gives them back.
+pa.set_memory_pool(pa.system_memory_pool())
+
 Source = tuple[str, Callable[[], pa.Table]]
 """A file's name, and a function that reads it."""
 

@@ -165,7 +165,8 @@ def select(estimator: Estimator, query: Query) -> Listing:
         exact = catalog.index_of(ids.unwrap(query.q))
         matches = catalog.search.find(query.q, exact)
         found, note = _best_first(matches, ran), matches.note
-        indexes = _keep(indexes, found) if query.ranked else _keep(found, indexes)
+        ordered, wanted = (indexes, found) if query.ranked else (found, indexes)
+        indexes = ordered[_mask(catalog, wanted)[ordered]]
 
     unfiltered = indexes = _keep_kind(catalog, stack, query, indexes)
     if query.result:
@@ -175,7 +176,7 @@ def select(estimator: Estimator, query: Query) -> Listing:
         indexes = indexes[estimator.verdict_codes(stack, indexes) == VERDICTS.index(query.estimate)]
     if query.sort:
         indexes = _sorted(estimator, stack, ranks, indexes, query.sort)
-    outside = found[np.isin(found, indexes, invert=True, kind="table")]
+    outside = found[~_mask(catalog, indexes)[found]]
     return Listing(estimator, query, stack, ranks, unfiltered, indexes, outside, exact, note)
 
 
@@ -213,8 +214,10 @@ def _best_first(matches: Matches, ran: Any) -> Indexes:
     return matches.indexes[np.argsort(matches.closeness * 2 + ~ran[matches.indexes], kind="stable")]
 
 
-def _keep(ordered: Indexes, wanted: Indexes) -> Indexes:
-    return ordered[np.isin(ordered, wanted, kind="table")]
+def _mask(catalog: Catalog, indexes: Indexes) -> Any:
+    mask = np.zeros(len(catalog.models), bool)
+    mask[indexes] = True
+    return mask
 
 
 def _keep_kind(catalog: Catalog, stack: Stack, query: Query, indexes: Indexes) -> Indexes:

@@ -1,5 +1,6 @@
 """Times taken inside Chromium, from an input event to the frame after the one that shows its effect."""
 
+from functools import partial
 from statistics import median
 from typing import NamedTuple
 
@@ -21,7 +22,9 @@ window.painted = (test) => new Promise((done) => {
   requestAnimationFrame(look);
 });
 window.textOf = (selector) => document.querySelector(selector)?.textContent ?? "";
-for (const kind of ["keydown", "mousedown"]) addEventListener(kind, (event) => (window.began = event.timeStamp), true);
+for (const kind of ["keydown", "pointerdown"]) {
+  addEventListener(kind, (event) => (window.began = event.timeStamp), true);
+}
 """
 
 
@@ -29,6 +32,7 @@ def _open(browser, url, selectors):
     page = browser.new_context(viewport={"width": 1440, "height": 900}).new_page()
     page.set_default_timeout(120_000)
     page.add_init_script(f"{_WATCH} window.opened = painted(() => textOf({selectors.names!r}).includes({FIRST!r}));")
+    page.wait_for_timeout(1500)  # a new window keeps the cores busy with Chromium's own pages
     page.goto(url)
     return page, page.evaluate("window.opened")
 
@@ -65,12 +69,18 @@ def keystroke(browser, url, selectors):
     return median(letters), median(backspaces)
 
 
+def _press(page, cell):
+    """Without resting on the row, so that nothing is fetched before the clock starts."""
+    box = cell.bounding_box()
+    page.mouse.click(box["x"] + 20, box["y"] + box["height"] / 2)
+
+
 def click(browser, url, selectors):
     page, _ = _open(browser, url, selectors)
     samples = []
-    for place in range(1, 10):
+    for place in [*range(1, 9)] * 2:
         cell = page.locator(selectors.names).nth(place)
         name = next(word for word in cell.text_content().split() if "/" in word)
-        samples.append(_time(page, f"textOf({selectors.detail!r}).includes({name!r})", cell.click))
+        samples.append(_time(page, f"textOf({selectors.detail!r}).includes({name!r})", partial(_press, page, cell)))
     page.context.close()
     return median(samples)

@@ -1,10 +1,11 @@
 """Forgiving search over model ids.
 
 All ids lie end to end in one byte array, without their separators, so that a word is found in every id by a few
-array operations. Marks beside the array say where words start and end.
+array operations. Marks beside the array say where words start and end, and an index says where each pair of bytes is.
 """
 
 import re
+import threading
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from cachetools import LRUCache
 from numpy.typing import NDArray
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
@@ -24,6 +26,7 @@ Costs = NDArray[np.int32]
 # What a typed word costs a model. The sum orders the matches.
 WHOLE_IN_NAME, WHOLE, PREFIX, INSIDE, TYPO, ABSENT = -1, 0, 100, 101, 10_000, 1_000_000
 MAX_WORDS = 16
+_KEPT_BYTES = 8_000_000
 
 # `Qwen2.5-VL-8B-A3B` is qwen, 2.5, vl, 8b, a3b: a size stays one word, so `8b` is not whole in `0.8B`.
 _LETTER = r"[^\W\d_]"
@@ -55,6 +58,8 @@ class _Text:
 
     def __init__(self, spaced: NDArray[np.uint8], models: int, *, loose: bool) -> None:
         self.models = models
+        self._kept: LRUCache[str, Costs] = LRUCache(min(max(_KEPT_BYTES // (4 * models + 1), 1), 500))
+        self._lock = threading.Lock()
         gap = (spaced == _SPACE) | (spaced == _SLASH)
         edge = gap | (spaced == _NEWLINE)
         keep = ~gap
@@ -74,12 +79,34 @@ class _Text:
         letters = keep & ~edge
         self.id_length = np.bincount(owner[letters], minlength=models)
         self.name_length = np.bincount(owner[letters & in_name], minlength=models)
+        pairs = _pairs(self.bytes)
+        self._places = np.argsort(pairs, kind="stable").astype(np.int32)
+        self._first_of_pair = np.concatenate([[0], np.cumsum(np.bincount(pairs, minlength=1 << 16))])
+
+    def _find(self, needle: bytes) -> Indexes:
+        """Every place where `needle` starts, narrowed down from those of its rarest pair."""
+        first = self._first_of_pair
+        if len(needle) == 1:
+            return self._places[first[needle[0] << 8] : first[(needle[0] + 1) << 8]].astype(np.intp)
+        pairs = _pairs(np.frombuffer(needle, np.uint8)).astype(np.intp)
+        rarest = int((first[pairs + 1] - first[pairs]).argmin())
+        at: Indexes = self._places[first[pairs[rarest]] : first[pairs[rarest] + 1]].astype(np.intp) - rarest
+        at = at[(at >= 0) & (at + len(needle) < len(self.bytes))]
+        for offset, byte in enumerate(needle):
+            if offset - rarest not in (0, 1) and len(at):
+                at = at[self.bytes[at + offset] == byte]
+        return at
 
     def costs(self, word: str) -> Costs:
-        needle = word.encode()
-        at = np.flatnonzero(self.bytes[: max(len(self.bytes) - len(needle), 0)] == needle[0])
-        for offset, byte in enumerate(needle[1:], 1):
-            at = at[self.bytes[at + offset] == byte]
+        """Kept, because each keystroke repeats the words before it. The result must not be changed."""
+        with self._lock:
+            costs = self._kept.get(word)
+            if costs is None:
+                costs = self._kept[word] = self._costs(word.encode())
+            return costs
+
+    def _costs(self, needle: bytes) -> Costs:
+        at = self._find(needle)
         last = at + len(needle) - 1
         starts = self.starts[at]
         whole = starts & self.ends[last]
@@ -172,6 +199,10 @@ class SearchIndex:
         edits = 1 if len(letters) < 8 else 2
         near = process.extract(letters, self._vocabulary, scorer=OSA.distance, score_cutoff=edits, limit=4)
         return [word.replace(letters, other, 1) for other, distance, _ in near if distance]
+
+
+def _pairs(text: NDArray[np.uint8]) -> NDArray[np.uint16]:
+    return (text[:-1].astype(np.uint16) << 8) | text[1:]
 
 
 def _most_words(costs: Costs, eligible: Any) -> NDArray[np.bool_]:

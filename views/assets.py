@@ -2,6 +2,7 @@
 
 import hashlib
 from pathlib import Path
+from urllib.parse import quote
 
 from fastapi import APIRouter, Response
 
@@ -16,7 +17,9 @@ FOLDER = f"ui/static/{hashlib.sha256(b''.join(SCRIPTS.values())).hexdigest()[:12
 def head() -> str:
     styles = "".join(path.read_text("utf-8") for path in sorted(STATIC.glob("*.css")))
     preloads = "".join(f'<link rel="modulepreload" href="{FOLDER}/{name}">' for name in SCRIPTS)
-    return f"{preloads}<style>{styles}</style>"
+    # Inline, because Chromium fetches an icon that has an address again at each change of the URL.
+    icon = f"data:image/svg+xml,{quote((STATIC / 'icon.svg').read_text('utf-8'))}"
+    return f'{preloads}<link rel="icon" href="{icon}"><style>{styles} #app .mark {{ --icon: url("{icon}"); }}</style>'
 
 
 def asset_routes() -> APIRouter:

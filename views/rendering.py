@@ -3,7 +3,7 @@
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import quote
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
@@ -21,7 +21,13 @@ VERDICT_LABELS = {
 
 def url(stack: Stack | None = None, /, **params: object) -> str:
     """A query string. An empty value tells the page's script to clear that parameter."""
-    return "?" + urlencode({**params, **(stack._asdict() if stack else {})}, safe="/", quote_via=quote)
+    pairs = {**params, **(stack._asdict() if stack else {})}.items()
+    return "?" + "&".join([f"{name}={_quoted(str(value))}" for name, value in pairs])
+
+
+@lru_cache(maxsize=1024)
+def _quoted(text: str) -> str:
+    return quote(text)
 
 
 def hub_url(*path: str) -> str:

@@ -1,27 +1,25 @@
 """The parts of the models tab."""
 
 from collections.abc import Iterable
-from weakref import WeakKeyDictionary
+from itertools import groupby
+from operator import attrgetter
 
 from markupsafe import Markup
 
 from domain import ids
-from domain.estimate import Estimator
-from domain.ids import Key
-from domain.stacks import Stack
 from filters import Listing, Row
 from service.sample import is_sample_id
 from service.store import State
+from views.kept import Kept
 from views.rendering import macros
 
 OUTSIDE_ROWS = 10
-_CACHED_ROWS = 20_000
-# Rendering the rows is most of a keystroke's work. They live as long as the facts that they show.
-_rendered: WeakKeyDictionary[Estimator, dict[tuple[Key, Stack, int | None, bool], str]] = WeakKeyDictionary()
 
 
 def table_parts(state: State, listing: Listing) -> dict[str, str]:
-    table, query = macros("table"), listing.query
+    table, query, kept = macros("table"), listing.query, Kept(listing.estimator)
+    results, estimates = listing.count_results(), listing.count_estimates()
+    counted = ("summary", query.result, query.estimate, *results.values(), *estimates.values())
     rows, outside = listing.page, listing.rows(listing.outside[:OUTSIDE_ROWS])
     hidden = outside[0].model if outside and len(listing.matched) and listing.outside[0] == listing.exact else None
     # Enter opens the model that was named, never a look-alike.
@@ -31,10 +29,10 @@ def table_parts(state: State, listing: Listing) -> dict[str, str]:
         named = None if half_typed else named
     real_id = named if state.is_sample and named and not is_sample_id(named) else None
     return {
-        "views": table.views(query, listing.estimator.catalog),
-        "summary": table.summary(query, listing.count_results(), listing.count_estimates()),
+        "views": kept(("views", query.view, query.task), table.views, query, listing.estimator.catalog),
+        "summary": kept(counted, table.summary, query, results, estimates),
         "notice": table.notice(listing, real_id, hidden, named),
-        "head": table.head(query),
+        "head": kept(("head", query.ranked, query.sort), table.head, query),
         "rows": rows_html(rows, ranked=query.ranked),
         "pager": table.pager(listing, state),
         "outside": table.outside(rows_html(outside), len(listing.outside)) if outside else "",
@@ -42,14 +40,10 @@ def table_parts(state: State, listing: Listing) -> dict[str, str]:
 
 
 def rows_html(rows: Iterable[Row], *, ranked: bool = False) -> Markup:
-    parts = []
-    for row in rows:
-        cache = _rendered.setdefault(row.estimator, {})
-        name = row.model.key, row.stack, row.rank if ranked else None, ranked
-        html = cache.get(name)
-        if html is None:
-            if len(cache) >= _CACHED_ROWS:
-                cache.clear()
-            html = cache[name] = macros("table").row(row, ranked)
-        parts.append(html)
+    parts, render = [], macros("table").row
+    for estimator, some in groupby(rows, attrgetter("estimator")):
+        kept = Kept(estimator)
+        for row in some:
+            name = row.model.id, row.model.facts is None, row.stack, ranked and row.rank
+            parts.append(kept(name, render, row, ranked))
     return Markup("".join(parts))

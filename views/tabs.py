@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from domain import overview
@@ -11,6 +12,7 @@ from domain.stacks import Stack
 from filters import Query, bounded, select
 from service import reports
 from service.store import State
+from views.kept import Kept
 from views.rendering import macros
 from views.table import table_parts
 
@@ -28,7 +30,7 @@ def page(state: State, params: Mapping[str, str]) -> dict[str, Any]:
     frame = macros("frame")
     tab = params.get("tab") or "models"
     parts = {
-        "tabs": frame.tabs(TABS, tab),
+        "tabs": _tab_links(tab),
         "freshness": frame.freshness(state, time.time()),
         "banner": frame.banner(state),
     }
@@ -46,8 +48,14 @@ def page(state: State, params: Mapping[str, str]) -> dict[str, Any]:
         parts["message"] = frame.bad_link(error)
         return reply
     if tab != "compare":
-        parts["pickers"] = frame.pickers(state.estimator.catalog.stacks, stack)
+        stacks = state.estimator.catalog.stacks
+        parts["pickers"] = Kept(state.estimator)(("pickers", stack), frame.pickers, stacks, stack)
     return reply | {"show": tab}
+
+
+@lru_cache(maxsize=len(TABS) + 1)
+def _tab_links(current: str) -> Any:
+    return macros("frame").tabs(TABS, current)
 
 
 def _tab_parts(

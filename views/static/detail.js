@@ -5,12 +5,19 @@ import { STALE, channel, request } from "./net.js";
 import * as url from "./url.js";
 
 const RETRY_MS = 700;
+const DIM_MS = 150;
 const requests = channel();
 const siteTitle = document.title;
 let wanted = "";
 let shown = "";
 let script = null;
 let retry;
+let dim;
+
+const queryFor = (model) => String(new URLSearchParams([["model", model], ...url.only(["tab", "from", "to", ...url.STACK])]));
+
+/** Starts fetching a panel that is likely to be opened. */
+export const expectDetail = (model) => requests.expect(`ui/detail?${queryFor(model)}`);
 
 /** The texts behind "Copy" and "Copy all", or null if they cannot be had. */
 export async function scriptTexts() {
@@ -27,7 +34,7 @@ export function markRow() {
 /** Shows the URL's model. `again` fetches it even if it is shown; `onLearned` runs when late facts have arrived. */
 export async function showDetail({ again = false, focus = false, onLearned } = {}) {
   const panel = byId("detail");
-  const query = url.get("model") && String(url.only(["model", "tab", "from", "to", ...url.STACK]));
+  const query = url.get("model") && queryFor(url.get("model"));
   markRow();
   if (query === wanted && !again) return;
   wanted = query;
@@ -41,7 +48,7 @@ export async function showDetail({ again = false, focus = false, onLearned } = {
   }
 
   // While another model's answer is on its way, the old one's commands must not be copied.
-  panel.ariaBusy = String(query !== shown);
+  setBusy(query !== shown);
   if (!shown) {
     fill(panel, '<div class="empty"><progress aria-label="Loading"></progress></div>');
     setOpen(true);
@@ -53,7 +60,7 @@ export async function showDetail({ again = false, focus = false, onLearned } = {
     wanted = null;
     return setOpen(Boolean(shown));
   }
-  panel.ariaBusy = "false";
+  setBusy(false);
   const sameModel = new URLSearchParams(shown).get("model") === url.get("model");
   shown = query;
   document.title = reply.title ? `${reply.title} · ${siteTitle}` : siteTitle;
@@ -64,6 +71,15 @@ export async function showDetail({ again = false, focus = false, onLearned } = {
   }
   if (focus && !panel.contains(document.activeElement)) panel.focus({ preventScroll: true });
   if (reply.pending) retry = setTimeout(onLearned, RETRY_MS);
+}
+
+// Dimming restyles the whole panel, so it waits to see whether the answer is quick.
+function setBusy(busy) {
+  const panel = byId("detail");
+  panel.ariaBusy = String(busy);
+  clearTimeout(dim);
+  if (busy) dim = setTimeout(() => panel.classList.add("dimmed"), DIM_MS);
+  else panel.classList.remove("dimmed");
 }
 
 function setOpen(open) {

@@ -1,7 +1,7 @@
 // Turns clicks and keys into changes of the URL, and the URL into the page.
 
 import { copy } from "./copy.js";
-import { showDetail } from "./detail.js";
+import { expectDetail, showDetail } from "./detail.js";
 import { byId, visibleRows } from "./dom.js";
 import { recheck, setUpForms } from "./forms.js";
 import { busy, showPage } from "./list.js";
@@ -10,11 +10,15 @@ import * as url from "./url.js";
 
 const TICK_MS = 1000;
 const IDLE_TICKS = 15;
+const HOVER_MS = 80;
+let hover;
 
 export function start() {
   const app = byId("app");
   app.classList.toggle("embedded", url.embedded);
   app.addEventListener("click", onClick);
+  app.addEventListener("pointerover", onPointer);
+  app.addEventListener("pointerdown", onPointer);
   app.addEventListener("change", ({ target }) => target.matches("select") && go(target.selectedOptions[0].dataset.set));
   byId("search").addEventListener("input", ({ target }) => go({ q: target.value, tab: "" }, { replace: true }));
   document.addEventListener("keydown", onKey);
@@ -75,6 +79,14 @@ function onClick(event) {
     url.set(url.only(["__theme"]));
     restore();
   } else go(dataset.set ?? control.search);
+}
+
+// Recorded rows only: opening an estimate may spend calls to the Hub.
+function onPointer({ type, target }) {
+  const model = target.closest("tr[data-model]:not(.estimated)")?.dataset.model;
+  clearTimeout(hover);
+  if (model && type === "pointerdown") expectDetail(model);
+  else if (model) hover = setTimeout(expectDetail, HOVER_MS, model);
 }
 
 function jump(section) {

@@ -1,6 +1,7 @@
 // Fetching from the server, and saying so when it is away.
 
 const PATIENCE_MS = 10_000;
+const FRESH_MS = 3000;
 
 export const isOffline = () => !document.getElementById("offline").hidden;
 
@@ -23,11 +24,18 @@ export const STALE = Symbol("a later request has been made");
 /** A line of requests of which only the latest counts, however the replies are ordered. */
 export function channel() {
   let latest = 0;
+  let early = null;
+  const isEarly = (address) => early?.address === address && performance.now() - early.at < FRESH_MS;
   return {
     cancel: () => void latest++,
+    expect(address) {
+      if (!isEarly(address)) early = { address, at: performance.now(), reply: request(address) };
+    },
     async request(address) {
       const mine = ++latest;
-      const reply = await request(address);
+      const coming = isEarly(address) ? early.reply : request(address);
+      early = null;
+      const reply = await coming;
       return mine === latest ? reply : STALE;
     },
   };
