@@ -28,6 +28,7 @@ STOCK_APP = (sys.executable, "benchmarks/stock.py")
 SCENARIOS = ("keystroke", "click", "opening", "throughput", "search", "start", "memory", "tenfold")
 _TIME_LOAD = """
 import time
+import pandas  # Arrow would import it in mid-load, a fixed cost that would flatter the ratio
 from service.store import Store
 from settings import Settings
 start = time.perf_counter()
@@ -159,14 +160,13 @@ class Bench:
 
     def tenfold(self):
         def seconds(env):
-            command = [sys.executable, "-c", _TIME_LOAD]
-            return median(float(subprocess.check_output(command, env=env, cwd=ROOT)) for _ in range(3))
+            return float(subprocess.check_output([sys.executable, "-c", _TIME_LOAD], env=env, cwd=ROOT))
 
         env = environment(self.folder / "tenfold", self.hub(data.one_stack(data.names(100_000))))
         with Server(env) as server:
             slowest = max(in_browser.keystroke(self.browser, server.settled().url, OURS))
         assert self.ours
-        small, large = seconds(self.home), seconds(env)
+        small, large = map(median, zip(*[(seconds(self.home), seconds(env)) for _ in range(5)], strict=True))
         growth = f"{large:.2f} s, {large / small:.1f}× the {small:.2f} s of 10,000"
         report("Load time, 100,000 rows", growth, "", "about 10×", large <= 11 * small)
         report("Keystroke, 100,000 rows", f"{slowest:.0f} ms", "", "100 ms", slowest < 100)

@@ -202,7 +202,7 @@ class SearchIndex:
 
 
 def _pairs(text: NDArray[np.uint8]) -> NDArray[np.uint16]:
-    return (text[:-1].astype(np.uint16) << 8) | text[1:]
+    return np.asarray((text[:-1].astype(np.uint16) << 8) | text[1:], np.uint16)
 
 
 def _most_words(costs: Costs, eligible: Any) -> NDArray[np.bool_]:

@@ -1,11 +1,14 @@
 """Whatever goes wrong: the last good data is served, also after a restart, the page says so, and it recovers."""
 
+import gc
 import json
 import shutil
 import signal
 import subprocess
 import sys
 import threading
+import weakref
+from itertools import product
 
 import pytest
 
@@ -17,7 +20,7 @@ from service.store import Store
 from settings import DATASET, Settings
 from tests.support.dataset import NEW, NEXT, next_sweep, parquet, row
 from tests.support.server import ROOT, Server, environment, until
-from views.tabs import page
+from views.tabs import TABS, page
 
 HTML = (200, b"<html>Maintenance</html>")
 RANKINGS = r"/api/models\?"
@@ -68,11 +71,15 @@ def test_a_refresh_that_fails_even_halfway_keeps_the_last_good_results(hub, faul
     assert (answers(store), store.state.problems, answers(open_store())) == (NEWER, [], NEWER)
 
 
-@pytest.mark.parametrize("fault", [(200, []), (200, [1, {"id": None}]), (200, {}), HTML, "drop", (503, b"")])
-@pytest.mark.parametrize("where", [RANKINGS, "cursor"])
+@pytest.mark.parametrize(
+    ("fault", "where"),
+    [
+        # On a later page, these two are only a ranking that ends there.
+        *product([(200, []), (200, [1, {"id": None}])], [RANKINGS]),
+        *product([(200, {}), HTML, "drop", (503, b"")], [RANKINGS, "cursor"]),
+    ],
+)
 def test_a_bad_ranking_keeps_the_last_good_one(hub, store, fault, where):
-    if where == "cursor" and fault[1] in ([], [1, {"id": None}]):
-        where = RANKINGS  # an empty last page is a ranking that ends there
     hub.fail(fault, where)
     store.refresh()
     assert answers(store) == answers(open_store()) == GOOD
@@ -279,6 +286,21 @@ def test_requests_during_a_swap_see_the_old_or_the_new(hub, store, api):
         stop.set()
         swapper.join()
     assert seen == expected
+
+
+def test_a_replaced_catalog_is_freed_without_the_garbage_collector(hub, store, api):
+    """The server freezes the collector's view of its first catalog, so a cycle would keep that for good."""
+    for tab in TABS:
+        page(store.state, {"tab": tab, "view": "all", "q": "lynx"})
+    assert api.get("model?model=acme/Fox-2B").is_success and api.get("results.parquet").is_success
+    old = [weakref.ref(store.state.require().catalog), weakref.ref(store.state.loaded.results)]
+    gc.disable()
+    try:
+        hub.files |= next_sweep()
+        store.refresh()
+        assert [held() for held in old] == [None, None]
+    finally:
+        gc.enable()
 
 
 def test_a_copy_in_format_1_opens(home):

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from domain import ids
+from domain.search import SearchIndex
 from filters import Query, select
 from tests.support.dataset import estimator, model, row
 
@@ -121,6 +122,18 @@ def test_any_piece_of_an_id_finds_it(name, data):
     start = data.draw(st.integers(0, len(name) - 1))
     piece = name[start : data.draw(st.integers(start + 1, len(name)))]
     assert name in search(piece)[0] or not any(map(str.isalnum, piece))
+
+
+LETTERS = st.text("abé", min_size=1, max_size=6)
+
+
+@given(st.lists(LETTERS, min_size=1), LETTERS)
+def test_the_index_finds_what_a_scan_finds(names, word):
+    scanned = [place for place, name in enumerate(names) if word in name]
+    index = SearchIndex(names)
+    for _ in range(2):  # the second answer is a kept one
+        found = index.find(word)
+        assert ([] if found.note else found.indexes.tolist()) == scanned
 
 
 PART = st.from_regex(r"[A-Za-z0-9]{1,8}([._-][A-Za-z0-9]{1,6}){0,2}", fullmatch=True)
