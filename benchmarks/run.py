@@ -27,10 +27,12 @@ from views import tabs
 STOCK_APP = (sys.executable, "benchmarks/stock.py")
 SCENARIOS = ("keystroke", "click", "opening", "throughput", "search", "start", "memory", "tenfold")
 _TIME_LOAD = """
+import gc
 import time
 import pandas  # Arrow would import it in mid-load, a fixed cost that would flatter the ratio
 from service.store import Store
 from settings import Settings
+gc.disable()  # as the server does while it starts
 start = time.perf_counter()
 Store(Settings()).state.require()
 print(time.perf_counter() - start)
@@ -107,7 +109,7 @@ class Bench:
         (ours, errors), (stock, stock_errors) = (
             (median(rate for rate, _ in app), sum(errors for _, errors in app)) for app in zip(*rounds, strict=True)
         )
-        other = f"{stock:.1f}, {stock_errors} errors ({ours / stock:.0f}×)"
+        other = f"{stock:.1f}, {stock_errors} errors ({ours / stock:.1f}×)"
         report(
             "Searches a second, 50 users",
             f"{ours:.0f}, {errors} errors",
