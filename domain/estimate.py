@@ -78,6 +78,7 @@ class Estimator:
     def _changes_listed_verdicts(self, before: Learned) -> bool:
         now = self.learned.facts
         changed = {key for key in now.keys() | before.facts.keys() if now.get(key) != before.facts.get(key)}
+        changed |= {key for key, _ in self.learned.kv_heads.items() ^ before.kv_heads.items()}
         bases = self.catalog.bases | {key_of(facts.base) for facts in now.values() if facts.base}
         return any(key in bases or self.catalog.find(key) for key in changed)
 

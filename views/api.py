@@ -1,10 +1,12 @@
 """The JSON API and the downloads under /api/v1."""
 
+from difflib import get_close_matches
 from typing import Annotated
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Depends, Request, Response
 from fastapi import Query as FromUrl
 
+from domain.errors import BadInput
 from filters import FIELDS, Query, rank_of, select
 from service import export, reports
 from service.lookup import Lookup
@@ -13,6 +15,7 @@ from views.badge import badge
 from views.waiting import answer_for
 
 PREFIX = "/api/v1"
+_PARAMETERS = {*vars(Query()), "model", "adapted", "from", "to"}
 
 
 class _Csv(Response):
@@ -36,6 +39,7 @@ def api_routes(lookup: Lookup) -> APIRouter:
     refusals = {"4XX": "The request cannot be answered.", "503": "The results are not loaded."}
     routes = APIRouter(
         prefix=PREFIX,
+        dependencies=[Depends(_refuse_misspelt)],
         responses={status: {"model": schemas.Error, "description": text} for status, text in refusals.items()},
     )
 
@@ -94,6 +98,13 @@ def api_routes(lookup: Lookup) -> APIRouter:
         return _Svg(badge(store.state, params.model, _query(params).stack))
 
     return routes
+
+
+async def _refuse_misspelt(request: Request) -> None:
+    """Ignoring `library-version` would answer for another stack. Unlike names, such as a cache buster's, may pass."""
+    for name in request.query_params.keys() - _PARAMETERS:
+        if near := get_close_matches(name.lower(), _PARAMETERS, 1, 0.8):
+            raise BadInput(f"Unknown parameter “{name}”. Did you mean {near[0]}?")
 
 
 def _query(params: schemas.StackParams) -> Query:

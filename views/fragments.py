@@ -59,9 +59,9 @@ def fragment_routes(lookup: Lookup) -> APIRouter:
     @routes.get("/hub")
     async def hub(request: Request) -> JSONResponse:
         found = await off_the_pool(partial(search_hub, lookup, Query.parse(request.query_params), deadline_in()))
-        table = macros("table")
-        exact = table.looked_up(rows_html([found.exact] if found.exact else []), found.exact_problem)
-        return JSONResponse({"exact": exact, "hub": table.from_hub(rows_html(found.rows), found.problem)})
+        card = macros("table").from_hub
+        exact = card("Found on the Hub", rows_html([found.exact] if found.exact else []), found.exact_problem)
+        return JSONResponse({"exact": exact, "hub": card("More on the Hub", rows_html(found.rows), found.problem)})
 
     @routes.post("/check")
     async def check(request: Request) -> StreamingResponse:

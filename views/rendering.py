@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from domain import failures, hardware, history, ids, overview, recipe, results, stacks, words
+from domain import failures, history, ids, overview, recipe, results, stacks, words
 from domain.stacks import Stack
 
 VERDICT_LABELS = {
@@ -58,7 +58,6 @@ templates.globals.update(
     doubt_about=results.doubt_about,
     grids=history.grids,
     tally=overview.tally,
-    smallest_instance=hardware.smallest_instance,
     KINDS=failures.KINDS,
     IMAGES_PAGE=recipe.IMAGES_PAGE,
     MISSING=words.MISSING,

@@ -6,7 +6,7 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from domain import limits
+from domain import ids, limits
 from domain.changes import Change, Comparison
 from domain.estimate import Verdict
 from domain.failures import Failure
@@ -14,6 +14,7 @@ from domain.recipe import Recipe
 from domain.results import checks_of
 from filters import PAGE_SIZE, Listing
 from service.lookup import Answer
+from service.sample import is_sample_id
 from service.store import Source, State
 
 
@@ -135,15 +136,16 @@ class ModelRow(BaseModel):
 class ModelPage(Sourced):
     total: int
     stack: str
-    note: str | None = Field(description="Which words of the search were corrected or left out.")
+    note: str | None = Field(description="Such as which words of the search were corrected or left out.")
     rows: list[ModelRow]
 
     @classmethod
     def of(cls, state: State, listing: Listing) -> Self:
         rows = [ModelRow(**row.as_dict()) for row in listing.page]
-        return cls(
-            source=state.source, total=len(listing.matched), stack=listing.stack.id, note=listing.note, rows=rows
-        )
+        note, named = listing.note, ids.pasted(listing.query.q)
+        if state.is_sample and named and not is_sample_id(named):
+            note = f"The results are not loaded, so nothing is known about {named}. These rows are invented."
+        return cls(source=state.source, total=len(listing.matched), stack=listing.stack.id, note=note, rows=rows)
 
 
 class Steps(BaseModel):

@@ -34,7 +34,7 @@ def page(state: State, params: Mapping[str, str]) -> dict[str, Any]:
         "freshness": frame.freshness(state, time.time()),
         "banner": frame.banner(state),
     }
-    reply: dict[str, Any] = {"parts": parts, "show": "message", "busy": state.refreshing}
+    reply: dict[str, Any] = {"parts": parts, "show": "message", "busy": state.refreshing, "edition": _edition(state)}
     if state.estimator is None:
         parts["message"] = frame.not_loaded(state)
         return reply
@@ -51,6 +51,12 @@ def page(state: State, params: Mapping[str, str]) -> dict[str, Any]:
         stacks = state.estimator.catalog.stacks
         parts["pickers"] = Kept(state.estimator)(("pickers", stack), frame.pickers, stacks, stack)
     return reply | {"show": tab}
+
+
+def _edition(state: State) -> str:
+    """Changes with the results. Local files have no revision."""
+    loaded = state.loaded
+    return f"{loaded.revision} {len(loaded.results.runs)} {loaded.results.tested_until}" if loaded else ""
 
 
 @lru_cache(maxsize=len(TABS) + 1)

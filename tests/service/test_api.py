@@ -92,6 +92,8 @@ def test_numbers_sort_as_numbers_with_the_missing_last(api, field, values):
         ("models?offset=-1", "offset"),
         (f"models?q={'x' * 301}", "300 characters"),
         ("model", "model"),
+        ("model?model=acme/Fox-2B&library-version=5.10", "Did you mean library_version?"),
+        ("models?Compilr=2.28", "Did you mean compiler?"),
         ("model?model=../../api/whoami", "not a model id"),
         ("compare?from=trn2/1/transformers/1", MID.id),
         (f"compare?to={OLD.id}", "No stack comes before"),
@@ -205,6 +207,7 @@ def test_the_sample_shows_every_state_and_knows_no_real_model(client):
     assert {found["result"] for found in everything} == {"PASS", "FAIL", "TIMEOUT", "EXCLUDED", "UNTESTED"}
     assert len({found["estimate_verdict"] for found in everything} - {None}) == 5
     assert all(api.get("compare").json()[name] for name in ("broken", "fixed", "added", "dropped", "changed"))
+    assert "not loaded" in api.get("models?q=Qwen/Qwen3-8B&utm_source=x").json()["note"]
     for route in ("model", "run.py", "badge.svg"):
         reply = api.get(f"{route}?model=Qwen/Qwen3-8B")
         assert reply.status_code == 503 and "not loaded" in reply.json()["detail"]

@@ -5,7 +5,9 @@ import pytest
 from domain import hardware
 from domain.adapt import adapt
 from domain.backtest import backtest
+from domain.estimate import Estimator, Learned
 from domain.facts import facts_from_json
+from filters import Query, select
 from tests.support.dataset import MID, NEW, NEXT, OLD, estimator, load, model, parquet, row, script
 
 TESTED = [row("a/base"), row("a/bad", "FAIL"), row("a/owl", "FAIL")]
@@ -132,6 +134,15 @@ def test_a_relative_of_the_same_size_beats_the_size_rule():
 
 def test_heads_that_no_degree_divides_are_no_reason_to_call_a_model_too_large():
     assert judge(model("x/m", billions=34), heads={"x/m": 2})[::2] == ("mixed", None)
+
+
+def test_a_head_count_learned_later_changes_the_counts_with_the_row():
+    rows = [row("a/huge", cores=16), row("a/twin", "EXCLUDED")]
+    before = estimator(rows, [model("a/huge", billions=170), model("a/twin", billions=170)])
+    after = Estimator(before.catalog, Learned(kv_heads={"a/twin": 8}), before)
+    for world, verdict in ((before, "likely"), (after, "out_of_scope")):
+        listing = select(world, Query(view="all", result="EXCLUDED"))
+        assert (listing.page[0].estimate.verdict, listing.count_estimates()[verdict]) == (verdict, 1)
 
 
 def test_the_backtest_leaves_out_all_of_a_models_own_runs():

@@ -4,8 +4,13 @@ import { scriptTexts } from "./detail.js";
 import { announce } from "./dom.js";
 import * as url from "./url.js";
 
+let latest = null;
+
 export async function copy(button) {
+  latest = button;
   const text = await textFor(button);
+  // A script that arrives late must not replace what was copied since, or pass for another model's.
+  if (latest !== button || !button.isConnected) return;
   const copied = Boolean(text) && (await write(text));
   button.dataset.label ??= button.textContent;
   button.textContent = copied ? "✓ Copied" : "Could not copy";

@@ -21,7 +21,7 @@ export const expectDetail = (model) => requests.expect(`ui/detail?${queryFor(mod
 
 /** The texts behind "Copy" and "Copy all", or null if they cannot be had. */
 export async function scriptTexts() {
-  return (await script) ?? loadScript();
+  return (await script) ?? (script = loadScript());
 }
 
 export function markRow() {
@@ -65,6 +65,7 @@ export async function showDetail({ again = false, focus = false, onLearned } = {
   shown = query;
   document.title = reply.title ? `${reply.title} · ${siteTitle}` : siteTitle;
   if (fill(panel, reply.html)) script = new Promise((done) => requestAnimationFrame(() => setTimeout(done))).then(loadScript);
+  else scriptTexts(); // tries again if it failed
   if (!sameModel) {
     panel.scrollTop = 0;
     if (url.embedded || !document.querySelector("#app .list").offsetParent) panel.scrollIntoView();

@@ -2,6 +2,7 @@
 
 import { markRow } from "./detail.js";
 import { byId, fill, warn } from "./dom.js";
+import { edition } from "./list.js";
 import { request } from "./net.js";
 import * as url from "./url.js";
 
@@ -27,11 +28,13 @@ export function setUpForms() {
   byId("explain").addEventListener("submit", explain);
 }
 
-/** A checked list and an explained error follow the stack pickers. */
+const stack = () => String(url.only(url.STACK));
+const basis = () => `${stack()} ${edition}`;
+
+/** A checked list and an explained error follow the stack pickers, and a new sweep. */
 export function recheck() {
-  const stack = String(url.only(url.STACK));
-  if (url.get("tab") === "check" && list && checkedOn !== stack) check(list);
-  if (url.get("tab") === "overview" && explainedOn !== null && explainedOn !== stack) explain();
+  if (url.get("tab") === "check" && list && checkedOn !== basis()) check(list);
+  if (url.get("tab") === "overview" && explainedOn !== null && explainedOn !== basis()) explain();
 }
 
 async function check(blob) {
@@ -39,11 +42,11 @@ async function check(blob) {
   running?.abort();
   const { signal } = (running = new AbortController());
   list = blob;
-  checkedOn = String(url.only(url.STACK));
+  checkedOn = basis();
   if (blob.size > LIST_BYTES) return warn(output, "The list is larger than the limit of 1 MB.");
   fill(output, '<div class="card empty"><progress aria-label="Checking"></progress><p aria-hidden="true">Reading the list…</p></div>');
   try {
-    const response = await fetch(`ui/check?${checkedOn}`, { method: "POST", body: blob, signal });
+    const response = await fetch(`ui/check?${stack()}`, { method: "POST", body: blob, signal });
     if (!response.ok) return warn(output, (await response.json()).detail);
     for await (const event of events(response)) {
       if (event.html) {
@@ -78,11 +81,11 @@ function download() {
 
 async function explain(event) {
   event?.preventDefault();
-  const stack = (explainedOn = String(url.only(url.STACK)));
+  const asked = (explainedOn = basis());
   fill(byId("explained"), "");
   if (!byId("error").value.trim()) return;
-  const reply = await request(`ui/explain?${stack}`, { method: "POST", body: byId("error").value });
-  if (stack !== explainedOn) return;
+  const reply = await request(`ui/explain?${stack()}`, { method: "POST", body: byId("error").value });
+  if (asked !== explainedOn) return;
   if (reply?.html) fill(byId("explained"), reply.html);
   else if (reply) warn(byId("explained"), reply.detail);
 }

@@ -32,7 +32,7 @@ export function start() {
 function render({ again = false, focus = false } = {}) {
   recheck();
   const onLearned = () => render({ again: true });
-  return Promise.all([showPage({ again }), showDetail({ again, focus, onLearned })]);
+  return Promise.all([showPage({ again }).then(recheck), showDetail({ again, focus, onLearned })]);
 }
 
 function restore() {
@@ -67,6 +67,7 @@ function revealTop() {
 }
 
 function onClick(event) {
+  if (event.target.closest('[aria-busy="true"] a[download]')) return event.preventDefault(); // it is another model's
   const control = event.target.closest("[data-copy], [data-jump], [data-reset], [data-go], [data-set]:not(option), tr[data-model]");
   // A modified click opens a link in a new tab, as usual.
   if (!control || event.ctrlKey || event.metaKey || event.shiftKey) return;
@@ -107,7 +108,8 @@ async function onKey(event) {
   } else if (key === "Escape" && url.get("model") && target !== search) {
     go({ model: "" });
   } else if (key === "Enter" && target === search && search.value.trim()) {
-    await showPage();
+    const typed = search.value;
+    if (!(await showPage()) || search.value !== typed) return;
     const model = byId("app").querySelector("[data-best]")?.dataset.best ?? visibleRows()[0]?.dataset.model;
     if (model) go({ model });
   } else if ((key === "ArrowDown" || key === "ArrowUp") && (row || target === search)) {
