@@ -1,0 +1,75 @@
+"""The repository as a Space and as a wheel, and the direction of its imports."""
+
+import ast
+import re
+import subprocess
+import sys
+import tomllib
+import zipfile
+
+from huggingface_hub import metadata_load
+from packaging.specifiers import SpecifierSet
+
+from settings import DATASET
+from tests.support.server import ROOT, Server, environment
+
+PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
+LAYERS = re.findall(r"^\| `(\w+\.py|\w+(?=/`))", (ROOT / "docs/architecture.md").read_text("utf-8"), re.M)
+ONLY_IN = {
+    "gradio": {"app.py", "views"},
+    "httpx2": {"hub.py"},
+    "socket": {"app.py"},
+    "huggingface_hub": {"hub.py", "service"},  # the cache lies under its HF_HOME
+}
+
+
+def files_of(layer):
+    path = ROOT / layer
+    found = [file for file in path.rglob("*") if file.is_file() and "__pycache__" not in file.parts]
+    return found or [path]
+
+
+def imports_of(file):
+    for node in ast.walk(ast.parse(file.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.partition(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield node.module.partition(".")[0]
+
+
+def test_the_space_is_in_step_with_the_package():
+    space, project = metadata_load(ROOT / "README.md"), PYPROJECT["project"]
+    assert (ROOT / "requirements.txt").read_text().split() == project["dependencies"]
+    assert f"{space['sdk']}[mcp]=={space['sdk_version']}" in project["dependencies"]
+    assert space["python_version"] in SpecifierSet(project["requires-python"])
+    assert (ROOT / space["app_file"]).is_file()
+    assert space["datasets"] == [DATASET]
+    assert len(space["short_description"]) <= 60
+
+
+def test_imports_point_down_the_documented_layout():
+    assert PYPROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["only-include"] == LAYERS
+    assert PYPROJECT["tool"]["mypy"]["files"] == LAYERS
+    for place, layer in enumerate(LAYERS):
+        above = {name.removesuffix(".py") for name in LAYERS[:place]}
+        barred = above | {"tests", "benchmarks"} | {name for name, where in ONLY_IN.items() if layer not in where}
+        for file in files_of(layer):
+            if file.suffix == ".py":
+                assert not barred & set(imports_of(file)), file
+
+
+def test_the_wheel_serves_the_page_from_any_folder(tmp_path, home):
+    build = [sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", tmp_path]
+    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
+    site = tmp_path / "site"
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(site)
+        # A file left out would be found in the checkout instead, and go unnoticed below.
+        sources = {file.relative_to(ROOT).as_posix() for layer in LAYERS for file in files_of(layer)}
+        assert sources <= set(wheel.namelist())
+    assert "trainium-support = cli:main" in next(site.glob("*.dist-info/entry_points.txt")).read_text()
+    env = environment(home) | {"PYTHONPATH": str(site)}
+    with Server(env, "--sample", command=(sys.executable, "-m", "cli"), cwd=tmp_path) as server:
+        script = re.search(r"ui/static/\w+/main\.js", server.settled().http.get("/").text)[0]
+        assert "export function start" in server.http.get(f"/{script}").text
+        assert "sample/Qwen3-8B" in server.http.get("/ui/page").json()["parts"]["rows"]
