@@ -1,17 +1,22 @@
 """Results and Hub data merged into one index. A catalog never changes: a refresh builds a new one."""
 
+import threading
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
+from cachetools import LRUCache
 
 from domain.facts import STANDING_TASKS, HubData, ModelFacts
 from domain.ids import Key, key_of
 from domain.results import EXCLUDED, FAIL, PASS, UNTESTED, Run
 from domain.search import Indexes, SearchIndex
 from domain.stacks import Stack, Stacks
+
+R = TypeVar("R")
 
 
 @dataclass(slots=True, eq=False)
@@ -31,6 +36,11 @@ class Model:
     @property
     def task(self) -> str | None:
         return self.facts.task if self.facts else None
+
+    @property
+    def was_run(self) -> bool:
+        """On any stack."""
+        return any(row.ran for row in self.rows.values())
 
     def run_on(self, stack: Stack) -> Run | None:
         """The row, unless it only says that the model was left out."""
@@ -79,6 +89,18 @@ class Catalog:
         self.tasks = tasks_to_rank(self.models)
         self.search = SearchIndex([model.id for model in self.models])
         self._result_codes: dict[Stack, Indexes] = {}
+        self._kept: LRUCache[Hashable, Any] = LRUCache(32)
+        self._lock = threading.Lock()
+
+    def once(self, name: Hashable, compute: Callable[[], R]) -> R:
+        """Keeps an answer that reads a whole stack. It must not refer to the catalog, which would never be freed."""
+        with self._lock:
+            value: R | None = self._kept.get(name)
+        if value is None:
+            value = compute()
+            with self._lock:
+                self._kept[name] = value
+        return value
 
     def index_of(self, model_id: str) -> int | None:
         key = key_of(model_id)
@@ -134,5 +156,5 @@ class Catalog:
 
 def tasks_to_rank(models: Iterable[Model]) -> list[str]:
     """The standing tasks, then those of tested models, commonest first."""
-    tested = Counter(model.task for model in models if model.task and any(row.ran for row in model.rows.values()))
+    tested = Counter(model.task for model in models if model.task and model.was_run)
     return list(dict.fromkeys([*STANDING_TASKS, *(task for task, _ in tested.most_common())]))

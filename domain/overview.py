@@ -38,7 +38,10 @@ def by_architecture(catalog: Catalog, stack: Stack) -> list[tuple[str, Tally]]:
 
 
 def failures_on(catalog: Catalog, stack: Stack) -> list[tuple[Model, Failure]]:
-    return [(model, failure) for model, run in catalog.runs_on(stack) if (failure := failure_of(run))]
+    def classify_all() -> list[tuple[Model, Failure]]:
+        return [(model, failure) for model, run in catalog.runs_on(stack) if (failure := failure_of(run))]
+
+    return catalog.once(("failures", stack), classify_all)
 
 
 def causes(failures: list[tuple[Model, Failure]]) -> list[Cause]:

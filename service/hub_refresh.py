@@ -69,10 +69,10 @@ class HubRefresh:
 
         stale = time.time() - FACTS_SECONDS
         due = [model for model in catalog.models if model.rows and asked_at(model) < stale and ids.is_valid(model.id)]
-        due.sort(key=lambda model: (not _was_run(model), asked_at(model)))
+        due.sort(key=lambda model: (not model.was_run, asked_at(model)))
         allowed = takewhile(lambda _: self._calls.take(), due)
         fetched = self._fetch("facts", "Some models' Hub facts", lambda model: self._hub.model(model.id), allowed)
-        self.unfinished = any(_was_run(model) and not asked_at(model) for model in due[len(fetched) :])
+        self.unfinished = any(model.was_run and not asked_at(model) for model in due[len(fetched) :])
         facts, renamed, missing = dict(self.data.facts), dict(self.data.renamed), dict(self.data.missing)
         for model, found in fetched:
             facts.pop(model.key, None)
@@ -91,7 +91,7 @@ class HubRefresh:
         large = [
             m for m in catalog.models if m.facts and not m.facts.gated and hardware.heads_matter(m.facts.weight_bytes)
         ]
-        due = (m for m in large if _was_run(m) and m.key not in self.data.kv_heads and self._files.take())
+        due = (m for m in large if m.was_run and m.key not in self.data.kv_heads and self._files.take())
         fetched = self._fetch("heads", "Some models' head counts", lambda model: self._hub.kv_heads(model.id), due)
         self.data = replace(self.data, kv_heads={**self.data.kv_heads, **{model.key: n for model, n in fetched}})
 
@@ -130,7 +130,3 @@ class HubRefresh:
             else:
                 fetched.append((item, outcome))
         return fetched
-
-
-def _was_run(model: Model) -> bool:
-    return any(row.ran for row in model.rows.values())

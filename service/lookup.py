@@ -16,7 +16,6 @@ from domain.words import plural
 from filters import Row, bounded
 from hub import HubError
 from service.hub_lookups import ANSWER_SECONDS, HubLookups, deadline_in
-from service.sample import is_sample_id
 from service.store import State, Store
 
 PRIVATE_HINT = "Private or local? Enter its base model."
@@ -168,13 +167,13 @@ class Lookup:
 
 
 def model_id_in(state: State, text: str) -> str:
-    """The id that `text` names. The sample refuses real ids: it would otherwise call them untested."""
+    """The id that `text` names. The sample refuses real ids."""
     text = bounded("model", text)
     catalog = state.require().catalog
     # The dataset may spell an id in a way that the Hub would not allow.
     model_id = text if catalog.find(text) else ids.parse(text)
     if model_id is None:
         raise BadInput(f"“{text}” is not a model id. Give owner/name, or the model's URL." if text else "Give a model.")
-    if state.is_sample and not is_sample_id(model_id):
-        raise NotLoaded(f"The results are not loaded, so nothing is known about {model_id}. This is the sample.")
+    if not_loaded := state.not_loaded_for(model_id):
+        raise NotLoaded(f"{not_loaded} This is the sample.")
     return model_id

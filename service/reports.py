@@ -1,12 +1,5 @@
 """Answers about whole stacks. Each reads every run, so it is kept for as long as its catalog is."""
 
-import threading
-from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
-
-from cachetools import LRUCache
-
 from domain import backtest, changes, overview
 from domain.catalog import Catalog, Model
 from domain.errors import BadInput
@@ -14,10 +7,6 @@ from domain.estimate import Estimator, Learned
 from domain.failures import Failure
 from domain.stacks import Stack, StackChoice
 from filters import bounded
-
-R = TypeVar("R")
-_kept: WeakKeyDictionary[Catalog, LRUCache[Hashable, Any]] = WeakKeyDictionary()
-_lock = threading.Lock()
 
 
 def stack_or_choice(catalog: Catalog, stack_id: str, choice: StackChoice) -> Stack:
@@ -35,28 +24,13 @@ def stacks_to_compare(catalog: Catalog, source: str, destination: str, choice: S
 
 
 def comparison(catalog: Catalog, source: Stack, destination: Stack) -> changes.Comparison:
-    return _once(catalog, (source, destination), lambda: changes.compare(catalog, source, destination))
-
-
-def failures(catalog: Catalog, stack: Stack) -> list[tuple[Model, Failure]]:
-    return _once(catalog, ("failures", stack), lambda: overview.failures_on(catalog, stack))
+    return catalog.once((source, destination), lambda: changes.compare(catalog, source, destination))
 
 
 def failing_alike(catalog: Catalog, stack: Stack, failure: Failure) -> list[Model]:
-    return [model for model, other in failures(catalog, stack) if other.signature == failure.signature]
+    return [model for model, other in overview.failures_on(catalog, stack) if other.signature == failure.signature]
 
 
 def accuracy(catalog: Catalog, stack: Stack) -> backtest.Backtest:
     # Without what visitors looked up, so that the figures depend on the loaded data alone.
-    return _once(catalog, ("accuracy", stack), lambda: backtest.backtest(Estimator(catalog, Learned()), stack))
-
-
-def _once(catalog: Catalog, name: Hashable, compute: Callable[[], R]) -> R:
-    with _lock:
-        kept = _kept.setdefault(catalog, LRUCache(32))
-        value: R | None = kept.get(name)
-    if value is None:
-        value = compute()
-        with _lock:
-            kept[name] = value
-    return value
+    return catalog.once(("accuracy", stack), lambda: backtest.backtest(Estimator(catalog, Learned()), stack))

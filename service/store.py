@@ -17,7 +17,7 @@ from service import budget
 from service.budget import Budget
 from service.hub_refresh import HubRefresh
 from service.last_good import Damaged, LastGood
-from service.sample import load_sample
+from service.sample import is_sample_id, load_sample
 from service.sources import HubSource, Loaded, LocalSource
 from settings import Settings
 
@@ -47,6 +47,12 @@ class State:
     @property
     def is_sample(self) -> bool:
         return self.source == "sample"
+
+    def not_loaded_for(self, model_id: str | None) -> str | None:
+        """What to say when the sample is asked about a real model, which it would otherwise call untested."""
+        if self.is_sample and model_id and not is_sample_id(model_id):
+            return f"The results are not loaded, so nothing is known about {model_id}."
+        return None
 
     @property
     def problems(self) -> list[str]:

@@ -13,7 +13,7 @@ from domain import changes, limits
 from domain.errors import NotFound, Refusal, TooLarge
 from domain.failures import classify
 from domain.model_list import refuse_large
-from domain.stacks import StackChoice
+from domain.stacks import PARTS, StackChoice
 from filters import Query, Row
 from service import checklist, export, reports
 from service.hub_lookups import deadline_in
@@ -84,7 +84,7 @@ def fragment_routes(lookup: Lookup) -> APIRouter:
 
 
 def _choice(params: Mapping[str, str]) -> StackChoice:
-    return Query.parse({part: params.get(part) for part in vars(StackChoice())}).stack
+    return Query.parse({part: params.get(part) for part in PARTS}).stack
 
 
 def _panel(answer: Answer) -> Any:

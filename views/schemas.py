@@ -14,7 +14,6 @@ from domain.recipe import Recipe
 from domain.results import checks_of
 from filters import PAGE_SIZE, Listing
 from service.lookup import Answer
-from service.sample import is_sample_id
 from service.store import Source, State
 
 
@@ -142,9 +141,8 @@ class ModelPage(Sourced):
     @classmethod
     def of(cls, state: State, listing: Listing) -> Self:
         rows = [ModelRow(**row.as_dict()) for row in listing.page]
-        note, named = listing.note, ids.pasted(listing.query.q)
-        if state.is_sample and named and not is_sample_id(named):
-            note = f"The results are not loaded, so nothing is known about {named}. These rows are invented."
+        not_loaded = state.not_loaded_for(ids.pasted(listing.query.q))
+        note = f"{not_loaded} These rows are invented." if not_loaded else listing.note
         return cls(source=state.source, total=len(listing.matched), stack=listing.stack.id, note=note, rows=rows)
 
 

@@ -8,7 +8,6 @@ from markupsafe import Markup
 
 from domain import ids
 from filters import Listing, Row
-from service.sample import is_sample_id
 from service.store import State
 from views.kept import Kept
 from views.rendering import macros
@@ -27,11 +26,10 @@ def table_parts(state: State, listing: Listing) -> dict[str, str]:
     if listing.exact is None and named == query.q:
         half_typed = any(row.model.key.startswith(query.q.lower()) for row in (*rows, *outside))
         named = None if half_typed else named
-    real_id = named if state.is_sample and named and not is_sample_id(named) else None
     return {
         "views": kept(("views", query.view, query.task), table.views, query, listing.estimator.catalog),
         "summary": kept(counted, table.summary, query, results, estimates),
-        "notice": table.notice(listing, real_id, hidden, named),
+        "notice": table.notice(listing, state.not_loaded_for(named), hidden, named),
         "head": kept(("head", query.ranked, query.sort), table.head, query),
         "rows": rows_html(rows, ranked=query.ranked),
         "pager": table.pager(listing, state),

@@ -71,7 +71,7 @@ def _tab_parts(
     if tab == "models":
         return table_parts(state, select(estimator, query))
     if tab == "overview":
-        causes = overview.causes(reports.failures(catalog, stack))
+        causes = overview.causes(overview.failures_on(catalog, stack))
         return {"overview": macros("overview").page(catalog, stack, overview.by_architecture(catalog, stack), causes)}
     if tab == "estimates":
         return {"estimates": macros("estimates").page(state, stack, reports.accuracy(catalog, stack))}
