@@ -41,6 +41,7 @@ class Query:
     sort: str = ""
     offset: int = 0
     limit: int = PAGE_SIZE
+    sdk: str = ""
 
     @classmethod
     def parse(cls, params: Mapping[str, Any]) -> "Query":
@@ -63,7 +64,7 @@ class Query:
 
     @property
     def stack(self) -> StackChoice:
-        return StackChoice(self.target, self.compiler, self.library, self.library_version)
+        return StackChoice(self.target, self.compiler, self.library, self.library_version, self.sdk)
 
     @property
     def ranked(self) -> bool:

@@ -35,6 +35,9 @@ class ModelFacts(NamedTuple):
     base: str | None = None
     relation: str | None = None
     fetched_at: float = 0.0
+    license: str | None = None
+    chat: bool | None = None
+    """Whether it has a chat template. None where that was not recorded."""
 
     @property
     def weight_bytes(self) -> int | None:
@@ -98,6 +101,8 @@ def facts_from_json(item: Mapping[str, Any], now: float) -> ModelFacts:
         base=base,
         relation=relation,
         fetched_at=now,
+        license=next((tag.removeprefix("license:").lower() for tag in tags if tag.startswith("license:")), None),
+        chat="conversational" in tags if tags else None,
     )
 
 

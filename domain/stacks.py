@@ -8,11 +8,11 @@ from typing import NamedTuple
 from packaging.version import InvalidVersion, Version
 
 from domain.errors import BadInput, unknown_value
+from domain.sdk import release_of
 
 DEFAULT_TARGET = "trn2"
 DEFAULT_LIBRARY = "transformers"
 PARTS = ("target", "compiler", "library", "library_version")
-_SDK_RELEASES = {"2.28.7631.0": "2.33", "2.29.16866.0": "2.34"}
 _LIBRARY_NAMES = {"transformers": "Transformers", "diffusers": "Diffusers"}
 
 VersionKey = tuple[bool, Version, str]
@@ -47,7 +47,8 @@ class Stack(NamedTuple):
 
     @property
     def sdk(self) -> str | None:
-        return _SDK_RELEASES.get(without_build(self.compiler))
+        release = release_of(self.compiler)
+        return release.number if release else None
 
     @property
     def line(self) -> tuple[str, str]:
@@ -77,6 +78,7 @@ class StackChoice:
     compiler: str = ""
     library: str = ""
     library_version: str = ""
+    sdk: str = ""
 
 
 class Stacks:

@@ -24,6 +24,11 @@ def text_of(name):
     return (ROOT / "docs" / f"{name}.md").read_text("utf-8")
 
 
+def quoted():
+    """Every name that some page puts in backticks."""
+    return set(re.findall(r"`(?:(?:GET|POST) )?([\w.-]+)", "".join(page.read_text("utf-8") for page in PAGES)))
+
+
 def examples(language):
     blocks = ((page, re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.S)) for page in PAGES)
     found = [pytest.param(block, id=f"{page.stem}-{n}") for page, some in blocks for n, block in enumerate(some)]
@@ -60,12 +65,12 @@ def test_links_lead_somewhere():
 
 
 def test_every_option_is_documented(capsys):
-    for command in ("serve", "check", "export"):
+    for command in re.search(r"\{(.*?)\}", cli.build_parser().format_usage())[1].split(","):
         with pytest.raises(SystemExit):
             cli.main([command, "--help"])
     options = set(re.findall(r"--[a-z-]+", capsys.readouterr().out)) - {"--help"}
     variables = {f"TRAINIUM_SUPPORT_{name.upper()}" for name in vars(Settings())}
-    assert options | variables <= set(re.findall(r"`([\w-]+)", text_of("usage") + text_of("deployment")))
+    assert options | variables <= quoted()
 
 
 def test_the_stated_limits_are_the_enforced_ones():
@@ -76,7 +81,8 @@ def test_the_stated_limits_are_the_enforced_ones():
 
 def test_every_route_parameter_and_column_is_documented(sample_server):
     paths = sample_server.http.get("/api/v1/openapi.json").json()["paths"]
-    parameters = {parameter["name"] for path in paths.values() for parameter in path["get"].get("parameters", [])}
+    operations = [operation for path in paths.values() for operation in path.values()]
+    parameters = {parameter["name"] for operation in operations for parameter in operation.get("parameters", [])}
     routes = {path.removeprefix("/api/v1/") for path in paths}
-    assert {*routes, *parameters, *KINDS} <= set(re.findall(r"`([\w.]+)`", text_of("api")))
+    assert {*routes, *parameters, *KINDS} <= quoted()
     assert set(KNOWN_COLUMNS) <= set(re.findall(r"`(\w+)`", text_of("data")))
