@@ -10,7 +10,7 @@ Key = NewType("Key", str)
 
 _PART = r"\w(?:[\w.-]{0,94}\w)?"
 _ID = re.compile(rf"(?:{_PART}/)?{_PART}", re.ASCII)
-_HUB_URL = re.compile(r"(?:(?:https?://)?(?:www\.)?(?:huggingface\.co|hf\.co)/|hf://)([^?#\s]*)\S*", re.IGNORECASE)
+_HUB_URL = re.compile(r"(?:(?:https?://)?(?:www\.)?(?:huggingface\.co|hf\.co)/|hf://)([^?#\s]*+)\S*+", re.IGNORECASE)
 _CACHE_FOLDER = re.compile(r"(?:^|[/\\])models--([^/\\\s]+)")
 _PAGES = {"tree", "blob", "resolve", "raw", "commit", "commits", "discussions", "settings"}
 _NOT_MODELS = {"datasets", "spaces", "buckets", "collections", "docs", "blog", "papers"}
@@ -28,9 +28,18 @@ def is_valid(model_id: str) -> bool:
     return bool(_ID.fullmatch(model_id)) and "--" not in model_id and ".." not in model_id
 
 
+def plain(text: str) -> str:
+    """Undo typography: wide letters, long dashes, invisible characters."""
+    if text.isascii():
+        return text
+    # In pieces, because normalising a long run of accents takes quadratic time.
+    pieces = (unicodedata.normalize("NFKC", text[start : start + 300]) for start in range(0, len(text), 300))
+    return "".join(piece.translate(_TYPOGRAPHY) for piece in pieces)
+
+
 def unwrap(text: str) -> str:
     """Strip what surrounds a pasted id: quotes, a Hub URL, a cache path, typographic dashes."""
-    text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY).strip(" \t\r\n\"'`“”‘’«»<>")
+    text = plain(text).strip(" \t\r\n\"'`“”‘’«»<>")
     if url := _HUB_URL.fullmatch(text):
         parts = [part for part in unquote(url[1]).split("/") if part]
         if parts[:2] == ["api", "models"]:

@@ -1,6 +1,5 @@
 """Reading a list of models as people really save one. A line is read or reported, never dropped or guessed."""
 
-import codecs
 import csv
 import io
 import re
@@ -10,6 +9,7 @@ from typing import NamedTuple
 
 from domain import ids, limits
 from domain.errors import BadInput, TooLarge
+from domain.text import decode
 from domain.words import listing, shorten
 
 # Header names in order of trust: a `model_id` column beats a `model` column, which beats a `name` column.
@@ -25,12 +25,6 @@ _MARKDOWN_LINK = re.compile(r"\[([^\[\]]*)\]\(([^()\s]*)\)")
 _REMARK = re.compile(r"(\S+?)(?::| +[-–—(])(?!//) ?(.*)")
 _ANOTHER_MODEL = re.compile(r"base|parent|teacher|draft|tokenizer|original", re.IGNORECASE)
 _RULE = re.compile(r"[\s|:=\-*_\[\],;\"]*")
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 IsKnown = Callable[[str], bool]
@@ -79,7 +73,7 @@ def distinct(model_ids: list[str]) -> list[str]:
 def read_list(content: bytes, is_known: IsKnown) -> ModelList:
     """`is_known` tells an id without an owner, such as gpt2, from any other word."""
     refuse_large(len(content))
-    lines = re.split(r"\r\n|\r|\n", _decode(content).replace("\ufeff", "").rstrip("\x1a"))
+    lines = decode(content, "list").split("\n")
     found = _table_with_header(lines, is_known) or _without_header(lines, is_known)
     found.ids = distinct(found.ids)
     if len(found.unread) > limits.LIST_MODELS:
@@ -87,23 +81,6 @@ def read_list(content: bytes, is_known: IsKnown) -> ModelList:
             f"This is not a list of models: {len(found.unread):,} entries are not ids. {found.unread[0].message}"
         )
     return found
-
-
-def _decode(content: bytes) -> str:
-    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1", b"%PDF", b"\x1f\x8b", b"{\\rtf")):
-        raise BadInput("This is a workbook, document or archive, not text. Save the list as CSV or plain text.")
-    encoding = next((name for bom, name in _BOMS if content.startswith(bom)), None)
-    if encoding is None and content.count(0) > len(content) // 4:
-        encoding = "utf-16-le" if content[1::2].count(0) > content[::2].count(0) else "utf-16-be"
-    try:
-        text = content.decode(encoding or "utf-8")
-    except UnicodeDecodeError:
-        if encoding:
-            raise BadInput(f"The list looks like {encoding.upper()} text, but is damaged or cut short.") from None
-        text = content.decode("cp1252", "replace")  # ids are ASCII, so a wrong code page harms only other columns
-    if "\0" in text:
-        raise BadInput("The list holds binary data. Save it as CSV or plain text.")
-    return text
 
 
 def _is_blank(line: str) -> bool:
