@@ -55,10 +55,7 @@ class HubSource:
         saved = None
         with suppress(Damaged):
             saved = self._copy.manifest()
-        if saved and saved.revision == revision:
-            remote = [RemoteFile(file.path, file.size, file.oid) for file in saved.files]
-        else:
-            remote = self._hub.parquet_files(self.dataset, revision)
+        remote = self._hub.parquet_files(self.dataset, revision)
         if len(remote) > limits.DATASET_FILES:
             raise NoResults(f"it has {len(remote):,} files, and the limit is {limits.DATASET_FILES:,}")
         wanted = [file for file in remote if file.size <= limits.FILE_BYTES]

@@ -1,9 +1,10 @@
 """The current catalog, and keeping it current. Readers take `store.state` once, and so never see a mix."""
 
 import logging
+import math
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -23,6 +24,8 @@ from settings import Settings
 
 Source = Literal["hub", "cache", "local", "sample"]
 FIRST_RETRY_SECONDS = 10.0
+_QUIET_SECONDS = 2.0
+_FIRST_STEP = "Looking for the newest results"
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +38,7 @@ class State:
     loaded: Loaded | None = None
     estimator: Estimator | None = None
     refreshing: bool = True
-    progress: str = "Contacting the Hub"
+    progress: str = _FIRST_STEP
     faults: Mapping[str, str] = field(default_factory=dict)
     """What went wrong in the last refresh, by topic."""
 
@@ -47,6 +50,11 @@ class State:
     @property
     def is_sample(self) -> bool:
         return self.source == "sample"
+
+    @property
+    def is_invented(self) -> bool:
+        """True for the sample, and for an export of it."""
+        return self.loaded is not None and all(is_sample_id(run.model_id) for run in self.loaded.results.runs)
 
     def not_loaded_for(self, model_id: str | None) -> str | None:
         """What to say when the sample is asked about a real model, which it would otherwise call untested."""
@@ -70,6 +78,7 @@ class Store:
         """Opens what is on disk, without a call to the Hub. Raises NotLoaded for local files that cannot be read."""
         self.settings = settings
         self.hub = hub or Hub()
+        self._public_hub = self.hub.public()  # what a refresh finds is saved, and a server may share the cache
         self._sample_if_empty = sample_if_empty and settings.data is None
         self._lock = threading.RLock()
         self._stopped = threading.Event()
@@ -79,7 +88,7 @@ class Store:
         self._hub_data = HubData()
         path = settings.local_path
         self._copy = LastGood("local" if path else settings.dataset)
-        self._source = LocalSource(path) if path else HubSource(settings.dataset, self.hub, self._copy)
+        self._source = LocalSource(path) if path else HubSource(settings.dataset, self._public_hub, self._copy)
         self.state = State("local", None) if path else State("cache", settings.dataset)
         if settings.sample:
             self._show_sample()
@@ -103,7 +112,7 @@ class Store:
         """One attempt. Each part is published as it arrives, and a part that fails keeps its last good data."""
         if self.settings.sample:
             return
-        self._update(refreshing=True)
+        self._update(refreshing=True, progress=_FIRST_STEP)
         faults: dict[str, str] = {}
         try:
             if self._refresh_results(faults) and self._loaded and rankings:
@@ -118,6 +127,32 @@ class Store:
             self._show_sample()
         confirmed = self.state.source == "cache" and "results" not in faults
         self._update(refreshing=False, faults=faults, source="hub" if confirmed else self.state.source)
+
+    def refresh_within(self, seconds: float, *, rankings: bool, on_wait: Callable[[str], None]) -> None:
+        """A refresh for a command. With usable results at hand it ends within `seconds`, and keeps what has arrived.
+
+        Without them it goes on for as long as the Hub delivers. If it takes a while, `on_wait` is told why, from
+        another thread.
+        """
+        usable = self._loaded is not None and self._loaded.whole
+        limit = f" It gets {seconds:g} s, and then the data at hand is used." if usable else ""
+        done = threading.Event()
+
+        def tell() -> None:
+            pause = _QUIET_SECONDS
+            while not done.wait(pause):
+                step = self.state.progress
+                on_wait(f"Waiting for the Hub ({step[0].lower()}{step[1:]}).{limit if pause == _QUIET_SECONDS else ''}")
+                pause = 5 * _QUIET_SECONDS
+
+        teller = threading.Thread(target=tell, daemon=True)
+        teller.start()
+        try:
+            with self._public_hub.within(0.9 * seconds if usable else math.inf):  # the rest is for saving
+                self.refresh(rankings=rankings)
+        finally:
+            done.set()
+            teller.join()
 
     def _open(self) -> None:
         damaged = "The saved copy of the {} is damaged, and will be fetched again."
@@ -143,7 +178,7 @@ class Store:
             failures = failures + 1 if self.state.faults else 0
             wait = self.settings.refresh
             if failures:
-                wait = self.hub.rate_limited_for or min(wait, FIRST_RETRY_SECONDS * 2 ** min(failures - 1, 10))
+                wait = self._public_hub.rate_limited_for or min(wait, FIRST_RETRY_SECONDS * 2 ** min(failures - 1, 10))
             elif self._unfinished:
                 wait = min(wait, budget.WINDOW_SECONDS)
             self._stopped.wait(min(wait, threading.TIMEOUT_MAX))
@@ -168,7 +203,7 @@ class Store:
         return True
 
     def _refresh_hub_data(self, loaded: Loaded, faults: dict[str, str]) -> None:
-        step = HubRefresh(self.hub, self._hub_data, *self._budgets)
+        step = HubRefresh(self._public_hub, self._hub_data, *self._budgets)
         self._update(progress="Fetching the Hub's rankings")
         step.rankings(self.state.require().catalog.tasks)
         step.bucket()

@@ -10,6 +10,13 @@ from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 from tests.support import dataset
 
 PAGE = 40
+# What is sent at once. After it comes a byte at a time, without end.
+DRIPS = {
+    "drip headers": b"HTTP/1.1 200 OK\r\nX-Slow: ",
+    "drip body": b"HTTP/1.1 200 OK\r\nContent-Length: 999999\r\n\r\n",
+    "drip error": b"HTTP/1.1 503 Busy\r\nContent-Length: 999999\r\n\r\n",
+    "drip redirect": b"HTTP/1.1 302 Found\r\nLocation: /\r\nContent-Length: 999999\r\n\r\n",
+}
 
 
 class FakeHub:
@@ -20,6 +27,10 @@ class FakeHub:
         self.folders = [f"neuronxcc-{dataset.OLD_CC}", "neuronxcc-2.29.16866.0"]
         self.requests = []
         self.page = PAGE
+        self.in_lfs = {"data/b.parquet", "data/next.parquet"}
+        self.unlisted = set()  # files that the tree leaves out
+        self.names_siblings = True
+        self.dripping = 0
         self._faults = {}
         self._released = threading.Event()
         self._server = _Server(("127.0.0.1", 0), _Handler)
@@ -32,7 +43,7 @@ class FakeHub:
         return hashlib.sha1(b"".join(name.encode() + body for name, body in sorted(self.files.items()))).hexdigest()
 
     def fail(self, fault, where=""):
-        """For addresses that match `where`: "drop", "hang", "stall", "cut", or (status, body[, headers])."""
+        """Where the address matches: "drop", "hang", "stall", "cut", one of DRIPS, or (status, body[, headers])."""
         self._faults[where] = fault
 
     def recover(self):
@@ -72,16 +83,38 @@ class FakeHub:
         if path.startswith("/api/buckets/"):
             return 200, [{"type": "directory", "path": name} for name in self.folders]
         if _tail("/api/datasets/aws-neuron/[^/]+/tree/", path):
-            files = [(name, body) for name, body in self.files.items() if name.startswith("data/")]
-            entries = [{"path": n, "size": len(b), "oid": hashlib.sha1(b).hexdigest()} for n, b in files]
-            return 200, [{"type": "directory", "path": "data/deep"}, *({"type": "file"} | e for e in entries)]
+            names = [name for name in self.files if name.startswith("data/") and name not in self.unlisted]
+            return 200, [{"type": "directory", "path": "data/deep"}, *map(self._entry, names)]
         if path.startswith("/api/datasets/aws-neuron/"):
-            return 200, {"sha": self.revision}
+            siblings = {"siblings": [{"rfilename": name} for name in self.files]} if self.names_siblings else {}
+            return 200, {"sha": self.revision} | siblings
         if name := _tail("/datasets/[^/]+/[^/]+/resolve/[^/]+/", path):
-            return 200, self.files[name]
+            return (200, self.files[name]) if name in self.files else (404, b"", {"X-Error-Code": "EntryNotFound"})
         if path.endswith("/config.json") and (found := self._find(path[1:].split("/resolve/")[0])):
             return 200, {"text_config": {"num_key_value_heads": found.get("kv_heads")}}
         return 404, b"", {"X-Error-Code": "RepoNotFound"}
+
+    def _entry(self, name):
+        body = self.files[name]
+        entry = {"type": "file", "path": name, "size": len(body)}
+        if name not in self.in_lfs:
+            return entry | {"oid": _blob_id(body)}
+        digest = hashlib.sha256(body).hexdigest()
+        pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{digest}\nsize {len(body)}\n".encode()
+        return entry | {
+            "oid": _blob_id(pointer),
+            "lfs": {"oid": digest, "size": len(body), "pointerSize": len(pointer)},
+        }
+
+    def drip(self, start, out):
+        released = self._released
+        self.dripping += 1
+        try:
+            out.write(start)
+            while not released.wait(0.05):
+                out.write(b"x")
+        finally:
+            self.dripping -= 1
 
     def _find(self, name):
         return next((model for model in self.models if model["id"].lower() == name.lower()), None)
@@ -97,6 +130,10 @@ class FakeHub:
         following = urlencode([*(pair for pair in pairs if pair[0] != "cursor"), ("cursor", end)])
         link = {"Link": f'<{self.url}/api/models?{following}>; rel="next"'} if end < len(found) else {}
         return 200, found[end - self.page : end], link
+
+
+def _blob_id(body):
+    return hashlib.sha1(b"blob %d\0" % len(body) + body).hexdigest()
 
 
 def _tail(pattern, path):
@@ -115,6 +152,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         reply = self.server.hub.reply(self.path)
         if reply == "drop":
+            return
+        if isinstance(reply, str) and reply in DRIPS:
+            self.server.hub.drip(DRIPS[reply], self.wfile)
             return
         status, body, *headers = (200, b"half of it") if reply == "cut" else reply
         body = body if isinstance(body, bytes) else json.dumps(body).encode()
