@@ -8,7 +8,7 @@ from typing import NamedTuple
 from packaging.version import InvalidVersion, Version
 
 from domain.errors import BadInput, unknown_value
-from domain.sdk import release_of
+from domain.sdk import RELEASES, Release, release_numbered, release_of
 
 DEFAULT_TARGET = "trn2"
 DEFAULT_LIBRARY = "transformers"
@@ -102,6 +102,9 @@ class Stacks:
         """The stack asked for. Never another one: a value that does not exist is an error."""
         stacks = self.all
         chosen: list[str] = []
+        if sdk := choice.sdk.strip():
+            stacks = self._of_sdk(sdk, choice.compiler.strip())
+            chosen.append(f"sdk {sdk}")
         for part in ("target", "library", "compiler", "library_version"):
             if not (wanted := getattr(choice, part).strip()):
                 continue
@@ -112,10 +115,37 @@ class Stacks:
                 matching = _matching_versions(wanted, known)
                 known.sort(key=version_key, reverse=True)
             if not matching:
+                if part == "compiler":
+                    self._refuse_sdk_as_compiler(wanted)
                 raise unknown_value(f"{part} (with {', '.join(chosen)})" if chosen else part, wanted, known)
             stacks = [stack for stack in stacks if getattr(stack, part) in matching]
             chosen.append(f"{part} {wanted}")
         return self._preferred(stacks)
+
+    def _of_sdk(self, sdk: str, compiler: str) -> list[Stack]:
+        release = release_numbered(sdk)
+        if release is None:
+            error = unknown_value("sdk", sdk, (stack.sdk for stack in self.all if stack.sdk))
+            meant = next((other for other in RELEASES if _matching_versions(sdk, [other.compiler])), None)
+            hint = f" If you mean the compiler: {_pairing(meant)}." if meant else ""
+            raise BadInput(f"{error}{hint}")
+        stacks = [stack for stack in self.all if stack.sdk == release.number]
+        if not stacks:
+            tested = ", ".join(reversed(self._compilers.values()))
+            raise BadInput(f"{_pairing(release)}, for which there are no results. Compilers with results: {tested}.")
+        if compiler and not _matching_versions(compiler, [stack.compiler for stack in stacks]):
+            self._refuse_sdk_as_compiler(compiler)
+            raise BadInput(f"{_pairing(release)}, not “{compiler}”. Give either the SDK or the compiler.")
+        return stacks
+
+    def _refuse_sdk_as_compiler(self, compiler: str) -> None:
+        """Unless a compiler has that version too, as one day one will."""
+        release = release_numbered(compiler)
+        if release and not _matching_versions(compiler, list(self._compilers)):
+            raise BadInput(
+                f"“{compiler}” is the number of a Neuron SDK, not of a compiler. {_pairing(release)}. "
+                f"Ask for that compiler, or use sdk={release.number} (--sdk {release.number} on the command line)."
+            )
 
     def by_id(self, text: str) -> Stack:
         for stack in self.all:
@@ -126,7 +156,7 @@ class Stacks:
             if len(parts) == len(PARTS) and all(parts):
                 return self.choose(StackChoice(*parts))
         except BadInput:
-            pass
+            self._refuse_sdk_as_compiler(parts[PARTS.index("compiler")])
         raise unknown_value("stack", text, (stack.id for stack in self.all))
 
     def on_line(self, stack: Stack) -> list[Stack]:
@@ -170,6 +200,15 @@ class Stacks:
         """The shortest form that no other loaded compiler shares, such as `2.29`."""
         return self._compilers[compiler]
 
+    def compiler_label(self, compiler: str) -> str:
+        """For a picker, such as `2.29 · SDK 2.34`."""
+        release = release_of(compiler)
+        return self.compiler_name(compiler) + (f" · SDK {release.number}" if release else "")
+
+    def tested(self) -> list[Stack]:
+        """Those on which some model was run, newest first."""
+        return [stack for stack in self.all if self._ran[stack]]
+
     def brief(self, stack: Stack, beside: Stack) -> str:
         """For tight places; the target is named only where it differs from that of `beside`."""
         target = "" if stack.target == beside.target else f" · {stack.target}"
@@ -178,6 +217,10 @@ class Stacks:
     def label(self, stack: Stack) -> str:
         target = f" on {stack.target}" if self._several_targets or stack.target != DEFAULT_TARGET else ""
         return f"neuronx-cc {self.compiler_name(stack.compiler)} with {stack.library_label}{target}"
+
+
+def _pairing(release: Release) -> str:
+    return f"SDK {release.number} has neuronx-cc {release.compiler}"
 
 
 def _newness(stack: Stack) -> tuple[VersionKey, bool, VersionKey, bool, Stack]:

@@ -88,3 +88,50 @@ def test_pickers_offer_only_stacks_that_exist(members, part):
     options = stacks(*members).options(members[0], part)
     assert options[getattr(members[0], part)] == members[0]
     assert all(option in members and getattr(option, part) == value for value, option in options.items())
+
+
+SDK_33, SDK_34 = "2.28.7631.0+8f7b0cf5", "2.29.16866.0"
+RELEASED = stacks(stack(SDK_33, "1"), stack(SDK_33, "2"), stack(SDK_34, "3"), stack("2.30.1.0", "3"))
+
+
+@pytest.mark.parametrize(
+    ("choice", "expected"),
+    [
+        *(({"sdk": sdk}, stack(SDK_33, "2")) for sdk in ("2.33", "2.33.0", " 2.33.1 ", "v2.33", "SDK 2.33")),
+        ({"sdk": "2.34.1"}, stack(SDK_34, "3")),
+        ({"sdk": "2.33", "compiler": "2.28", "library_version": "1"}, stack(SDK_33, "1")),
+    ],
+)
+def test_choosing_by_sdk(choice, expected):
+    assert RELEASED.choose(StackChoice(**choice)) == expected
+
+
+@pytest.mark.parametrize(
+    ("choice", "words"),
+    [
+        *(({"sdk": sdk}, r"Unknown sdk .*Known: 2\.34, 2\.33\.$") for sdk in ("2.3", "2.330", "2.35", "new")),
+        ({"sdk": "2.29"}, r"mean the compiler: SDK 2\.34 has neuronx-cc 2\.29"),
+        ({"sdk": "2.33", "compiler": "2.29"}, r"SDK 2\.33 has neuronx-cc 2\.28\.7631\.0, not “2\.29”"),
+        ({"sdk": "2.33", "library_version": "3"}, r"with sdk 2\.33.*Known: 2, 1\."),
+        ({"compiler": "2.33"}, r"number of a Neuron SDK.*2\.28\.7631\.0.*sdk=2\.33"),
+        ({"compiler": "2.34.1", "sdk": "2.34"}, r"number of a Neuron SDK.*--sdk 2\.34"),
+    ],
+)
+def test_a_wrong_sdk_is_an_error_that_names_the_cause(choice, words):
+    with pytest.raises(BadInput, match=words):
+        RELEASED.choose(StackChoice(**choice))
+
+
+def test_an_sdk_with_no_results_is_not_replaced_by_another():
+    with pytest.raises(BadInput, match=r"SDK 2\.33 .* no results.*: 2\.29\."):
+        stacks(stack(SDK_34)).choose(StackChoice(sdk="2.33"))
+
+
+def test_an_sdks_number_is_a_compiler_only_where_one_has_that_version():
+    assert stacks(stack(SDK_33), stack("2.33.5.0")).choose(StackChoice(compiler="2.33")) == stack("2.33.5.0")
+    with pytest.raises(BadInput, match="number of a Neuron SDK"):
+        RELEASED.by_id("trn2/2.33/transformers/1")
+
+
+def test_a_pickers_label_names_the_sdk_where_it_is_known():
+    assert [RELEASED.compiler_label(name) for name in (SDK_33, "2.30.1.0")] == ["2.28 · SDK 2.33", "2.30"]

@@ -1,0 +1,144 @@
+"""“Which stack is mine?”: the tested stack nearest to a listing of someone's packages."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from packaging.utils import canonicalize_name
+
+from domain.catalog import Catalog
+from domain.errors import BadInput
+from domain.listing import COMPILER, DRIVER, PYTHON, versions_in
+from domain.sdk import release_numbered
+from domain.stacks import DEFAULT_LIBRARY, DEFAULT_TARGET, Stack, library_name, version_key, without_build
+from domain.text import decode
+from domain.words import listing
+
+_COLUMNS = {
+    "transformers": "transformers",
+    "accelerate": "accelerate",
+    "torch-neuronx": "torch_neuronx",
+    "torch": "torch",
+    "nki": "nki",
+    PYTHON: "python",
+    DRIVER: "neuron_driver",
+}
+_SDK = re.compile(r"\b(?:sdk|neuron)(?: version| release)?[ :]{0,3}v?(\d{1,3}\.\d{1,3})(?:\.\d{1,2})?+(?!\.?\d)", re.I)
+_INSTANCE = re.compile(r"\b((?:trn|inf)\d)[a-z]{0,3}\.\d{0,2}xlarge\b", re.IGNORECASE)
+_WHAT_TO_DO = "Give the output of `pip list` from the environment that runs your model."
+_PLACES, _PLACE = 8, 10**12
+
+
+class Difference(NamedTuple):
+    package: str
+    yours: str
+    tested: str
+
+
+@dataclass(frozen=True)
+class Match:
+    stack: Stack
+    exact: bool
+    """The listing has the stack's compiler and library version. Other packages may still differ."""
+    differences: list[Difference]
+    """Among the packages that both the listing and the stack's rows name."""
+    sentence: str
+
+
+def match(content: bytes, catalog: Catalog) -> Match:
+    """Raises BadInput if the listing gives neither a compiler nor a library that was tested."""
+    text = decode(content, "listing")
+    stacks = catalog.stacks.tested() or catalog.stacks.all
+    libraries = sorted({_library(stack) for stack in stacks})
+    found = versions_in(text, {COMPILER, *libraries, *_COLUMNS})
+    yours = {package: versions[-1] for package, versions in found.items()}
+    release = next(filter(None, map(release_numbered, _SDK.findall(text))), None)
+    compiler = yours.get(COMPILER) or (release.compiler if release else None)
+    if not compiler and not yours.keys() & set(libraries):
+        raise BadInput(_nothing_to_match(text, list(yours), libraries))
+    targets = {name.lower() for name in _INSTANCE.findall(text)}
+
+    def is_exact(stack: Stack) -> bool:
+        return _same(yours.get(COMPILER), stack.compiler) and _same(yours.get(_library(stack)), stack.library_version)
+
+    def remoteness(stack: Stack) -> tuple[int, ...]:
+        version = yours.get(_library(stack))
+        return (
+            version is None,
+            stack.target not in targets,
+            not is_exact(stack),
+            stack.library != DEFAULT_LIBRARY,
+            *_distance(compiler, stack.compiler),
+            *_distance(version, stack.library_version),
+            stack.target != DEFAULT_TARGET,
+        )
+
+    stack = min(stacks, key=remoteness)  # the first of equals is the newest
+    differences = [
+        Difference(package, yours[package], versions[0])
+        for package, versions in _tested(catalog, stack).items()
+        if package in yours and not any(_same(yours[package], version) for version in versions)
+    ]
+    label = catalog.stacks.label(stack) + (f" (SDK {stack.sdk})" if stack.sdk else "")
+    sentences = [f"Your stack was tested: {label}." if is_exact(stack) else f"The nearest tested stack is {label}."]
+    if differences:
+        sentences.append(f"Results may differ, as yours has another version of {listing([d[0] for d in differences])}.")
+    if missing := [package for package in (COMPILER, _library(stack)) if package not in yours]:
+        sentences.append(f"The listing gives no version of {' or '.join(missing)}.")
+    if several := [name for name, versions in found.items() if not all(_same(yours[name], v) for v in versions)]:
+        sentences.append(f"The listing gives several versions of {listing(several)}; the last was used.")
+    if targets and stack.target not in targets:
+        sentences.append(f"These results are for {stack.target}, and say nothing about {listing(sorted(targets))}.")
+    return Match(stack, is_exact(stack), differences, " ".join(sentences))
+
+
+def _library(stack: Stack) -> str:
+    return canonicalize_name(stack.library)
+
+
+def _tested(catalog: Catalog, stack: Stack) -> dict[str, list[str]]:
+    """Each package's versions in the stack's runs, commonest first."""
+
+    def collect() -> dict[str, list[str]]:
+        runs = [run for _, run in catalog.runs_on(stack)]
+        tested = {COMPILER: [stack.compiler], _library(stack): [stack.library_version]}
+        for package, column in _COLUMNS.items():
+            if counts := Counter(filter(None, (run.text(column) for run in runs))):
+                tested.setdefault(package, [version for version, _ in counts.most_common()])
+        return tested
+
+    return catalog.once(("package versions", stack), collect)
+
+
+def _same(yours: str | None, tested: str) -> bool:
+    """A `+build` counts only where both have one, since listings and rows often leave it out."""
+    if yours is None:
+        return False
+    if "+" not in yours or "+" not in tested:
+        yours, tested = without_build(yours), without_build(tested)
+    one, other = version_key(yours), version_key(tested)
+    return one[0] and one[:2] == other[:2]
+
+
+def _distance(yours: str | None, tested: str) -> tuple[bool, int, bool]:
+    """Reads a version as one number, so that 4.57 is nearer to 5.20 than to 5.24."""
+
+    def number(version: str) -> int:
+        parts = enumerate(version_key(version)[1].release[:_PLACES], 1)
+        return sum(part * int(_PLACE ** (_PLACES - place)) for place, part in parts)
+
+    unreadable = not version_key(tested)[0]
+    if yours is None:
+        return unreadable, 0, False
+    return unreadable, abs(number(yours) - number(tested)), not _same(yours, tested)
+
+
+def _nothing_to_match(text: str, found: list[str], libraries: list[str]) -> str:
+    if not text.strip():
+        return f"The listing is empty. {_WHAT_TO_DO}"
+    if release := release_numbered(text):
+        return f"That is an SDK's number, not a package listing. Choose SDK {release.number} as the stack instead."
+    wanted = " or ".join([COMPILER, *map(library_name, libraries)])
+    others = f", only of {listing(found)}" if found else ""
+    return f"The listing gives no installed version of {wanted}{others}. {_WHAT_TO_DO}"
