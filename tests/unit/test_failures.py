@@ -1,8 +1,14 @@
+import gzip
+import json
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from domain.failures import classify
+from domain import limits
+from domain.errors import BadInput
+from domain.failures import KINDS, LINE_CHARS, classify, failure_in
 from tests.support.dataset import SORT_ERROR
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "x.py", line 1\n    raise error\nValueError: bad shape\n'
@@ -49,3 +55,174 @@ def test_failures(error, kind, code, line, has_page):
 def test_any_error_gives_one_clean_line(text):
     line = classify(text).line
     assert line and "\n" not in line and "\x1b" not in line
+
+
+def raising(exception, prefix=""):
+    lines = [
+        "Traceback (most recent call last):",
+        '  File "serve.py", line 7, in go',
+        "    go()",
+        *exception.split("\n"),
+    ]
+    return "".join(f"{prefix}{line}\n" for line in lines)
+
+
+def runtime(where, message):
+    return f"2026-Nov-09 08:15:02.004417  310:344   ERROR  {where:<44} {message}\n"
+
+
+def torchrun(first, others=""):
+    summary = f"==========\nserve.py FAILED\nFailures:\n{others}\nRoot Cause (first observed failure):\n[0]:\n{first}"
+    return raising(f"torch.distributed.elastic.multiprocessing.errors.ChildFailedError: \n{summary}\n==========")
+
+
+KILLED_RANK = "  exitcode  : -9 (pid: 51)\n  traceback : Signal 9 (SIGKILL) received by PID 51"
+FROM = "\nThe above exception was the direct cause of the following exception:\n\n"
+DURING = "\nDuring handling of the above exception, another exception occurred:\n\n"
+NO_START = raising("RuntimeError: The PyTorch Neuron Runtime could not be initialized.")
+NO_GRAPH = raising("RuntimeError: neuronx-cc failed with 70")
+KEY_ERROR = raising("KeyError: 'window'")
+NOTEBOOK = """-----------
+TypeError          Traceback (most recent call last)
+Cell In[3], line 2
+      1 # may end in NRT_RESOURCE
+----> 2 load("No space left on device")
+
+TypeError: load() takes no text
+"""
+NOISE = "2026-11-09 08:15:01.000120:  310  INFO ||NEURON_CACHE||: graph 12 is in the cache\n"
+LOGS = [
+    ("host_memory", "RuntimeError: neuronx-cc failed with -9", raising("RuntimeError: neuronx-cc failed with -9")),
+    ("host_memory", "Killed", "step 2\nKilled"),
+    ("host_memory", "Killed", "Loading:  50%|##   | 1/2 [00:09<00:09,  9.1s/it]Killed"),
+    ("host_memory", "go.sh: line 4:  812 Killed", "go.sh: line 4:  812 Killed      python3 serve.py"),
+    ("host_memory", "[F137]", f"2026-11-09T08:15:02Z [F137] neuronx-cc was forcibly killed\n{NO_GRAPH}"),
+    ("host_memory", "traceback : Signal 9", raising("RuntimeError: Connection closed by peer") + torchrun(KILLED_RANK)),
+    ("host_memory", "Failed to alloc HOST", runtime("TDRV:mem", "Failed to alloc HOST memory: 9") + "NRT_RESOURCE"),
+    ("host_memory", "status NRT_FAIL_HOST", "status NRT_FAIL_HOST_MEM_ALLOC"),
+    ("host_memory", "MemoryError", raising("MemoryError")),
+    ("no_device", "No neuron device", runtime("TDRV:info", "No neuron device available") + NO_START),
+    ("no_device", "Could not open the nd2", runtime("TDRV:init", "Could not open the nd2") + NO_START),
+    ("device_busy", "NeuronCore(s) not", runtime("NRT:cores", "NeuronCore(s) not available - Requested:2") + NO_START),
+    ("device_busy", "RuntimeError: NRT_EXEC_NC_BUSY", raising("RuntimeError: NRT_EXEC_NC_BUSY")),
+    ("installation", "OSError: libx.so", raising("OSError: libx.so: cannot open shared object") + FROM + KEY_ERROR),
+    ("installation", "ModuleNotFoundError", raising("ModuleNotFoundError: No module named 'torch_neuronx'")),
+    ("installation", "ImportError: This needs timm", raising("ImportError: \nThis needs timm.")),
+    ("installation", "It requires Neuron", runtime("NRT:init", "It requires Neuron Driver version 3") + NO_START),
+    ("installation", "sh: 1: neuronx-cc", "sh: 1: neuronx-cc: not found\n" + NO_GRAPH.replace("70", "127")),
+    ("hub_access", "Cannot access gated", raising("errors.GatedRepoError: 403\n\nCannot access gated repo for url x")),
+    ("hub_access", "errors.RevisionNotFoundError", raising("errors.RevisionNotFoundError: 404")),
+    ("disk_full", "OSError: [Errno 28]", raising("OSError: [Errno 28] No space left on device") + DURING + NO_GRAPH),
+    ("disk_full", "SafetensorError", raising("SafetensorError: No space left on device (os error 28)")),
+    ("model_loading", "ValueError: tokenizer", raising("ValueError: tokenizer.chat_template is not set")),
+    ("model_loading", "ValueError: `Elk`", raising("ValueError: `Elk` has no `tp_plan`.")),
+    (
+        "operator_unsupported",
+        "Unsupported Cus",
+        f"ERROR 5 [NeuronAssert]: Unsupported CustomCall target: Z\n{NO_GRAPH}",
+    ),
+    ("out_of_memory", "Failed to alloc DEV", runtime("TDRV:mem", "Failed to alloc DEVICE memory: 9") + KEY_ERROR),
+    ("out_of_memory", "[NCC_EOOM002]", f"[NCC_EOOM002] too much\n{NO_GRAPH}{torchrun(KILLED_RANK)}"),
+    ("compiler_bug", "[TEN404]", f"2026-11-09T08:15:02Z [TEN404] Internal tensorizer error: x\n{NO_GRAPH}"),
+    ("runtime", "odd state", runtime("NRT:init", "odd state") + runtime("NRT:init", "giving up") + NO_START),
+    ("runtime", "odd state", runtime("NRT:init", "odd state")),
+    ("out_of_memory", "NRT_RESOURCE", runtime("NRT:nrt_infodump", "NRT_RESOURCE") + runtime("NRT:nrt_infodump", "2")),
+    ("compiler_bug", "[TEN404]", f"Failed compilation with {['cc'] * 99}: 08:15:02Z [TEN404] Internal error"),
+    ("other", "the pass gave up", f"ERROR 5 [Backend]: the pass gave up\n{NO_GRAPH}"),
+    ("other", "RuntimeError: neuronx-cc failed with 70", NO_GRAPH),
+    ("other", "error: RPC failed", "error: RPC failed; stream closed: INTERNAL_ERROR (err 2)\nfatal: early EOF"),
+    ("other", "RuntimeError: cuDNN", raising("RuntimeError: cuDNN error: CUDNN_STATUS_INTERNAL_ERROR")),
+    ("other", "torch.OutOfMemoryError", raising("torch.OutOfMemoryError: CUDA out of memory.")),
+    ("other", "KeyError", f"WARNING [NCC_EVRF029] sort runs on the host\n{KEY_ERROR}"),
+    ("other", "KeyError", f"{KEY_ERROR}x.py:3: UserWarning: Not enough free disk space to download the file."),
+    ("other", "KeyError", f"2026-11-09 08:15:02.1: W dso.cc:6] libcuda.so: cannot open shared object\n{KEY_ERROR}"),
+    ("other", "KeyError", KEY_ERROR + raising("ValueError: NRT_RESOURCE", "W1109 08:15:02.1 310 x.py:9] ")),
+    ("other", "KeyError", raising("ModuleNotFoundError: No module named 'extra'") + "carrying on\n" + KEY_ERROR),
+    ("other", "KeyError", KEY_ERROR + FROM + raising("RuntimeError: the worker stopped")),
+    ("other", "KeyError", KEY_ERROR + raising("RuntimeError: NRT_TIMEOUT", "[rank1]: ")),
+    ("other", "KeyError", KEY_ERROR + torchrun("  exitcode  : 1 (pid: 50)", others=KILLED_RANK)),
+    ("other", "KeyError", json.dumps({"level": "error", "trace": KEY_ERROR})),
+    ("other", "ValueError: say it", KEY_ERROR + FROM + raising("ValueError: say it better")),
+    ("other", "TypeError: load()", NOTEBOOK),
+]
+
+
+@pytest.mark.parametrize(("kind", "cause", "log"), LOGS, ids=[f"{n}-{case[0]}" for n, case in enumerate(LOGS)])
+@pytest.mark.parametrize("noise", ["", NOISE * 700], ids=["alone", "in a long log"])
+def test_logs_as_users_paste_them(kind, cause, log, noise):
+    failure = failure_in(f"{noise}{log}\n{noise}".encode())
+    assert (failure.kind, failure.cause[: len(cause)]) == (KINDS[kind], cause)
+
+
+@pytest.mark.parametrize(
+    "prefix",
+    [
+        *("[rank3]: ", "[default0]:[rank0]: ", "[1,0]<stderr>:", "2026-11-09T08:15:02.1234567Z ", "web-1  | ", "E   "),
+        *("(EngineCore pid=7) ERROR 11-09 08:15:02 [core.py:9] ", "11/09/2026 08:15:02 AM ERROR 77 [neuronx-cc]: "),
+        "[rank0]:E1109 08:15:02.100000 310 torch/x.py:12] ",
+    ],
+)
+def test_a_pasted_traceback_is_like_the_runs_that_ended_in_its_exception(prefix):
+    pasted = classify(raising("lib.errors.ShapeError: got 12 heads in /home/me/x", prefix).replace("go()", "NRT_EXEC_"))
+    assert pasted.cause == "lib.errors.ShapeError: got 12 heads in /home/me/x"
+    for stage in ("[support][rank0] GENERATE FAILED after 1.5s", "LOAD FAILED on rank 2"):
+        assert classify(f"{stage}: ShapeError: got 40 heads in /tmp/y").key == pasted.key
+        assert classify(f"{stage}: ShapeError: got 40 layers in /tmp/y").key != pasted.key
+
+
+def test_a_key_is_the_same_in_every_process_and_tells_missing_packages_apart():
+    assert classify("[NCC_EOOM001] x").key == "372b109447e2"
+    assert len({classify(f"ModuleNotFoundError: No module named '{name}'").key for name in ("timm", "einops")}) == 2
+
+
+@pytest.mark.parametrize("text", ["EOOM001", " eoom001\n", "[ncc_eoom001]", "I got EOOM001 today"])
+def test_a_bare_code(text):
+    assert classify(text).signature == ("out_of_memory", "NCC_EOOM001")
+
+
+def test_every_documented_code_has_one_kind_and_a_link():
+    documented = [(code, kind) for kind in KINDS.values() for code in kind.documented.split()]
+    assert len(dict(documented)) == len(documented) == 65
+    for code, kind in documented:
+        failure = classify(f"[INTERNAL_ERROR] [NCC_{code}] x")
+        assert failure.kind == kind and failure.url.endswith(f"/{code}.html")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+def test_logs_as_windows_saves_them(encoding):
+    log = ("é 10%\r20%\r\x1b[31m" + KEY_ERROR).replace("\n", "\r\n")
+    assert failure_in(log.encode(encoding)).line == "KeyError: 'window'"
+
+
+def test_a_log_that_was_cut_short_or_holds_stray_bytes_is_still_read():
+    for content in (KEY_ERROR.encode("utf-16")[:-1], KEY_ERROR.encode() + b"\0\0\0\xe2\x96"):
+        assert failure_in(content).line.startswith("KeyError: 'window'")
+
+
+@pytest.mark.parametrize(
+    ("content", "words"), [(b" \n", "empty"), (gzip.compress(b"Killed"), "gzip"), (bytes(range(256)), "binary")]
+)
+def test_what_is_no_log_is_refused(content, words):
+    with pytest.raises(BadInput, match=words):
+        failure_in(content)
+
+
+def test_a_log_with_no_error_says_so():
+    assert failure_in(f"{NOISE}using the default cache\ndone".encode()).kind.label == "No error found"
+
+
+@pytest.mark.parametrize("filler", [NOISE, "[", "WARNING [NCC_EOOM001] close to the limit\n"])
+def test_the_cause_is_found_in_the_middle_of_the_largest_log(filler):
+    half = filler * (limits.LOG_BYTES // 2 // len(filler))
+    failure = classify(f"{half}ERROR [NCC_EOOM001] too much{filler[-1]}{half}")
+    assert failure.code == "NCC_EOOM001" and "too much" in failure.line
+
+
+PIECES = sorted({piece for *_, log in LOGS for piece in re.split(r"(\W)", log)} | {"\ud800", "\x1b[", "\x85", "\r"})
+
+
+@given(st.lists(st.sampled_from(PIECES)).map("".join), st.sampled_from([1, 1, 1, 2000]))
+def test_any_mix_of_log_pieces_gives_one_short_line_and_a_key(text, times):
+    failure = classify(text * times)
+    assert len(failure.line.splitlines()) == 1 and len(failure.line) <= LINE_CHARS
+    assert failure.cause and re.fullmatch("[0-9a-f]{12}", failure.key)

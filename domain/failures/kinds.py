@@ -1,0 +1,200 @@
+"""The kinds of failure: what each means, what to do about it, and how a log shows it.
+
+The patterns are also run by RE2 (see log.py), so they use no look-around, and every repeat in them is bounded.
+"""
+
+from typing import NamedTuple
+
+
+class Kind(NamedTuple):
+    name: str
+    label: str
+    explanation: str
+    """What happened, then what to do."""
+    documented: str = ""
+    """The codes that AWS has a page for."""
+    signs: str = ""
+    """A pattern for the lines that name this cause."""
+    hints: str = ""
+    """A pattern for lines that show the kind but say less. One is chosen only if no line has a sign."""
+    undocumented: str = ""
+    """Codes that have been seen, but have no page."""
+
+
+def _any(*patterns: str) -> str:
+    return "|".join(patterns)
+
+
+def _evrf(*numbers: int) -> str:
+    return " ".join(f"EVRF{number:03}" for number in numbers)
+
+
+# In order of precedence: running out of memory, say, also makes the compiler crash and other ranks time out.
+_KINDS = (
+    Kind(
+        "disk_full",
+        "Disk full",
+        "A disk filled up. Find it with df -h, then free some space or enlarge the volume. "
+        "Weights go under HF_HOME, and the compiler writes to /tmp.",
+        signs=_any("No space left on device", "Disk quota exceeded", r"\bENOSPC\b", "Not enough free disk space"),
+    ),
+    Kind(
+        "host_memory",
+        "Out of host memory",
+        "The process was killed or refused memory, which usually means that the host's RAM ran out, not the chip's. "
+        "Look for an out-of-memory kill in dmesg. Then add a swap file, raise the container's memory limit, "
+        "or use an instance with more RAM.",
+        signs=_any(
+            r"\[F137\]|was forcibly killed|neuronx?-cc failed with (?:-9|137)\b",
+            r"(?:^|\dZ? {1,9}|[:|.] {1,9}|\] ?)Killed(?:$|:|  | process| python| torchrun)",
+            r"Signal 9 \(SIGKILL\)|(?:with|by) (?:signal |<Signals\.)?SIGKILL|OOMKilled|oom[-_]kill",
+            r"NRT_FAIL_HOST_MEM_ALLOC|Failed to alloc(?:ate)? (?:HOST memory|.{0,60}on HOST)",
+            r"\bMemoryError\b|_ArrayMemoryError|std::bad_alloc|Cannot allocate memory|DefaultCPUAllocator: ",
+        ),
+        hints=r"(?i:exit(?:ed with)? ?(?:code|status)) {0,9}[:=]? ?(?:-9|137)\b",
+    ),
+    Kind(
+        "device_busy",
+        "Cores in use",
+        "The run asked for more Neuron cores than are free. Run neuron-ls and stop what holds them, "
+        "such as a notebook or an earlier run. If nothing does, ask for fewer cores or give the container more chips.",
+        signs=r"Neuron ?Core(?:\(s\)|s)? (?:are )?not available|NRT_EXEC_NC_BUSY|NRT_LOAD_NOT_ENOUGH_NC",
+        hints=r"(?i:cores? (?:is |are )?(?:busy|already in use))|/dev/neuron.{0,40}resource busy",
+    ),
+    Kind(
+        "no_device",
+        "No Neuron device",
+        "The process cannot see a Trainium chip that it needs. Check that neuron-ls lists it on the host, "
+        "and start a container with one --device=/dev/neuronN for each chip.",
+        signs=_any(
+            r"(?i:no neuron ?(?:device|core)s? (?:is |are |was |were )?(?:available|found|detected))",
+            r"Could not open the nd\d|Cannot find Neuron devices",
+            r"/dev/neuron.{0,40}(?i:no such file|permission denied)|(?:or directory|denied): '/dev/neuron",
+        ),
+    ),
+    Kind(
+        "out_of_memory",
+        "Out of device memory",
+        "The weights and working buffers did not fit in the cores' memory. "
+        "Use more cores, a shorter sequence or a smaller batch.",
+        "EOOM001 EOOM002 EVRF009 EXSP001",
+        r"Neuron OOM|neuron::alloc|Failed to alloc(?:ate)? (?:DEVICE memory|.{0,60}on DEVICE)",
+        r"NRT_RESOURCE|status=4 message=.?Allocation Failure",
+    ),
+    Kind(
+        "graph_too_large",
+        "Graph too large",
+        "The model compiles to more instructions, or a larger tensor, than one graph may hold. "
+        "Split it over more cores, or use a shorter sequence or a smaller batch.",
+        "EBVF030 EVRF007 EXTP004 EVRF024 EBIR023",
+        r"(?i:too many instructions)",
+    ),
+    Kind(
+        "operator_unsupported",
+        "Operator not supported",
+        "The model uses an operation, or a form of one, that this compiler cannot run on Trainium. "
+        "Try a newer compiler, or replace that operation in the model's code.",
+        "EUOC002 EHCA005 "
+        + _evrf(1, 6, 10, 11, 15, 17, 18, 19, 31, *range(36, 41), 42, 43, *range(46, 51), *range(53, 59), 64),
+        r"Unsupported CustomCall target|from the 'Neuron' backend|not (?:currently )?implemented for.{0,9}(?i:neuron)",
+        undocumented="EVRF029",
+    ),
+    Kind(
+        "dtype_unsupported",
+        "Data type not supported",
+        "The model uses a number format that this compiler or chip does not accept there. "
+        "Load it in bfloat16, or cast the tensor that the error names.",
+        "ESPP004 ESPP047 ESFH002 " + _evrf(4, 5, 13, 16, 22, 35, 41, 44, 45, 51, 52, 60, 61, 62, 63),
+    ),
+    Kind(
+        "dynamic_shapes",
+        "Dynamic shapes",
+        "A tensor's shape depends on the data, and the compiler needs shapes that are fixed in advance. "
+        "Pad the inputs to one length, use a static cache, and compile with dynamic=False.",
+        "EMOD025",
+        undocumented="EMOD023",
+    ),
+    Kind(
+        "core_mismatch",
+        "Core setting mismatch",
+        "The logical core setting does not suit this chip or one of the model's kernels. "
+        "Make NEURON_LOGICAL_NC_CONFIG and the compiler's --lnc agree, or leave both unset.",
+        "EARG001 ENKI003 EVRF066",
+    ),
+    Kind(
+        "installation",
+        "Broken installation",
+        "A package, library or driver is missing, or does not match the others. Install the one that the error names, "
+        "with all Neuron packages from one SDK release, or start from AWS's container image.",
+        _evrf(59, 65),
+        _any(
+            r"cannot open shared object|undefined symbol|version .GLIBC(?:XX)?_[\d.]{1,12}. not found",
+            r"ModuleNotFoundError: No module|ImportError: (?:cannot import name|No module)|PackageNotFoundError",
+            r"(?:neuronx-cc|libneuronpjrt-path|neuron-ls): (?:command )?not found|dtype size changed",
+            r"No such file or directory: '(?:neuronx-cc|libneuronpjrt-path)'|No matching distribution found",
+            r"Error: neuronx-cc is not installed|Could not find a version that satisfies",
+            r"Unable to determine Neuron Driver version|requires Neuron Driver version|(?i:driver.{0,40}incompatible)",
+            r"NRT_UNSUPPORTED_NEFF_VERSION|NEFF version mismatch|device type at start of device string: neuron",
+        ),
+        r"\b(?:ImportError|ModuleNotFoundError):|ResolutionImpossible",
+    ),
+    Kind(
+        "compiler_bug",
+        "Compiler bug",
+        "The compiler itself broke down on this model. Try another compiler version, "
+        "and report the error to AWS with the log.",
+        signs=_any(
+            r"NCC_I[A-Z]{2,4}\d{3}|\[INTERNAL_ERROR\]|(?:neuronx?-cc|COMPILATION FAILED).{0,60}\bINTERNAL_ERROR",
+            r"Internal tensorizer error|\[(?:TEN404|NLA001)\]",
+        ),
+        hints=r"Internal Compiler Error|(?:\bcc|(?i:compiler)) terminated abnormally",
+    ),
+    Kind(
+        "runtime",
+        "Runtime or collectives",
+        "The Neuron runtime failed to start, to run the model, or to exchange data between cores. "
+        "Check the chips with neuron-ls and run it again. If a hardware error comes back, move to another instance.",
+        signs=_any(
+            r"NRT_(?:TIMEOUT|EXEC_|HW_ERROR|QUEUE_FULL|NETWORK_PROXY_FAILURE)",
+            r"[Ff]ailed .{0,80}to init a collective algorithm|Uncorrectable memory error",
+        ),
+        hints=r"NRT_(?:FAILURE|INVALID|UNINITIALIZED|CLOSED)|Neuron [Rr]untime (?:could not|cannot) be initialized",
+    ),
+    Kind(
+        "hub_access",
+        "Hub access",
+        "The model's files could not be fetched from the Hugging Face Hub. Check the model's id and the network. "
+        "For a gated or private model, ask for access on its page and set HF_TOKEN.",
+        signs=_any(
+            r"access (?:a )?gated repo|Access to model .{0,200} is restricted|Repository Not Found for",
+            r"is not a local folder and is not a valid model identifier|couldn't connect to 'https://huggingface",
+            r"Invalid user token|(?i:offline mode is enabled)|(?:401|403|429) Client Error.{0,80}huggingface\.co",
+        ),
+        hints=_any(
+            r"(?:GatedRepo|(?:Repository|Revision|LocalEntry|LocalToken)NotFound|HfHubHTTP|HFValidation)Error",
+            r"ConnectionPool\(host='[\w.-]{0,40}(?:huggingface|hf)\.co'",
+        ),
+    ),
+    Kind(
+        "model_loading",
+        "Model loading",
+        "The model or its tokenizer could not be set up, so it never ran. "
+        "Check that this version of the library supports the model, and the options that it is loaded with.",
+        signs=_any(
+            r"chat_template is not set|does not have a chat template|(?:has no|not have a) .?(?:base_model_)?_?tp_plan",
+            r"(?:does not|doesn't) (?:support|have a) [Tt]ensor.?[Pp]arallel|does not recognize this architecture",
+            r"Unrecognized (?:configuration class|model in)|contains custom code|does not appear to have a file named",
+            r"size mismatch for |SafetensorError|Can't load (?:the )?(?:tokenizer|model|config)",
+        ),
+        hints=r"\bLOAD FAILED|in loading state_dict",
+    ),
+    Kind(
+        "other",
+        "Other error",
+        "This app does not know this error, so it shows the line most likely to name the cause. "
+        "Search for that line in the issues of the library that raised it.",
+        "EDVR003 EDVR004",  # a compiler flag that must be removed
+    ),
+)
+KINDS = {kind.name: kind for kind in _KINDS}
+KIND_OF_CODE = {code: kind for kind in _KINDS for code in f"{kind.documented} {kind.undocumented}".split()}
