@@ -6,10 +6,58 @@ import warnings
 from collections.abc import Iterator
 
 from domain import ids
+from domain.facts import ModelFacts
 from domain.results import Run
+from domain.words import plural
 
 _REMOTE_CODE = "trust_remote_code"
 _COMMIT = re.compile(r"[0-9a-f]{40}")
+_RUNNER = re.compile(r"""^RUNNER *= *["'](\w+)["']""", re.MULTILINE)
+_RUNNER_TASKS = {"run_dense": "text-generation", "run_multimodal": "image-text-to-text"}
+
+
+def obstacle(run: Run, donor: ModelFacts | None, facts: ModelFacts, cores: int) -> str | None:
+    """Why the script of `run`, whose model is `donor`, would not suit this model on `cores`. None if it would."""
+    script = f"The script recorded for {run.model_id}"
+    if run.cores is None:
+        return f"{script} does not come with a core count."
+    # A one-core script loads the whole model a second time, on the CPU, and has no sharding to turn on.
+    if (run.cores == 1) != (cores == 1):
+        return f"{script} is for {plural(run.cores, 'core')}, and this model needs {plural(cores, 'core')}."
+    if run.passed and ids.key_of(facts.id) in (ids.key_of(run.model_id), donor and ids.key_of(donor.id)):
+        return None  # it already ran this very model
+    donor = donor or ModelFacts(run.model_id)
+    mismatch = _other_kind(run, donor, facts) or _other_prompt(run, donor, facts)
+    return f"{script} {mismatch}." if mismatch else None
+
+
+def _other_kind(run: Run, donor: ModelFacts, facts: ModelFacts) -> str | None:
+    """Each script has one load class, which follows its runner."""
+    declared = _RUNNER.search(run.script or "")
+    runner_task = _RUNNER_TASKS.get(declared[1] if declared else run.text("runner") or "")
+    pairs = (
+        ("task", runner_task, facts.task),
+        ("task", donor.task, facts.task),
+        ("class", donor.model_class, facts.model_class),
+        ("type", donor.model_type, facts.model_type),
+    )
+    for what, theirs, ours in pairs:
+        if theirs and ours and theirs != ours:
+            return f"is for the {what} {theirs}, and this model's is {ours}"
+    if not any(theirs and ours for _, theirs, ours in pairs):
+        return "loads one kind of model, and it is not known whether this one is of that kind"
+    return None
+
+
+def _other_prompt(run: Run, donor: ModelFacts, facts: ModelFacts) -> str | None:
+    if "apply_chat_template" in (run.script or "") and not facts.chat:
+        ours = "it is not known whether this model has one" if facts.chat is None else "this model has none"
+        return f"needs a chat template, and {ours}"
+    if donor.chat and facts.chat is False:
+        return "is for a model with a chat template, and this model has none"
+    if donor.chat is False and facts.chat:
+        return "is for a model with no chat template, and this model has one"
+    return None
 
 
 def adapt(run: Run, model_id: str, cores: int, *, heads_known: bool = True) -> str | None:

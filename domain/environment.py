@@ -26,7 +26,7 @@ _COLUMNS = {
 }
 _SDK = re.compile(r"\b(?:sdk|neuron)(?: version| release)?[ :]{0,3}v?(\d{1,3}\.\d{1,3})(?:\.\d{1,2})?+(?!\.?\d)", re.I)
 _INSTANCE = re.compile(r"\b((?:trn|inf)\d)[a-z]{0,3}\.\d{0,2}xlarge\b", re.IGNORECASE)
-_WHAT_TO_DO = "Give the output of `pip list` from the environment that runs your model."
+_WHAT_TO_DO = "Give the output of “pip list” from the environment that runs your model."
 _PLACES, _PLACE = 8, 10**12
 
 

@@ -25,6 +25,8 @@ class Architecture(NamedTuple):
     model_type: str
     model_class: str
     tasks: tuple[str, ...]
+    quantization: str | None = None
+    """Where the architecture is published in no other form."""
 
 
 class Served(NamedTuple):
@@ -44,6 +46,8 @@ class Release(NamedTuple):
     """Only those seen in use, on an x86 host. A tag is never guessed."""
     machine_image: MachineImage | None = None
     """For an x86 host."""
+    arm: bool = False
+    """Whether it, or a patch release of it, runs on an Arm host."""
     served: tuple[Served, ...] = ()
     """It may be incomplete, so absence shows nothing."""
 
@@ -71,6 +75,7 @@ RELEASES = (
         "2.34",
         "2.29.16866.0",
         machine_image=_TORCH_2_14,
+        arm=True,
         served=(
             Served(
                 "llama-3",
@@ -84,7 +89,7 @@ RELEASES = (
             ),
             Served(
                 "gpt-oss",
-                Architecture("gpt_oss", "GptOssForCausalLM", _TEXT),
+                Architecture("gpt_oss", "GptOssForCausalLM", _TEXT, "mxfp4"),
                 {"openai/gpt-oss-20b": _BOTH, "openai/gpt-oss-120b": _TRN3},
             ),
             Served("qwen3-32b", Architecture("qwen3", "Qwen3ForCausalLM", _TEXT), {"Qwen/Qwen3-32B": _TRN2}),
