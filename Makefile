@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export GRADIO_ANALYTICS_ENABLED := False
 
-.PHONY: run test lint bench check-live screenshot browser
+.PHONY: run test lint bench check-live screenshot browser releases
 
 run: .venv/installed
 	$(BIN)/python app.py $(ARGS)
@@ -21,6 +21,10 @@ bench: browser
 # Needs the network: reads the real dataset, rankings and bucket.
 check-live: .venv/installed
 	$(BIN)/python -m tests.live
+
+# Needs the network: installs each Transformers release in turn, and rewrites domain/release_*.txt.
+releases: .venv/installed
+	$(BIN)/python -m tests.real.make_releases
 
 screenshot: browser
 	$(BIN)/python -m tests.support.screenshot docs/screenshot.png
