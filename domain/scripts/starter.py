@@ -1,0 +1,191 @@
+#!/usr/bin/env python3
+# mypy: ignore-errors
+"""STARTER SCRIPT, NEVER RUN ON TRAINIUM: written from the published TorchNeuron recipe, and tested only on a CPU.
+
+    python3 run.py                      load the model on Trainium and generate a few words
+    python3 run.py --cpu [--ranks N]    rehearse the same steps on any machine
+
+It needs torch, transformers and accelerate, and pillow for images. It only reads the model's files.
+It exits 0 only if the model generated text.
+"""
+
+import argparse
+import importlib.util
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+MODEL = "distilbert/distilgpt2"  # a Hub id, or a folder that starts with / or ./
+CORES = 1
+IMAGES = False  # whether the model takes a picture with its prompt
+SHARDING = "none"  # "tensor", "expert", "none", or "unknown" to go by the model's configuration
+
+NEW_TOKENS = 20
+CHUNK = 512  # prompts are padded to a multiple of this, because each new shape is compiled again
+CACHE = 1024
+REHEARSAL = (
+    "A rehearsal proves that the model loads, splits across the ranks, takes its prompt and generates text. "
+    "Only Trainium can show that it compiles, fits in a core's memory, and gives the right output there."
+)
+
+
+def fetch(model):
+    """The folder with the model's files. They are downloaded once, before the ranks start."""
+    if model.startswith(("/", ".", "~")):
+        folder = Path(model).expanduser().resolve()
+        if not folder.is_dir():
+            raise FileNotFoundError(f"There is no folder {folder}. Say where the model is with --model.")
+        return folder
+    from huggingface_hub import snapshot_download
+
+    for weights in ("*.safetensors", "pytorch_model*.bin"):
+        wanted = [weights, "*.json", "*.jinja", "*.txt", "*.model", "*.tiktoken"]
+        folder = Path(snapshot_download(model, allow_patterns=wanted, ignore_patterns=["*/*", "consolidated*"]))
+        if any(folder.glob(weights)):
+            break
+    return folder
+
+
+def split(config, ranks):
+    """How Transformers is to share the model between the ranks."""
+    from transformers.distributed import DistributedConfig
+
+    sharding, text = SHARDING, config.get_text_config()
+    if sharding == "unknown":
+        splits_layers = any("*" in key for key in text.base_model_tp_plan or {})
+        sharding = "tensor" if splits_layers else "expert" if text.base_model_ep_plan else "none"
+    if sharding == "none":
+        raise ValueError(f"Transformers has no plan to split this model's layers. Use one rank, not {ranks}.")
+    return DistributedConfig(tp_size=ranks, ep_size=ranks if sharding == "expert" else 1)
+
+
+def load(folder, device, ranks):
+    import torch
+    from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
+
+    options = {"dtype": torch.bfloat16, "trust_remote_code": False, "output_loading_info": True}
+    if ranks > 1:
+        options["distributed_config"] = split(AutoConfig.from_pretrained(folder, trust_remote_code=False), ranks)
+        torch.distributed.init_process_group("gloo" if device == "cpu" else device)
+        options["device_mesh"] = torch.distributed.init_device_mesh(device, (ranks,))
+    loader = AutoModelForImageTextToText if IMAGES else AutoModelForCausalLM
+    model, report = loader.from_pretrained(folder, **options)
+    if missing := sorted(report["missing_keys"]):  # Transformers fills these with random numbers, and goes on
+        raise ValueError(f"The weights are incomplete: {len(missing)} missing, such as {missing[0]}.")
+    return model if ranks > 1 else model.to(device)
+
+
+def prompt(folder):
+    """The tokenizer and the model's inputs, which stay on the host."""
+    from transformers import AutoProcessor, AutoTokenizer
+
+    reader = (AutoProcessor if IMAGES else AutoTokenizer).from_pretrained(folder, trust_remote_code=False)
+    tokenizer = reader.tokenizer if IMAGES else reader
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    options = {"padding": True, "padding_side": "left", "pad_to_multiple_of": CHUNK, "return_tensors": "pt"}
+    text, question = "The capital of France is", "What is the capital of France?"
+    if IMAGES:
+        from PIL import Image
+
+        options["images"] = [Image.new("RGB", (224, 224), "red")]
+        text = f"{getattr(reader, 'image_token', '')}The colour of this picture is"
+        question = [{"type": "image"}, {"type": "text", "text": "What colour is this picture?"}]
+    if reader.chat_template:
+        chat = [{"role": "user", "content": question}]
+        text = reader.apply_chat_template(chat, add_generation_prompt=True, tokenize=False)
+        options["add_special_tokens"] = False  # the template has added them
+    return tokenizer, reader(text=[text], **options)
+
+
+def generate(folder, device, ranks):
+    import torch
+    from transformers import CompileConfig
+
+    if device == "cpu":
+        # Transformers would otherwise put the ranks on whichever accelerator this machine has.
+        torch._C._get_accelerator = lambda *_: torch.device("cpu")
+        compiling = {"disable_compile": True}
+    else:
+        import torch_neuronx  # noqa: F401 (it adds the device to torch)
+
+        compiling = {"compile_config": CompileConfig(backend=device, fullgraph=False, dynamic=False, mode="default")}
+    tokenizer, inputs = prompt(folder)
+    model = load(folder, device, ranks)
+    length = inputs["input_ids"].shape[1]
+    output = model.generate(
+        **inputs,
+        **compiling,
+        do_sample=False,
+        num_beams=1,
+        max_new_tokens=NEW_TOKENS,
+        pad_token_id=tokenizer.pad_token_id,
+        use_cache=True,  # training often leaves it off
+        cache_implementation="static",
+        max_cache_len=CACHE,
+        prefill_chunk_size=length if IMAGES else CHUNK,  # some models cannot take a picture in pieces
+        output_logits=True,
+        return_dict_in_generate=True,
+    )
+    if ranks > 1:
+        torch.distributed.destroy_process_group()
+    if any(logits.isnan().any() for logits in output.logits):
+        raise ValueError("The model's output is not a number (NaN). Its weights may be damaged.")
+    text = tokenizer.decode(output.sequences[0, -len(output.logits) :], skip_special_tokens=True)
+    if not text.strip():
+        raise ValueError("The model ran, but generated no text.")
+    return text
+
+
+def run_rank():
+    """One process for each core. It leaves its text, or its error, for the process that started it."""
+    outcome = Path(os.environ["RUN_OUTCOME"])
+    try:
+        text = generate(os.environ["RUN_FOLDER"], os.environ["RUN_DEVICE"], int(os.environ.get("WORLD_SIZE", 1)))
+    except Exception as error:
+        if not (outcome / "error").exists():  # the first is the cause; the other ranks only lose touch
+            (outcome / "error").write_text(f"{type(error).__name__}: {error}", "utf-8")
+        raise
+    if os.environ.get("RANK", "0") == "0":
+        (outcome / "text").write_text(text, "utf-8")
+
+
+def run_ranks(model, device, ranks):
+    if device == "neuron" and not importlib.util.find_spec("torch_neuronx"):
+        raise RuntimeError("torch-neuronx is not installed. To rehearse without Trainium, add --cpu.")
+    torchrun = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", f"--nproc-per-node={ranks}"]
+    with tempfile.TemporaryDirectory() as outcome:
+        job = {"RUN_FOLDER": str(fetch(model)), "RUN_DEVICE": device, "RUN_OUTCOME": outcome}
+        job |= {"NEURON_LOGICAL_NC_CONFIG": "2", "RANK": "0", "WORLD_SIZE": "1"}  # torchrun resets the last two
+        command = [sys.executable, *(torchrun if ranks > 1 else []), __file__]
+        if code := subprocess.run(command, env=os.environ | job).returncode:
+            error = Path(outcome, "error")
+            stopped = f"A process stopped with code {code}. If nothing above says why, it may have run out of memory."
+            raise RuntimeError(error.read_text("utf-8") if error.exists() else stopped)
+        return Path(outcome, "text").read_text("utf-8")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--cpu", action="store_true", help="rehearse on the CPU")
+    parser.add_argument("--ranks", type=int, default=CORES, metavar="N", help=f"processes to use (default: {CORES})")
+    parser.add_argument("--model", default=MODEL, help="where the model is, if it has moved")
+    args = parser.parse_args()
+    if args.ranks < 1:
+        parser.error("--ranks must be 1 or more")
+    print(__doc__.splitlines()[0], flush=True)
+    where = f"{args.ranks} {'CPU rank' if args.cpu else 'Trainium core'}{'s' if args.ranks > 1 else ''}"
+    try:
+        text = run_ranks(args.model, "cpu" if args.cpu else "neuron", args.ranks)
+    except Exception as error:
+        print(f"FAILED on {where}: {' '.join(str(error).split())}")
+        return 1
+    if args.cpu:
+        print(REHEARSAL)
+    print(f"OK on {where}: generated {text!r}")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(run_rank() if "RUN_OUTCOME" in os.environ else main())
