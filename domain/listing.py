@@ -44,7 +44,7 @@ def versions_in(text: str, packages: Collection[str]) -> dict[str, list[str]]:
     mentioned: dict[str, list[str]] = {}
     for line in _lines(text):
         for found in entry.finditer(line):
-            name = spellings.get(canonicalize_name(found[1].replace(" ", "-")))
+            name = spellings.get(canonicalize_name(found[1].replace(" ", "-")), "")
             # Python's version is also in paths, classifiers and licences.
             if name in packages and (name != PYTHON or found.start() == 0):
                 (mentioned if found.start() else listed).setdefault(name, []).append(found[2])

@@ -1,4 +1,4 @@
-"""The commands that reproduce a run. Every value from the dataset is validated or quoted."""
+"""The steps from no machine to a running script. Every value from the dataset is validated or quoted."""
 
 import base64
 import re
@@ -7,30 +7,31 @@ import zlib
 from dataclasses import dataclass
 from typing import Literal
 
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import canonicalize_name
-
-from domain import hardware
+from domain import hardware, starter
 from domain.facts import CacheListing
+from domain.install import packages_in_script as packages_in_script
+from domain.install import pip_command, recorded_packages, starter_packages
+from domain.machine import IMAGES_PAGE as IMAGES_PAGE
+from domain.machine import Machine, compiler_check
+from domain.machine import Step as Step
+from domain.machine import image_for as image_for
 from domain.results import Run
 from domain.stacks import without_build
 
 NEFF_BUCKET = "aws-neuron/torch-neuronx-neff-cache"
 NEFF_FOLDER = "/tmp/neff_cache"  # torch-neuronx's default TORCH_NEURONX_NEFF_CACHE_DIR
-IMAGES_PAGE = "https://github.com/aws-neuron/deep-learning-containers#torch-neuronx"
 RUN_COMMAND = "python3 run.py"
-# By neuronx-cc and torch-neuronx: one compiler ships with several torch versions. A tag is never guessed.
-_IMAGES = {
-    ("2.28.7631.0+8f7b0cf5", "2.14.3.0.1+b1b6c66"): (
-        "public.ecr.aws/neuron/torch-neuronx:2.14.0-neuronx-py314-sdk2.33.0-ubuntu26.04"
-    ),
-}
-# Keeps pip from replacing the image's own torch and compiler.
-_KEEP_INSTALLED = "-c <(pip list --format=freeze)"
-_PIP_LINE = re.compile(r"^[ \t]*#[ \t$]*(?:python3? -m )?pip3? install +(.+)$", re.MULTILINE)
+TORCH_PAGE = "https://pytorch.org/get-started/locally/"
 _NOT_PASTEABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_GATED = "The model is gated: accept its licence on the Hub and set HF_TOKEN."
 
 CacheState = Literal["published", "unchecked", "absent"]
+ScriptKind = Literal["recorded", "adapted", "starter"]
+_ORIGINS: dict[ScriptKind, str] = {
+    "recorded": "This is the script that the sweep ran.",
+    "adapted": "This script is adapted from a recorded one, and nobody has run it.",
+    "starter": starter.LABEL,
+}
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,14 @@ class Recipe:
     script: str | None
     compiler: str
     gated: bool
+    kind: ScriptKind = "recorded"
+    machine: Machine | None = None
+    images: bool = False
+
+    @property
+    def environment(self) -> str | None:
+        """Where no container is known: activates the machine image's environment, and checks its compiler."""
+        return self.machine.environment if self.machine else None
 
     @property
     def run(self) -> str | None:
@@ -59,20 +68,30 @@ class Recipe:
             return "No cache is published for this compiler, so the first run compiles everything."
         if self.cache == "unchecked":
             return (
-                "The folder name is unchecked, for want of a current listing of the bucket. A wrong one syncs nothing."
+                "The cache's folder name is unchecked, as the bucket was not listed lately. A wrong one syncs nothing."
             )
         return None
 
     @property
     def notes(self) -> list[str]:
         """Everything that someone who has only the commands should also know."""
-        gated = "The model is gated: accept its licence on the Hub and set HF_TOKEN." if self.gated else None
-        image = None if self.container else f"No container command is known for this stack; see {IMAGES_PAGE}"
-        return list(filter(None, [gated, image, self.cache_note, *(self.caveats if self.script else [])]))
+        notes = [_GATED if self.gated else None]
+        for step in self.steps:
+            links = [f"{label}: {address}" for label, address in step.links]
+            if step.name in ("instance", "container"):
+                notes.append(" ".join(filter(None, [step.text, step.warning, *links])))
+        if self.machine and self.environment:
+            notes.append(f"Activate the environment with: source {self.machine.activate}")
+        notes += [self._install_warning, self.cache_note]
+        if self.script:
+            notes += [None if self.kind == "recorded" else _ORIGINS[self.kind], self._rehearsal, *self.caveats]
+        return list(filter(None, notes))
 
     @property
     def caveats(self) -> list[str]:
-        """What the script does that a user may not expect, as far as its text shows."""
+        """What a script of the sweep's does that a user may not expect, as far as its text shows."""
+        if self.kind == "starter":
+            return []
         script = self.script or ""
         caveats = []
         if re.search(r"trust_remote_code\W{0,3}[=:]\s*True", script):
@@ -89,20 +108,70 @@ class Recipe:
         return caveats
 
     @property
+    def steps(self) -> list[Step]:
+        """In order. There is no `run` step without a script."""
+        machine = self.machine.steps if self.machine else []
+        return [*machine, self._install_step(), self._sync_step(), *self._script_steps()]
+
+    @property
+    def _install_warning(self) -> str | None:
+        if self.kind != "starter" or not self.images or "torchvision" in (self.install or ""):
+            return None
+        return (
+            "Some image models, such as Qwen's, also need torchvision. If the script asks for it, install the CPU "
+            "build that matches your torch: pip's usual build needs CUDA."
+        )
+
+    @property
+    def _rehearsal(self) -> str | None:
+        if self.kind != "starter":
+            return None
+        where = "any machine with enough memory"
+        return f"Before you rent anything, rehearse on {where}: “{starter.REHEARSE_COMMAND}”. {starter.REHEARSAL}"
+
+    def _install_step(self) -> Step:
+        text = "It leaves the image's torch and compiler as they are, and needs bash."
+        if not self.install:
+            text = "The recorded versions are not ones that pip can install."
+        links = (("PyTorch's builds", TORCH_PAGE),) if self._install_warning else ()
+        return Step("install", "Install the packages", text, self.install, links, self._install_warning)
+
+    def _sync_step(self) -> Step:
+        text = (
+            "Optional. It fetches this compiler's whole NEFF cache, which may lack this model's graphs; "
+            "a miss costs only compile time."
+        )
+        if self.kind == "starter":
+            text = "Optional. The NEFF cache was made with the sweep's scripts, so this one will probably miss it."
+        return Step("sync", "Fetch the compiled graphs", text if self.sync else "", self.sync, (), self.cache_note)
+
+    def _script_steps(self) -> list[Step]:
+        if not self.script:
+            return [Step("run.py", "Save run.py", "No script was recorded for this run.")]
+        save = f"Save it as run.py {'in the container' if self.container else 'on the instance'}."
+        text = [self._rehearsal or "The script starts its own ranks."]
+        warnings = [_GATED if self.gated else None, *self.caveats]
+        if self.kind == "starter":
+            warnings.append("This script has never been run on Trainium.")
+            if self.machine and not self.machine.cores:
+                text.append("The core count is not known: if the model does not fit, add “--ranks N” to use more.")
+            if self.machine and self.machine.folder:
+                text.append("If the model's folder has another path there, add “--model PATH”.")
+        return [
+            Step("run.py", "Save run.py", f"{_ORIGINS[self.kind]} {save}"),
+            Step("run", "Run it", " ".join(text), RUN_COMMAND, (), " ".join(filter(None, warnings))),
+        ]
+
+    @property
     def everything(self) -> str | None:
-        """One bash block for a fresh container. The subshell keeps a failure from closing the user's shell."""
+        """One bash block for a fresh container or instance. The subshell keeps a failure from closing the shell."""
         if self.script is None or self.install is None:
             return None
-        # A row that names no build is met by any build of its version.
-        installed = '"$have"' if "+" in self.compiler else '"${have%%+*}"'
-        lines = [
-            "(",
-            "set -e",
-            f"want={shlex.quote(self.compiler)}",
-            "have=$(pip list --format=freeze 2>/dev/null | sed -n 's/^neuronx[-_]cc==//p') || true",
-            f'[ {installed} = "$want" ] || echo "Warning: the recorded run used neuronx-cc $want, '
-            'but this container has ${have:-none}." >&2',
-        ]
+        lines = ["(", "set -e"]
+        if activate := self.machine and self.machine.activate:
+            # A container, or an environment that the user chose, already has a compiler.
+            lines.append(f"command -v neuronx-cc >/dev/null || [ ! -f {activate} ] || source {activate}")
+        lines += compiler_check(self.compiler)
         if self.gated:
             lines.append('[ -n "${HF_TOKEN:-}" ] || echo "Warning: this model is gated, and HF_TOKEN is not set." >&2')
         lines.append(self.install)
@@ -111,30 +180,39 @@ class Recipe:
         return "\n".join([*lines, _write_script(self.script), RUN_COMMAND, ")", ""])
 
 
-def recipe_for(run: Run, listing: CacheListing, *, gated: bool, cores: int | None, script: str | None) -> Recipe:
-    """The steps for `run`'s stack, with the given core count and script: its own, or an adapted one."""
-    folder, cache = cache_folder(run.stack.compiler, listing)
-    source = shlex.quote(f"hf://buckets/{NEFF_BUCKET}/{folder}")
-    instance = hardware.smallest_instance(run.stack.target, cores)
-    image = image_for(run)
+def recipe_for(
+    run: Run,
+    listing: CacheListing,
+    *,
+    gated: bool,
+    cores: int | None,
+    script: str | None,
+    kind: ScriptKind = "recorded",
+    weight_bytes: int | None = None,
+    images: bool = False,
+    folder: str | None = None,
+) -> Recipe:
+    """The steps for `run`'s stack, with the given core count and script.
+
+    For a starter, any run of the stack lends its versions. `images` says that the model takes pictures, and `folder`
+    is the absolute path of a local model.
+    """
+    graphs, cache = cache_folder(run.stack.compiler, listing)
+    source = shlex.quote(f"hf://buckets/{NEFF_BUCKET}/{graphs}")
+    machine = Machine(run, cores, gated, weight_bytes, folder)
     return Recipe(
-        instance=instance,
-        container=_container(image, cores, gated) if image and cores and instance else None,
-        install=_install(run),
+        instance=machine.instance,
+        container=machine.container,
+        install=pip_command(starter_packages(run, images=images) if kind == "starter" else recorded_packages(run)),
         sync=None if cache == "absent" else f"hf buckets sync {source} {NEFF_FOLDER}",
         cache=cache,
         script=script,
         compiler=run.stack.compiler,
         gated=gated,
+        kind=kind,
+        machine=machine,
+        images=images,
     )
-
-
-def image_for(run: Run) -> str | None:
-    for (compiler, torch_neuronx), image in _IMAGES.items():
-        same_compiler = run.stack.compiler in (compiler, without_build(compiler))
-        if same_compiler and run.text("torch_neuronx") in (torch_neuronx, without_build(torch_neuronx)):
-            return image
-    return None
 
 
 def cache_folder(compiler: str, listing: CacheListing) -> tuple[str, CacheState]:
@@ -146,49 +224,6 @@ def cache_folder(compiler: str, listing: CacheListing) -> tuple[str, CacheState]
     if len(near) == 1:
         return near[0], "published"
     return own, "absent" if listing.current else "unchecked"
-
-
-def _container(image: str, cores: int, gated: bool) -> str:
-    devices = " ".join(f"--device=/dev/neuron{chip}" for chip in range(hardware.chips_for(cores)))
-    options = "--ipc=host --cap-add SYS_ADMIN --cap-add IPC_LOCK" + " -e HF_TOKEN" * gated
-    return " \\\n  ".join([f"docker run -it {devices}", options, f"{shlex.quote(image)} bash"])
-
-
-def _install(run: Run) -> str | None:
-    packages = packages_in_script(run.script or "") or _packages_in_columns(run)
-    if not packages:
-        return None
-    # The sync needs the `hf` command.
-    if not any(canonicalize_name(Requirement(package).name) == "huggingface-hub" for package in packages):
-        packages.append("huggingface_hub")
-    return f"pip install {_KEEP_INSTALLED} {shlex.join(packages)}"
-
-
-def packages_in_script(script: str) -> list[str] | None:
-    lines = _PIP_LINE.findall(re.sub(r"\\\r?\n[ \t]*#", " ", script))
-    line = next((line for line in lines if _KEEP_INSTALLED in line), lines[0] if len(lines) == 1 else "")
-    try:
-        packages = shlex.split(line.replace(_KEEP_INSTALLED, " "), comments=True)
-    except ValueError:
-        return None
-    # One odd word discredits the line: in `pip install x && rm y`, "rm" is a valid requirement too.
-    return packages if all(map(_is_requirement, packages)) else None
-
-
-def _packages_in_columns(run: Run) -> list[str] | None:
-    library = f"{run.stack.library}=={run.stack.library_version}"
-    others = [name for name in ("transformers", "accelerate") if name != run.stack.library and run.text(name)]
-    pins = [f"{name}=={run.text(name)}" for name in others]
-    return [library, *filter(_is_requirement, pins)] if _is_requirement(library) else None
-
-
-def _is_requirement(text: str) -> bool:
-    try:
-        requirement = Requirement(text)
-    except InvalidRequirement:
-        return False
-    is_file = requirement.name.endswith((".whl", ".zip", ".gz", ".tgz", ".tar"))
-    return requirement.url is None and not is_file and text.isprintable()
 
 
 def _write_script(script: str) -> str:

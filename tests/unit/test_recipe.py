@@ -1,5 +1,6 @@
 """The commands, in real bash with stub programs."""
 
+import csv
 import os
 import pty
 import shlex
@@ -10,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from domain import hardware
 from domain.facts import CacheListing
 from domain.recipe import cache_folder, recipe_for
 from domain.results import checks_of, doubt_about
@@ -27,9 +29,13 @@ def run_of(**columns):
     return load(parquet([row("acme/m", **columns)])).runs[0]
 
 
-def recipe(gated=False, **columns):
+def recipe(gated=False, options=(), **columns):
     run = run_of(**columns)
-    return recipe_for(run, CacheListing(), gated=gated, cores=run.cores, script=run.script)
+    return recipe_for(run, CacheListing(), gated=gated, cores=run.cores, script=run.script, **dict(options))
+
+
+def steps(**arguments):
+    return {step.name: step for step in recipe(**arguments).steps}
 
 
 def stubs(folder, **variables):
@@ -117,13 +123,111 @@ def test_packages_come_from_a_valid_pip_line_else_from_the_columns(line, package
     assert shlex.split(command.partition(")")[2]) == packages
 
 
-def test_the_container_needs_both_versions_and_takes_a_device_for_each_chip(tmp_path):
+def test_the_container_needs_both_versions_and_takes_a_supported_group_of_chips(tmp_path):
     known = recipe(gated=True, stack=OLD, cores=8)
     call = bash(known.container, tmp_path)[0][0]
-    assert [word for word in call if "device" in word] == ["--device=/dev/neuron0", "--device=/dev/neuron1"]
+    assert [word for word in call if "device" in word] == [f"--device=/dev/neuron{chip}" for chip in range(4)]
     assert "HF_TOKEN" in call and "sdk2.33.0" in call[-2] and known.instance.name == "trn2.48xlarge"
     assert recipe(stack=OLD, torch_neuronx="2.13.0").container is None
     assert recipe(stack=NEW).container is None
+    assert recipe(stack=OLD._replace(compiler="2.28.7631.0+other")).container is None
+    assert [recipe(stack=OLD, cores=n).container.count("--device") for n in (1, 4, 16, 32, 64)] == [1, 1, 4, 8, 16]
+
+
+def test_the_steps_begin_with_the_instance():
+    found = steps(stack=OLD, options={"weight_bytes": 16_400_000_000})
+    assert list(found) == ["instance", "container", "install", "sync", "run.py", "run"]
+    instance = found["instance"]
+    assert all(words in instance.text for words in ("trn2.3xlarge", "Deep Learning AMI", "512 GB", "16.4 GB"))
+    assert instance.command is None and "regions" in instance.warning and "pricing" in instance.links[0][1]
+    assert found["container"].command.startswith("docker run") and recipe(stack=OLD).environment is None
+    assert "deletes the weights" in found["run"].warning and found["run"].command == "python3 run.py"
+    assert "disk of 800 GB" in steps(cores=16, options={"weight_bytes": 300 * 10**9})["instance"].text
+    assert list(steps(run_py=None))[-1] == "run.py"
+
+
+@pytest.mark.parametrize("compiler", [NEW.compiler, "2.40.1.0"])
+def test_without_an_image_the_machine_images_environment_is_activated_and_checked(tmp_path, compiler):
+    plan = recipe(neuronx_cc=compiler, torch="2.13.0")
+    step = plan.steps[1]
+    assert plan.container is None and step.command == plan.environment and "tested with 2.13.0" in step.warning
+    assert any(plan.environment.splitlines()[0] in note for note in plan.notes)
+    (tmp_path / "activate").write_text(f"export INSTALLED={compiler}\n")
+    for block in (plan.environment, plan.everything):
+        here = block.replace("/opt/aws_neuronx_venv_torch_neuronx_2_14_0/bin", ".")
+        assert bash(here, tmp_path, INSTALLED="2.1")[1] == ""
+        assert "has 2.1" in bash(block, tmp_path, INSTALLED="2.1")[1]
+
+
+def test_copy_all_stays_in_an_environment_that_has_a_compiler(tmp_path):
+    (tmp_path / "activate").write_text("export INSTALLED=2.1\n")
+    (tmp_path / "neuronx-cc").touch(0o755)
+    block = recipe().everything.replace("/opt/aws_neuronx_venv_torch_neuronx_2_14_0/bin", ".")
+    assert bash(block, tmp_path)[1] == ""
+
+
+def test_an_arm_host_is_offered_no_x86_image(monkeypatch):
+    monkeypatch.setattr(hardware, "INSTANCES", [hardware.Instance("trn3en.24xlarge", "trn3", 16, "It is Arm.")])
+    plan = recipe(stack=OLD._replace(target="trn3"))
+    instance, container = plan.steps[:2]
+    assert plan.instance.name == "trn3en.24xlarge" and plan.instance.caveat in instance.warning
+    assert (plan.container, plan.environment, container.command) == (None, None, None)
+    assert "Deep Learning AMI" not in instance.text and "/opt/aws" not in plan.everything
+    assert "SDK 2.33 does not run" in instance.warning
+    assert "does not run" not in steps(target="trn3")["instance"].warning
+
+
+def test_with_no_core_count_the_container_gets_every_chip(tmp_path):
+    found = steps(stack=OLD, cores=None, options={"kind": "starter"})
+    assert "not known how many cores" in found["instance"].text and "--ranks N" in found["run"].text
+    for name in ("neuron0", "neuron1"):
+        (tmp_path / name).touch()
+    call = bash(found["container"].command.replace("/dev/", "./"), tmp_path)[0][0]
+    assert [word for word in call if "device" in word] == ["--device=./neuron0", "--device=./neuron1"]
+
+
+@pytest.mark.parametrize("columns", [{"cores": 128}, {"target": "trn9"}])
+def test_nothing_is_offered_for_hardware_that_is_not_known(columns):
+    instance, container = recipe(stack=OLD, **columns).steps[:2]
+    assert instance.text.startswith("No trn") and container.command is None
+
+
+def test_a_starter_says_how_to_rehearse_and_has_none_of_the_sweeps_caveats():
+    plan = recipe(options={"kind": "starter"})
+    assert "python3 run.py --cpu" in plan.steps[-1].text and "never been run on Trainium" in plan.steps[-1].warning
+    notes = " ".join(plan.notes)
+    assert "never been run on Trainium" in notes and "--cpu" in notes and "deletes" not in notes
+    assert any("nobody has run it" in note for note in recipe(options={"kind": "adapted"}).notes)
+
+
+@pytest.mark.parametrize(
+    ("line", "images", "packages"),
+    [
+        ("timm accelerate==1.2 torchvision", False, "accelerate==1.2"),
+        ("timm", True, "accelerate pillow"),
+        ("timm torchvision pillow==12", True, "torchvision pillow==12 accelerate"),
+    ],
+)
+def test_a_starter_borrows_only_the_packages_that_it_needs(line, images, packages):
+    step = steps(run_py=f"# pip install {line}\n", options={"kind": "starter", "images": images})["install"]
+    assert step.command.endswith(f") transformers==5.11.0 {packages} huggingface_hub")
+    assert bool(step.warning) == (images and "torchvision" not in packages)
+
+
+def test_a_local_folder_is_mounted_read_only_whatever_its_name(tmp_path):
+    folder = '/data/it\'s "my", $(model):1'
+    call = bash(recipe(stack=OLD, options={"kind": "starter", "folder": folder}).container, tmp_path)[0][0]
+    fields = next(csv.reader([call[call.index("--mount") + 1]]))
+    assert fields == ["type=bind", f"source={folder}", f"target={folder}", "readonly"]
+    assert "target=/workspace" not in recipe(stack=OLD, options={"folder": "/workspace"}).container
+
+
+def test_pip_is_held_to_the_images_torch_and_compiler_and_to_nothing_that_the_recipe_needs(tmp_path):
+    held = ["torch==2.14.0+cpu", "torch_neuronx==2.14.3", "neuronx-cc==2.28+a", "nki==0.7.0", "numpy==2.3"]
+    free = ["accelerate==1.0", "transformers==4.0", "tokenizers==0.1", "huggingface_hub==0.30"]
+    pip = f'pip() {{ if [ $1 = list ]; then printf "%s\\n" {" ".join(free + held)}; else cat "$3" > held; fi; }}'
+    bash(f"{pip}\n{recipe().install}", tmp_path)
+    assert (tmp_path / "held").read_text().split() == held
 
 
 @pytest.mark.parametrize(
