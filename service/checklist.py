@@ -1,26 +1,32 @@
 """Checking a list of models against a stack."""
 
 import time
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from domain import hardware
 from domain.errors import BadInput, NotFound
+from domain.ids import key_of
 from domain.model_list import ModelList, read_list
 from domain.results import doubt_about
 from domain.stacks import Stack, StackChoice
 from domain.words import listing, plural
 from filters import FIELDS
 from hub import SILENCE_SECONDS
-from service.hub_lookups import ANSWER_SECONDS
 from service.lookup import Answer, Lookup, model_id_in
 from service.store import State
-from service.threads import each
 
 NOT_FOUND, UNREADABLE = "NOT_FOUND", "UNREADABLE"
-_PATIENCE = 4
-COLUMNS = (*(name for name in FIELDS if name != "rank"), "estimate_cores", "instance", "note")
+_AT_ONCE = 4
+_TURN_SECONDS = 0.02
+# Spreadsheets and scripts count on these places, so a new field of a row goes after them.
+_FIRST_COLUMNS = (
+    *("model_id", "result", "cores", "wall_s", "hbm_peak_gb", "exclusion", "downloads", "task", "estimate_verdict"),
+    *("estimate_cores", "instance", "note", "stack"),
+)
+COLUMNS = (*_FIRST_COLUMNS, *(name for name in FIELDS if name not in (*_FIRST_COLUMNS, "rank")))
 
 
 class Checked(NamedTuple):
@@ -39,7 +45,7 @@ class Checked(NamedTuple):
             values = answer.row.as_dict()
             values["estimate_cores"] = answer.size and answer.size.cores
             values["instance"] = answer.instance and answer.instance.name
-        return {name: values.get(name) for name in COLUMNS} | {"note": self.note}
+        return {name: values.get(name) for name in COLUMNS if name != "stack"} | {"note": self.note}
 
 
 class Need(NamedTuple):
@@ -123,14 +129,20 @@ class Checklist:
             "models": [model.as_dict() for model in self.models],
             "largest_instance": need and need._asdict() | {"instance": need.instance.name, "unsized": self.unsized},
             "stacks": [score._asdict() | {"stack": score.stack.id} for score in self.scores],
-            "unreadable": [line._asdict() for line in self.wanted.unread],
+            "unreadable": [{"line": entry.line, "text": entry.text} for entry in self.wanted.unread],
+            "left_out": [
+                entry._asdict() | {"reason": entry.reason or "no model id can be read from it", "unclear": is_unclear}
+                for entries, is_unclear in ((self.wanted.unread, True), (self.wanted.skipped, False))
+                for entry in entries
+            ],
+            "notes": self.wanted.notes,
             "problems": self.state.problems,
         }
 
     def as_dicts(self) -> list[dict[str, Any]]:
         """A row for each model, then one for each line that could not be read."""
         unread = [dict.fromkeys(COLUMNS) | {"result": UNREADABLE, "note": line.message} for line in self.wanted.unread]
-        return [model.as_dict() for model in self.models] + unread
+        return [row | {"stack": self.stack.id} for row in (*(model.as_dict() for model in self.models), *unread)]
 
 
 def read_models(state: State, content: bytes) -> ModelList:
@@ -143,7 +155,8 @@ def begin(lookup: Lookup, wanted: ModelList, choice: StackChoice) -> Checklist:
     state = lookup.store.state
     stack = state.require().catalog.stacks.choose(choice)
     if not wanted.ids:
-        raise BadInput(" ".join(["The list names no model.", *(line.message for line in wanted.unread[:3])]))
+        causes = [entry.message for entry in (wanted.unread + wanted.skipped)[:3]]
+        raise BadInput(" ".join(["The list names no model.", *causes]))
     for model_id in wanted.ids:
         model_id_in(state, model_id)
     return Checklist(state, stack, wanted)
@@ -151,26 +164,48 @@ def begin(lookup: Lookup, wanted: ModelList, choice: StackChoice) -> Checklist:
 
 def fill(lookup: Lookup, checklist: Checklist, *, thorough: bool = False) -> Iterator[int]:
     """Check each model, yielding how many are done. `thorough` suits a command, which has no second chance."""
-    choice, silent = StackChoice(*checklist.stack), 0
+    checked: dict[int, Checked] = {}
+    for place, model in _look_up(lookup, checklist, thorough=thorough):
+        checked[place] = model
+        yield len(checked)
+    listed_as: dict[str, str] = {}
+    for place, model_id in enumerate(checklist.wanted.ids):
+        model = checked[place]
+        if (key := key_of(model.model_id)) in listed_as:  # an old name and a new one
+            checklist.wanted.notes.append(f"{listed_as[key]} and {model_id} are one model, which was checked once.")
+        else:
+            listed_as[key] = model_id
+            checklist.models.append(model)
 
-    def check(model_id: str) -> Checked:
-        nonlocal silent
-        # Once the Hub has stopped answering, waiting again for each of hundreds of models would help nobody.
-        wait = 0 if silent >= _PATIENCE else SILENCE_SECONDS if thorough else ANSWER_SECONDS
-        started = time.monotonic()
+
+def _look_up(lookup: Lookup, checklist: Checklist, *, thorough: bool) -> Iterator[tuple[int, Checked]]:
+    """Each model with its place in the list, as its answer arrives.
+
+    A few take turns to wait, so one that hangs holds up no other. The waiting is counted from the Hub's last answer,
+    so a slow Hub is waited for and a silent one only once, however long the list is.
+    """
+    choice, model_ids = StackChoice(*checklist.stack), checklist.wanted.ids
+    to_ask: deque[int] = deque(range(len(model_ids)))
+    asked: deque[int] = deque()
+    silence, learned = 0.0, lookup.store.state.estimator
+    while to_ask or asked:
+        is_new = bool(to_ask) and len(asked) < _AT_ONCE
+        place = (to_ask if is_new else asked).popleft()
+        wait, started = _TURN_SECONDS if silence < SILENCE_SECONDS else 0, time.monotonic()
         try:
-            answer = lookup.answer(model_id, choice, wait=wait, batch=checklist.state, thorough=thorough)
+            answer = lookup.answer(model_ids[place], choice, wait=wait, batch=checklist.state, thorough=thorough)
         except NotFound as error:
-            return Checked(model_id, None, str(error))
-        silent += time.monotonic() - started >= wait
-        return Checked(answer.row.model.id, answer, _note(answer))
-
-    seen = set()
-    for done, checked in enumerate(each(check, checklist.wanted.ids), 1):
-        if checked.model_id.lower() not in seen:  # an old name and a new one are one model
-            seen.add(checked.model_id.lower())
-            checklist.models.append(checked)
-        yield done
+            silence = silence if is_new else 0  # one that needed no wait may have come from the cache
+            yield place, Checked(model_ids[place], None, str(error))
+            continue
+        waited = time.monotonic() - started
+        if learned is not (learned := lookup.store.state.estimator):
+            silence = 0
+        if wait and waited >= wait and (answer.hub_problem or answer.pending):
+            silence += waited
+            asked.append(place)
+        else:
+            yield place, Checked(answer.row.model.id, answer, _note(answer))
 
 
 def _note(answer: Answer) -> str | None:

@@ -32,7 +32,7 @@ FORMS = {
     "name beside url": "Name,Link\nOne,hf.co/acme/One-8B\nTwo,hf.co/acme/two\nSolo,hf.co/solo",
     "unknown header": "LLM,Owner\nacme/One-8B,ann\nacme/two,bo\nsolo,cy",
     "no header": "acme/One-8B,8\nacme/two,16\nsolo,1",
-    "tickets": "ticket,model_id\n#12,acme/One-8B\n# 13,acme/no\n14,acme/two\n15,solo",
+    "tickets": "ticket,model_id\n#12,acme/One-8B\n# acme/no\n# 14,acme/two\n15,solo",
     "trailing commas": "Models,\nacme/One-8B,acme/two,\nsolo,",
     "labels beside ids": "model,hf_path\nOne,acme/One-8B\nTwo,acme/two\nSolo,solo",
     "title with commas": "Models, Q4, draft\nmodel;size\nacme/One-8B;8\nacme/two;1\nsolo;2",
@@ -80,7 +80,6 @@ def test_a_line_that_cannot_be_read_is_reported_by_number(text, lines):
     ("content", "cause"),
     [
         ("model,repo\na/b,c/d", "“model” and “repo” could each"),
-        ("prod,a/b\ntest,c/d", "not clear which columns"),
         ('model,note\na/b,"open\nc/d,x', "Line 2 opens a quote"),
         (b"PK\x03\x04rest", "workbook"),
         (b"a/b\0\1\2 and more text", "binary"),
@@ -113,3 +112,9 @@ def test_any_bytes_are_read_or_refused(content):
 def test_no_id_is_lost_whatever_separates_them(names, separators):
     found = read("".join(name + separators[n % len(separators)] for n, name in enumerate(names)))
     assert (found.ids, found.unread) == (names, [])
+
+
+@pytest.mark.parametrize("text", ["Org/Model,Team\na/b,x", "chat,a/b\nreview,a/b", "a/b\nModel\nTotal: 1\nTBD"])
+def test_headers_labels_and_totals_are_not_models(text):
+    found = read(text)
+    assert (found.ids, found.unread) == (["a/b"], [])

@@ -1,0 +1,60 @@
+"""What was read from a list, and what was not."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from domain import ids, limits
+from domain.errors import TooLarge
+from domain.words import shorten
+
+SHOWN = 80
+"""How many characters of an entry a message quotes."""
+
+
+def place(line: int, sheet: str) -> str:
+    if not sheet:
+        return f"Line {line}"
+    return f"Sheet “{sheet}”, row {line}" if line else f"Sheet “{sheet}”"
+
+
+class Unread(NamedTuple):
+    """Something in the list that was not checked."""
+
+    line: int
+    text: str
+    reason: str = ""
+    """Empty if it simply is no id."""
+    sheet: str = ""
+
+    @property
+    def message(self) -> str:
+        where, text = place(self.line, self.sheet), shorten(self.text, SHOWN)
+        if self.reason:
+            return f"{where}: “{self.text}” was left out, because {self.reason}."
+        return f"{where}: no model id can be read from “{text}”."
+
+
+@dataclass
+class ModelList:
+    ids: list[str] = field(default_factory=list)
+    unread: list[Unread] = field(default_factory=list)
+    """What may have been meant as a model. With any of these, the list cannot be said to pass."""
+    notes: list[str] = field(default_factory=list)
+    """How the list was read, in sentences. They name everything in `skipped`."""
+    skipped: list[Unread] = field(default_factory=list)
+    """What was plainly not meant as a model."""
+
+    def __add__(self, other: "ModelList") -> "ModelList":
+        return ModelList(
+            self.ids + other.ids, self.unread + other.unread, self.notes + other.notes, self.skipped + other.skipped
+        )
+
+
+def distinct(model_ids: list[str]) -> list[str]:
+    """In order, each in its first spelling."""
+    first: dict[str, str] = {}
+    for model_id in model_ids:
+        first.setdefault(ids.key_of(model_id), model_id)
+    if len(first) > limits.LIST_MODELS:
+        raise TooLarge(f"The list has {len(first):,} models; the limit is {limits.LIST_MODELS:,}.")
+    return list(first.values())
