@@ -3,35 +3,32 @@
 The dataset's files do not share a schema, so each is read and normalised by itself.
 """
 
-import json
-import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from functools import cached_property
-from typing import Any
+import os
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from domain import limits
-from domain.results import COUNT_COLUMNS, EXCLUDED, KNOWN_COLUMNS, MEMORY_COLUMNS, Run
-from domain.stacks import DEFAULT_LIBRARY, DEFAULT_TARGET, Stack, with_builds
-from domain.words import plural, shorten
+from domain.catalog import Catalog
+from domain.facts import HubData
+from domain.normalise import UNREADABLE, Normalised, agree_on_types, normalise, plain_name, value_of
+from domain.normalise import as_text as as_text
+from domain.results import Run
+from domain.stacks import Stack, with_builds
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 EXPORT_FORMAT_KEY = b"trainium_support_format"
 EXPORT_FORMAT = 1
-_MOMENT = pa.timestamp("ms", tz="UTC")
-_TYPES = (
-    dict.fromkeys(KNOWN_COLUMNS, pa.string())
-    | dict.fromkeys(COUNT_COLUMNS, pa.int32())
-    | dict.fromkeys(MEMORY_COLUMNS, pa.float64())
-    | {"tested_at": _MOMENT}
-)
-_LATEST_MS = 253_402_300_799_000  # the end of year 9999, the last that Python can hold
-_NO_VALUE = ("", "nan", "none", "null", "n/a", "na", "-")
-_UNREADABLE = (pa.ArrowException, OSError, ValueError, OverflowError)
 
 # Arrow's own allocator keeps tens of megabytes after a load; the system's gives them back.
 pa.set_memory_pool(pa.system_memory_pool())
@@ -58,13 +55,26 @@ class Record(Mapping[str, object]):
         self.row = row
 
     def __getitem__(self, column: str) -> object:
-        return _value(self._columns[column][self.row])
+        return value_of(self._columns[column][self.row])
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._columns)
 
     def __len__(self) -> int:
         return len(self._columns)
+
+
+@dataclass(frozen=True)
+class Part:
+    """What one file gave."""
+
+    name: str
+    problems: list[str]
+    table: pa.Table | None = None
+    """None if the file was skipped."""
+    stacks: list[Stack | None] = field(default_factory=list)
+    """Each row's stack, or None if the row is rejected."""
+    doubtful_stacks: bool = False
 
 
 @dataclass(frozen=True)
@@ -80,29 +90,70 @@ class Results:
         latest: datetime | None = pc.max(self.table["tested_at"]).as_py()
         return latest
 
+    def kept_rows(self, catalog: Catalog) -> pa.Table:
+        """The one row for each model and stack that the catalog kept, with every column."""
+        records = (run.record for model in catalog.models for run in model.rows.values())
+        kept = sorted(record.row for record in records if isinstance(record, Record))
+        return self.table if len(kept) == len(self.table) else self.table.take(kept)
+
+
+def read_frame(source: str | os.PathLike[str]) -> "pd.DataFrame":
+    """The dataset in a local folder, checkout or file, with the rows and columns of an export.
+
+    Each bad file, row or value gives a warning, and is listed in `attrs["problems"]`. Raises NoResults if no row
+    can be read.
+    """
+    import pandas as pd  # takes a while to import, and the app has no need of it
+
+    try:
+        results = load(local_sources(Path(source).expanduser())[0])
+    except NoResults as error:
+        raise NoResults(f"Cannot read {source}: {str(error).rstrip('.')}.") from None
+    for problem in results.problems:
+        warnings.warn(problem, stacklevel=2)
+    # By default, one gap would turn a column of whole numbers into decimals.
+    nullable = {pa.bool_(): pd.BooleanDtype()} | {
+        pa.type_for_alias(f"{kind.lower()}{bits}"): pd.api.types.pandas_dtype(f"{kind}{bits}")
+        for kind in ("Int", "UInt")
+        for bits in (8, 16, 32, 64)
+    }
+    table = results.kept_rows(Catalog(results.runs, HubData()))
+    frame: pd.DataFrame = table.to_pandas(types_mapper=nullable.get, date_as_object=False)
+    frame.attrs["problems"] = results.problems
+    return frame
+
 
 def load(sources: Iterable[Source]) -> Results:
-    tables, problems = [], []
-    stacks: list[Stack | None] = []
-    size = files = 0
-    for files, (name, read) in enumerate(sources, 1):
+    return combine(read_parts(sources))
+
+
+def read_parts(sources: Iterable[Source]) -> list[Part]:
+    parts = []
+    rows = size = 0
+    for number, (name, read) in enumerate(sources, 1):
         try:
-            if files > limits.DATASET_FILES:
+            if number > limits.DATASET_FILES:
                 raise BadFile(f"is past the limit of {limits.DATASET_FILES:,} files")
-            table, row_stacks, complaints = _normalise(read())
-            if len(stacks) + len(table) > limits.DATASET_ROWS or size + table.nbytes > limits.DATASET_BYTES:
+            table, stacks, complaints, doubtful = _normalise(read())
+            if rows + len(table) > limits.DATASET_ROWS or size + table.nbytes > limits.DATASET_BYTES:
                 raise BadFile(
                     f"is past the limit of {limits.DATASET_ROWS:,} rows or {limits.DATASET_BYTES:,} bytes in all"
                 )
         except BadFile as error:
-            problems.append(f"{name} was skipped: it {error}.")
-        except _UNREADABLE:
-            problems.append(f"{name} was skipped: it is damaged, cut short or not Parquet.")
+            parts.append(Part(name, [f"{name} was skipped: it {error}."]))
+        except UNREADABLE:
+            parts.append(Part(name, [f"{name} was skipped: it is damaged, cut short or not Parquet."]))
         else:
-            tables.append(table)
-            stacks += row_stacks
+            parts.append(Part(name, [f"{name}: {complaint}." for complaint in complaints], table, stacks, doubtful))
+            rows += len(table)
             size += table.nbytes
-            problems += [f"{name}: {complaint}." for complaint in complaints]
+    return parts
+
+
+def combine(parts: Sequence[Part]) -> Results:
+    tables = [part.table for part in parts if part.table is not None]
+    problems = [problem for part in parts for problem in part.problems]
+    stacks = [stack for part in parts for stack in part.stacks]
     if not any(stacks):
         raise NoResults(
             " ".join(["no file has a usable row.", *problems[:3]]) if problems else "it has no Parquet files"
@@ -110,7 +161,7 @@ def load(sources: Iterable[Source]) -> Results:
 
     spelled = with_builds({stack for stack in stacks if stack})
     stacks = [spelled[stack] if stack else None for stack in stacks]
-    table = pa.concat_tables(_agree_on_types(tables), promote_options="default")
+    table = pa.concat_tables(agree_on_types(tables), promote_options="default")
     columns = dict(zip(table.column_names, table.columns, strict=True))
     cells = (columns[name].to_pylist() for name in ("model_id", "result", "neuron_cores", "wall_s", "hbm_peak_gb"))
     runs = [
@@ -119,7 +170,7 @@ def load(sources: Iterable[Source]) -> Results:
         if stack
     ]
     pa.default_memory_pool().release_unused()
-    return Results(table, runs, problems, files - len(tables))
+    return Results(table, runs, problems, len(parts) - len(tables))
 
 
 def check_size(size: int) -> None:
@@ -154,172 +205,58 @@ def read_parquet(content: bytes) -> pa.Table:
     return pa.Table.from_batches(batches, file.schema_arrow)
 
 
-def _normalise(table: pa.Table) -> tuple[pa.Table, list[Stack | None], list[str]]:
-    """The file in the common schema, each row's stack (None if the row is rejected), and what was wrong."""
+def local_sources(path: Path) -> tuple[list[Source], list[Path]]:
+    """What to read for one file, a folder of them, a checkout or a `save_to_disk` folder, and the files behind it."""
+
+    def name(file: Path) -> str:
+        """Relative, because visitors see it, and valid text whatever bytes the file's name has."""
+        return os.fsencode(file.name if file == path else file.relative_to(path).as_posix()).decode(errors="replace")
+
+    if not path.exists():
+        raise NoResults("there is no such file or folder")
+    if not path.is_dir():
+        return [(name(path), partial(_read_file, path))], [path]
+    if (path / "state.json").exists() or (path / "dataset_dict.json").exists():
+        splits = sorted(state.parent for state in path.rglob("state.json"))
+        return [(name(split), partial(_read_saved, split)) for split in splits], sorted(path.rglob("*.arrow"))
+    for folder in (path / "data", path):
+        found = sorted(file for file in folder.rglob("*") if file.suffix.lower() == ".parquet")
+        # Hidden files are editors' and macOS's leftovers; Spark names a folder *.parquet.
+        files = [file for file in found if not file.name.startswith(".") and not file.is_dir()]
+        if files:
+            break
+    return [(name(file), partial(_read_file, file)) for file in files], files
+
+
+def _read_file(path: Path) -> pa.Table:
+    try:
+        check_size(path.stat().st_size)
+        content = path.read_bytes()
+    except OSError as error:
+        raise BadFile(f"cannot be read ({error.strerror})") from None
+    return read_parquet(content)
+
+
+def _read_saved(folder: Path) -> pa.Table:
+    from datasets import Dataset  # takes a second, and few need it
+
+    check_contents(0, sum(file.stat().st_size for file in folder.glob("*.arrow")))
+    try:
+        # In memory: a mapped file that is overwritten later would crash the server.
+        table = Dataset.load_from_disk(str(folder), keep_in_memory=True).data.table
+    except (KeyError, TypeError, IndexError, ValueError, OSError):
+        raise BadFile("is not a whole save_to_disk folder") from None
+    check_contents(len(table), table.nbytes)
+    return table
+
+
+def _normalise(table: pa.Table) -> Normalised:
     if len(set(table.column_names)) < table.num_columns:
         raise BadFile("has two columns of the same name")
     for required in ("model_id", "result"):
-        if required not in table.column_names:
+        if required not in map(plain_name, table.column_names):
             raise BadFile(f"has no {required} column")
     if not len(table):
         raise BadFile("has no rows")
     table.validate(full=True)
-    complaints: list[str] = []
-    columns = {name: _convert(name, table, complaints) for name in KNOWN_COLUMNS}
-    columns |= {name: _plain(table[name]) for name in table.column_names if name not in columns}
-    columns["neuron_cores"] = pc.coalesce(columns["neuron_cores"], columns["tp"])
-    columns["result"] = pc.utf8_upper(columns["result"])
-
-    stacks = _stacks(columns)
-    for name, values in zip(
-        ("target", "neuronx_cc", "library", "library_version"), zip(*stacks, strict=True), strict=True
-    ):
-        columns[name] = pa.array(values, pa.string())
-    faults = {
-        "model_id": [not value for value in columns["model_id"].to_pylist()],
-        "result": [not value for value in columns["result"].to_pylist()],
-        "compiler and library version": [not all(stack) for stack in stacks],
-    }
-    usable: list[Stack | None] = list(stacks)
-    for what, flags in faults.items():
-        if rows := [row for row, flag in enumerate(flags) if flag and usable[row]]:
-            complaints.append(f"{plural(len(rows), 'row')} rejected for having no {what} ({_numbers(rows)})")
-            for row in rows:
-                usable[row] = None
-    return pa.table(columns), usable, complaints
-
-
-def _stacks(columns: dict[str, Any]) -> list[Stack]:
-    """A row that leaves parts out belongs to its file's stack. A part is empty where the file has several."""
-    names = ("target", "neuronx_cc", "library", "library_version", "result")
-    rows = []
-    own_versions: dict[str, list[Any]] = {}
-    cells = zip(*(columns[name].to_pylist() for name in names), strict=True)
-    for row, (target, compiler, library, version, result) in enumerate(cells):
-        if not version and library in columns:
-            if library not in own_versions:
-                own_versions[library] = columns[library].to_pylist()
-            version = _text(own_versions[library][row])
-        # Runs from before the target column were on trn2.
-        target = target or (DEFAULT_TARGET if result != EXCLUDED and compiler else "")
-        rows.append(Stack(target.lower(), compiler or "", (library or "").lower(), version or ""))
-    distinct = set(rows)
-    if not any(stack.library for stack in distinct):
-        versions = set(columns[DEFAULT_LIBRARY].to_pylist()) - {None}
-        if versions and {stack.library_version for stack in distinct} <= versions | {""}:
-            return _stacks(columns | {"library": pa.array([DEFAULT_LIBRARY] * len(rows))})
-
-    def complete(stack: Stack) -> Stack:
-        peers = [
-            other for other in distinct if all(a == b or not a or not b for a, b in zip(stack, other, strict=True))
-        ]
-        parts = [{other[place] for other in peers} - {""} for place in range(len(stack))]
-        parts[0] = parts[0] or {DEFAULT_TARGET}
-        return Stack(*(own or (min(seen) if len(seen) == 1 else "") for own, seen in zip(stack, parts, strict=True)))
-
-    whole = {stack: stack if all(stack) else complete(stack) for stack in distinct}
-    return [whole[stack] for stack in rows]
-
-
-def _convert(name: str, table: pa.Table, complaints: list[str]) -> Any:
-    """A known column in its own type. A value that cannot be read is named and left empty."""
-    kind = _TYPES[name]
-    if name not in table.column_names:
-        return pa.nulls(len(table), kind)
-    column = _plain(table[name])
-    if kind == pa.string():
-        text = as_text(column)
-        if name in ("run_py", "error", "notes"):
-            return text  # kept byte for byte
-        text = pc.utf8_trim_whitespace(text)
-        return pc.if_else(pc.equal(text, ""), None, text)
-    if kind == _MOMENT and pa.types.is_timestamp(column.type):
-        column = column.cast(_MOMENT, safe=False)
-        in_range = pc.and_(*(test(column.cast(pa.int64()), n) for test, n in ((pc.greater, 0), (pc.less, _LATEST_MS))))
-        if pc.all(in_range).as_py() is False:
-            complaints.append(f"{name} is out of range in some rows, and was left empty")
-        return pc.if_else(in_range, column, None)
-
-    parse = _moment if kind == _MOMENT else _count if kind == pa.int32() else _amount
-    values: list[object] = []
-    bad = {}
-    for row, value in enumerate(column.to_pylist()):
-        try:
-            values.append(None if value is None or str(value).strip().lower() in _NO_VALUE else parse(value))
-        except (ValueError, TypeError, OverflowError):
-            values.append(None)
-            bad[row] = value
-    if bad:
-        example = shorten(str(next(iter(bad.values()))), 40)
-        complaints.append(f"{name} cannot be read (“{example}”) and was left empty in {_numbers(list(bad))}")
-    return pa.array(values, kind)
-
-
-def _amount(value: Any) -> float:
-    if isinstance(value, bool) or not 0 <= float(value) < math.inf:
-        raise ValueError(value)
-    return float(value)
-
-
-def _count(value: Any) -> int:
-    if (count := round(_amount(value))) >= 2**31:
-        raise ValueError(value)
-    return count
-
-
-def _moment(value: Any) -> datetime:
-    moment = datetime.fromisoformat(str(value).strip())
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
-def _text(value: object) -> str | None:
-    if value is None or isinstance(value, str):
-        return value
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    if isinstance(value, float) and math.isnan(value):
-        return None  # how pandas writes an empty column
-    return json.dumps(value, default=str) if isinstance(value, list | dict) else str(value)
-
-
-def _value(cell: pa.Scalar) -> object:
-    try:
-        return cell.as_py()
-    except _UNREADABLE:  # a column that is not ours may hold, say, a date that Python cannot
-        return "(unreadable)"
-
-
-def as_text(column: pa.ChunkedArray) -> Any:
-    return column if column.type == pa.string() else pa.array((_text(_value(cell)) for cell in column), pa.string())
-
-
-def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Without the encodings that writers choose for the same values."""
-    if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
-    is_text = column.type in (pa.large_string(), pa.string_view(), pa.null())
-    return column.cast(pa.string()) if is_text else column
-
-
-def _agree_on_types(tables: list[pa.Table]) -> Iterator[pa.Table]:
-    """A new column whose type differs between files becomes text, which loses no value."""
-    types: dict[str, set[pa.DataType]] = {}
-    for table in tables:
-        for name in table.column_names:
-            types.setdefault(name, set())
-            if table[name].null_count < len(table):
-                types[name].add(table[name].type)
-    for table in tables:
-        columns = {}
-        for name in table.column_names:
-            kind = _TYPES.get(name) or (next(iter(types[name])) if len(types[name]) == 1 else pa.string())
-            column = table[name]
-            if column.type != kind:
-                column = pa.nulls(len(table), kind) if column.null_count == len(table) else as_text(column)
-            columns[name] = column
-        yield pa.table(columns)
-
-
-def _numbers(rows: list[int]) -> str:
-    shown = ", ".join(str(row + 1) for row in rows[:5])
-    return f"row{'s' * (len(rows) > 1)} {shown}{', …' * (len(rows) > 5)}"
+    return normalise(table)

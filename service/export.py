@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 import pyarrow as pa
 
-from data_loader import EXPORT_FORMAT, EXPORT_FORMAT_KEY, Record, as_text
+from data_loader import EXPORT_FORMAT, EXPORT_FORMAT_KEY, as_text
 from domain.catalog import Catalog
 from service.store import State
 
@@ -32,10 +32,7 @@ def to_parquet(state: State) -> bytes:
     assert state.loaded is not None
     with _one_at_a_time:
         if catalog not in _exports:
-            records = (run.record for model in catalog.models for run in model.rows.values())
-            kept = sorted(record.row for record in records if isinstance(record, Record))
-            table = state.loaded.results.table
-            _exports[catalog] = _write(table if len(kept) == len(table) else table.take(kept))
+            _exports[catalog] = _write(state.loaded.results.kept_rows(catalog))
         return _exports[catalog]
 
 

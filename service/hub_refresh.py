@@ -9,7 +9,7 @@ from typing import TypeVar
 from domain import hardware, ids
 from domain.catalog import Catalog, Model
 from domain.facts import RANKINGS, STANDING_TASKS, CacheListing, HubData, ModelFacts, Ranking
-from domain.ids import key_of
+from domain.ids import Key, key_of
 from domain.results import Run
 from hub import Hub, HubError, Unreachable
 from service.budget import Budget
@@ -24,11 +24,15 @@ R = TypeVar("R")
 class HubRefresh:
     """One attempt. Its steps change `data` and note what failed in `problems`."""
 
-    def __init__(self, hub: Hub, data: HubData, calls: Budget, files: Budget) -> None:
+    def __init__(
+        self, hub: Hub, data: HubData, calls: Budget, files: Budget, old_heads: frozenset[Key] = frozenset()
+    ) -> None:
         self.data = data
+        self.old_heads = old_heads
+        """Models whose head counts are held, but must be asked for again."""
         self.problems: dict[str, str] = {}
         self.unfinished = False
-        """Whether the budget ran out before every tested model had its facts."""
+        """Whether the budget ran out before every tested model had its facts, and all old facts were replaced."""
         self._hub = hub
         self._calls = calls
         self._files = files
@@ -42,9 +46,17 @@ class HubRefresh:
             self.problems["bucket"] = f"The NEFF cache could not be listed: {error}."
         self.data = replace(self.data, neff_cache=listing)
 
-    def rankings(self, tasks: Iterable[str]) -> None:
+    def rankings(self, tasks: Iterable[str], fresh_for: float = 0.0) -> None:
+        """Those that are missing or older than `fresh_for` seconds, the oldest first."""
+
+        def asked_at(name: tuple[str, str]) -> float:
+            ranking = self.data.rankings.get(name, Ranking((), 0.0))
+            known = (self.data.facts.get(key_of(model_id)) for model_id in ranking.ids)
+            return ranking.fetched_at if all(facts.fetched_at for facts in known if facts) else 0.0
+
         names = [(view, task) for task in tasks if task not in self._ranked_tasks for view in RANKINGS]
         self._ranked_tasks.update(task for _, task in names)
+        names = sorted((name for name in names if not 0 < time.time() - asked_at(name) < fresh_for), key=asked_at)
 
         def fetch(name: tuple[str, str]) -> list[ModelFacts]:
             models = self._hub.ranking(*name)
@@ -72,7 +84,7 @@ class HubRefresh:
         due.sort(key=lambda model: (not model.was_run, asked_at(model)))
         allowed = takewhile(lambda _: self._calls.take(), due)
         fetched = self._fetch("facts", "Some models' Hub facts", lambda model: self._hub.model(model.id), allowed)
-        self.unfinished = any(model.was_run and not asked_at(model) for model in due[len(fetched) :])
+        self.unfinished = any((m.was_run or m.facts) and not asked_at(m) for m in due[len(fetched) :])
         facts, renamed, missing = dict(self.data.facts), dict(self.data.renamed), dict(self.data.missing)
         for model, found in fetched:
             facts.pop(model.key, None)
@@ -81,6 +93,7 @@ class HubRefresh:
                 continue
             key = key_of(found.id)
             facts[key] = found
+            missing.pop(model.key, None)
             if key != model.key:
                 renamed = {old: key if new == model.key else new for old, new in renamed.items() if old != key}
                 renamed[model.key] = key
@@ -91,9 +104,14 @@ class HubRefresh:
         large = [
             m for m in catalog.models if m.facts and not m.facts.gated and hardware.heads_matter(m.facts.weight_bytes)
         ]
-        due = (m for m in large if m.was_run and m.key not in self.data.kv_heads and self._files.take())
-        fetched = self._fetch("heads", "Some models' head counts", lambda model: self._hub.kv_heads(model.id), due)
-        self.data = replace(self.data, kv_heads={**self.data.kv_heads, **{model.key: n for model, n in fetched}})
+        due = {m.key: m.id for m in large if m.was_run and m.key not in self.data.kv_heads}
+        due |= {m.key: m.id for m in catalog.models if m.key in self.old_heads}
+        allowed = takewhile(lambda _: self._files.take(), due)
+        fetched = dict(
+            self._fetch("heads", "Some models' head counts", lambda key: self._hub.kv_heads(due[key]), allowed)
+        )
+        self.data = replace(self.data, kv_heads={**self.data.kv_heads, **fetched})
+        self.old_heads = self.old_heads.intersection(due).difference(fetched)
 
     def prune(self, runs: list[Run], tasks: Sequence[str]) -> None:
         """Forget what neither the dataset nor a ranking names any more."""
@@ -113,20 +131,20 @@ class HubRefresh:
 
     def _fetch(self, topic: str, subject: str, call: Callable[[T], R], items: Iterable[T]) -> list[tuple[T, R]]:
         """What could be fetched. One bad answer spoils only itself; silence or many errors end the step."""
+        failures: list[HubError] = []
 
-        def attempt(item: T) -> tuple[T, R | HubError]:
+        def is_worth_trying(_: T) -> bool:
+            return len(failures) < _GIVE_UP_AFTER and not any(isinstance(error, Unreachable) for error in failures)
+
+        def attempt(item: T) -> list[tuple[T, R]]:
             try:
-                return item, call(item)
+                return [(item, call(item))] if is_worth_trying(item) else []
             except HubError as error:
-                return item, error
+                failures.append(error)
+                return []
 
-        fetched, failures = [], 0
-        for item, outcome in each(attempt, items):
-            if isinstance(outcome, HubError):
-                self.problems[topic] = f"{subject} could not be refreshed: {outcome}."
-                failures += 1
-                if isinstance(outcome, Unreachable) or failures == _GIVE_UP_AFTER:
-                    break
-            else:
-                fetched.append((item, outcome))
+        # Calls under way are still collected, or one that always hangs would waste those beside it.
+        fetched = [pair for outcome in each(attempt, takewhile(is_worth_trying, items)) for pair in outcome]
+        if failures:
+            self.problems[topic] = f"{subject} could not be refreshed: {failures[-1]}."
         return fetched

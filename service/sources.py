@@ -9,13 +9,14 @@ from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 import data_loader
-from data_loader import BadFile, NoResults, Results
+from data_loader import BadFile, NoResults, Part, Results
 from domain import limits
-from domain.stacks import Stack, Stacks
-from hub import Hub, RemoteFile
-from service.last_good import Damaged, LastGood, Manifest, SavedFile
+from hub import Head, Hub, HubError, RemoteFile
+from service.last_good import Damaged, LastGood, Manifest, SavedFile, SavedRows
+from service.stale import GoodRows, still_needed, with_stale
 from service.threads import each
 
 Progress = Callable[[str], None]
@@ -29,6 +30,19 @@ class Loaded:
     """When the source last confirmed that these are its results."""
     whole: bool = True
     save_error: OSError | None = None
+    parts: tuple[Part, ...] = ()
+    stale: tuple[GoodRows, ...] = ()
+    """Rows in `results` that the source's present files no longer give."""
+    files: tuple[SavedFile, ...] = ()
+
+
+def _after(held: Loaded | None, parts: list[Part], revision: str | None) -> Loaded:
+    """The new files' results, and those of `held` that would otherwise be lost."""
+    stale: tuple[GoodRows, ...] = ()
+    if held:
+        before = [*held.stale, *(GoodRows(part, held.checked_at) for part in held.parts)]
+        stale = still_needed(before, {part.name for part in held.parts}, parts)
+    return Loaded(with_stale(parts, stale), revision, time.time(), parts=tuple(parts), stale=stale)
 
 
 class HubSource:
@@ -42,20 +56,66 @@ class HubSource:
         if saved is None:
             return None
         manifest, contents = saved
+        parts = _parts(manifest.files, contents)
+        stale = tuple(
+            GoodRows(replace(part, name=rows.origin), rows.good_at, rows.successors)
+            for rows in manifest.stale
+            for part in _parts((rows.file,), contents)
+            if any(part.stacks)
+        )
         try:
-            results = _load(manifest, contents)
+            results = with_stale(parts, stale)
         except NoResults:
             raise Damaged("results") from None
-        whole = all(file.path in contents for file in manifest.files if file.sha256)
-        return Loaded(results, manifest.revision, manifest.checked_at, whole)
+        if len(stale) < len(manifest.stale):
+            results.problems.append("The saved copy of some stale results is damaged, so they are missing.")
+        whole = all(file.path in contents for file in manifest.all_files if file.sha256)
+        return Loaded(results, manifest.revision, manifest.checked_at, whole, None, tuple(parts), stale, manifest.files)
 
     def refresh(self, held: Loaded | None, progress: Progress) -> Loaded:
         """All of the newest revision or nothing of it. Files that the copy has whole are not fetched again."""
-        revision = self._hub.revision(self.dataset)
+        head = self._hub.head(self.dataset)
         saved = None
         with suppress(Damaged):
             saved = self._copy.manifest()
-        remote = self._hub.parquet_files(self.dataset, revision)
+            # Another process may have saved answers that this one has never seen.
+            if saved and (not held or (saved.checked_at > held.checked_at and saved.revision != held.revision)):
+                held = self.at_start() or held
+        remote = self._list(head, held)
+        contents = self._fetch(head.revision, remote, saved, progress)
+        digests = {path: hashlib.sha256(content).hexdigest() for path, content in contents.items()}
+        files = tuple(SavedFile(file.path, file.oid, digests.get(file.path), file.size) for file in remote)
+        if held and held.whole and (held.revision, held.files) == (head.revision, files):
+            loaded = replace(held, checked_at=time.time(), save_error=None)
+        else:
+            loaded = replace(_after(held, _parts(files, contents), head.revision), files=files)
+        try:
+            self._save(head.revision, loaded, contents)
+        except OSError as error:
+            return replace(loaded, save_error=error)
+        return loaded
+
+    def _list(self, head: Head, held: Loaded | None) -> list[RemoteFile]:
+        """The revision's files. A list that is short would read as stacks that the dataset has dropped."""
+
+        def is_there(path: str) -> bool:
+            with suppress(HubError):  # if the Hub is away, the second listing says so
+                return head.paths is not None or self._hub.has_file(self.dataset, head.revision, path)
+            return False
+
+        known = {file.path for file in held.files} if held else set()
+        expected = known if head.paths is None else head.paths
+        remote = self._hub.parquet_files(self.dataset, head.revision)
+        if absent := expected - {file.path for file in remote}:
+            left_out = set(filter(is_there, absent))
+            remote = self._hub.parquet_files(self.dataset, head.revision)
+            if left_out := left_out - {file.path for file in remote}:
+                raise HubError(f"the Hub's list of files was incomplete (it left out {min(left_out)})")
+        return remote
+
+    def _fetch(
+        self, revision: str, remote: list[RemoteFile], saved: Manifest | None, progress: Progress
+    ) -> dict[str, bytes]:
         if len(remote) > limits.DATASET_FILES:
             raise NoResults(f"it has {len(remote):,} files, and the limit is {limits.DATASET_FILES:,}")
         wanted = [file for file in remote if file.size <= limits.FILE_BYTES]
@@ -64,44 +124,42 @@ class HubSource:
         known = {file.oid: file for file in saved.files} if saved else {}
 
         def fetch(file: RemoteFile) -> bytes:
-            content = self._copy.content(known[file.oid]) if file.oid in known else None
-            return self._hub.download(self.dataset, revision, file) if content is None else content
+            for content in (
+                self._copy.content(known[file.oid]) if file.oid in known else None,
+                self._copy.fetched(file),
+            ):
+                if content is not None and file.matches(content):
+                    return content
+            content = self._hub.download(self.dataset, revision, file)
+            self._copy.keep_fetched(file, content)
+            return content
 
         contents = {}
-        for number, (file, content) in enumerate(zip(wanted, each(fetch, wanted), strict=True), 1):
+        arriving = each(fetch, wanted)
+        for number, file in enumerate(wanted, 1):
             progress(f"Reading results, file {number} of {len(wanted)}")
-            contents[file.path] = content
-        digests = {path: hashlib.sha256(content).hexdigest() for path, content in contents.items()}
-        files = tuple(SavedFile(file.path, file.oid, digests.get(file.path), file.size) for file in remote)
-        manifest = Manifest(revision, time.time(), files)
-        results = held.results if held and held.whole and held.revision == revision else _load(manifest, contents)
-        if held and results.skipped_files and (default := _default_stack(held.results)) not in _stacks(results):
-            # Taking it would quietly answer from an older stack, and overwrite the copy that has this one.
-            raise NoResults(f"its newest revision has lost {default.id}. {results.problems[0]}")
-        loaded = Loaded(results, revision, manifest.checked_at)
-        try:
-            self._copy.save_results(manifest, contents)
-        except OSError as error:
-            return replace(loaded, save_error=error)
-        return loaded
+            contents[file.path] = next(arriving)
+        return contents
+
+    def _save(self, revision: str, loaded: Loaded, contents: dict[str, bytes]) -> None:
+        stale = []
+        for number, rows in enumerate(loaded.stale):
+            sink = pa.BufferOutputStream()
+            pq.write_table(rows.part.table, sink)
+            content = contents[f"stale/{number}"] = bytes(sink.getvalue())
+            file = SavedFile(f"stale/{number}", "", hashlib.sha256(content).hexdigest(), len(content))
+            stale.append(SavedRows(file, rows.part.name, rows.good_at, rows.successors))
+        self._copy.save_results(Manifest(revision, loaded.checked_at, loaded.files, tuple(stale)), contents)
 
 
-def _stacks(results: Results) -> set[Stack]:
-    return {run.stack for run in results.runs if run.ran} or {run.stack for run in results.runs}
-
-
-def _default_stack(results: Results) -> Stack:
-    return Stacks(dict.fromkeys(_stacks(results), True)).default
-
-
-def _load(manifest: Manifest, contents: dict[str, bytes]) -> Results:
+def _parts(files: tuple[SavedFile, ...], contents: dict[str, bytes]) -> list[Part]:
     def read(file: SavedFile) -> pa.Table:
         data_loader.check_size(file.size)
         if file.path not in contents:
             raise BadFile("is damaged in the saved copy, and will be fetched again")
         return data_loader.read_parquet(contents[file.path])
 
-    return data_loader.load((file.path, partial(read, file)) for file in manifest.files)
+    return data_loader.read_parts((file.path, partial(read, file)) for file in files)
 
 
 class LocalSource:
@@ -116,50 +174,13 @@ class LocalSource:
 
     def refresh(self, held: Loaded | None, progress: Progress) -> Loaded:
         try:
-            sources, files = self._sources()
-            seen = [(file, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.exists()]
+            sources, files = data_loader.local_sources(self._path)
+            states = ((file, file.stat()) for file in files if file.exists())
+            seen = [(file, state.st_size, state.st_mtime_ns, state.st_ctime_ns) for file, state in states]
         except OSError as error:
             raise NoResults(f"it cannot be read ({error.strerror})") from None
-        results = held.results if held and seen == self._seen else data_loader.load(sources)
+        if held and seen == self._seen:
+            return replace(held, checked_at=time.time())
+        loaded = _after(held, data_loader.read_parts(sources), None)
         self._seen = seen
-        return Loaded(results, None, time.time())
-
-    def _sources(self) -> tuple[list[data_loader.Source], list[Path]]:
-        """Names are relative, because visitors see them."""
-        path = self._path
-        if not path.exists():
-            raise NoResults("there is no such file or folder")
-        if not path.is_dir():
-            return [(path.name, partial(_read_file, path))], [path]
-        if (path / "state.json").exists() or (path / "dataset_dict.json").exists():
-            splits = sorted(state.parent for state in path.rglob("state.json"))
-            return [(split.name, partial(_read_saved, split)) for split in splits], sorted(path.rglob("*.arrow"))
-        for folder in (path / "data", path):
-            found = sorted(file for file in folder.rglob("*") if file.suffix.lower() == ".parquet")
-            # Hidden files are editors' and macOS's leftovers; Spark names a folder *.parquet.
-            files = [file for file in found if not file.name.startswith(".") and not file.is_dir()]
-            if files:
-                break
-        return [(file.relative_to(path).as_posix(), partial(_read_file, file)) for file in files], files
-
-
-def _read_file(path: Path) -> pa.Table:
-    try:
-        data_loader.check_size(path.stat().st_size)
-        content = path.read_bytes()
-    except OSError as error:
-        raise BadFile(f"cannot be read ({error.strerror})") from None
-    return data_loader.read_parquet(content)
-
-
-def _read_saved(folder: Path) -> pa.Table:
-    from datasets import Dataset  # takes a second, and few need it
-
-    data_loader.check_contents(0, sum(file.stat().st_size for file in folder.glob("*.arrow")))
-    try:
-        # In memory: a mapped file that is overwritten later would crash the server.
-        table = Dataset.load_from_disk(str(folder), keep_in_memory=True).data.table
-    except (KeyError, TypeError, IndexError, ValueError, OSError):
-        raise BadFile("is not a whole save_to_disk folder") from None
-    data_loader.check_contents(len(table), table.nbytes)
-    return table
+        return loaded

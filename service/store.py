@@ -13,6 +13,7 @@ from domain.catalog import Catalog
 from domain.errors import NotLoaded
 from domain.estimate import Estimator, Learned
 from domain.facts import HubData
+from domain.ids import Key
 from hub import Hub, HubError, Unreachable
 from service import budget
 from service.budget import Budget
@@ -86,6 +87,7 @@ class Store:
         self._unfinished = False
         self._loaded: Loaded | None = None
         self._hub_data = HubData()
+        self._old_heads: frozenset[Key] = frozenset()
         path = settings.local_path
         self._copy = LastGood("local" if path else settings.dataset)
         self._source = LocalSource(path) if path else HubSource(settings.dataset, self._public_hub, self._copy)
@@ -110,32 +112,18 @@ class Store:
 
     def refresh(self, *, rankings: bool = True) -> None:
         """One attempt. Each part is published as it arrives, and a part that fails keeps its last good data."""
-        if self.settings.sample:
-            return
-        self._update(refreshing=True, progress=_FIRST_STEP)
-        faults: dict[str, str] = {}
-        try:
-            if self._refresh_results(faults) and self._loaded and rankings:
-                self._refresh_hub_data(self._loaded, faults)
-        except Exception:
-            log.exception("The refresh failed")
-            faults["results"] = "The refresh failed unexpectedly; the server's log has the cause."
-        for topic, fault in faults.items():
-            if self.state.faults.get(topic) != fault:
-                log.info("%s", fault)
-        if self._loaded is None and self._sample_if_empty and not self.state.is_sample:
-            self._show_sample()
-        confirmed = self.state.source == "cache" and "results" not in faults
-        self._update(refreshing=False, faults=faults, source="hub" if confirmed else self.state.source)
+        self._refresh(rankings)
 
     def refresh_within(self, seconds: float, *, rankings: bool, on_wait: Callable[[str], None]) -> None:
         """A refresh for a command. With usable results at hand it ends within `seconds`, and keeps what has arrived.
 
         Without them it goes on for as long as the Hub delivers. If it takes a while, `on_wait` is told why, from
-        another thread.
+        another thread. Rankings that are still fresh are not fetched again, so that a slow Hub gets through them over
+        several commands. Facts from a cache in format 1 are fetched again whatever `rankings` says.
         """
         usable = self._loaded is not None and self._loaded.whole
         limit = f" It gets {seconds:g} s, and then the data at hand is used." if usable else ""
+        has_old_facts = bool(self._old_heads) or not all(facts.fetched_at for facts in self._hub_data.facts.values())
         done = threading.Event()
 
         def tell() -> None:
@@ -149,16 +137,35 @@ class Store:
         teller.start()
         try:
             with self._public_hub.within(0.9 * seconds if usable else math.inf):  # the rest is for saving
-                self.refresh(rankings=rankings)
+                self._refresh(rankings or has_old_facts, fresh_for=self.settings.refresh)
         finally:
             done.set()
             teller.join()
+
+    def _refresh(self, rankings: bool, fresh_for: float = 0.0) -> None:
+        if self.settings.sample:
+            return
+        self._update(refreshing=True, progress=_FIRST_STEP)
+        faults: dict[str, str] = {}
+        try:
+            if self._refresh_results(faults) and self._loaded and rankings:
+                self._refresh_hub_data(self._loaded, faults, fresh_for)
+        except Exception:
+            log.exception("The refresh failed")
+            faults["results"] = "The refresh failed unexpectedly; the log has the cause."
+        for topic, fault in faults.items():
+            if self.state.faults.get(topic) != fault:
+                log.info("%s", fault)
+        if self._loaded is None and self._sample_if_empty and not self.state.is_sample:
+            self._show_sample()
+        confirmed = self.state.source == "cache" and "results" not in faults
+        self._update(refreshing=False, faults=faults, source="hub" if confirmed else self.state.source)
 
     def _open(self) -> None:
         damaged = "The saved copy of the {} is damaged, and will be fetched again."
         faults = {}
         try:
-            self._hub_data = self._copy.hub_data()
+            self._hub_data, self._old_heads = self._copy.hub_data_and_old_heads()
         except Damaged:
             faults["rankings"] = damaged.format("Hub rankings")
         try:
@@ -192,6 +199,8 @@ class Store:
             origin = self.settings.dataset if isinstance(self._source, HubSource) else "the local data"
             verb = "refreshed" if held else "loaded"
             faults["results"] = f"The results could not be {verb} from {origin}: {str(error).rstrip('.')}."
+            if held and isinstance(error, NoResults):
+                faults["results"] += " The last good results are used, and are stale."
             return not isinstance(error, Unreachable)
         if loaded.save_error:
             faults["copy"] = _not_saved(loaded.save_error)
@@ -202,24 +211,24 @@ class Store:
         self._publish(loaded, data)
         return True
 
-    def _refresh_hub_data(self, loaded: Loaded, faults: dict[str, str]) -> None:
-        step = HubRefresh(self._public_hub, self._hub_data, *self._budgets)
+    def _refresh_hub_data(self, loaded: Loaded, faults: dict[str, str], fresh_for: float) -> None:
+        step = HubRefresh(self._public_hub, self._hub_data, *self._budgets, self._old_heads)
         self._update(progress="Fetching the Hub's rankings")
-        step.rankings(self.state.require().catalog.tasks)
+        step.rankings(self.state.require().catalog.tasks, fresh_for)
         step.bucket()
         catalog = self._publish(loaded, step.data)
         if not {"rankings", "bucket"} <= step.problems.keys():  # if both failed, hundreds more calls would too
             self._update(progress="Fetching facts about tested models")
             step.facts(catalog)
             catalog = self._publish(loaded, step.data)
-            step.rankings(catalog.tasks)  # those facts may have brought new tasks
+            step.rankings(catalog.tasks, fresh_for)  # those facts may have brought new tasks
             step.kv_heads(catalog)
             step.prune(loaded.results.runs, catalog.tasks)
             self._publish(loaded, step.data)
-        self._unfinished = step.unfinished
+        self._unfinished, self._old_heads = step.unfinished, step.old_heads
         faults |= step.problems
         try:
-            self._copy.save_hub_data(step.data)
+            self._copy.save_hub_data(step.data, step.old_heads)
         except OSError as error:
             faults["copy"] = _not_saved(error)
 

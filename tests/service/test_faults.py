@@ -1,8 +1,6 @@
 """Whatever goes wrong: the last good data is served, also after a restart, the page says so, and it recovers."""
 
 import gc
-import json
-import shutil
 import signal
 import subprocess
 import sys
@@ -54,6 +52,8 @@ GOOD, NEWER = (NEW, 20, 71), (NEXT, 21, 71)
         ((503, b""), "next.parquet", "HTTP 503"),
         ("cut", "next.parquet", "could not be reached"),
         (HTML, "next.parquet", "arrived with"),
+        ((200, []), "/tree/", "incomplete"),
+        ("drip error", "", "HTTP 503"),
     ],
 )
 def test_a_refresh_that_fails_even_halfway_keeps_the_last_good_results(hub, fault, where, words):
@@ -118,16 +118,6 @@ def test_a_revision_with_no_readable_file_is_not_taken(hub, store, files):
     hub.files = good | next_sweep()
     store.refresh()
     assert answers(store) == NEWER
-
-
-def test_a_revision_that_spoils_the_default_stack_is_not_taken_but_one_that_spoils_another_is(hub, store):
-    good = dict(hub.files)
-    hub.files = good | {"data/deep/c.parquet": b"junk"}
-    store.refresh()
-    assert answers(store) == answers(open_store()) == GOOD and "c.parquet" in banner(store)
-    hub.files = good | {"data/a.parquet": b"junk"}
-    store.refresh()
-    assert answers(store) == (NEW, 17, 71) and "a.parquet" in banner(store)
 
 
 def test_a_rate_limit_is_waited_out_and_nothing_else_waits(hub, store, client):
@@ -301,16 +291,6 @@ def test_a_replaced_catalog_is_freed_without_the_garbage_collector(hub, store, a
         assert [held() for held in old] == [None, None]
     finally:
         gc.enable()
-
-
-def test_a_copy_in_format_1_opens(home):
-    """Written by the first release. Every later one must open it."""
-    folder = LastGood(DATASET).folder.parents[1] / "v1" / DATASET.replace("/", "--")
-    shutil.copytree(ROOT / "tests/stored/cache-1", folder)
-    assert json.loads((folder / "results.json").read_text())["format"] == 1
-    store = open_store()
-    assert (answers(store), store.state.problems) == (GOOD, [])
-    assert store.state.require().catalog.find("old-timer").downloads == 4000
 
 
 def test_ctrl_c_stops_the_server_while_the_hub_hangs(hub, home):

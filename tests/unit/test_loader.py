@@ -1,17 +1,22 @@
+import io
 from datetime import UTC, datetime
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from data_loader import NoResults
+from data_loader import NoResults, read_frame
 from domain import limits
 from domain.catalog import Catalog
 from domain.facts import HubData
 from domain.results import KNOWN_COLUMNS
-from tests.support.dataset import NEW, OLD, load, parquet, row, table
+from service import export
+from service.store import Store
+from settings import Settings
+from tests.support.dataset import NEW, OLD, files, load, parquet, row, table
 
 GOOD = parquet([row("acme/good")])
 
@@ -155,3 +160,80 @@ def test_a_date_that_python_cannot_hold_spoils_only_its_cell():
     far = table([row("a/b")]).append_column("seen", pa.array([2**60], pa.timestamp("us")))
     runs = load(parquet(far), parquet([row("a/c", seen="today")])).runs
     assert [run.extras["seen"] for run in runs] == ["(unreadable)", "today"]
+
+
+@pytest.mark.parametrize("spell", [str.upper, str.title, lambda name: f" {name.replace('_', '-')}"])
+def test_a_known_column_is_read_however_it_is_spelled(spell):
+    values = row("a/b", stack=NEW._replace(target="trn3"), cores=4)
+    results = load(parquet([{spell(name): value for name, value in values.items()}]))
+    assert [(run.stack.target, run.cores, run.extras) for run in results.runs] == [("trn3", 4, {})]
+    assert results.problems == []
+
+
+def test_of_two_spellings_the_usual_one_decides_and_the_other_fills_gaps():
+    results = load(parquet([{"Target": "trn3"} | row("a/b", target=None), row("a/c", Target="trn3")]))
+    assert [run.stack.target for run in results.runs] == ["trn3", "trn2"]
+    assert results.problems == ["f0.parquet: the columns “target” and “Target” disagree, and the first was used."]
+
+
+@pytest.mark.parametrize("kind", [pa.float64(), pa.float32()])
+@pytest.mark.parametrize(("own", "read"), [(None, "5.2"), ("5.20", "5.20"), ("5.20.2", "5.20.2"), ("5.21.0", "5.2")])
+def test_a_version_stored_as_a_number_is_named_and_mended_where_the_row_tells_how(kind, own, read):
+    bare = table([row("a/b", transformers=own)], without=["library_version"])
+    results = load(parquet(bare.append_column("library_version", pa.array([5.20], kind))))
+    assert results.runs[0].stack.library_version == read
+    assert len(results.problems) == 1 and "library_version is stored as a number (“5.2”)" in results.problems[0]
+
+
+def test_an_empty_version_column_of_numbers_is_no_problem():
+    assert load(parquet([row("a/b", nki=float("nan"))])).problems == []
+
+
+@pytest.mark.parametrize("column", ["neuron_cores", "tp"])
+def test_part_of_a_core_is_named_but_part_of_a_second_is_rounded(column):
+    rows = [row(f"a/{n}", wall_s=59.6, **{"neuron_cores": None, column: n}) for n in (2.5, 2.0)]
+    results = load(parquet(rows))
+    assert [(run.cores, run.wall_s) for run in results.runs] == [(None, 60), (2, 60)]
+    assert results.problems == [f"f0.parquet: {column} cannot be read (“2.5”) and was left empty in row 1."]
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    again = [row("acme/Ear", "FAIL", seed=2**60 + 1, flag=True)]
+    for name, content in (files() | {"data/again.parquet": parquet(again)}).items():
+        (tmp_path / "checkout" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "checkout" / name).write_bytes(content)
+    return tmp_path / "checkout"
+
+
+def test_a_frame_has_the_exports_rows_and_whole_numbers_stay_whole(checkout):
+    frame = read_frame(checkout)
+    exported = io.BytesIO(export.to_parquet(Store(Settings(data=str(checkout))).state))
+    pd.testing.assert_frame_equal(frame, pd.read_parquet(exported, dtype_backend="numpy_nullable").astype(frame.dtypes))
+    assert (len(frame), frame.attrs["problems"]) == (20, [])
+    assert list(frame.dtypes[["neuron_cores", "wall_s", "seed", "flag"]]) == ["Int32", "Int32", "Int64", "boolean"]
+    assert frame[frame.model_id == "acme/Ear"][["result", "seed"]].to_numpy().tolist() == [["FAIL", 2**60 + 1]]
+    assert frame[frame.model_id == "acme/Lynx-70B"].neuron_cores.tolist() == [8, 8, 8]  # the first is from tp
+
+
+def test_a_frame_comes_from_a_folder_or_a_file_named_by_text_or_a_path(checkout):
+    assert read_frame(str(checkout / "data")).equals(read_frame(checkout))
+    assert len(read_frame(checkout / "data/a.parquet")) == 3
+    with pytest.raises(NoResults, match="absent: there is no such file"):
+        read_frame(checkout / "absent")
+
+
+def test_a_frame_warns_of_a_bad_file_whatever_its_name(checkout):
+    (checkout / "data/bad\udcff.parquet").write_bytes(b"junk")
+    with pytest.warns(UserWarning, match="data/bad\ufffd.parquet was skipped"):
+        frame = read_frame(checkout)
+    assert (len(frame), len(frame.attrs["problems"])) == (20, 1)
+
+
+@pytest.mark.filterwarnings("ignore:.*parquet:UserWarning")
+@given(st.lists(odd_files(), max_size=2))
+def test_a_frame_loses_no_column_of_any_type(tmp_path_factory, tables):
+    folder, contents = tmp_path_factory.mktemp("odd"), [*map(parquet, tables), GOOD]
+    for number, content in enumerate(contents):
+        (folder / f"{number}.parquet").write_bytes(content)
+    assert list(read_frame(folder).columns) == load(*contents).table.column_names
