@@ -46,6 +46,17 @@ def test_format_1_opens_whole_under_any_endpoint(format_1, monkeypatch, endpoint
     assert store.state.rankings_at and {facts.fetched_at for facts in hub_data(store).facts.values()} == {0.0}
 
 
+def test_format_2_opens_whole_with_its_stale_rows(home):
+    folder = home / "trainium-support/v2" / f"{DATASET.replace('/', '--')}@03a89053f2f1"  # of the Hub's own address
+    shutil.copytree(ROOT / "tests/stored/cache-2", folder)
+    store = Store(Settings())
+    assert (summary(store), store.state.loaded.whole) == ((NEW, 20, 71, 4000), True)
+    stale, skipped = store.state.problems
+    assert "5.9.0 are stale" in stale and "data/a.parquet was skipped" in skipped
+    facts = hub_data(store).facts["acme/lynx-8b"]
+    assert (facts.license, facts.chat, facts.fetched_at > 0) == ("mit", True, True)
+
+
 def test_a_copy_from_one_endpoint_does_not_open_under_another(store, monkeypatch):
     assert Store(Settings()).state.loaded
     monkeypatch.setattr(constants, "ENDPOINT", "https://mirror.invalid")
