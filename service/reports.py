@@ -1,12 +1,38 @@
-"""Answers about whole stacks. Each reads every run, so it is kept for as long as its catalog is."""
+"""Answers about whole stacks. Those that read every run are kept for as long as their catalog is."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from domain import backtest, changes, overview
 from domain.catalog import Catalog, Model
+from domain.environment import Match
 from domain.errors import BadInput
 from domain.estimate import Estimator, Learned
 from domain.failures import Failure
 from domain.stacks import Stack, StackChoice
 from filters import bounded
+from service.checklist import Checklist
+from service.hub_lookups import ANSWER_SECONDS, deadline_in, seconds_until
+from service.lookup import Answer, Lookup
+from service.store import State
+
+
+class Explanation(NamedTuple):
+    failure: Failure
+    stack: Stack | None
+    """None if no results are loaded."""
+    models: list[Model]
+
+
+class Hurried(Lookup):
+    """A look-up whose waits for the Hub all end within `seconds`, however many models it is asked about."""
+
+    def __init__(self, lookup: Lookup, seconds: float) -> None:
+        vars(self).update(vars(lookup))
+        self._deadline = deadline_in(seconds)
+
+    def answer(self, text: str, choice: StackChoice, *, wait: float = ANSWER_SECONDS, **options: Any) -> Answer:
+        return super().answer(text, choice, wait=min(wait, seconds_until(self._deadline)), **options)
 
 
 def stack_or_choice(catalog: Catalog, stack_id: str, choice: StackChoice) -> Stack:
@@ -25,6 +51,40 @@ def stacks_to_compare(catalog: Catalog, source: str, destination: str, choice: S
 
 def comparison(catalog: Catalog, source: Stack, destination: Stack) -> changes.Comparison:
     return catalog.once((source, destination), lambda: changes.compare(catalog, source, destination))
+
+
+def only_for(whole: changes.Comparison, models: list[Model]) -> changes.Comparison:
+    keys = {model.key for model in models}
+    groups = ("broken", "fixed", "added", "dropped", "unchanged", "shifts")
+    kept: dict[str, Any] = {name: [each for each in getattr(whole, name) if each.model.key in keys] for name in groups}
+    return replace(whole, **kept)
+
+
+def newer_stack(catalog: Catalog, stack: Stack) -> Stack | None:
+    """The newest with the same library and target on which some model was run, if that is newer."""
+    line = catalog.stacks.on_line(stack)
+    return next((other for other in line[: line.index(stack)] if other in catalog.stacks.tested()), None)
+
+
+def check_summary(report: Checklist, match: Match | None = None) -> dict[str, Any]:
+    """What `check --json`, its route and its tool give."""
+    newer = newer_stack(report.state.require().catalog, report.stack)
+    summary = report.summary() | {"newer_stack": newer.id if newer else None}
+    return summary | {"environment": match_summary(match)} if match else summary
+
+
+def match_summary(match: Match) -> dict[str, Any]:
+    differences = [difference._asdict() for difference in match.differences]
+    return {"stack": match.stack.id, "exact": match.exact, "differences": differences, "note": match.sentence}
+
+
+def explanation(state: State | None, choice: StackChoice, failure: Failure) -> Explanation:
+    """A log can be explained with no results at all."""
+    if state is None or state.estimator is None:
+        return Explanation(failure, None, [])
+    catalog = state.estimator.catalog
+    stack = catalog.stacks.choose(choice)
+    return Explanation(failure, stack, failing_alike(catalog, stack, failure))
 
 
 def failing_alike(catalog: Catalog, stack: Stack, failure: Failure) -> list[Model]:

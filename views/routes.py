@@ -12,6 +12,7 @@ from views.api import PREFIX, api_routes
 from views.assets import asset_routes
 from views.fragments import fragment_routes
 from views.middleware import Conditional
+from views.posts import post_routes
 
 
 def routes(lookup: Lookup) -> FastAPI:
@@ -27,15 +28,17 @@ def routes(lookup: Lookup) -> FastAPI:
     )
     app.include_router(fragment_routes(lookup), include_in_schema=False)
     app.include_router(asset_routes(), include_in_schema=False)
-    app.include_router(api_routes(lookup))
+    api = api_routes(lookup)
+    api.include_router(post_routes(lookup))
+    app.include_router(api)
     app.add_middleware(Conditional)
     app.add_middleware(GZipMiddleware, compresslevel=3)
     app.add_middleware(
         CORSMiddleware,
         allow_origins=["*"],
-        allow_methods=["GET", "HEAD"],
-        allow_headers=["If-None-Match"],
-        expose_headers=["ETag", "Content-Disposition"],
+        allow_methods=["GET", "HEAD", "POST"],
+        allow_headers=["If-None-Match", "Content-Type"],
+        expose_headers=["ETag", "Content-Disposition", "Retry-After"],
     )
     return app
 

@@ -9,16 +9,21 @@ from functools import wraps
 from typing import ParamSpec
 
 from anyio import to_thread
+from mcp.server.lowlevel.server import request_ctx
 
-from domain.errors import Refusal
+from domain.errors import BadInput, Refusal
 from domain.stacks import StackChoice
 from filters import Query, select
 from service import reports
 from service.lookup import Lookup
-from views import schemas
+from views import posts, schemas
 from views.waiting import answer_for
 
 P = ParamSpec("P")
+
+
+class _ToolError(Exception):
+    """The MCP server sends an exception's text as the tool's result, marked as an error."""
 
 
 def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
@@ -30,11 +35,26 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
             try:
                 return await tool(*args, **kwargs)
             except Refusal as refusal:
-                return json.dumps({"source": store.state.source, "detail": str(refusal)})
+                text = json.dumps({"source": store.state.source, "detail": str(refusal)})
+            if request_ctx.get(None):  # set only during a call through MCP
+                raise _ToolError(text)
+            return text
 
         return guarded
 
-    async def search_models(query: str, view: str = "all", stack: str = "", limit: int = 10) -> str:
+    async def search_models(
+        query: str,
+        view: str = "all",
+        stack: str = "",
+        limit: int = 10,
+        max_parameters: str = "",
+        license: str = "",
+        gated: bool | None = None,
+        chat: bool | None = None,
+        instance: str = "",
+        result: str = "",
+        task: str = "",
+    ) -> str:
         """Find Hugging Face models by part of a name, with their results on AWS Trainium. Only the result PASS is a recorded pass; estimate_verdict is a guess. If source is "sample", every result is invented.
 
         Args:
@@ -42,10 +62,22 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
             view: all, selected (models that were run), trending or downloads.
             stack: A stack id from list_stacks. Empty means the newest.
             limit: How many rows to return, at most 1000.
+            max_parameters: Only models up to this size, such as 14B or 500M.
+            license: Only models with this license, such as apache-2.0. Put commas between several.
+            gated: Only models that need approval on the Hub (true), or only those that do not (false).
+            chat: Only models with a chat template (true), or only those without (false).
+            instance: Only models that fit in this instance type, such as trn2.3xlarge.
+            result: Only models with this result, such as PASS, FAIL or UNTESTED.
+            task: Only models for this Hub task, such as text-generation.
         """  # noqa: E501 - Gradio takes the description from the first line
         state = store.state
         params = {"q": query, "view": view, "limit": limit} | vars(_choice(lookup, stack))
-        return schemas.ModelPage.of(state, select(state.require(), Query.parse(params))).model_dump_json()
+        params |= {"max_parameters": max_parameters, "license": license, "instance": instance}
+        params |= {"result": result, "task": task, "gated": _word(gated), "chat": _word(chat)}
+        wanted = Query.parse(params)
+        return await to_thread.run_sync(
+            lambda: schemas.ModelPage.of(state, select(state.require(), wanted)).model_dump_json()
+        )
 
     async def look_up_model(model: str, stack: str = "", include_script: bool = False) -> str:
         """Say whether one Hugging Face model runs on AWS Trainium, with the instance and the commands to run it. A model that was not run gets an estimate, which must never be reported as a test result.
@@ -79,12 +111,53 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
         """List the tested combinations of Trainium chip, neuronx-cc compiler and library version, newest first."""
         return schemas.StackList.of(store.state).model_dump_json()
 
+    async def explain_error(log: str, stack: str = "") -> str:
+        """Name the cause of a failed run on AWS Trainium from its log, say what to do next, and list the models whose recorded runs failed alike. If source is "sample", that list is invented.
+
+        Args:
+            log: The error, a compiler code such as NCC_EOOM001, or the log. Of a long log, send the last few hundred lines.
+            stack: A stack id from list_stacks. Empty means the newest.
+        """  # noqa: E501
+        choice = _choice(lookup, stack) if store.state.estimator else StackChoice()
+        return (await posts.explain_log(store.state, _bytes(log, "log"), choice)).model_dump_json()
+
+    async def check_models(models: str, stack: str = "") -> str:
+        """Check a list of Hugging Face models against one Trainium software stack. all_pass is true only if every model has a recorded PASS; an estimate is not one. If source is "sample", every result is invented.
+
+        Args:
+            models: Model ids or URLs, one a line, or the text of a CSV, JSON or YAML list.
+            stack: A stack id from list_stacks or match_environment. Empty means the newest.
+        """  # noqa: E501
+        return json.dumps(await posts.check_list(lookup, _bytes(models, "models"), _choice(lookup, stack)))
+
+    async def match_environment(packages: str) -> str:
+        """Find the tested Trainium software stack nearest to someone's installed packages, and what differs from it.
+
+        Args:
+            packages: The output of pip list, pip freeze, pip show or conda list.
+        """
+        return (await posts.match_listing(store.state, _bytes(packages, "packages"))).model_dump_json()
+
     return [
         refusals_as_json(search_models),
         refusals_as_json(look_up_model),
         refusals_as_json(compare_stacks),
         refusals_as_json(list_stacks),
+        refusals_as_json(explain_error),
+        refusals_as_json(check_models),
+        refusals_as_json(match_environment),
     ]
+
+
+def _bytes(text: object, name: str) -> bytes:
+    """Gradio does not check an argument's type."""
+    if not isinstance(text, str):
+        raise BadInput(f"{name} must be text.")
+    return text.encode(errors="replace")
+
+
+def _word(flag: bool | None) -> str:
+    return "" if flag is None else str(flag).lower()
 
 
 def _choice(lookup: Lookup, stack: str) -> StackChoice:

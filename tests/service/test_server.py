@@ -11,22 +11,36 @@ from gradio_client import Client
 from mcp import ClientSession
 from mcp.client.streamable_http import streamable_http_client
 
+from domain import limits
 from tests.support.server import ROOT, environment
 
-TOOLS = ["search_models", "look_up_model", "compare_stacks", "list_stacks"]
+TOOLS = [
+    *("search_models", "look_up_model", "compare_stacks", "list_stacks"),
+    *("explain_error", "check_models", "match_environment"),
+]
+
+
+def over_mcp(server, calls):
+    """The tools, and the reply to each call."""
+
+    async def talk():
+        address = f"{server.url}/gradio_api/mcp/"
+        async with streamable_http_client(address) as (read, write, _), ClientSession(read, write) as session:
+            await session.initialize()
+            return (await session.list_tools()).tools, [await session.call_tool(*call) for call in calls]
+
+    with ThreadPoolExecutor(1) as thread:  # Playwright may be running a loop on this one
+        return thread.submit(asyncio.run, talk()).result()
 
 
 def test_mcp(sample_server):
-    async def talk():
-        address = f"{sample_server.url}/gradio_api/mcp/"
-        async with streamable_http_client(address) as (read, write, _), ClientSession(read, write) as session:
-            await session.initialize()
-            calls = [{"query": "qwen3 8b"}, {"model": "sample/Qwen3-8B", "include_script": True}, {}, {}]
-            replies = [await session.call_tool(name, call) for name, call in zip(TOOLS, calls, strict=True)]
-            return (await session.list_tools()).tools, [json.loads(reply.content[0].text) for reply in replies]
-
-    with ThreadPoolExecutor(1) as thread:  # Playwright may be running a loop on this one
-        tools, (found, model, compared, stacks) = thread.submit(asyncio.run, talk()).result()
+    calls = [{"query": "qwen3 8b"}, {"model": "sample/Qwen3-8B", "include_script": True}, {}, {}]
+    calls += [{"log": "EOOM001"}, {"models": "sample/Qwen3-8B"}, {"packages": "transformers==5.22.2"}]
+    tools, replies = over_mcp(sample_server, list(zip(TOOLS, calls, strict=True)))
+    assert not any(reply.isError for reply in replies)
+    found, model, compared, stacks, *posted = (json.loads(reply.content[0].text) for reply in replies)
+    for route, call, answer in zip(("explain", "check", "match"), calls[4:], posted, strict=True):
+        assert answer == sample_server.http.post(f"/api/v1/{route}", content=next(iter(call.values()))).json()
     assert [tool.name for tool in tools] == TOOLS
     assert all(len(tool.description) > 60 for tool in tools)
     assert all(field["description"] for tool in tools for field in tool.inputSchema["properties"].values())
@@ -34,6 +48,35 @@ def test_mcp(sample_server):
     assert model["run_py"] == sample_server.http.get("/api/v1/run.py?model=sample/Qwen3-8B").text
     assert compared == sample_server.http.get("/api/v1/compare").json()
     assert len(stacks["stacks"]) == 4
+
+
+def test_mcp_marks_a_refusal_as_an_error_and_keeps_its_json(sample_server):
+    _, [reply] = over_mcp(sample_server, [("compare_stacks", {"from_stack": "x"})])
+    expected = sample_server.http.get("/api/v1/compare?from=x").json() | {"source": "sample"}
+    assert reply.isError and json.loads(reply.content[0].text) == expected
+
+
+def test_search_takes_the_filters_of_its_route(sample_server):
+    filters = [{"max_parameters": "9B"}, {"license": "mit"}, {"gated": True}, {"chat": False}, {"result": "fail"}]
+    filters += [{"instance": "trn2.3xlarge"}, {"task": "image-text-to-text"}]
+    _, replies = over_mcp(sample_server, [("search_models", {"query": ""} | each) for each in filters])
+    for each, reply in zip(filters, replies, strict=True):
+        expected = sample_server.http.get("/api/v1/models", params={"view": "all", "limit": 10} | each).json()
+        assert json.loads(reply.content[0].text) == expected
+
+
+def test_a_plain_call_may_leave_out_optional_arguments():
+    import gradio as gr
+
+    from views.tool_blocks import ToolBlocks
+
+    def join(first: str, second: str = "b") -> str:
+        return first + second
+
+    with ToolBlocks(analytics_enabled=False) as demo:
+        gr.api(join)
+    with ThreadPoolExecutor(1) as thread:
+        assert thread.submit(asyncio.run, demo.process_api(0, ["a"])).result()["data"] == ["ab"]
 
 
 def test_gradio_client(sample_server):
@@ -62,11 +105,17 @@ def test_gradios_file_upload_and_proxy_routes_are_shut(sample_server, tmp_path):
     assert sample_server.http.post("/gradio_api/upload", files={"files": b"x"}).status_code == 404
 
 
-def test_a_tool_takes_no_file(sample_server, tmp_path):
+@pytest.mark.parametrize(("tool", "rest"), [("look_up_model", ["", False]), ("check_models", [""])])
+def test_a_tool_takes_no_file(sample_server, tmp_path, tool, rest):
+    def call(first):
+        return sample_server.http.post(f"/gradio_api/run/{tool}", json={"data": [first, *rest]})
+
     (tmp_path / "secret").write_text("sample/Qwen3-8B")
-    file = {"path": str(tmp_path / "secret"), "meta": {"_type": "gradio.FileData"}}
-    reply = sample_server.http.post("/gradio_api/run/look_up_model", json={"data": [file, "", False]})
-    assert "Qwen3" not in reply.text and "site-packages" not in reply.text and "/gradio/" not in reply.text
+    assert '"PASS"' in call("sample/Qwen3-8B").json()["data"][0]
+    as_file = call({"path": str(tmp_path / "secret"), "meta": {"_type": "gradio.FileData"}})
+    assert (as_file.status_code, as_file.json()) == (500, {"error": None})  # Gradio refuses it before the tool runs
+    as_path = json.loads(call(str(tmp_path / "secret")).json()["data"][0])
+    assert as_path.keys() == {"source", "detail"} and "model id" in as_path["detail"]
 
 
 @pytest.mark.parametrize("path", ["/", "/config", "/gradio_api/info", "/gradio_api/mcp/schema", "/api/v1/status"])
@@ -76,7 +125,13 @@ def test_no_reply_names_a_path_of_the_server(sample_server, path):
 
 
 @pytest.mark.parametrize(
-    ("path", "size"), [("/ui/check", 1_000_001), ("/ui/explain", 100_001), ("/gradio_api/run/list_stacks", 100_001)]
+    ("path", "size"),
+    [
+        ("/ui/check", limits.LIST_BYTES + 1),
+        ("/ui/explain", limits.LOG_BYTES + 1),
+        ("/api/v1/explain", limits.LOG_BYTES + 1),
+        ("/gradio_api/run/list_stacks", limits.REQUEST_BYTES + 1),
+    ],
 )
 def test_large_bodies_are_refused(sample_server, path, size):
     reply = sample_server.http.post(path, content=b"x" * size)

@@ -1,0 +1,103 @@
+"""The answers of the POST routes. The tools and commands give the same, so this must not import FastAPI."""
+
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from domain.environment import Match
+from domain.estimate import Verdict
+from domain.failures import Failure
+from service import reports
+from service.store import Source, State
+from views.schemas import FailureInfo, Sourced
+
+
+class ExplainedFailure(FailureInfo):
+    label: str
+    explanation: str = Field(description="What happened, and what to do next.")
+
+    @classmethod
+    def about(cls, failure: Failure) -> Self:
+        fields = dict(FailureInfo.of(failure) or {})
+        return cls(**fields | {"label": failure.kind.label, "explanation": failure.kind.explanation})
+
+
+class Explanation(BaseModel):
+    source: Source | None = Field(description="With `sample`, `models` is invented. Null if no results are loaded.")
+    stack: str | None = Field(description="Null if no results are loaded; `models` is then empty.")
+    failure: ExplainedFailure
+    models: list[str] = Field(description="The models whose recorded runs on the stack failed alike.")
+
+    @classmethod
+    def of(cls, state: State | None, found: reports.Explanation) -> Self:
+        return cls(
+            source=state.source if state and found.stack else None,
+            stack=found.stack.id if found.stack else None,
+            failure=ExplainedFailure.about(found.failure),
+            models=[model.id for model in found.models],
+        )
+
+
+class PackageDifference(BaseModel):
+    package: str
+    yours: str
+    tested: str
+
+
+class StackMatch(Sourced):
+    stack: str = Field(description="The nearest tested stack.")
+    exact: bool = Field(description="The listing has that stack's compiler and library version.")
+    differences: list[PackageDifference] = Field(description="Among the packages listed.")
+    note: str
+
+    @classmethod
+    def of(cls, state: State, match: Match) -> Self:
+        return cls(source=state.source, **reports.match_summary(match))
+
+
+# The rest describe `reports.check_summary` for OpenAPI. A test keeps them in step with it.
+class CheckedModel(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    model_id: str
+    result: str = Field(description="The dataset's own word, UNTESTED or NOT_FOUND. Only PASS is a pass.")
+    cores: int | None
+    estimate_verdict: Verdict | None
+    estimate_cores: int | None
+    instance: str | None
+    note: str | None
+
+
+class LargestInstance(BaseModel):
+    instance: str
+    cores: int
+    model_id: str
+    estimated: bool
+    unsized: list[str] = Field(description="Models that this does not cover, and which may need more.")
+
+
+class StackScore(BaseModel):
+    stack: str
+    passed: int
+    failed: int
+
+
+class LeftOut(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    line: int
+    text: str
+
+
+class CheckReport(Sourced):
+    model_config = ConfigDict(extra="allow")
+
+    revision: str | None
+    stack: str
+    all_pass: bool = Field(description="Every model has a recorded PASS, and nothing in the list was unreadable.")
+    models: list[CheckedModel]
+    largest_instance: LargestInstance | None
+    stacks: list[StackScore] = Field(description="The list's recorded results on every stack, most passes first.")
+    unreadable: list[LeftOut]
+    problems: list[str]
+    newer_stack: str | None = Field(description="The newest stack with the same library and target, if it is another.")

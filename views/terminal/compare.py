@@ -1,0 +1,122 @@
+"""`compare`: whether an upgrade breaks a model."""
+
+import argparse
+from dataclasses import replace
+
+from domain.catalog import Catalog
+from domain.changes import Change, Comparison
+from domain.errors import BadInput
+from domain.sdk import release_numbered
+from domain.stacks import Stack, StackChoice
+from domain.words import plural
+from service import reports
+from service.checklist import Checklist
+from settings import Settings
+from views.terminal import ALL_PASS, CANNOT_TELL, NOT_ALL_PASS, console, shared
+
+HELP = "list what broke and was fixed between two stacks"
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Exits 1 if a model broke, 0 if none did, and 2 if it could not tell."
+    parser.add_argument(
+        "operands",
+        nargs="*",
+        metavar="FROM [TO]",
+        help="each a stack id, compiler version or SDK number; by default the newest stack and the one before it",
+    )
+    parser.add_argument("--file", metavar="LIST", action="append", help="only these models; - is standard input")
+    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    shared.add_stack_options(parser)
+
+
+def run(settings: Settings, options: argparse.Namespace) -> int:
+    if len(options.operands) > 2:
+        raise BadInput("Give at most two stacks, FROM and TO. Models go in --file LIST.")
+    choice, lists = shared.stack_choice(options), shared.read_lists(options.file)
+    store = shared.open_store(settings, with_hub_facts=True)  # the facts tell which models were renamed
+    state = store.state
+    catalog = state.require().catalog
+    comparison = reports.comparison(catalog, *_pair(catalog, choice, *options.operands))
+    unknown: list[str] = []
+    unproven: list[str] = []
+    unread = []
+    if lists:
+        report = shared.checked(store, shared.models_in(state, lists, []), StackChoice(*comparison.destination))
+        comparison = reports.only_for(comparison, [answer.row.model for answer in report.answers])
+        unknown, unproven = _warn_about(report, comparison)
+        unread = report.wanted.unread
+
+    if options.json:
+        from views.schemas import StackChanges  # only JSON needs pydantic
+
+        answer = StackChanges.of(state, comparison).model_dump(mode="json")
+        listed = {"unknown": unknown, "not_compared": unproven, "unreadable": [line._asdict() for line in unread]}
+        console.show_json(answer | listed if lists else answer)
+    else:
+        console.show(*_table(comparison, with_all=bool(lists)))
+    if comparison.broken and not unread:
+        return NOT_ALL_PASS
+    return CANNOT_TELL if unread or unknown else ALL_PASS
+
+
+def _pair(catalog: Catalog, choice: StackChoice, source: str = "", destination: str = "") -> tuple[Stack, Stack]:
+    if not source:
+        return reports.stacks_to_compare(catalog, "", destination and _stack(catalog, destination, choice).id, choice)
+    before = _stack(catalog, source, choice)
+    # The default stack may be of another library, where nothing could break.
+    choice = replace(choice, target=choice.target or before.target, library=choice.library or before.library)
+    return before, _stack(catalog, destination, choice)
+
+
+def _stack(catalog: Catalog, text: str, choice: StackChoice) -> Stack:
+    if not text or "/" in text:
+        return reports.stack_or_choice(catalog, text, choice)
+    try:
+        return catalog.stacks.choose(replace(choice, compiler=text, sdk=""))
+    except BadInput:
+        if not release_numbered(text):
+            raise
+    return catalog.stacks.choose(replace(choice, compiler="", sdk=text))
+
+
+def _warn_about(report: Checklist, comparison: Comparison) -> tuple[list[str], list[str]]:
+    """Names the listed ids that may be misspelt, and the models that were not run on both stacks."""
+    unknown, unproven = [], []
+    pair = comparison.source, comparison.destination
+    for checked in report.models:
+        if checked.answer is None or checked.answer.hub_problem:
+            unknown.append(checked.model_id)
+            console.say(f"error: {checked.model_id} was not compared. {checked.note}")
+        elif absent := [stack.id for stack in pair if not checked.answer.row.model.run_on(stack)]:
+            unproven.append(checked.model_id)
+            where = "either stack" if len(absent) == 2 else absent[0]
+            console.say(f"warning: {checked.model_id} was not compared, because it was not run on {where}.")
+    return unknown, unproven
+
+
+def _table(comparison: Comparison, *, with_all: bool) -> list[str]:
+    """A whole sweep adds and drops too many models to list."""
+    groups = {"broke": comparison.broken, "fixed": comparison.fixed}
+    if with_all:
+        groups |= {"dropped": comparison.dropped, "added": comparison.added, "same": comparison.unchanged}
+    pair = comparison.source, comparison.destination
+    rows = [
+        [change.model.id, name, *map(change.model.result_on, pair), _cause(change)]
+        for name, changes in groups.items()
+        for change in changes
+    ]
+    lines = [f"From: {pair[0].id}", f"To:   {pair[1].id}", ""]
+    if rows:
+        lines += [*console.table([["MODEL", "CHANGE", "BEFORE", "AFTER", "CAUSE"], *rows]), ""]
+    counts = f"Broke: {len(comparison.broken)}. Fixed: {len(comparison.fixed)}."
+    lines.append(f"{plural(comparison.run_on_both, 'model')} ran on both. {counts}")
+    lines.append(f"Run only on the first: {len(comparison.dropped)}. Only on the second: {len(comparison.added)}.")
+    if pair[0] == pair[1]:
+        lines.append("These are the same stack, so nothing can differ.")
+    return lines
+
+
+def _cause(change: Change) -> str:
+    failure = change.failure
+    return f"{failure.kind.label}: {failure.cause}" if failure and change.cause == failure.line else change.cause or ""

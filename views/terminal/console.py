@@ -1,0 +1,155 @@
+"""Standard streams, files and Ctrl-C. Whatever goes wrong with them ends in a message, not a traceback."""
+
+import json
+import os
+import signal
+import stat
+import sys
+import threading
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from types import FrameType
+from typing import BinaryIO, TextIO
+
+from domain.errors import BadInput, TooLarge
+
+INTERRUPTED, PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
+
+
+@contextmanager
+def guarded() -> Iterator[None]:
+    """Handles Ctrl-C, and ends only once all output is written."""
+    is_ours = threading.current_thread() is threading.main_thread()
+    is_ours = is_ours and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    if is_ours:
+        signal.signal(signal.SIGINT, _interrupt)
+    try:
+        yield
+    finally:
+        if is_ours:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+        _to_stderr("")
+        if sys.stdout:
+            _to_stdout("")
+
+
+def _interrupt(_: int, frame: FrameType | None) -> None:
+    # A library that is being imported may swallow a KeyboardInterrupt, print it, or turn it into an ImportError.
+    if any("importlib._bootstrap" in outer.f_code.co_filename for outer, _ in traceback.walk_stack(frame)):
+        os._exit(INTERRUPTED)
+    raise KeyboardInterrupt
+
+
+def show(*lines: str) -> None:
+    """The answer, on standard output."""
+    _to_stdout("".join(f"{printable(line)}\n" for line in lines))
+
+
+def show_json(answer: object) -> None:
+    _to_stdout(f"{json.dumps(answer, indent=2)}\n")
+
+
+def say(message: str) -> None:
+    """A note, warning or error, on standard error."""
+    _to_stderr(f"{printable(message)}\n")
+
+
+def show_progress(done: int, total: int) -> None:
+    if sys.stderr and sys.stderr.isatty():
+        _to_stderr(f"\r{done} of {total}" if done < total else "\r\x1b[K")
+
+
+def report_bug() -> None:
+    _to_stderr(traceback.format_exc())
+
+
+def table(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def printable(text: str) -> str:
+    """Text from the dataset, a list or a log must not move the terminal's cursor."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def _to_stdout(text: str) -> None:
+    if sys.stdout is None:
+        raise BadInput("Cannot write the answer: standard output is closed.")
+    try:
+        _write(sys.stdout, text)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise BadInput(f"Cannot write the answer: {error.strerror}.") from None
+
+
+def _to_stderr(text: str) -> None:
+    if sys.stderr:
+        with suppress(OSError):  # there is nowhere left to report it, and the exit code still tells
+            _write(sys.stderr, text)
+
+
+def _write(stream: TextIO, text: str) -> None:
+    encoding = stream.encoding or "utf-8"
+    try:
+        stream.write(text.encode(encoding, "replace").decode(encoding))
+        stream.flush()
+    except OSError:
+        # Python would try again as it exits, then print the error and change the exit code.
+        with suppress(OSError), Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
+        raise
+
+
+@contextmanager
+def opened(name: str) -> Iterator[BinaryIO]:
+    """A file to read, or standard input for `-`."""
+    if name == "-" and sys.stdin is None:
+        raise BadInput("Cannot read standard input: it is closed.")
+    try:
+        if name == "-":
+            yield sys.stdin.buffer
+        else:
+            with Path(name).open("rb") as file:
+                yield file
+    except OSError as error:
+        raise BadInput(f"Cannot read {'standard input' if name == '-' else name}: {error.strerror}.") from None
+
+
+def read_file(name: str, most: int, what: str) -> bytes:
+    with opened(name) as file:
+        content = file.read(most + 1)
+    if len(content) > most:
+        raise TooLarge(f"The {what} is larger than the limit of {most / 1e6:g} MB.")
+    return content
+
+
+def write_file(path: Path, content: bytes) -> None:
+    """Writes through a symbolic link. An earlier file keeps its permissions, and stays whole if writing fails."""
+    try:
+        mode = None
+        with suppress(FileNotFoundError):
+            mode = path.stat().st_mode
+        if mode is None or stat.S_ISREG(mode):
+            _replace(path.resolve(), content, mode)
+        else:
+            path.write_bytes(content)  # a device or a pipe must not be replaced
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise BadInput(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def _replace(path: Path, content: bytes, mode: int | None) -> None:
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        partial.write_bytes(content)
+        if mode is not None:
+            partial.chmod(stat.S_IMODE(mode))
+        partial.replace(path)
+    finally:
+        with suppress(OSError):
+            partial.unlink()

@@ -1,0 +1,70 @@
+"""`explain`: the cause of the failure in a log, and what to do about it."""
+
+import argparse
+import sys
+
+from domain import limits
+from domain.errors import BadInput, NotLoaded
+from domain.failures import Failure, failure_in
+from domain.words import listing, plural
+from service import reports
+from settings import Settings
+from views.terminal import console, shared
+
+HELP = "name the cause of an error, from its log"
+_NAMED = 10
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "For example: python3 run.py 2>&1 | trainium-support explain"
+    parser.add_argument("log", nargs="?", metavar="FILE", help="the log (standard input)")
+    parser.add_argument("--json", action="store_true", help="print JSON instead of text")
+    shared.add_stack_options(parser)
+
+
+def run(settings: Settings, options: argparse.Namespace) -> int:
+    choice = shared.stack_choice(options)
+    if options.log is None and sys.stdin and sys.stdin.isatty():
+        raise BadInput("Give a FILE, or pipe the log in. To paste it, give - and end it with Ctrl-D.")
+    failure = failure_in(_end_of("-" if options.log is None else options.log))
+    if not options.json:
+        console.show(*_about(failure))  # before any wait for the Hub
+    try:
+        state = shared.open_store(settings, with_hub_facts=False).state
+    except NotLoaded as error:
+        console.say(f"warning: Models that fail alike cannot be listed. {error}")
+        state = None
+    found = reports.explanation(state, choice, failure)
+    if options.json:
+        from views.post_schemas import Explanation  # only JSON needs pydantic
+
+        console.show_json(Explanation.of(state, found).model_dump(mode="json"))
+    elif found.stack and found.models:
+        names = [model.id for model in found.models]
+        names[_NAMED:] = [f"{len(names) - _NAMED} more (--json lists them)"] if len(names) > _NAMED else []
+        console.show("", f"{plural(len(found.models), 'model')} failed alike on {found.stack.id}: {listing(names)}.")
+    elif found.stack:
+        console.show("", f"No recorded run on {found.stack.id} failed alike.")
+    return 0
+
+
+def _end_of(name: str) -> bytes:
+    """Reads all of it, so that the program that writes to a pipe can finish, and keeps the end."""
+    kept, is_cut = bytearray(), False
+    with console.opened(name) as file:
+        while chunk := file.read(1 << 20):
+            kept += chunk
+            if (excess := len(kept) - limits.LOG_BYTES) > 0:
+                # Four bytes at a time, and not the first four, so that UTF-16 and UTF-32 can still be read.
+                del kept[4 : 4 + excess + -excess % 4]
+                is_cut = True
+    if is_cut:
+        console.say(
+            f"note: The log is longer than {limits.LOG_BYTES / 1e6:g} MB, so only that much of its end was read."
+        )
+    return bytes(kept)
+
+
+def _about(failure: Failure) -> list[str]:
+    page = [f"AWS's page for {failure.code}: {failure.url}"] if failure.url else []
+    return [f"{failure.kind.label}:", f"  {failure.line}", "", failure.kind.explanation, *page]

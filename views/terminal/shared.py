@@ -1,0 +1,90 @@
+"""What several commands do: choose a stack, open the results, and check a list."""
+
+import argparse
+import threading
+import time
+
+from domain import limits, words
+from domain.errors import BadInput, NotLoaded
+from domain.model_list import ModelList, distinct
+from domain.stacks import StackChoice
+from filters import Query
+from service import checklist, reports
+from service.checklist import Checklist
+from service.lookup import Lookup
+from service.store import State, Store
+from settings import Settings
+from views.terminal import console
+from views.terminal.console import say
+
+# With start-up, these keep a command that has a usable cache within 30 seconds.
+REFRESH_SECONDS = 15.0
+LOOKUP_SECONDS = 11.0
+_QUIET_SECONDS = 3.0
+
+
+def add_stack_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--sdk", help="a Neuron SDK release, such as 2.33")
+    parser.add_argument("--compiler", help="a neuronx-cc version, such as 2.29")
+    parser.add_argument("--library", help="such as transformers")
+    parser.add_argument("--library-version", help="such as 5.24")
+    parser.add_argument("--target", help="such as trn2")
+
+
+def stack_choice(options: argparse.Namespace) -> StackChoice:
+    return Query.parse({part: getattr(options, part) for part in vars(StackChoice())}).stack
+
+
+def open_store(settings: Settings, *, with_hub_facts: bool) -> Store:
+    """The newest results that can be had, else the last good copy. Never the sample, unless it was asked for."""
+    store = Store(settings)
+    is_fresh = time.time() - (store.state.rankings_at or 0) < settings.refresh
+    store.refresh_within(
+        REFRESH_SECONDS, rankings=with_hub_facts and not is_fresh, on_wait=lambda what: say(f"note: {what}")
+    )
+    state = store.state
+    state.require()
+    if state.loaded and not state.loaded.whole:
+        raise NotLoaded(f"The saved copy is incomplete, and could not be fetched again. {' '.join(state.problems)}")
+    for problem in state.problems:
+        say(f"warning: {problem}")
+    if state.is_invented:
+        say("warning: This is the sample. Every result is invented.")
+    elif state.source == "cache" and state.loaded:
+        say(f"warning: Using the last good copy, {words.age(time.time() - state.loaded.checked_at)} old.")
+    return store
+
+
+def read_lists(names: list[str] | None) -> dict[str, bytes]:
+    return {name: console.read_file(name, limits.LIST_BYTES, "list") for name in dict.fromkeys(names or [])}
+
+
+def models_in(state: State, lists: dict[str, bytes], given: list[str]) -> ModelList:
+    """The given ids and those of the lists. Says how each list was read."""
+    wanted = ModelList(list(given))
+    for name, content in lists.items():
+        where = f"{name}: " if len(lists) > 1 else ""
+        try:
+            listed = checklist.read_models(state, content)
+        except BadInput as error:
+            raise BadInput(f"{where}{error}") from None
+        for note in listed.notes:
+            say(f"note: {where}{note}")
+        for line in listed.unread:
+            say(f"error: {where}{line.message}")
+        wanted += listed
+    wanted.ids = distinct(wanted.ids)
+    return wanted
+
+
+def checked(store: Store, wanted: ModelList, choice: StackChoice) -> Checklist:
+    lookup = reports.Hurried(Lookup(store), LOOKUP_SECONDS)
+    report = checklist.begin(lookup, wanted, choice)
+    notice = threading.Timer(_QUIET_SECONDS, say, ["note: Waiting for the Hub (looking up the listed models)."])
+    notice.start()
+    try:
+        for done in checklist.fill(lookup, report, thorough=True):
+            console.show_progress(done, len(wanted.ids))
+    finally:
+        notice.cancel()
+    return report
