@@ -5,10 +5,12 @@ import json
 import sys
 
 import pytest
+import yaml
 
 import cli
 from domain import limits
 from tests.support.dataset import MID, NEW, OLD
+from tests.support.server import ROOT
 from views.terminal import shared
 
 
@@ -115,3 +117,11 @@ def test_check_stops_waiting_for_a_hub_that_never_finishes(hub, store, run, monk
 def test_an_export_of_the_sample_is_still_called_invented(run, tmp_path):
     run(f"export --sample {tmp_path / 'x.parquet'}")
     assert "invented" in run(f"check --data {tmp_path / 'x.parquet'} sample/Qwen3-8B")[2]
+
+
+def test_the_documented_ci_job_passes_on_its_pin_and_sees_the_upgrade_break(run, tmp_path, monkeypatch):
+    job = yaml.safe_load((ROOT / "docs/command.md").read_text("utf-8").split("```yaml")[1].split("```")[0])
+    steps = [step.get("run", "").partition("trainium-support ")[2] for step in job["jobs"]["models"]["steps"]]
+    (tmp_path / "models.csv").write_text("model\nsample/Qwen3-8B\nsample/Kestrel-2-9B\n")
+    monkeypatch.chdir(tmp_path)
+    assert [run(f"{step} --sample")[0] for step in steps if step] == [0, 1]

@@ -85,7 +85,7 @@ def test_export_writes_through_a_symbolic_link(tmp_path, exists):
 
 def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
     os.mkfifo(tmp_path / "pipe")
-    with open(os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+    with os.fdopen(os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
         write_file(tmp_path / "pipe", b"rows")
         assert reader.read() == b"rows" and (tmp_path / "pipe").is_fifo()
 
