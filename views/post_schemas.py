@@ -82,11 +82,15 @@ class StackScore(BaseModel):
     failed: int
 
 
-class LeftOut(BaseModel):
-    model_config = ConfigDict(extra="allow")
-
+class ListEntry(BaseModel):
     line: int
     text: str
+
+
+class LeftOut(ListEntry):
+    reason: str
+    sheet: str
+    unclear: bool = Field(description="It may have been meant as a model, so it is in `unreadable` too.")
 
 
 class CheckReport(Sourced):
@@ -98,6 +102,8 @@ class CheckReport(Sourced):
     models: list[CheckedModel]
     largest_instance: LargestInstance | None
     stacks: list[StackScore] = Field(description="The list's recorded results on every stack, most passes first.")
-    unreadable: list[LeftOut]
+    unreadable: list[ListEntry] = Field(description="What may have been meant as a model, and was not checked.")
+    left_out: list[LeftOut] = Field(description="All that was not checked, with the reasons.")
+    notes: list[str]
     problems: list[str]
     newer_stack: str | None = Field(description="The newest stack with the same library and target, if it is another.")

@@ -72,7 +72,8 @@ def test_an_unreadable_line_means_that_it_cannot_tell(hub, capsys, tmp_path):
 def test_check_works_offline_from_the_copy_never_from_the_sample_and_without_gradio(hub, home):
     def offline():
         command = [sys.executable, "-X", "importtime", "cli.py", "check", "acme/Lynx-8B"]
-        return subprocess.run(command, env=environment(home), cwd=ROOT, capture_output=True, text=True)
+        env = environment(home, hub) | {"HF_HUB_OFFLINE": "1"}
+        return subprocess.run(command, env=env, cwd=ROOT, capture_output=True, text=True)
 
     nothing = offline()
     assert nothing.returncode == 2 and "offline mode" in nothing.stderr

@@ -2,6 +2,7 @@
 
 import argparse
 import shlex
+import time
 
 from domain import environment, ids, limits
 from domain.environment import Match
@@ -33,6 +34,7 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     listing = _listing(options, choice)
     lists = shared.read_lists(options.file)
 
+    started = time.monotonic()
     store = shared.open_store(settings, with_hub_facts=has_models)
     match = None if listing is None else environment.match(listing, store.state.require().catalog)
     if match:
@@ -41,7 +43,7 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
             console.say(line)
     if not has_models:
         raise BadInput("Nothing was checked. Give a MODEL or --file LIST.")
-    report = shared.checked(store, shared.models_in(store.state, lists, given), choice)
+    report = shared.checked(store, shared.models_in(store.state, lists, given), choice, started)
 
     newer = _about_newer(report)
     if options.json:

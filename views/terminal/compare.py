@@ -1,7 +1,9 @@
 """`compare`: whether an upgrade breaks a model."""
 
 import argparse
+import time
 from dataclasses import replace
+from typing import Any
 
 from domain.catalog import Catalog
 from domain.changes import Change, Comparison
@@ -34,30 +36,27 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     if len(options.operands) > 2:
         raise BadInput("Give at most two stacks, FROM and TO. Models go in --file LIST.")
     choice, lists = shared.stack_choice(options), shared.read_lists(options.file)
+    started = time.monotonic()
     store = shared.open_store(settings, with_hub_facts=True)  # the facts tell which models were renamed
     state = store.state
     catalog = state.require().catalog
     comparison = reports.comparison(catalog, *_pair(catalog, choice, *options.operands))
-    unknown: list[str] = []
-    unproven: list[str] = []
-    unread = []
+    gaps: dict[str, list[Any]] = {}
     if lists:
-        report = shared.checked(store, shared.models_in(state, lists, []), StackChoice(*comparison.destination))
+        wanted = shared.models_in(state, lists, [])
+        report = shared.checked(store, wanted, StackChoice(*comparison.destination), started)
         comparison = reports.only_for(comparison, [answer.row.model for answer in report.answers])
-        unknown, unproven = _warn_about(report, comparison)
-        unread = report.wanted.unread
+        gaps = _warn_of_gaps(report, comparison)
 
     if options.json:
         from views.schemas import StackChanges  # only JSON needs pydantic
 
-        answer = StackChanges.of(state, comparison).model_dump(mode="json")
-        listed = {"unknown": unknown, "not_compared": unproven, "unreadable": [line._asdict() for line in unread]}
-        console.show_json(answer | listed if lists else answer)
+        console.show_json(StackChanges.of(state, comparison).model_dump(mode="json") | gaps)
     else:
         console.show(*_table(comparison, with_all=bool(lists)))
-    if comparison.broken and not unread:
-        return NOT_ALL_PASS
-    return CANNOT_TELL if unread or unknown else ALL_PASS
+    if gaps.get("unreadable"):
+        return CANNOT_TELL
+    return NOT_ALL_PASS if comparison.broken else CANNOT_TELL if gaps.get("unknown") else ALL_PASS
 
 
 def _pair(catalog: Catalog, choice: StackChoice, source: str = "", destination: str = "") -> tuple[Stack, Stack]:
@@ -80,7 +79,7 @@ def _stack(catalog: Catalog, text: str, choice: StackChoice) -> Stack:
     return catalog.stacks.choose(replace(choice, compiler="", sdk=text))
 
 
-def _warn_about(report: Checklist, comparison: Comparison) -> tuple[list[str], list[str]]:
+def _warn_of_gaps(report: Checklist, comparison: Comparison) -> dict[str, list[Any]]:
     """Names the listed ids that may be misspelt, and the models that were not run on both stacks."""
     unknown, unproven = [], []
     pair = comparison.source, comparison.destination
@@ -92,7 +91,7 @@ def _warn_about(report: Checklist, comparison: Comparison) -> tuple[list[str], l
             unproven.append(checked.model_id)
             where = "either stack" if len(absent) == 2 else absent[0]
             console.say(f"warning: {checked.model_id} was not compared, because it was not run on {where}.")
-    return unknown, unproven
+    return {"unknown": unknown, "not_compared": unproven, "unreadable": report.summary()["unreadable"]}
 
 
 def _table(comparison: Comparison, *, with_all: bool) -> list[str]:

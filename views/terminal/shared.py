@@ -11,6 +11,7 @@ from domain.stacks import StackChoice
 from filters import Query
 from service import checklist, reports
 from service.checklist import Checklist
+from service.hub_lookups import seconds_until
 from service.lookup import Lookup
 from service.store import State, Store
 from settings import Settings
@@ -20,6 +21,7 @@ from views.terminal.console import say
 # With start-up, these keep a command that has a usable cache within 30 seconds.
 REFRESH_SECONDS = 15.0
 LOOKUP_SECONDS = 11.0
+"""And whatever the refresh did not use of its own."""
 _QUIET_SECONDS = 3.0
 
 
@@ -77,8 +79,10 @@ def models_in(state: State, lists: dict[str, bytes], given: list[str]) -> ModelL
     return wanted
 
 
-def checked(store: Store, wanted: ModelList, choice: StackChoice) -> Checklist:
-    lookup = reports.Hurried(Lookup(store), LOOKUP_SECONDS)
+def checked(store: Store, wanted: ModelList, choice: StackChoice, started: float) -> Checklist:
+    """`started` is the monotonic time before the store was opened."""
+    lookup = reports.Hurried(Lookup(store), LOOKUP_SECONDS + seconds_until(started + REFRESH_SECONDS))
+    said = len(wanted.notes)
     report = checklist.begin(lookup, wanted, choice)
     notice = threading.Timer(_QUIET_SECONDS, say, ["note: Waiting for the Hub (looking up the listed models)."])
     notice.start()
@@ -87,4 +91,6 @@ def checked(store: Store, wanted: ModelList, choice: StackChoice) -> Checklist:
             console.show_progress(done, len(wanted.ids))
     finally:
         notice.cancel()
+    for note in wanted.notes[said:]:
+        say(f"note: {note}")
     return report
