@@ -107,6 +107,21 @@ class LastGood:
             return self._fetched_path(file).read_bytes()
         return None
 
+    def keep_listing(self, revision: str, files: list[RemoteFile]) -> None:
+        """For the same reason: on a slow Hub, listing the files again may leave no time to fetch one."""
+        with suppress(OSError):
+            self.folder.mkdir(parents=True, exist_ok=True)
+            (self.folder / "listing.fetched").write_text(json.dumps({revision: files}))
+
+    def take_listing(self, revision: str) -> list[RemoteFile]:
+        """What `keep_listing` wrote for this revision, once, so that a wrong one cannot last."""
+        with suppress(OSError, ValueError, KeyError):
+            path = self.folder / "listing.fetched"
+            content = path.read_bytes()
+            path.unlink()
+            return TypeAdapter(dict[str, list[RemoteFile]]).validate_json(content)[revision]
+        return []
+
     def results(self) -> tuple[Manifest, dict[str, bytes]] | None:
         """The manifest, and those of its files that are whole."""
         with ExitStack() as held:

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 import data_loader
 from data_loader import BadFile, NoResults, Part, Results
 from domain import limits
-from hub import Head, Hub, HubError, RemoteFile
+from hub import Head, Hub, HubError, RemoteFile, Unreachable
 from service.last_good import Damaged, LastGood, Manifest, SavedFile, SavedRows
 from service.stale import GoodRows, still_needed, with_stale
 from service.threads import each
@@ -82,7 +82,11 @@ class HubSource:
             if saved and (not held or (saved.checked_at > held.checked_at and saved.revision != held.revision)):
                 held = self.at_start() or held
         remote = self._list(head, held)
-        contents = self._fetch(head.revision, remote, saved, progress)
+        try:
+            contents = self._fetch(head.revision, remote, saved, progress)
+        except Unreachable:
+            self._copy.keep_listing(head.revision, remote)
+            raise
         digests = {path: hashlib.sha256(content).hexdigest() for path, content in contents.items()}
         files = tuple(SavedFile(file.path, file.oid, digests.get(file.path), file.size) for file in remote)
         if held and held.whole and (held.revision, held.files) == (head.revision, files):
@@ -105,7 +109,7 @@ class HubSource:
 
         known = {file.path for file in held.files} if held else set()
         expected = known if head.paths is None else head.paths
-        remote = self._hub.parquet_files(self.dataset, head.revision)
+        remote = self._copy.take_listing(head.revision) or self._hub.parquet_files(self.dataset, head.revision)
         if absent := expected - {file.path for file in remote}:
             left_out = set(filter(is_there, absent))
             remote = self._hub.parquet_files(self.dataset, head.revision)

@@ -122,7 +122,7 @@ class Store:
         several commands. Facts from a cache in format 1 are fetched again whatever `rankings` says.
         """
         usable = self._loaded is not None and self._loaded.whole
-        limit = f" It gets {seconds:g} s, and then the data at hand is used." if usable else ""
+        limit = f" After {seconds:g} s, what is already here will be used." if usable else ""
         has_old_facts = bool(self._old_heads) or not all(facts.fetched_at for facts in self._hub_data.facts.values())
         done = threading.Event()
 

@@ -123,6 +123,7 @@ def test_files_that_arrived_before_a_refresh_failed_are_not_fetched_again(hub, s
     second = Store(Settings())
     second.refresh_within(60, rankings=False, on_wait=print)
     assert (default_stack(second), hub.count("next.parquet"), list(home.rglob("*.fetched"))) == (NEXT, 1, [])
+    assert hub.count(f"/tree/{hub.revision}") == 1
 
 
 def test_rankings_that_arrived_before_a_refresh_failed_are_not_fetched_again(hub):
