@@ -4,7 +4,7 @@ import inspect
 from typing import Any
 
 import gradio as gr
-from gradio.blocks import BlockFunction
+from gradio.block_function import BlockFunction
 
 
 class ToolBlocks(gr.Blocks):

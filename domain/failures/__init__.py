@@ -113,10 +113,13 @@ def _most_likely(lines: list[Line]) -> Failure:
     raised = [line for line in lines if line.raised and not line.wrapper]
     # The runtime's errors surface as a RuntimeError. Any other class is a failure in its own right.
     own = [line for line in raised if "RuntimeError" not in line.text]
-    last_story = own[-1].story if own and own[-1] is raised[-1] else 0
+    ending = lines
+    if raised:
+        may_follow = raised[-1] not in own[-1:]
+        ending = [line for line in lines if line.story >= raised[-1].story or (may_follow and line.loud)]
     for kind, pattern in _PATTERNS:
-        since = last_story if kind.name in _SURVIVABLE and "LOAD FAILED" not in pattern.pattern else 0
-        matching = [line for line in lines if line.story >= since and pattern.search(line.text)]
+        is_survivable = kind.name in _SURVIVABLE and "LOAD FAILED" not in pattern.pattern
+        matching = [line for line in (ending if is_survivable else lines) if pattern.search(line.text)]
         if not matching:
             continue
         line = next((line for line in matching if _CODE.search(line.text)), matching[0])

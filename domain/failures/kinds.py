@@ -46,7 +46,7 @@ _KINDS = (
         "or use an instance with more RAM.",
         signs=_any(
             r"\[F137\]|was forcibly killed|neuronx?-cc failed with (?:-9|137)\b",
-            r"(?:^|\dZ? {1,9}|[:|.] {1,9}|\] ?)Killed(?:$|:|  | process| python| torchrun)",
+            r"(?:^|\dZ? {1,9}|[:|.+] {1,9}|\] ?)(?:Killed(?:\.?\s?$|:| process)|[Kk]illed(?:  | python| torchrun))",
             r"Signal 9 \(SIGKILL\)|(?:with|by) (?:signal |<Signals\.)?SIGKILL|OOMKilled|oom[-_]kill",
             r"NRT_FAIL_HOST_MEM_ALLOC|Failed to alloc(?:ate)? (?:HOST memory|.{0,60}on HOST)",
             r"\bMemoryError\b|_ArrayMemoryError|std::bad_alloc|Cannot allocate memory|DefaultCPUAllocator: ",
@@ -58,8 +58,8 @@ _KINDS = (
         "Cores in use",
         "The run asked for more Neuron cores than are free. Run neuron-ls and stop what holds them, "
         "such as a notebook or an earlier run. If nothing does, ask for fewer cores or give the container more chips.",
-        signs=r"Neuron ?Core(?:\(s\)|s)? (?:are )?not available|NRT_EXEC_NC_BUSY|NRT_LOAD_NOT_ENOUGH_NC",
-        hints=r"(?i:cores? (?:is |are )?(?:busy|already in use))|/dev/neuron.{0,40}resource busy",
+        signs=r"Neuron ?[Cc]ore(?:\(s\)|s)? (?:are )?not available|NRT_EXEC_NC_BUSY|NRT_LOAD_NOT_ENOUGH_NC",
+        hints=r"(?i:cores? (?:is |are )?(?:busy|already in use)|(?:/dev/neuron|neuron ?core).{0,40}resource busy)",
     ),
     Kind(
         "no_device",
@@ -133,10 +133,11 @@ _KINDS = (
             r"(?:neuronx-cc|libneuronpjrt-path|neuron-ls): (?:command )?not found|dtype size changed",
             r"No such file or directory: '(?:neuronx-cc|libneuronpjrt-path)'|No matching distribution found",
             r"Error: neuronx-cc is not installed|Could not find a version that satisfies",
+            r"module 'torch' has no attribute 'neuron'|operator torchvision::\w{1,40} does not exist",
             r"Unable to determine Neuron Driver version|requires Neuron Driver version|(?i:driver.{0,40}incompatible)",
             r"NRT_UNSUPPORTED_NEFF_VERSION|NEFF version mismatch|device type at start of device string: neuron",
         ),
-        r"\b(?:ImportError|ModuleNotFoundError):|ResolutionImpossible",
+        r"\b(?:ImportError|ModuleNotFoundError):|ResolutionImpossible|Error: .{0,200}install it with .?pip install",
     ),
     Kind(
         "compiler_bug",
@@ -145,7 +146,7 @@ _KINDS = (
         "and report the error to AWS with the log.",
         signs=_any(
             r"NCC_I[A-Z]{2,4}\d{3}|\[INTERNAL_ERROR\]|(?:neuronx?-cc|COMPILATION FAILED).{0,60}\bINTERNAL_ERROR",
-            r"Internal tensorizer error|\[(?:TEN404|NLA001)\]",
+            r"^INTERNAL_ERROR\b|Internal tensorizer error|\[(?:TEN404|NLA001)\]",
         ),
         hints=r"Internal Compiler Error|(?:\bcc|(?i:compiler)) terminated abnormally",
     ),
@@ -168,7 +169,7 @@ _KINDS = (
         signs=_any(
             r"access (?:a )?gated repo|Access to model .{0,200} is restricted|Repository Not Found for",
             r"is not a local folder and is not a valid model identifier|couldn't connect to 'https://huggingface",
-            r"Invalid user token|(?i:offline mode is enabled)|(?:401|403|429) Client Error.{0,80}huggingface\.co",
+            r"Invalid user token|(?i:offline ?mode ?is ?enabled)|(?:401|403|429) Client Error.{0,80}huggingface\.co",
         ),
         hints=_any(
             r"(?:GatedRepo|(?:Repository|Revision|LocalEntry|LocalToken)NotFound|HfHubHTTP|HFValidation)Error",

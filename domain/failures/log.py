@@ -18,6 +18,8 @@ _PREFIXES = re.compile(
         [^|]{0,60}%\|[^|]{0,200}\|[^\]]{0,80}\]                     # a progress bar that never ended its line
       | \[(?!Errno|[A-Z_]{1,9}\d{3}\])[^\]]{0,60}\](?:<std\w{3}>)?:?  # [rank0]:, but not a code
       | \([\w\ ]{0,40}pid=[^)]{0,40}\) | [\w.-]{1,40}[-_]\d{1,3}\ {1,20}\| | (?i:rank)\ ?\d{1,4}:
+      | [|>](?=\ ) | \d{1,4}:(?=\ ) | \#\d{1,3}\ [\d.]{1,9} | [\w.]{1,60}\ -(?=\ [A-Z]{4,8}\ -)
+      | \w{3}\ [\d\ ]\d\ [\d:]{8}\ \S{1,80}\ \S{1,80}:                # syslog
       | [EFIW]\d{4}\ [\d:.]{8,20}\ [^\]]{0,120}\]                   # glog and torch
       | (?:\d{1,4}[-/]\w{2,3}(?:[-/]\d{2,4})?[T\ ])?\d\d:\d\d:\d\d[\d.,:+Z]{0,20}(?:\ [AP]M|\ -)?
         (?:\ {1,9}[\d:]{1,20}(?=\ ))?                               # a time, and a process id
@@ -28,7 +30,10 @@ _PREFIXES = re.compile(
     )\ ?){0,12}""",
     re.VERBOSE,
 )
-_QUIET = r"\b(?:WARN|WARNING|INFO|DEBUG)\b|[Ww]arning[:\]]|(?:^|[\[ :])[WI]\d{4} |\[W |\d: [WI] "
+_QUIET = (
+    r"\b(?:WARN|WARNING|INFO|DEBUG)\b|[Ww]arn(?:ing)?[:\]]|^[Ww]arning |warnings\.warn\("
+    r"|(?:^|[\[ :])[WI]\d{4} |\[W |\d: [WI] "
+)
 _LOUD = (
     r"\b(?:ERROR|FATAL|CRITICAL|FAILED)\b|(?i:\berror|\bfatal):|\d: [EF] |error message="
     r"|Segmentation fault|\(SIG[A-Z]{3,4}\)"
@@ -47,7 +52,7 @@ _WRAPPER = re.compile(
     r"ChildFailedError|Process(?:Raised|Exited)Exception|CalledProcessError|BrokenProcessPool|SignalException|SystemExit"
     r"|neuronx?-cc failed with \d|Neuron [Rr]untime (?:could not|cannot) be initialized|failed \(exitcode|\.py FAILED"
     r"|(?i:see (?:the )?(?:root cause |errors? |logs? )?above)|Connection (?:closed|reset) by peer|nrt_infodump"
-    r"|failed in the TorchScript interpreter|Process completed with exit code"
+    r"|failed in the TorchScript interpreter|Process completed with exit code|KeyboardInterrupt"
 )
 
 
@@ -94,12 +99,14 @@ def read(log: str, wanted: Iterable[str]) -> list[Line]:
     log = "\n".join(_folded(log.replace("\r\n", "\n").replace("\r", "\n")))
     log = _excerpt(log, wanted) if len(log) > _READ_WHOLE else plain(log)
     lines: list[Line] = []
-    story, link = 0, ""
+    story, link, ignored = 0, "", False
     for text, message, after_frame in _without_frames(_without_bystanders(log.splitlines())):
         if message.startswith(_CHAINED):
             link = message
+        elif message.startswith("Exception ignored"):  # while Python cleaned up, often after the real error
+            ignored = True
         elif _TRACEBACK in message:
-            story += not link
+            story += not link and not ignored
         elif lines and lines[-1].raised and lines[-1].text.endswith("Error:") and not _EXCEPTION.match(message):
             lines[-1] = lines[-1]._replace(text=f"{lines[-1].text} {message}")
         else:
@@ -107,10 +114,11 @@ def read(log: str, wanted: Iterable[str]) -> list[Line]:
             raised = bool(_EXCEPTION.match(message) or (after_frame and _ANY_CLASS.match(message)))
             # `raise RuntimeError(…) from cause` passes an error on. Any other class says something of its own.
             passes_on = link.startswith(_CHAINED[0]) and message.startswith(("RuntimeError", "Exception"))
-            quiet = bool(level and level["quiet"]) and not (after_frame and text == message and raised)
+            quiet = (ignored and raised) or bool(level and level["quiet"])
             wrapper = passes_on or bool(_WRAPPER.search(text))
             lines.append(Line(text, quiet, bool(level) and not quiet, raised, wrapper, story))
-            link = "" if raised else link
+            if raised:
+                link, ignored = "", False
     return lines
 
 

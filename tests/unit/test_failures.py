@@ -128,6 +128,13 @@ LOGS = [
     ("runtime", "odd state", runtime("NRT:init", "odd state")),
     ("out_of_memory", "NRT_RESOURCE", runtime("NRT:nrt_infodump", "NRT_RESOURCE") + runtime("NRT:nrt_infodump", "2")),
     ("compiler_bug", "[TEN404]", f"Failed compilation with {['cc'] * 99}: 08:15:02Z [TEN404] Internal error"),
+    ("host_memory", "zsh: killed", "zsh: killed     python3 serve.py"),
+    ("host_memory", "RuntimeError: worker", raising("RuntimeError: worker 2 is killed by signal: Killed.")),
+    ("installation", "AttributeError", raising("AttributeError: module 'torch' has no attribute 'neuron'")),
+    ("other", "RuntimeError: odd", "skipping libcuda.so: cannot open shared object\n" + raising("RuntimeError: odd")),
+    ("other", "KeyError", f"{KEY_ERROR}Exception ignored in: <function __del__>\n{raising('AttributeError: x')}"),
+    ("other", "KeyError", KEY_ERROR + raising("KeyboardInterrupt")),
+    ("other", "KeyError", f"warning [NCC_IXYZ001] slow\n  warnings.warn('NRT_RESOURCE is low')\n{KEY_ERROR}"),
     ("other", "the pass gave up", f"ERROR 5 [Backend]: the pass gave up\n{NO_GRAPH}"),
     ("other", "RuntimeError: neuronx-cc failed with 70", NO_GRAPH),
     ("other", "error: RPC failed", "error: RPC failed; stream closed: INTERNAL_ERROR (err 2)\nfatal: early EOF"),
@@ -159,6 +166,14 @@ def test_logs_as_users_paste_them(kind, cause, log, noise):
     [
         *("[rank3]: ", "[default0]:[rank0]: ", "[1,0]<stderr>:", "2026-11-09T08:15:02.1234567Z ", "web-1  | ", "E   "),
         *("(EngineCore pid=7) ERROR 11-09 08:15:02 [core.py:9] ", "11/09/2026 08:15:02 AM ERROR 77 [neuronx-cc]: "),
+        *(
+            "> ",
+            "    | ",
+            "3: ",
+            "#12 3.456 ",
+            "Nov  9 08:15:02 host python[7]: ",
+            "2026-11-09 08:15:02,1 - a - ERROR - ",
+        ),
         "[rank0]:E1109 08:15:02.100000 310 torch/x.py:12] ",
     ],
 )
