@@ -1,9 +1,10 @@
 """The POST routes under /api/v1. A body is the file itself: it is read in memory and never stored."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
-from anyio import to_thread
+from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Request
 from fastapi import Query as FromUrl
 from fastapi.responses import JSONResponse
@@ -24,6 +25,8 @@ from views.waiting import off_the_pool
 
 _LOOKUP_SECONDS = 20.0
 _THOROUGH_MODELS = 100
+_LARGE_BODIES = CapacityLimiter(1)
+R = TypeVar("R")
 
 
 class ChosenStack(schemas.StackParams):
@@ -58,16 +61,16 @@ def post_routes(lookup: Lookup) -> APIRouter:
 
 
 async def explain_log(state: State, content: bytes, choice: StackChoice) -> Explanation:
-    found = await to_thread.run_sync(lambda: reports.explanation(state, choice, failure_in(content)))
+    found = await to_thread.run_sync(reports.explanation, state, choice, await _parse(failure_in, content))
     return Explanation.of(state, found)
 
 
 async def match_listing(state: State, content: bytes) -> StackMatch:
-    return StackMatch.of(state, await to_thread.run_sync(environment.match, content, state.require().catalog))
+    return StackMatch.of(state, await _parse(partial(environment.match, catalog=state.require().catalog), content))
 
 
 async def check_list(lookup: Lookup, content: bytes, choice: StackChoice) -> dict[str, Any]:
-    wanted = await to_thread.run_sync(checklist.read_models, lookup.store.state, content)
+    wanted = await _parse(partial(checklist.read_models, lookup.store.state), content)
     report = await to_thread.run_sync(checklist.begin, lookup, wanted, choice)
     # One long list must not spend every visitor's Hub budget on refining its estimates.
     steps = checklist.fill(
@@ -93,6 +96,12 @@ async def read_body(request: Request, most: int, what: str) -> bytes:
     except ClientDisconnect:
         raise BadInput(f"The {what} was cut short. Send it again.") from None
     return bytes(content)
+
+
+async def _parse(parse: Callable[[bytes], R], content: bytes) -> R:
+    """Large bodies take turns, as each needs a core and several times its size in memory."""
+    is_large = len(content) > limits.REQUEST_BYTES
+    return await to_thread.run_sync(parse, content, limiter=_LARGE_BODIES if is_large else None)
 
 
 def _body(description: str, most: int) -> dict[str, Any]:
