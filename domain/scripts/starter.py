@@ -5,8 +5,8 @@
     python3 run.py                      load the model on Trainium and generate a few words
     python3 run.py --cpu [--ranks N]    rehearse the same steps on any machine
 
-It needs torch, transformers and accelerate, and pillow for images. It only reads the model's files.
-It exits 0 only if the model generated text.
+It needs torch, transformers and accelerate. Image models also need pillow, and some need torchvision.
+It only reads the model's files, and exits 0 only if the model generated text.
 """
 
 import argparse
@@ -53,11 +53,13 @@ def split(config, ranks):
     from transformers.distributed import DistributedConfig
 
     sharding, text = SHARDING, config.get_text_config()
-    if sharding == "unknown":
-        splits_layers = any("*" in key for key in text.base_model_tp_plan or {})
-        sharding = "tensor" if splits_layers else "expert" if text.base_model_ep_plan else "none"
+    plan, heads = text.base_model_tp_plan or {}, text.to_dict().get("num_key_value_heads")
+    if sharding == "unknown":  # only a layer's key has a *
+        sharding = "tensor" if any("*" in key for key in plan) else "expert" if text.base_model_ep_plan else "none"
     if sharding == "none":
         raise ValueError(f"Transformers has no plan to split this model's layers. Use one rank, not {ranks}.")
+    if plan.get("layers.*.self_attn.k_proj") == "colwise" and isinstance(heads, int) and heads % ranks:
+        raise ValueError(f"{ranks} ranks cannot share {heads} key-value heads. Use a number that divides {heads}.")
     return DistributedConfig(tp_size=ranks, ep_size=ranks if sharding == "expert" else 1)
 
 
@@ -65,7 +67,8 @@ def load(folder, device, ranks):
     import torch
     from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
 
-    options = {"dtype": torch.bfloat16, "trust_remote_code": False, "output_loading_info": True}
+    options = {"dtype": torch.bfloat16, "output_loading_info": True}
+    options |= {"trust_remote_code": False, "use_kernels": False}  # both would run code from the Hub
     if ranks > 1:
         options["distributed_config"] = split(AutoConfig.from_pretrained(folder, trust_remote_code=False), ranks)
         torch.distributed.init_process_group("gloo" if device == "cpu" else device)
@@ -96,6 +99,8 @@ def prompt(folder):
         chat = [{"role": "user", "content": question}]
         text = reader.apply_chat_template(chat, add_generation_prompt=True, tokenize=False)
         options["add_special_tokens"] = False  # the template has added them
+    if not tokenizer.encode(text, add_special_tokens=False):  # without its files, a tokenizer loads empty
+        raise ValueError("The tokenizer is missing. Save it beside the weights.")
     return tokenizer, reader(text=[text], **options)
 
 
@@ -113,21 +118,16 @@ def generate(folder, device, ranks):
         compiling = {"compile_config": CompileConfig(backend=device, fullgraph=False, dynamic=False, mode="default")}
     tokenizer, inputs = prompt(folder)
     model = load(folder, device, ranks)
-    length = inputs["input_ids"].shape[1]
-    output = model.generate(
-        **inputs,
-        **compiling,
-        do_sample=False,
-        num_beams=1,
-        max_new_tokens=NEW_TOKENS,
-        pad_token_id=tokenizer.pad_token_id,
-        use_cache=True,  # training often leaves it off
-        cache_implementation="static",
-        max_cache_len=CACHE,
-        prefill_chunk_size=length if IMAGES else CHUNK,  # some models cannot take a picture in pieces
-        output_logits=True,
-        return_dict_in_generate=True,
-    )
+    options = {**inputs, **compiling, "do_sample": False, "num_beams": 1, "max_new_tokens": NEW_TOKENS}
+    options |= {"use_cache": True, "cache_implementation": "static", "max_cache_len": CACHE}
+    options |= {"pad_token_id": tokenizer.pad_token_id, "output_logits": True, "return_dict_in_generate": True}
+    output = None
+    if not IMAGES:  # some releases drop the picture from a prompt that is read in chunks
+        try:
+            output = model.generate(**options, prefill_chunk_size=CHUNK)
+        except (AttributeError, RuntimeError, ValueError) as error:  # as Falcon and Mamba do
+            print(f"Reading the prompt in chunks failed, so it is read whole and not compiled. The error: {error}")
+    output = output or model.generate(**options)
     if ranks > 1:
         torch.distributed.destroy_process_group()
     if any(logits.isnan().any() for logits in output.logits):
