@@ -2,13 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 export GRADIO_ANALYTICS_ENABLED := False
 
-.PHONY: run test lint bench check-live screenshot browser releases
+.PHONY: run test test-real lint bench check-live screenshot browser releases
 
 run: .venv/installed
 	$(BIN)/python app.py $(ARGS)
 
 test: browser
 	$(BIN)/python -m pytest $(ARGS)
+
+# Needs the network: real Transformers and CPU torch, and small models from the Hub.
+test-real: browser .venv-real/installed
+	$(BIN)/python -m pytest -p tests.real.downloads -rsfE tests/real $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -42,4 +46,10 @@ $(BIN)/python:
 
 .venv/installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -e '.[dev]'
+	touch $@
+
+# Apart from .venv, where torch and Transformers must be absent, as they are for the app.
+.venv-real/installed: tests/real/requirements.txt | $(BIN)/python
+	$(PYTHON) -m venv .venv-real
+	.venv-real/bin/python -m pip install --quiet --no-compile -r $<
 	touch $@
