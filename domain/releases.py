@@ -50,11 +50,12 @@ def releases_with(model_type: str) -> tuple[str, ...]:
 
 
 def has_class(version: str, name: str) -> bool:
-    """Whether that release exports this model class. Case is ignored, as old checkpoints say `LLaMAForCausalLM`.
+    """Whether that release exports this model class.
 
+    Case and underscores are ignored, as checkpoints say `LLaMAForCausalLM`, and `KimiK25…` for `Kimi_K25…`.
     A type can load under another class's name: `exaone` checkpoints say `ExaoneForCausalLM`, and load as Llama.
     """
-    return version in _classes().get(name.lower(), ())
+    return version in _classes().get(_plain(name), ())
 
 
 @cache
@@ -72,7 +73,7 @@ def _classes() -> dict[str, tuple[str, ...]]:
     table: dict[str, tuple[str, ...]] = {}
     for stem, span, *endings in map(str.split, _lines("release_classes.txt")):
         for ending in endings:
-            name = (stem + ending.removeprefix("-")).lower()
+            name = _plain(stem + ending.removeprefix("-"))
             table[name] = table.get(name, ()) + _run(span)
     return table
 
@@ -82,6 +83,10 @@ def _run(span: str) -> tuple[str, ...]:
     first, last = span.split("..")
     known = versions()
     return known[known.index(first) : known.index(last or known[-1]) + 1]
+
+
+def _plain(name: str) -> str:
+    return name.lower().replace("_", "")
 
 
 def _after(prefix: str, words: Iterable[str]) -> tuple[str, ...]:

@@ -75,6 +75,7 @@ def test_a_type_arrives_with_a_release():
         ("LLaMAForCausalLM", True),
         ("GPT2LMHeadModel", True),
         ("BertModel", True),
+        ("KimiK25ForConditionalGeneration", True),
         ("xLSTMForCausalLM", True),
         ("LlamaForCausalLMEagle3", False),
         ("LlamaConfig", False),
