@@ -4,17 +4,18 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 from cachetools import LRUCache
 
-from domain.facts import STANDING_TASKS, HubData, ModelFacts
+from domain.facts import DEFAULT_TASK, STANDING_TASKS, HubData, ModelFacts
 from domain.ids import Key, key_of
 from domain.results import EXCLUDED, FAIL, PASS, UNTESTED, Run
 from domain.search import Indexes, SearchIndex
-from domain.stacks import Stack, Stacks
+from domain.stacks import DEFAULT_LIBRARY, Stack, Stacks
 
 R = TypeVar("R")
 
@@ -89,6 +90,7 @@ class Catalog:
         self.tasks = tasks_to_rank(self.models)
         self.search = SearchIndex([model.id for model in self.models])
         self._result_codes: dict[Stack, Indexes] = {}
+        self._dates: dict[Stack, datetime | None] = {}
         self._kept: LRUCache[Hashable, Any] = LRUCache(32)
         self._lock = threading.Lock()
 
@@ -114,6 +116,24 @@ class Catalog:
         """The models that were run on a stack, most downloaded first."""
         models = (self.models[index] for index in self._rows[stack])
         return [(model, run) for model in models if (run := model.run_on(stack))]
+
+    def any_row(self, stack: Stack) -> Run:
+        """One that gives the stack's package versions, as a run does and an exclusion may not."""
+        rows = (self.models[index].rows[stack] for index in self._rows[stack])
+        return next((row for row in rows if row.ran), self.models[self._rows[stack][0]].rows[stack])
+
+    def tested_until(self, stack: Stack) -> datetime | None:
+        """The date of the stack's last row."""
+        if stack not in self._dates:
+            dates = (self.models[index].rows[stack].tested_at for index in self._rows[stack])
+            self._dates[stack] = max(filter(None, dates), default=None)
+        return self._dates[stack]
+
+    def usual_task(self, stack: Stack) -> str:
+        """The task to rank by when none was chosen: one that the stack's library has."""
+        if stack.library == DEFAULT_LIBRARY:
+            return DEFAULT_TASK
+        return next((model.task for model, _ in self.runs_on(stack) if model.task), DEFAULT_TASK)
 
     def result_codes(self, stack: Stack) -> Indexes:
         """Each model's result on a stack, as a place in `results`."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from domain.catalog import Catalog, Model
 from domain.failures import Failure, failure_of
-from domain.results import Run
+from domain.results import Run, doubt_about
 from domain.stacks import Stack, version_key
 
 # A change is large when it passes both: the ratio of the larger value to the smaller, and their difference.
@@ -31,7 +31,10 @@ class Change(NamedTuple):
                 return "Not in that sweep."
             if not run.ran:
                 return f"Excluded: {run.text('exclusion') or 'no reason recorded'}"
-        return self.failure.line if self.failure else None
+        if self.failure:
+            return self.failure.line
+        now, earlier = (doubt_about(run) if run else None for run in (self.after, self.before))
+        return f"Now: {now}." if now else f"Before: {earlier}." if earlier else None
 
 
 class Shift(NamedTuple):
@@ -58,6 +61,11 @@ class Comparison:
     dropped: list[Change] = field(default_factory=list)
     unchanged: list[Change] = field(default_factory=list)
     shifts: list[Shift] = field(default_factory=list)
+
+    @property
+    def doubted(self) -> list[Change]:
+        """Passes on both, with an output check that disagreed on one or both."""
+        return [c for c in self.unchanged if any(run and doubt_about(run) for run in (c.before, c.after))]
 
     @property
     def run_on_both(self) -> int:

@@ -23,5 +23,9 @@ class NotLoaded(Refusal):
     """The results that would answer the question are not loaded."""
 
 
+class Busy(Refusal):
+    """There is too much heavy work waiting. Asking again soon may work."""
+
+
 def unknown_value(name: str, value: str, known: Iterable[str]) -> BadInput:
     return BadInput(f"Unknown {name} “{value}”. Known: {', '.join(dict.fromkeys(known)) or 'none'}.")

@@ -1,25 +1,41 @@
-"""Estimates for models with no run on a stack. docs/estimates.md gives the rules and their limits."""
+"""Estimates for models with no run on a stack: five checks, and the verdict that follows from them all.
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Literal, get_args
+docs/estimates.md gives the rules and their limits.
+"""
+
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
+from cachetools import LRUCache
+from numpy.typing import NDArray
 
-from domain import hardware, scope
+from domain import evidence, hardware, scope, sizing
+from domain.case import Case
 from domain.catalog import Catalog, Model
 from domain.facts import ModelFacts
+from domain.findings import CheckName, Finding
 from domain.ids import Key, key_of
-from domain.relatives import Peers, Relative, same_architecture, same_size
+from domain.known import MAX_CHAIN as MAX_CHAIN
+from domain.known import Known
+from domain.known import Learned as Learned
+from domain.relatives import Peers, Relative
 from domain.results import doubt_about
 from domain.search import Indexes
+from domain.sizing import Size as Size
 from domain.stacks import Stack
-from domain.words import compact, gigabytes, plural
 
 Verdict = Literal["likely", "mixed", "unlikely", "out_of_scope", "unknown"]
-Rule = Literal["own_run", "scope", "base", "architecture", "none"]
+Rule = Literal["own_run", "scope", "sharding", "base", "architecture", "none"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
-MAX_CHAIN = 8
+_KEPT_BYTES = 16_000_000
+
+
+class _Kept(NamedTuple):
+    values: NDArray[Any]
+    is_set: NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -33,7 +49,17 @@ class Estimate:
     basis: str = ""
     """The reason in two or three words, for a table."""
     instead: str | None = None
-    """For a model that is out of scope, the id of its original or base."""
+    """For an adapter or a quantized copy, the id of the model that it is made from."""
+    checks: Sequence[Finding] = ()
+    size: Size = Size(None, "")  # noqa: RUF009 - it is frozen
+
+    def check(self, name: CheckName) -> Finding:
+        return next(finding for finding in self.checks if finding.name == name)
+
+    @property
+    def objection(self) -> Finding | None:
+        """The first check that says no."""
+        return next((finding for finding in self.checks if finding.state == "no"), None)
 
     @property
     def warnings(self) -> list[str]:
@@ -42,217 +68,142 @@ class Estimate:
         return [*self.cautions, *(f"The pass of {name} is in doubt: {doubt}." for name, doubt in doubts if doubt)]
 
     @property
+    def donors(self) -> list[Relative]:
+        """The relatives whose recipe a likely model could borrow: clean passes first, then the nearest."""
+        passing = self.evidence if self.verdict == "likely" else ()
+        return sorted(passing, key=lambda relative: not relative.run.clean_pass)
+
+    @property
     def donor(self) -> Relative | None:
-        """The nearest passing relative, whose recipe a likely model can borrow."""
-        return self.evidence[0] if self.verdict == "likely" else None
+        return next(iter(self.donors), None)
 
 
-@dataclass(frozen=True)
-class Size:
-    cores: int | None
-    reason: str
+def _size(sized: sizing.Sizing) -> Size:
+    reason = f"{sized.size.text} {sized.sharding.text}" if (sized.needed or 0) > 1 else sized.size.text
+    return Size(sized.cores, reason, sized.cores or sized.needed)
 
 
-@dataclass(frozen=True)
-class Learned:
-    """What visitors' look-ups have added since the catalog was built."""
-
-    facts: Mapping[Key, ModelFacts] = field(default_factory=dict)
-    """Under the id that was asked for, which may be an old name."""
-    kv_heads: Mapping[Key, int | None] = field(default_factory=dict)
+def _conclude(case: Case) -> Estimate:
+    found = evidence.gather(case)
+    sized = sizing.measure(case, found.relatives)
+    checks = (scope.check_format(case), scope.check_library(case), sized.size, sized.sharding, found.finding)
+    limits = [check for check in checks[:3] if check.state == "no"]
+    verdict: Verdict
+    rule: Rule
+    if limits:
+        # The advice is the last one's: the original weights are no way out if they do not load or fit either.
+        text, brief = " ".join(check.text for check in limits), ", ".join(check.brief for check in limits)
+        verdict, rule, deciding = "out_of_scope", "scope", limits[-1]._replace(text=text, brief=brief)
+        sized = sized._replace(cores=None, needed=sized.cores or sized.needed)
+    elif sized.sharding.state == "no":
+        verdict, rule, deciding = "unlikely", "sharding", sized.sharding
+    elif found.outcome == "likely" and sized.needed and not sized.cores:
+        verdict, rule, deciding = "unknown", "sharding", sized.sharding._replace(brief="no core count is known to work")
+    else:
+        verdict, rule, deciding = found.outcome, found.source, found.finding
+    return Estimate(
+        verdict,
+        rule,
+        deciding.text,
+        found.relatives,
+        [*(found.cautions if rule == found.source else ()), *sized.cautions],
+        deciding.advice,
+        deciding.brief,
+        case.facts.original if case.facts and not case.own_runs else None,
+        checks,
+        _size(sized),
+    )
 
 
 class Estimator:
-    """A catalog and the facts learned on top of it. The table, panel and API all ask this, so they agree."""
+    """Judges models by what is known. The table, panel and API all ask this, so they agree."""
 
     def __init__(self, catalog: Catalog, learned: Learned, earlier: "Estimator | None" = None) -> None:
+        self.known = Known(catalog, learned)
         self.catalog = catalog
         self.learned = learned
         self._peers: dict[Stack, Peers] = {}
-        self._verdicts: dict[Stack, Indexes] = {}
+        self._kept: LRUCache[Hashable, _Kept] = LRUCache(_KEPT_BYTES, lambda kept: kept.values.nbytes)
+        self._lock = threading.Lock()
         if earlier and earlier.catalog is catalog:
             self._peers = earlier._peers
-            if not self._changes_listed_verdicts(earlier.learned):
-                self._verdicts = earlier._verdicts
+            stale = self._listed_models_touched_by(learned.changed_since(earlier.learned))
+            with earlier._lock:
+                for name, kept in list(earlier._kept.items()):
+                    self._kept[name] = kept = _Kept(kept.values.copy(), kept.is_set.copy()) if stale else kept
+                    kept.is_set[stale] = False
 
-    def _changes_listed_verdicts(self, before: Learned) -> bool:
-        now = self.learned.facts
-        changed = {key for key in now.keys() | before.facts.keys() if now.get(key) != before.facts.get(key)}
-        changed |= {key for key, _ in self.learned.kv_heads.items() ^ before.kv_heads.items()}
-        bases = self.catalog.bases | {key_of(facts.base) for facts in now.values() if facts.base}
-        return any(key in bases or self.catalog.find(key) for key in changed)
+    def knowing(self, learned: Learned) -> "Estimator":
+        return self if learned is self.learned else Estimator(self.catalog, learned, self)
 
-    def model(self, model_id: str) -> Model | None:
-        """A listed model, or one that was looked up, under any of its names."""
-        if listed := self.catalog.find(model_id):
-            return listed
-        facts = self.learned.facts.get(key_of(model_id))
-        return (self.catalog.find(facts.id) or Model(facts.id, facts)) if facts else None
+    def judge(self, model: Model, stack: Stack) -> Estimate:
+        return _conclude(self._case(model, stack))
 
-    def facts(self, model: Model) -> ModelFacts | None:
-        return model.facts or self.learned.facts.get(model.key)
+    def by_relatives(self, model: Model, stack: Stack) -> Estimate:
+        """As if the model had never been run, so that the estimate can be tested against its runs."""
+        case = self._case(model, stack)
+        case.own_runs = []
+        found = evidence.from_others(case)
+        size = _size(sizing.measure(case, found.relatives))
+        return Estimate(found.outcome, found.source, found.text, found.relatives, found.cautions, size=size)
 
-    def kv_heads(self, model: Model) -> int | None:
-        return self.catalog.hub.kv_heads.get(model.key) or self.learned.kv_heads.get(model.key)
+    def size(self, model: Model, stack: Stack, estimate: Estimate) -> Size:
+        return estimate.size
+
+    def each(self, name: Hashable, indexes: Indexes, value_of: Callable[[int], Any], kind: type) -> NDArray[Any]:
+        """A value for each of these listed models, worked out once and kept until the model's facts change."""
+        with self._lock:
+            kept = self._kept.get(name)
+            if kept is None:
+                count = len(self.catalog.models)
+                kept = self._kept[name] = _Kept(np.zeros(count, kind), np.zeros(count, bool))
+        for index in indexes[~kept.is_set[indexes]].tolist():
+            kept.values[index], kept.is_set[index] = value_of(index), True
+        return kept.values[indexes]
+
+    def verdict_codes(self, stack: Stack, indexes: Indexes) -> Indexes:
+        """The verdicts of listed models with no run, as places in VERDICTS."""
+        models = self.catalog.models
+        return self.each(stack, indexes, lambda at: VERDICTS.index(self.judge(models[at], stack).verdict), np.int8)
 
     def lacks_heads(self, model: Model) -> bool:
-        facts = self.facts(model)
-        asked = model.key in self.catalog.hub.kv_heads or model.key in self.learned.kv_heads
-        return bool(facts and not asked and not facts.gated and hardware.heads_matter(facts.weight_bytes))
+        facts = self.known.facts(model)
+        if facts is None or facts.gated or self.known.asked_for_heads(model):
+            return False
+        return hardware.heads_matter(facts.weight_bytes) if facts.parameters else bool(facts.base)
 
     def lacking_base(self, model: Model, stack: Stack) -> str | None:
         """The ancestor whose facts would let the lineage be followed further."""
-        for base_id, base in self._ancestors(model):
-            if base is None or self.facts(base) is None:
-                return base_id
+        facts = self.known.facts(model)
+        original = facts.original if facts else None
+        chain = [(original, self.known.model(original))] if original else self.known.ancestors(model)
+        for base_id, base in chain:
+            if base is None or self.known.facts(base) is None:
+                return None if self.known.is_gone(base_id) else base_id
             if base.run_on(stack):
                 break
         return None
 
-    def verdict_codes(self, stack: Stack, indexes: Indexes) -> Indexes:
-        """The verdicts of listed models with no run, as places in VERDICTS."""
-        codes = self._verdicts.get(stack)
-        if codes is None:
-            codes = self._verdicts[stack] = np.full(len(self.catalog.models), -1, np.int8)
-        for index in indexes[codes[indexes] < 0].tolist():
-            codes[index] = VERDICTS.index(self.judge(self.catalog.models[index], stack).verdict)
-        return codes[indexes]
+    # Released before `known` took these over.
+    def model(self, model_id: str) -> Model | None:
+        return self.known.model(model_id)
 
-    def judge(self, model: Model, stack: Stack) -> Estimate:
-        """By the first rule that has evidence."""
-        return self._by_own_run(model, stack) or self._by_scope(model, stack) or self.by_relatives(model, stack)
+    def facts(self, model: Model) -> ModelFacts | None:
+        return self.known.facts(model)
 
-    def by_relatives(self, model: Model, stack: Stack) -> Estimate:
-        """Never uses the model's own runs, so it can be tested against them."""
-        facts = self.facts(model)
-        if facts is None or facts.model_type is None:
-            reason = "Its architecture is not known here, and a name alone is no evidence."
-            return Estimate("unknown", "none", reason, basis="no facts")
-        if base := self._tested_base(model, facts, stack):
-            outcome = "passed" if base.run.passed else "did not pass"
-            reason = f"It is fine-tuned from {base.model.id}, which has the same architecture and size and {outcome}."
-            return _weigh("base", reason, [base], _cautions(facts, [base]))
-        peers, total = self._peers_on(stack).nearest(model, facts)
-        if not peers:
-            kind = facts.model_class or facts.model_type
-            reason = f"No other model of its architecture ({kind}) was run on this stack."
-            return Estimate("unknown", "none", reason, basis="nothing alike was run")
-        passed = sum(peer.run.passed for peer in peers)
-        which = "nearest in size" if facts.parameters else "most downloaded"
-        among = f"the {len(peers)} {which}" if total > len(peers) else str(total)
-        ran = f"This stack ran {plural(total, 'model')} of its architecture ({facts.model_type})"
-        return _weigh("architecture", f"{ran}; {passed} of {among} passed.", peers, _cautions(facts, peers))
+    def kv_heads(self, model: Model) -> int | None:
+        return self.known.kv_heads(model)
 
-    def size(self, model: Model, stack: Stack, estimate: Estimate) -> Size:
-        facts = self.facts(model)
-        if estimate.rule == "scope":
-            return Size(None, "")
-        heads = self.kv_heads(model)
-        for other, run in estimate.evidence:
-            if not (run.passed and run.cores and run.stack.target == stack.target):
-                continue
-            if other is model:
-                return Size(run.cores, "That is what its own run used.")
-            alike = facts and other.facts and same_size(facts.parameters, other.facts.parameters)
-            if alike and (not heads or heads % run.cores == 0 or heads == self.kv_heads(other)):
-                return Size(run.cores, f"That is what {other.id}, of the same size, used.")
-        weights = facts.weight_bytes if facts else None
-        if not weights:
-            return Size(None, "The size of its weights is not known.")
-        room = hardware.degrees_that_hold(weights, stack.target)
-        amount = f"{gigabytes(weights / 1e9)} of bf16 weights"
-        if not room:
-            return Size(None, f"No core count that this app knows for {stack.target} holds {amount}.")
-        cores = hardware.cores_for(weights, heads, stack.target)
-        if cores is None:
-            return Size(
-                None,
-                f"{amount} need at least {room[0]} cores, but no such count up to 16 divides its "
-                f"{plural(heads or 0, 'key-value head')}, as tensor parallelism needs. "
-                "Expert parallelism has no such rule.",
-            )
-        unchecked = " Its key-value heads are not known; the core count must divide them." * (cores > 1 and not heads)
-        return Size(cores, f"That is the fewest with room for {amount}.{unchecked}")
-
-    def _by_own_run(self, model: Model, stack: Stack) -> Estimate | None:
-        elsewhere = [other for other, row in model.rows.items() if row.ran and other != stack]
-        if not elsewhere:
-            return None
-        run = model.rows[self.catalog.stacks.nearest(stack, elsewhere)]
-        outcome = "passed" if run.passed else "did not pass"
-        where, evidence = self.catalog.stacks.label(run.stack), [Relative(model, run)]
-        if run.stack.library != stack.library:
-            # A pass with Diffusers is no sign that Transformers can load the model.
-            limit = scope.Limit("library", f"It was run only with another library. It {outcome} on {where}.")
-            return Estimate("out_of_scope", "scope", limit.reason, evidence, advice=limit.advice, basis=limit.label)
-        cautions = ["That stack has another chip."] * (run.stack.target != stack.target)
-        return _weigh("own_run", f"It {outcome} on the nearest stack that ran it: {where}.", evidence, cautions)
-
-    def _by_scope(self, model: Model, stack: Stack) -> Estimate | None:
-        facts = self.facts(model)
-        limit = scope.limit_in_facts(facts, stack) if facts else None
-        if limit and limit.name == "size" and self.size(model, stack, self.by_relatives(model, stack)).cores:
-            limit = None  # a relative of the same size did fit
-        if limit is None and model.rows:
-            row = model.rows.get(stack) or self.catalog.latest_row(model)
-            if row and row.stack.target == stack.target:
-                limit = scope.limit_in_exclusion(row.text("exclusion") or "")
-        if limit is None:
-            return None
-        instead = facts.base if facts and limit.name in ("adapter", "format") else None
-        original = self.model(instead) if instead else None
-        run = original.run_on(stack) if original else None
-        evidence = [Relative(original, run)] if original and run else []
-        return Estimate(
-            "out_of_scope", "scope", limit.reason, evidence, advice=limit.advice, basis=limit.label, instead=instead
-        )
-
-    def _ancestors(self, model: Model) -> Iterator[tuple[str, Model | None]]:
-        """Up a chain of fine-tunes, until it ends, dangles or meets itself."""
-        seen = {model.key}
-        facts = self.facts(model)
-        while facts and facts.base and facts.relation == "finetune" and len(seen) <= MAX_CHAIN:
-            base = self.model(facts.base)
-            if base and base.key in seen:
-                return
-            yield facts.base, base
-            if base is None:
-                return
-            seen.add(base.key)
-            facts = self.facts(base)
-
-    def _tested_base(self, model: Model, facts: ModelFacts, stack: Stack) -> Relative | None:
-        for _, base in self._ancestors(model):
-            if base and (run := base.run_on(stack)):
-                # Lineage is self-declared, so it counts only where the models really agree.
-                theirs = self.facts(base)
-                if theirs and same_architecture(facts, theirs) and same_size(facts.parameters, theirs.parameters):
-                    return Relative(base, run)
-                return None
-        return None
-
-    def _peers_on(self, stack: Stack) -> Peers:
+    def _case(self, model: Model, stack: Stack) -> Case:
         if stack not in self._peers:
             self._peers[stack] = Peers(self.catalog.runs_on(stack))
-        return self._peers[stack]
+        return Case(self.known, self._peers[stack], model, stack)
 
-
-def _weigh(rule: Rule, reason: str, evidence: list[Relative], cautions: list[str]) -> Estimate:
-    passed = [relative.run.passed for relative in evidence]
-    verdict: Verdict = "likely" if all(passed) else "mixed" if any(passed) else "unlikely"
-    basis = {"own_run": "by its own run", "base": "by its base model"}.get(
-        rule, f"{sum(passed)} of {len(passed)} alike passed"
-    )
-    return Estimate(verdict, rule, reason, evidence, cautions, basis=basis)
-
-
-def _cautions(facts: ModelFacts, relatives: list[Relative]) -> list[str]:
-    cautions = []
-    largest = max(relative.parameters or 0 for relative in relatives)
-    if not facts.parameters:
-        cautions.append("Its size is not known, so it may be far from theirs.")
-    elif largest and facts.parameters > 2 * largest:
-        cautions.append(f"At {compact(facts.parameters)} parameters it is much larger than any of them.")
-    if facts.task and all(relative.model.task not in (None, facts.task) for relative in relatives):
-        cautions.append(f"Its task is {facts.task}, which none of those runs tried.")
-    return cautions
+    def _listed_models_touched_by(self, changed: set[Key]) -> list[int]:
+        if not changed:
+            return []
+        bases = self.catalog.bases | {key_of(facts.base) for facts in self.learned.facts.values() if facts.base}
+        touched = {index for key in changed if (index := self.catalog.index_of(key)) is not None}
+        if not changed.isdisjoint(bases):
+            touched |= {n for n, model in enumerate(self.catalog.models) if model.facts is None or model.facts.base}
+        return list(touched)

@@ -1,5 +1,6 @@
 """Trainium instances, and how many cores a model's weights need."""
 
+import math
 from typing import NamedTuple
 
 CORES_PER_CHIP = 4
@@ -20,7 +21,8 @@ class Instance(NamedTuple):
 INSTANCES = (
     Instance("trn2.3xlarge", "trn2", 4, "Few regions offer it."),
     Instance("trn2.48xlarge", "trn2", 64),
-    Instance("trn3.48xlarge", "trn3", 64, "This instance type is reported, not confirmed by AWS's documentation."),
+    Instance("trn3en.24xlarge", "trn3", 16, "It has an Arm host, and needs SDK 2.34.1."),
+    Instance("trn3.48xlarge", "trn3", 64),
 )
 
 
@@ -33,11 +35,15 @@ def chips_for(cores: int) -> int:
     return -(-cores // CORES_PER_CHIP)
 
 
+def cores_to_hold(weight_bytes: int, target: str) -> int | None:
+    """The fewest cores with room for the weights, or None for a target whose memory is not known."""
+    return math.ceil(weight_bytes / (_CORE_BYTES[target] * USABLE_SHARE)) if target in _CORE_BYTES else None
+
+
 def degrees_that_hold(weight_bytes: int, target: str) -> list[int] | None:
-    """The core counts with room for the weights, or None for a target whose memory is not known."""
-    if target not in _CORE_BYTES:
-        return None
-    return [cores for cores in DEGREES if weight_bytes / cores <= _CORE_BYTES[target] * USABLE_SHARE]
+    """Those of the sweep's core counts that have room."""
+    fewest = cores_to_hold(weight_bytes, target)
+    return None if fewest is None else [cores for cores in DEGREES if cores >= fewest]
 
 
 def cores_for(weight_bytes: int, kv_heads: int | None, target: str) -> int | None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from domain.catalog import Model
-from domain.results import FAIL, Run
+from domain.results import FAIL, Run, doubt_about
 from domain.stacks import Stack, Stacks, library_name, version_key
 from domain.words import listing
 
@@ -20,6 +20,10 @@ class Grid:
     versions: list[str]
     compilers: dict[str, dict[str, Stack]]
     sentence: str
+    advised: Stack | None = None
+    """The stack that the sentence ends by naming, where the newest run is not a clean pass."""
+    advice: str = ""
+    """Those last words."""
 
 
 def grids(model: Model, stacks: Stacks, current: Stack) -> list[Grid]:
@@ -32,15 +36,25 @@ def grids(model: Model, stacks: Stacks, current: Stack) -> list[Grid]:
         for stack in line:
             compilers.setdefault(stack.compiler, {})[stack.library_version] = stack
         versions = sorted({stack.library_version for stack in line}, key=version_key, reverse=True)
-        found.append(Grid(target, library, versions, compilers, _sentence(model, stacks, line[::-1])))
+        sentence, advised = _sentence(model, stacks, line[::-1]), _advised(model, line)
+        advice = f"use {stacks.compiler_name(advised.compiler)} with {advised.library_label}" if advised else ""
+        sentence = f"{sentence}; {advice}." if advice else f"{sentence}."
+        found.append(Grid(target, library, versions, compilers, sentence, advised, advice))
     return found
+
+
+def _advised(model: Model, line: list[Stack]) -> Stack | None:
+    """The newest clean pass, unless that is the newest run anyway."""
+    runs = [run for stack in line if (run := model.run_on(stack))]
+    best = next((run for run in runs if run.clean_pass), None)
+    return best.stack if best and best is not runs[0] else None
 
 
 def _sentence(model: Model, stacks: Stacks, line: list[Stack]) -> str:
     """`line` is oldest first."""
     runs = [run for stack in line if (run := model.run_on(stack))]
     if not runs:
-        return "Not run on any of these stacks."
+        return "Not run on any of these stacks"
     passing, split = [], []
     failing: dict[str, str] = {}
     for compiler, group in groupby(runs, key=lambda run: run.stack.compiler):
@@ -71,10 +85,11 @@ def _sentence(model: Model, stacks: Stacks, line: list[Stack]) -> str:
         start = next(place for place, stack in enumerate(line) if stack.compiler in failing)
         since = best and all((run := model.run_on(stack)) and run.failed for stack in line[start:])
         parts.append(f"{fails} since {names[0]}" if since else f"{fails} on {_some(names, 'compilers')}")
-    if best and not runs[-1].passed:
-        parts.append(f"use {stacks.compiler_name(best.stack.compiler)} with {best.stack.library_label}")
+    if doubted := [run for run in runs if doubt_about(run)]:
+        where = [f"{stacks.compiler_name(run.stack.compiler)} with {run.stack.library_label}" for run in doubted]
+        parts.append(f"its output is in doubt on {_some(where, 'stacks')}")
     sentence = "; ".join(parts)
-    return f"{sentence[0].upper()}{sentence[1:]}."
+    return f"{sentence[0].upper()}{sentence[1:]}"
 
 
 def _versions(runs: list[Run]) -> str:

@@ -3,10 +3,13 @@
 import math
 from bisect import bisect_left
 from collections import defaultdict
+from functools import lru_cache
 from typing import NamedTuple
 
+from domain import releases
 from domain.catalog import Model
 from domain.facts import ModelFacts
+from domain.releases import Support
 from domain.results import Run
 
 MAX_PEERS = 5
@@ -27,9 +30,28 @@ def same_size(first: int | None, second: int | None) -> bool:
 
 
 def same_architecture(first: ModelFacts, second: ModelFacts) -> bool:
-    """A classifier on a language model's body is another architecture, where the class is known."""
-    classes = {first.model_class, second.model_class} - {None}
-    return first.model_type is not None and first.model_type == second.model_type and len(classes) < 2
+    """A classifier or a draft head on a language model's body is another architecture, where the class shows it."""
+    if first.model_type is None or first.model_type != second.model_type:
+        return False
+    if first.model_class and second.model_class:
+        return first.model_class.lower() == second.model_class.lower()
+    return _is_usual(first.model_type, first.model_class or second.model_class)
+
+
+@lru_cache(maxsize=4096)
+def _is_usual(model_type: str, name: str | None) -> bool:
+    """Whether a model of this type whose class is not known can be taken to have this one."""
+    support = releases.support(releases.versions()[-1], model_type)
+    if not (name and support and (support.text_classes or support.image_text_classes)):
+        return True
+    return generates_as(support, model_type, name)
+
+
+def generates_as(support: Support, model_type: str, name: str) -> bool:
+    """Whether a checkpoint of this class is what the type generates text with."""
+    usual = [known.lower() for known in (*support.text_classes, *support.image_text_classes)]
+    # A type that was adopted late may load under another's class: exaone's ExaoneForCausalLM loads as Llama.
+    return name.lower() in usual or bool(usual and name.lower() == f"{model_type.replace('_', '')}forcausallm")
 
 
 class Peers:
@@ -61,6 +83,9 @@ class Peers:
         peers = sorted((peer for peer in window if peer.model is not model), key=distance)
         is_member = bool(family and model.run_on(family[0].run.stack))
         return peers[:MAX_PEERS], len(family) - is_member
+
+    def family(self, facts: ModelFacts) -> list[Relative]:
+        return self._family(facts)[0] if facts.model_type in self._by_type else []
 
     def _family(self, facts: ModelFacts) -> tuple[list[Relative], list[int]]:
         name = facts.model_type, facts.model_class

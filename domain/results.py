@@ -39,6 +39,11 @@ class Run:
         return self.result == PASS
 
     @property
+    def clean_pass(self) -> bool:
+        """A pass that its own output check did not put in doubt."""
+        return self.passed and not doubt_about(self)
+
+    @property
     def ran(self) -> bool:
         return self.result not in (EXCLUDED, UNTESTED)
 

@@ -25,6 +25,8 @@ Costs = NDArray[np.int32]
 
 # What a typed word costs a model. The sum orders the matches.
 WHOLE_IN_NAME, WHOLE, PREFIX, INSIDE, TYPO, ABSENT = -1, 0, 100, 101, 10_000, 1_000_000
+_OTHER_NUMBER = 400
+"""`7b` in `1.7B` or `27B`: still a match, as any piece of an id is, but of another size."""
 MAX_WORDS = 16
 _KEPT_BYTES = 8_000_000
 
@@ -42,8 +44,20 @@ class Matches:
     """For each index; lower is closer."""
     dropped: tuple[str, ...] = ()
     corrected: tuple[tuple[str, str], ...] = ()
+    other_number: NDArray[np.bool_] | bool = False
 
-    EXACT_ID, EXACT_NAME = -2, -1
+    # SAME_NAME is letter for letter; EXACT_NAME ignores separators and the order of the words.
+    EXACT_ID, SAME_NAME, EXACT_NAME, BEGINS_ID = -4, -3, -2, -1
+
+    @property
+    def names_one(self) -> bool:
+        return bool(self.closeness.min(initial=0) <= self.EXACT_NAME)
+
+    @property
+    def tiers(self) -> NDArray[np.int64]:
+        """Coarser than closeness, for a list that has an order of its own."""
+        literal = (self.closeness < 0) & (self.closeness != self.EXACT_NAME)
+        return np.where(literal, self.closeness, self.other_number)
 
     @property
     def note(self) -> str | None:
@@ -111,7 +125,13 @@ class _Text:
         starts = self.starts[at]
         whole = starts & self.ends[last]
         costs = np.full(self.models, ABSENT, np.int32)
-        costs[self.owner[at[self.word[at] == self.word[last]]]] = INSIDE
+        inside = self.word[at] == self.word[last]
+        if needle[:1].isdigit():
+            before = self.bytes[at - 1]
+            in_number = (before == _DOT) | ((before >= ord("0")) & (before <= ord("9")))
+            costs[self.owner[at[inside & in_number]]] = _OTHER_NUMBER
+            inside &= ~in_number
+        costs[self.owner[at[inside]]] = INSIDE
         costs[self.owner[at[starts]]] = PREFIX
         costs[self.owner[at[whole]]] = WHOLE
         costs[self.owner[at[whole & self.in_name[at]]]] = WHOLE_IN_NAME
@@ -120,6 +140,7 @@ class _Text:
 
 class SearchIndex:
     def __init__(self, model_ids: Sequence[str]) -> None:
+        self._ids = model_ids
         self._size = len(model_ids)
         parts = (model_id.lower().replace("\n", " ").rpartition("/") for model_id in model_ids)
         lines = "".join(f"{owner.replace('/', ' ')}/{name}\n" for owner, _, name in parts)
@@ -140,7 +161,8 @@ class SearchIndex:
 
     def find(self, query: str, exact: int | None = None) -> Matches:
         """The models that have the most of the query's words. `exact` is the model that the query is the id of."""
-        typed = _TYPED_WORD.findall(ids.unwrap(query).lower())
+        text = ids.unwrap(query).lower()
+        typed = _TYPED_WORD.findall(text)
         found = [match for word in typed[:MAX_WORDS] for match in self._literal(word)][:MAX_WORDS]
         ignored = tuple(typed[MAX_WORDS:])
         words = [word for word, _ in found]
@@ -164,11 +186,16 @@ class SearchIndex:
         length = sum(len(word.encode()) for word in words)
         is_name = (costs == WHOLE_IN_NAME).all(axis=0) & (self._strict.name_length[indexes] == length)
         is_id = (closeness == WHOLE) & (self._strict.id_length[indexes] == length)
-        closeness[is_name | is_id] = Matches.EXACT_NAME
+        if "/" in text:
+            closeness[[self._ids[index].lower().startswith(text) for index in indexes.tolist()]] = Matches.BEGINS_ID
+        for place in np.flatnonzero(is_name | is_id).tolist():
+            is_same = self._ids[indexes[place]].lower().rpartition("/")[2] == text
+            closeness[place] = Matches.SAME_NAME if is_same else Matches.EXACT_NAME
+        other_number = (costs == _OTHER_NUMBER).any(axis=0)
         if exact is not None:
             closeness[indexes == exact] = Matches.EXACT_ID
         if exact is not None or not len(indexes):
-            return Matches(indexes, closeness)
+            return Matches(indexes, closeness, other_number=other_number)
 
         top = int(closeness.argmin())
         dropped = tuple(word for word, cost in zip(words, costs[:, top], strict=True) if cost == ABSENT)
@@ -177,7 +204,7 @@ class SearchIndex:
             for row, word in enumerate(words)
             if costs[row, top] == TYPO
         )
-        return Matches(indexes, closeness, dropped + ignored, corrected)
+        return Matches(indexes, closeness, dropped + ignored, corrected, other_number)
 
     def _literal(self, word: str) -> list[tuple[str, Costs]]:
         """A typed word with its costs, or its parts if it was typed without separators (`llama8b`)."""

@@ -162,6 +162,10 @@ class Stacks:
     def on_line(self, stack: Stack) -> list[Stack]:
         return [other for other in self.all if other.line == stack.line]
 
+    def newest_on_line(self, stack: Stack) -> Stack:
+        """What a link with this library and target, and no versions, opens."""
+        return self._preferred(self.on_line(stack))
+
     def before(self, stack: Stack) -> Stack | None:
         line = self.on_line(stack)
         return next(iter(line[line.index(stack) + 1 :]), None)

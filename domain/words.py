@@ -10,8 +10,8 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def listing(items: Sequence[str]) -> str:
-    return " and ".join([", ".join(items[:-1]), items[-1]]) if len(items) > 1 else "".join(items)
+def listing(items: Sequence[str], word: str = "and") -> str:
+    return f" {word} ".join([", ".join(items[:-1]), items[-1]]) if len(items) > 1 else "".join(items)
 
 
 def compact(number: int | None) -> str:
@@ -35,6 +35,10 @@ def duration(seconds: int | None) -> str:
 
 def gigabytes(value: float | None) -> str:
     return MISSING if value is None else f"{value:,.1f} GB"
+
+
+def byte_size(count: int) -> str:
+    return f"{count / 1e12:.1f} TB" if count >= 1e12 else gigabytes(count / 1e9) if count >= 1e8 else "under 0.1 GB"
 
 
 def day(moment: datetime | None) -> str:

@@ -11,11 +11,12 @@ from typing import Any, TypeVar
 from cachetools import TTLCache
 
 from domain.catalog import Model
-from domain.estimate import MAX_CHAIN, Learned
+from domain.estimate import Estimator
 from domain.facts import ModelFacts
 from domain.ids import Key, is_valid, key_of
+from domain.known import MAX_CHAIN, Learned
 from domain.stacks import Stack
-from hub import HubError
+from hub import Hub, HubError
 from service import budget
 from service.budget import Budget
 from service.store import Store
@@ -35,9 +36,19 @@ class BudgetSpent(HubError):
         super().__init__("this app has used its budget of Hub look-ups for the next few minutes")
 
 
+class StillWaiting(HubError):
+    """The question goes on, and asking again will get its answer."""
+
+    def __init__(self) -> None:
+        super().__init__("the Hub did not answer in time")
+
+
 class HubLookups:
-    def __init__(self, store: Store, calls: int = budget.VISITOR_CALLS) -> None:
+    def __init__(self, store: Store, calls: int = budget.VISITOR_CALLS, hub: Hub | None = None) -> None:
         self._store = store
+        self._hub = hub or store.hub
+        self.learned = store.state.estimator.learned if store.state.estimator else Learned()
+        """All that has been found so far. The store is told too, for the requests that come later."""
         self._calls = Budget(calls)
         self._reserve = calls // 4  # what lists and searches leave to people who ask about one model
         self._files = Budget(budget.CONFIG_FILES)
@@ -48,25 +59,30 @@ class HubLookups:
         self._failures: TTLCache[Hashable, Future[Any]] = TTLCache(_CACHED, _FAILURE_SECONDS)
         self._facts: TTLCache[Key, ModelFacts] = TTLCache(_CACHED, _CACHED_SECONDS)
         self._heads: TTLCache[Key, int | None] = TTLCache(_CACHED, 24 * _CACHED_SECONDS)
+        self._gone: TTLCache[Key, None] = TTLCache(_CACHED, _CACHED_SECONDS)
 
     def model(self, model_id: str, deadline: float, *, in_bulk: bool = False) -> ModelFacts | None:
         """None if there is no such public model. Raises HubError if the Hub could not be asked in time."""
-        facts = _wait(self._ask_model(model_id, self._reserve * in_bulk), deadline)
+        facts = _wait(self._ask_model(model_id, self._reserve if in_bulk else 0), deadline)
         if facts:  # an answer can outlive its facts in a full cache
             self._remember({key_of(model_id): facts, key_of(facts.id): facts})
         return facts
 
     def search(self, text: str, deadline: float) -> list[ModelFacts]:
-        fetch = partial(self._store.hub.search, text, SEARCH_RESULTS)
+        fetch = partial(self._hub.search, text, SEARCH_RESULTS)
         found = _wait(self._ask(("search", text.lower()), fetch, self._calls, self._reserve), deadline)
         self._remember({key_of(facts.id): facts for facts in found})
         return found
 
-    def complete(self, model: Model, stack: Stack, deadline: float, *, in_bulk: bool = False) -> bool:
+    def complete(
+        self, model: Model, stack: Stack, deadline: float, *, in_bulk: bool = False, estimator: Estimator | None = None
+    ) -> bool:
         """Fetch what an estimate still lacks, waiting until `deadline`. True if some of it is still on its way."""
         asked: set[Hashable] = set()
+        estimator = estimator or self._store.state.require()
         for _ in range(MAX_CHAIN + 1):
-            lacking = self._lacking(model, stack, self._reserve * in_bulk)
+            estimator = estimator.knowing(self.learned)
+            lacking = self._lacking(estimator, model, stack, self._reserve if in_bulk else 0)
             futures = [future for name, future in lacking.items() if name not in asked]
             asked.update(lacking)
             for future in futures:
@@ -76,11 +92,9 @@ class HubLookups:
                 return bool(futures)
         return False
 
-    def _lacking(self, model: Model, stack: Stack, reserve: int) -> dict[Hashable, Future[Any]]:
-        estimator = self._store.state.require()
-        facts = estimator.facts(model)
-        if facts is None:
-            is_gone = model.key in estimator.catalog.hub.missing or not is_valid(model.id)
+    def _lacking(self, estimator: Estimator, model: Model, stack: Stack, reserve: int) -> dict[Hashable, Future[Any]]:
+        if estimator.known.facts(model) is None:
+            is_gone = estimator.known.is_gone(model.id) or not is_valid(model.id)
             return {} if is_gone else {model.key: self._ask_model(model.id, reserve)}
         if model.run_on(stack):
             return {}
@@ -93,18 +107,22 @@ class HubLookups:
 
     def _ask_model(self, model_id: str, reserve: int) -> Future[ModelFacts | None]:
         def fetch() -> ModelFacts | None:
-            facts = self._store.hub.model(model_id)
+            facts = self._hub.model(model_id)
             if facts:
                 self._remember({key_of(model_id): facts, key_of(facts.id): facts})
+            else:
+                with self._lock:
+                    self._gone[key_of(model_id)] = None
+                    self._publish()
             return facts
 
         return self._ask(("model", key_of(model_id)), fetch, self._calls, reserve)
 
     def _fetch_heads(self, model: Model) -> None:
-        heads = self._store.hub.kv_heads(model.id)
+        heads = self._hub.kv_heads(model.id)
         with self._lock:
             self._heads[model.key] = heads
-            self._store.learn(Learned(dict(self._facts), dict(self._heads)))
+            self._publish()
 
     def _remember(self, found: dict[Key, ModelFacts]) -> None:
         catalog = self._store.state.require().catalog
@@ -112,7 +130,11 @@ class HubLookups:
             new = {k: f for k, f in found.items() if k not in self._facts and k not in catalog.hub.facts}
             if new:
                 self._facts.update(new)
-                self._store.learn(Learned(dict(self._facts), dict(self._heads)))
+                self._publish()
+
+    def _publish(self) -> None:
+        self.learned = Learned(dict(self._facts), dict(self._heads), frozenset(self._gone.keys() - self._facts.keys()))
+        self._store.learn(self.learned)
 
     def _ask(self, question: Hashable, fetch: Callable[[], R], allowance: Budget, reserve: int = 0) -> Future[R]:
         with self._lock:
@@ -146,4 +168,4 @@ def _wait(future: Future[R], deadline: float) -> R:
     try:
         return future.result(seconds_until(deadline))
     except TimeoutError:
-        raise HubError("the Hub did not answer in time") from None
+        raise StillWaiting from None

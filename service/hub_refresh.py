@@ -11,6 +11,7 @@ from domain.catalog import Catalog, Model
 from domain.facts import RANKINGS, STANDING_TASKS, CacheListing, HubData, ModelFacts, Ranking
 from domain.ids import Key, key_of
 from domain.results import Run
+from domain.stacks import DEFAULT_TARGET
 from hub import Hub, HubError, Unreachable
 from service.budget import Budget
 from service.threads import each
@@ -99,18 +100,23 @@ class HubRefresh:
                 renamed[model.key] = key
         self.data = replace(self.data, facts=facts, renamed=renamed, missing=missing)
 
-    def kv_heads(self, catalog: Catalog) -> None:
-        """For tested models, so that the size rule can be tried on them."""
-        large = [
-            m for m in catalog.models if m.facts and not m.facts.gated and hardware.heads_matter(m.facts.weight_bytes)
-        ]
-        due = {m.key: m.id for m in large if m.was_run and m.key not in self.data.kv_heads}
+    def kv_heads(self, catalog: Catalog, *, untested: bool = False) -> None:
+        """For tested models, so that the size rule can be tried on them.
+
+        With `untested`, for the others too: a table must not call one likely that no core count suits.
+        """
+        needs = {m: _cores_to_split(m) for m in catalog.models if untested or m.was_run}
+        large = [model for model, cores in needs.items() if cores and model.key not in self.data.kv_heads]
+        # Nearly any head count can be halved, so those that need only two cores come last.
+        large.sort(key=lambda model: (not model.was_run, needs[model] == 2))
+        due = {model.key: model.id for model in large}
         due |= {m.key: m.id for m in catalog.models if m.key in self.old_heads}
         allowed = takewhile(lambda _: self._files.take(), due)
         fetched = dict(
             self._fetch("heads", "Some models' head counts", lambda key: self._hub.kv_heads(due[key]), allowed)
         )
         self.data = replace(self.data, kv_heads={**self.data.kv_heads, **fetched})
+        self.unfinished |= untested and len(fetched) < len(due)
         self.old_heads = self.old_heads.intersection(due).difference(fetched)
 
     def prune(self, runs: list[Run], tasks: Sequence[str]) -> None:
@@ -148,3 +154,11 @@ class HubRefresh:
         if failures:
             self.problems[topic] = f"{subject} could not be refreshed: {failures[-1]}."
         return fetched
+
+
+def _cores_to_split(model: Model) -> int | None:
+    """None if its heads cannot be read, or do not matter: it fits on one core, or is too large for any count."""
+    facts = model.facts
+    if not (facts and facts.weight_bytes and not facts.gated and hardware.heads_matter(facts.weight_bytes)):
+        return None
+    return hardware.cores_for(facts.weight_bytes, None, DEFAULT_TARGET) or (1 if model.was_run else None)

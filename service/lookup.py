@@ -1,117 +1,19 @@
-"""One model's answer: its row, the evidence, and the steps to run it."""
+"""From a model's name to its answer, asking the Hub where that is needed."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import replace
 
-from domain import hardware, ids, limits
-from domain.adapt import adapt
+from domain import ids, limits
 from domain.catalog import Model
 from domain.errors import BadInput, NotFound, NotLoaded
-from domain.estimate import Size
-from domain.failures import Failure, failure_of
-from domain.recipe import Recipe, image_for, recipe_for
-from domain.results import Run
+from domain.known import Learned
 from domain.stacks import StackChoice
-from domain.words import plural
 from filters import Row, bounded
 from hub import HubError
-from service.hub_lookups import ANSWER_SECONDS, HubLookups, deadline_in
+from service.answer import Answer as Answer
+from service.hub_lookups import ANSWER_SECONDS, HubLookups, StillWaiting, deadline_in
 from service.store import State, Store
 
-PRIVATE_HINT = "Private or local? Enter its base model."
-
-
-@dataclass(frozen=True)
-class Answer:
-    state: State
-    row: Row
-    hub_problem: str | None = None
-    """Why the Hub could not be asked about a model that no list has."""
-    pending: bool = False
-    """Whether facts that may refine the answer are still being fetched."""
-
-    @cached_property
-    def failure(self) -> Failure | None:
-        return failure_of(self.row.run) if self.row.run else None
-
-    @cached_property
-    def size(self) -> Size | None:
-        row = self.row
-        return row.estimator.size(row.model, row.stack, row.estimate) if row.estimate else None
-
-    @property
-    def cores(self) -> int | None:
-        """Recorded for a pass, estimated for a model that was not run. A failed run shows no need."""
-        if run := self.row.run:
-            return run.cores if run.passed else None
-        return self.size.cores if self.size else None
-
-    @property
-    def instance(self) -> hardware.Instance | None:
-        return hardware.smallest_instance(self.row.stack.target, self.cores)
-
-    @property
-    def explanation(self) -> str | None:
-        """An estimate's whole reasoning with every caveat, for those who do not see the panel."""
-        estimate, size = self.row.estimate, self.size
-        if estimate is None or size is None:
-            return None
-        instead = f"It is based on {estimate.instead}." if estimate.instead else None
-        cores = f"It would need about {plural(size.cores, 'core')}." if size.cores else None
-        sentences = [
-            self.hub_problem,
-            estimate.reason,
-            *estimate.warnings,
-            instead,
-            estimate.advice,
-            cores,
-            size.reason,
-        ]
-        return " ".join(filter(None, sentences))
-
-    @cached_property
-    def recipe(self) -> Recipe | None:
-        run = self.row.run
-        return self._recipe(run, run.cores, run.script) if run else None
-
-    @cached_property
-    def adapted(self) -> Recipe | None:
-        """For a likely model, its nearest passing relative's recipe, if that can be adapted with certainty."""
-        row = self.row
-        donor = row.estimate.donor if row.estimate else None
-        if (
-            not donor
-            or not self.cores
-            or donor.run.stack.line != row.stack.line
-            or (row.facts and row.facts.custom_code)
-        ):
-            return None
-        script = adapt(donor.run, row.model.id, self.cores, heads_known=bool(row.estimator.kv_heads(row.model)))
-        return self._recipe(donor.run, self.cores, script) if script else None
-
-    @property
-    def pass_with_image(self) -> Run | None:
-        """The model's newest passing run on a stack whose container image is known."""
-        runs = (self.row.model.rows.get(stack) for stack in self.row.estimator.catalog.stacks.all)
-        return next((run for run in runs if run and run.passed and image_for(run)), None)
-
-    def script(self, *, adapted: bool) -> str:
-        recipe = self.adapted if adapted else self.recipe
-        if recipe and recipe.script:
-            return recipe.script
-        where = f"{self.row.model.id} on {self.row.stack.id}"
-        if not adapted:
-            hint = " An adapted, untested one is served with adapted=true." if self.adapted else ""
-            raise NotFound(f"No script is recorded for {where}.{hint}")
-        if self.row.estimate is None:
-            raise NotFound(f"There is a recorded run of {where}; ask without adapted=true.")
-        if donor := self.row.estimate.donor:
-            raise NotFound(f"No script can be adapted with certainty for {where}. See the run of {donor.model.id}.")
-        raise NotFound(f"Scripts are adapted only for likely models; {where} is {self.row.estimate.verdict}.")
-
-    def _recipe(self, run: Run, cores: int | None, script: str | None) -> Recipe:
-        gated = bool(self.row.facts and self.row.facts.gated)
-        return recipe_for(run, self.row.estimator.catalog.hub.neff_cache, gated=gated, cores=cores, script=script)
+PRIVATE_HINT = "Private or local? Run `trainium-support check` on its id or folder, on your own machine."
 
 
 class Lookup:
@@ -132,38 +34,50 @@ class Lookup:
         wait: float = ANSWER_SECONDS,
         batch: State | None = None,
         thorough: bool = False,
+        state: State | None = None,
     ) -> Answer:
         """A listed model is answered at once, unless `thorough` asks to wait for facts that may refine its estimate.
 
-        `batch` is the state that a whole list is answered from, so that a refresh cannot split it.
+        `state` is the one that the request has read. `batch` is the same, for a model that is one of a whole list.
         """
-        state, in_bulk = batch or self.store.state, batch is not None
-        stack = state.require().catalog.stacks.choose(choice)
+        state, in_bulk = batch or state or self.store.state, batch is not None
+        estimator = state.require()
+        stack = estimator.catalog.stacks.choose(choice)
         model_id = model_id_in(state, text)
-        listed = state.require().catalog.find(model_id)
+        listed = estimator.catalog.find(model_id)
         if state.is_sample:
             if listed is None:
                 raise NotFound(f"The sample has no model {model_id}.")
-            return Answer(state, Row(state.require(), listed, stack))
+            return Answer(state, Row(estimator, listed, stack))
 
         at_once = listed is not None and not thorough
         deadline = 0.0 if at_once else deadline_in(wait)
-        model = state.require().model(model_id)
+        model = estimator.known.model(model_id)
         if model is None:
             try:
                 facts = self.hub_lookups.model(model_id, deadline, in_bulk=in_bulk)
             except HubError as error:
                 problem = f"It could not be looked up, so it may or may not exist: {error}."
-                return Answer(state, Row(state.require(), Model(model_id), stack), problem)
+                return Answer(state, Row(estimator, Model(model_id), stack), problem, isinstance(error, StillWaiting))
             if facts is None:
                 raise NotFound(f"No such model: the Hub has no public model {model_id}. {PRIVATE_HINT}")
-            model = state.require().catalog.find(facts.id) or Model(facts.id, facts)
+            model = estimator.catalog.find(facts.id) or Model(facts.id, facts)
         # A long list of known models is answered from what is held, as the table is.
-        pending = not (at_once and in_bulk) and self.hub_lookups.complete(model, stack, deadline, in_bulk=in_bulk)
-        latest = self.store.state
-        if latest.require().catalog is state.require().catalog:
-            state = latest
+        pending = not (at_once and in_bulk) and self.hub_lookups.complete(
+            model, stack, deadline, in_bulk=in_bulk, estimator=estimator
+        )
+        state = _knowing(state, self.hub_lookups.learned)
         return Answer(state, Row(state.require(), model, stack), pending=pending)
+
+
+def _knowing(state: State, learned: Learned) -> State:
+    estimator = state.require().knowing(learned)
+    return state if estimator is state.estimator else replace(state, estimator=estimator)
+
+
+def is_stopgap(state: State) -> bool:
+    """Whether the sample is standing in for results that could not be loaded, and so cannot judge a link."""
+    return state.is_sample and "results" in state.faults
 
 
 def model_id_in(state: State, text: str) -> str:

@@ -89,4 +89,6 @@ def _facts(model: dict[str, str], now: float) -> ModelFacts:
         base=_id(base) if base else None,
         relation=relation or None,
         fetched_at=now,
+        license=model["license"] or None,
+        chat="base" not in flags,
     )

@@ -84,7 +84,7 @@ class Store:
         self._lock = threading.RLock()
         self._stopped = threading.Event()
         self._budgets = Budget(budget.REFRESH_CALLS), Budget(budget.CONFIG_FILES)
-        self._unfinished = False
+        self._unfinished = self._is_serving = False
         self._loaded: Loaded | None = None
         self._hub_data = HubData()
         self._old_heads: frozenset[Key] = frozenset()
@@ -99,6 +99,7 @@ class Store:
             self._open()
 
     def start(self) -> None:
+        self._is_serving = True
         if not self.settings.sample:
             threading.Thread(target=self._keep_fresh, daemon=True, name="refresh").start()
 
@@ -108,7 +109,7 @@ class Store:
     def learn(self, learned: Learned) -> None:
         with self._lock:
             if old := self.state.estimator:
-                self._update(estimator=Estimator(old.catalog, learned, old))
+                self._update(estimator=old.knowing(learned))
 
     def refresh(self, *, rankings: bool = True) -> None:
         """One attempt. Each part is published as it arrives, and a part that fails keeps its last good data."""
@@ -222,7 +223,7 @@ class Store:
             step.facts(catalog)
             catalog = self._publish(loaded, step.data)
             step.rankings(catalog.tasks, fresh_for)  # those facts may have brought new tasks
-            step.kv_heads(catalog)
+            step.kv_heads(catalog, untested=self._is_serving)
             step.prune(loaded.results.runs, catalog.tasks)
             self._publish(loaded, step.data)
         self._unfinished, self._old_heads = step.unfinished, step.old_heads

@@ -5,17 +5,19 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi import Query as FromUrl
+from pydantic import BaseModel
 
 from domain.errors import BadInput
-from filters import FIELDS, Query, rank_of, select
+from domain.query import PARAMETERS
+from filters import FIELDS, Listing, rank_of, select
 from service import export, reports
 from service.lookup import Lookup
-from views import schemas
+from views import links, schemas
 from views.badge import badge
-from views.waiting import answer_for
+from views.waiting import BULK, PAGES, answer_for, by_cost
 
 PREFIX = "/api/v1"
-_PARAMETERS = {*vars(Query()), "model", "adapted", "from", "to"}
+_PARAMETERS = {*PARAMETERS, "model", "adapted", "starter", "from", "to"}
 
 
 class _Csv(Response):
@@ -53,49 +55,49 @@ def api_routes(lookup: Lookup) -> APIRouter:
         """Every combination of target, compiler and library, newest first."""
         return schemas.StackList.of(store.state)
 
-    @routes.get("/models")
-    async def models(params: Annotated[schemas.PageParams, FromUrl()]) -> schemas.ModelPage:
+    @routes.get("/models", response_model=schemas.ModelPage)
+    async def models(params: Annotated[schemas.PageParams, FromUrl()]) -> Response:
         """One page of a view."""
-        state = store.state
-        return schemas.ModelPage.of(state, select(state.require(), _query(params)))
+        state, query = store.state, params.query()
+        return await by_cost(query, lambda: _json(schemas.ModelPage.of(state, select(state.require(), query))))
 
     @routes.get("/model")
     async def model(params: Annotated[schemas.RankedModelParams, FromUrl()]) -> schemas.ModelDetail:
         """One model's result or estimate, with the steps to run it."""
-        query = _query(params)
+        query = params.query()
         answer = await answer_for(lookup, params.model, query.stack)
         return schemas.ModelDetail.of(answer, rank_of(answer.row.estimator.catalog, answer.row.model, query))
 
     @routes.get("/run.py", response_class=_Script)
     async def run_py(params: Annotated[schemas.ScriptParams, FromUrl()]) -> Response:
-        """The recorded script, byte for byte."""
-        answer = await answer_for(lookup, params.model, _query(params).stack)
-        return _Script(answer.script(adapted=params.adapted), headers=_download("run.py"))
+        """The recorded script, byte for byte, or an untested one."""
+        answer = await answer_for(lookup, params.model, params.query().stack)
+        return _Script(answer.script(adapted=params.adapted, starter=params.starter), headers=_download("run.py"))
 
-    @routes.get("/compare")
-    def compare(params: Annotated[schemas.CompareParams, FromUrl()]) -> schemas.StackChanges:
+    @routes.get("/compare", response_model=schemas.StackChanges)
+    async def compare(params: Annotated[schemas.CompareParams, FromUrl()]) -> Response:
         """What broke, was fixed, added and dropped between two stacks."""
         state = store.state
         catalog = state.require().catalog
-        pair = reports.stacks_to_compare(catalog, params.source, params.to, _query(params).stack)
-        return schemas.StackChanges.of(state, reports.comparison(catalog, *pair))
+        pair = reports.stacks_to_compare(catalog, params.source, params.to, params.query().stack)
+        return await PAGES.run(lambda: _json(schemas.StackChanges.of(state, reports.comparison(catalog, *pair))))
 
     @routes.get("/models.csv", response_class=_Csv)
-    def models_csv(params: Annotated[schemas.ViewParams, FromUrl()]) -> Response:
+    async def models_csv(params: Annotated[schemas.ViewParams, FromUrl()]) -> Response:
         """All pages of a view."""
-        listing = select(store.state.require(), _query(params))
-        rows = (row.as_dict() for row in listing.rows(listing.matched))
-        return _Csv(export.to_csv(list(FIELDS), rows), headers=_download("models.csv"))
+        estimator, query = store.state.require(), params.query()
+        return await BULK.run(lambda: _sheet(select(estimator, query)))
 
     @routes.get("/results.parquet", response_class=_Parquet)
-    def results_parquet() -> Response:
+    async def results_parquet() -> Response:
         """The whole dataset in one schema, with every column."""
-        return _Parquet(export.to_parquet(store.state), headers=_download("results.parquet"))
+        state = store.state
+        return _Parquet(await BULK.run(lambda: export.to_parquet(state)), headers=_download("results.parquet"))
 
     @routes.get("/badge.svg", response_class=_Svg)
     async def badge_svg(params: Annotated[schemas.ModelParams, FromUrl()]) -> Response:
         """A model card's badge, from recorded results only."""
-        return _Svg(badge(store.state, params.model, _query(params).stack))
+        return _Svg(badge(store.state, params.model, params.query().stack))
 
     return routes
 
@@ -107,8 +109,15 @@ async def _refuse_misspelt(request: Request) -> None:
             raise BadInput(f"Unknown parameter “{name}”. Did you mean {near[0]}?")
 
 
-def _query(params: schemas.StackParams) -> Query:
-    return Query.parse(params.model_dump())
+def _json(answer: BaseModel) -> Response:
+    """Written here and not by FastAPI, which would do it on the event loop."""
+    return Response(answer.model_dump_json(), media_type="application/json")
+
+
+def _sheet(listing: Listing) -> Response:
+    stack = {"stack": listing.stack.id, **listing.stack._asdict()}
+    rows = (row.as_dict() | stack for row in listing.rows(listing.matched))
+    return _Csv(export.to_csv([*FIELDS, *stack], rows), headers=_download(links.file_name("models", listing.stack)))
 
 
 def _download(name: str) -> dict[str, str]:

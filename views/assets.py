@@ -1,12 +1,14 @@
 """The page's scripts and styles."""
 
 import hashlib
+from functools import cache
 from pathlib import Path
 from urllib.parse import quote
 
 from fastapi import APIRouter, Response
 
 from domain.errors import NotFound
+from views import tabs
 
 STATIC = Path(__file__).parent / "static"
 SCRIPTS = {path.name: path.read_bytes() for path in sorted(STATIC.glob("*.js"))}
@@ -14,8 +16,11 @@ SCRIPTS = {path.name: path.read_bytes() for path in sorted(STATIC.glob("*.js"))}
 FOLDER = f"ui/static/{hashlib.sha256(b''.join(SCRIPTS.values())).hexdigest()[:12]}"
 
 
+@cache
 def head() -> str:
     styles = "".join(path.read_text("utf-8") for path in sorted(STATIC.glob("*.css")))
+    for name in ("message", *(tab.name for tab in tabs.ALL)):
+        styles += f'#app[data-show="{name}"] [data-for]:not([data-for~="{name}"]) {{ display: none !important; }}'
     preloads = "".join(f'<link rel="modulepreload" href="{FOLDER}/{name}">' for name in SCRIPTS)
     # Inline, because Chromium fetches an icon that has an address again at each change of the URL.
     icon = f"data:image/svg+xml,{quote((STATIC / 'icon.svg').read_text('utf-8'))}"

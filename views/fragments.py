@@ -5,25 +5,50 @@ from collections.abc import AsyncIterator, Mapping
 from functools import partial
 from typing import Any
 
-from anyio import to_thread
 from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse, StreamingResponse
 
-from domain import changes, limits
-from domain.errors import NotFound, Refusal, TooLarge
-from domain.failures import classify
-from domain.model_list import refuse_large
-from domain.stacks import PARTS, StackChoice
-from filters import Query, Row
-from service import checklist, export, reports
-from service.hub_lookups import deadline_in
+from domain.errors import BadInput, NotFound, NotLoaded, Refusal
+from domain.query import STACK_PARAMETERS
+from domain.stacks import StackChoice
+from filters import Query
+from service import checklist, export
+from service.hub_lookups import ANSWER_SECONDS, deadline_in
 from service.hub_search import search_hub
-from service.lookup import Answer, Lookup
-from views import tabs
+from service.lookup import Lookup, is_stopgap
+from service.store import State
+from views import compare, links, panel, pasted, tabs
 from views.highlight import highlight
-from views.rendering import macros
-from views.table import rows_html
-from views.waiting import answer_for, off_the_pool
+from views.posts import begin_list
+from views.table import hub_parts
+from views.uploads import read_upload
+from views.waiting import BULK, LISTS, PAGES, answer_for, by_cost, off_the_pool
+
+
+async def page_reply(state: State, params: Mapping[str, str]) -> dict[str, Any]:
+    build = partial(tabs.page, state, params)
+    try:
+        query = Query.parse(params)
+    except BadInput:
+        return build()  # which says what is wrong
+    return await (PAGES.run(build) if params.get("tab") else by_cost(query, build))
+
+
+async def detail_reply(
+    lookup: Lookup, state: State, params: Mapping[str, str], wait: float = ANSWER_SECONDS
+) -> dict[str, Any]:
+    try:
+        answer = await answer_for(lookup, params.get("model", ""), _choice(params), state, wait)
+        row = answer.row
+        if params.get("tab") == "compare":
+            html = compare.script_panel(row.estimator.catalog, row.model, _choice(params), params)
+        else:
+            html = panel.panel(answer)
+    except Refusal as refusal:
+        is_early = is_stopgap(state) and isinstance(refusal, BadInput)
+        return {"html": panel.refusal(NotLoaded("The results are not loaded yet.") if is_early else refusal)}
+    title = f"Does {row.model.id} run on Trainium?"
+    return {"html": html, "pending": answer.pending, "title": title, "summary": answer.summary}
 
 
 def fragment_routes(lookup: Lookup) -> APIRouter:
@@ -32,91 +57,63 @@ def fragment_routes(lookup: Lookup) -> APIRouter:
 
     @routes.get("/page")
     async def page(request: Request) -> JSONResponse:
-        build = partial(tabs.page, store.state, request.query_params)
-        # A table takes a millisecond or two, less than handing it to a thread; reports read a whole stack.
-        return JSONResponse(await to_thread.run_sync(build) if request.query_params.get("tab") else build())
+        return JSONResponse(await page_reply(store.state, request.query_params))
 
     @routes.get("/detail")
     async def detail(request: Request) -> JSONResponse:
-        params = request.query_params
-        try:
-            answer = await answer_for(lookup, params.get("model", ""), _choice(params))
-            html = _script_diff(answer, params) if params.get("tab") == "compare" else _panel(answer)
-        except Refusal as refusal:
-            return JSONResponse({"html": macros("detail").refusal(refusal, isinstance(refusal, NotFound))})
-        return JSONResponse({"html": html, "pending": answer.pending, "title": answer.row.model.id})
+        # The script asks again while an answer is pending, so a slow Hub need not keep the panel blank.
+        return JSONResponse(await detail_reply(lookup, store.state, request.query_params, wait=1.0))
 
     @routes.get("/script")
     async def script(request: Request) -> JSONResponse:
         """Fetched after the panel is painted. As JSON, because parsing HTML would turn CRLF into LF."""
         params = request.query_params
-        answer = await answer_for(lookup, params.get("model", ""), _choice(params))
-        recipe = answer.recipe or answer.adapted
-        text = answer.script(adapted=answer.recipe is None)
-        html = await to_thread.run_sync(highlight, text)
-        return JSONResponse({"html": html, "run.py": text, "all": recipe and recipe.everything})
+        offer = (await answer_for(lookup, params.get("model", ""), _choice(params))).offer
+        if offer is None or offer.recipe.script is None:
+            raise NotFound("There is no script for this model.")
+        html = await PAGES.run(partial(highlight, offer.recipe.script))
+        return JSONResponse({"html": html, "run.py": offer.recipe.script, "all": offer.recipe.everything})
 
     @routes.get("/hub")
     async def hub(request: Request) -> JSONResponse:
-        found = await off_the_pool(partial(search_hub, lookup, Query.parse(request.query_params), deadline_in()))
-        card = macros("table").from_hub
-        exact = card("Found on the Hub", rows_html([found.exact] if found.exact else []), found.exact_problem)
-        return JSONResponse({"exact": exact, "hub": card("More on the Hub", rows_html(found.rows), found.problem)})
+        query = Query.parse(request.query_params)
+        return JSONResponse(hub_parts(await off_the_pool(partial(search_hub, lookup, query, deadline_in()))))
 
     @routes.post("/check")
     async def check(request: Request) -> StreamingResponse:
         """The body is the list itself: it is read in memory and never stored."""
-        refuse_large(int(request.headers.get("content-length", 0)))
-        content = await _body(request, limits.LIST_BYTES)
-        wanted = await to_thread.run_sync(checklist.read_models, store.state, content)
-        report = checklist.begin(lookup, wanted, _choice(request.query_params))
+        report = await begin_list(lookup, await read_upload(request, "check"), _choice(request.query_params))
         return StreamingResponse(_progress(lookup, report), media_type="text/event-stream")
 
     @routes.post("/explain")
     async def explain(request: Request) -> JSONResponse:
-        text = (await _body(request, limits.REQUEST_BYTES)).decode(errors="replace")
-        catalog = store.state.require().catalog
-        stack, failure = catalog.stacks.choose(_choice(request.query_params)), classify(text)
-        alike = await to_thread.run_sync(reports.failing_alike, catalog, stack, failure)
-        return JSONResponse({"html": macros("overview").explained(failure, alike, stack)})
+        catalog, content = store.state.require().catalog, await read_upload(request, "explain")
+        stack = catalog.stacks.choose(_choice(request.query_params))
+        return JSONResponse({"html": await BULK.run(partial(pasted.explained_log, content, catalog, stack))})
+
+    @routes.post("/match")
+    async def match(request: Request) -> JSONResponse:
+        catalog, content = store.state.require().catalog, await read_upload(request, "match")
+        return JSONResponse({"html": await BULK.run(partial(pasted.matched_listing, content, catalog))})
 
     return routes
 
 
 def _choice(params: Mapping[str, str]) -> StackChoice:
-    return Query.parse({part: params.get(part) for part in PARTS}).stack
-
-
-def _panel(answer: Answer) -> Any:
-    row, failure = answer.row, answer.failure
-    alike = reports.failing_alike(row.estimator.catalog, row.stack, failure) if failure else []
-    return macros("detail").panel(answer, [model for model in alike if model is not row.model])
-
-
-def _script_diff(answer: Answer, params: Mapping[str, str]) -> Any:
-    catalog, model = answer.row.estimator.catalog, answer.row.model
-    pair = reports.stacks_to_compare(catalog, params.get("from", ""), params.get("to", ""), _choice(params))
-    before, after = (model.run_on(stack) for stack in pair)
-    lines = changes.script_diff(before, after) if before and before.script and after and after.script else None
-    return macros("compare").script_diff([Row(answer.row.estimator, model, stack) for stack in pair], lines)
-
-
-async def _body(request: Request, most: int) -> bytes:
-    content = bytearray()
-    async for chunk in request.stream():
-        content += chunk
-        if len(content) > most:
-            raise TooLarge(f"The text is larger than the limit of {most:,} bytes.")
-    return bytes(content)
+    return Query.parse({name: params.get(name) for name in STACK_PARAMETERS}).stack
 
 
 async def _progress(lookup: Lookup, report: checklist.Checklist) -> AsyncIterator[str]:
     def event(**data: object) -> str:
         return f"data: {json.dumps(data)}\n\n"
 
-    steps = checklist.fill(lookup, report)
-    yield event(done=0, total=len(report.wanted.ids))
-    while done := await off_the_pool(lambda: next(steps, None)):
-        yield event(done=done, total=len(report.wanted.ids))
-    rows = rows_html(answer.row for answer in report.answers)
-    yield event(html=macros("check").report(report, rows), csv=export.to_csv(checklist.COLUMNS, report.as_dicts()))
+    def finished() -> str:
+        csv = export.to_csv(checklist.COLUMNS, report.as_dicts())
+        return event(html=pasted.checked_list(report), csv=csv, name=links.file_name("checked-models", report.stack))
+
+    steps, total = checklist.fill(lookup, report), len(report.wanted.ids)
+    yield event(done=0, total=total)
+    async with LISTS.turn():
+        while done := await off_the_pool(lambda: next(steps, None)):
+            yield event(done=done, total=total)
+        yield await off_the_pool(finished)

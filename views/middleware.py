@@ -12,6 +12,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from domain import limits
 
 _OURS = ("/api/v1/", "/ui/")
+_MCP = "/gradio_api/mcp"
+_NOT_FOUND = JSONResponse({"detail": "Not found."}, 404)
 # Gradio's other routes read files, take uploads and fetch addresses. They are on even when an app does not use them.
 _GRADIO = re.compile(
     r"/|/(config/?|theme\.css|favicon\.ico|robots\.txt|manifest\.json)|/(assets|static)(/[\w-][\w.-]*)+"
@@ -31,7 +33,9 @@ class Front:
             return await self.gradio(scope, receive, send)
         if scope["type"] != "http":
             return await send({"type": "websocket.close"})
-        app: ASGIApp = JSONResponse({"detail": "Not found."}, 404)
+        if scope["path"] == _MCP:  # a redirect to the slash would be to http://, where TLS ends at a proxy
+            scope = {**scope, "path": f"{_MCP}/", "raw_path": f"{_MCP}/".encode()}
+        app: ASGIApp = _NOT_FOUND
         if scope["path"].startswith(_OURS):
             app = self.ours
         elif _GRADIO.fullmatch(scope["path"]) and not _has_deep_link(scope):

@@ -1,13 +1,16 @@
 """Our own routes as one app: the API, the fragments and the scripts."""
 
+from functools import partial
+
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.middleware.gzip import GZipMiddleware
 from fastapi.responses import JSONResponse
 
-from domain.errors import NotFound, NotLoaded, Refusal, TooLarge
-from service.lookup import Lookup
+from domain.errors import BadInput, Busy, NotFound, NotLoaded, Refusal, TooLarge
+from domain.query import STACK_PARAMETERS
+from service.lookup import Lookup, is_stopgap
 from views.api import PREFIX, api_routes
 from views.assets import asset_routes
 from views.fragments import fragment_routes
@@ -24,7 +27,7 @@ def routes(lookup: Lookup) -> FastAPI:
         docs_url=None,  # Swagger's page loads from another host
         redoc_url=None,
         redirect_slashes=False,
-        exception_handlers={Refusal: _refuse, RequestValidationError: _refuse_parameters},
+        exception_handlers={Refusal: partial(_refuse, lookup), RequestValidationError: _refuse_parameters},
     )
     app.include_router(fragment_routes(lookup), include_in_schema=False)
     app.include_router(asset_routes(), include_in_schema=False)
@@ -43,7 +46,11 @@ def routes(lookup: Lookup) -> FastAPI:
     return app
 
 
-async def _refuse(request: Request, refusal: Refusal) -> JSONResponse:
+async def _refuse(lookup: Lookup, request: Request, refusal: Refusal) -> JSONResponse:
+    if isinstance(refusal, Busy):
+        return JSONResponse({"detail": str(refusal)}, 503, {"Retry-After": "2"})
+    if type(refusal) is BadInput and is_stopgap(lookup.store.state) and request.query_params.keys() & STACK_PARAMETERS:
+        refusal = NotLoaded("The results are not loaded yet, so their versions are not known. Try again later.")
     status = 404 if isinstance(refusal, NotFound) else 503 if isinstance(refusal, NotLoaded) else 400
     if isinstance(refusal, TooLarge) and request.method == "POST":
         status = 413

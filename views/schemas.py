@@ -1,61 +1,32 @@
-"""The API's requests and answers. The MCP tools return the same answers."""
+"""The API's answers. The MCP tools return the same ones."""
 
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from domain import ids, limits
+from domain import ids
 from domain.changes import Change, Comparison
+from domain.columns import COLUMNS
 from domain.estimate import Verdict
 from domain.failures import Failure
-from domain.recipe import Recipe
-from domain.results import checks_of
-from filters import PAGE_SIZE, Listing
+from domain.findings import CheckName, CheckState
+from domain.offers import Offer
+from domain.recipe import Recipe, ScriptKind
+from domain.results import checks_of, doubt_about
+from filters import Listing
 from service.lookup import Answer
 from service.store import Source, State
+from views.parameters import CompareParams as CompareParams
+from views.parameters import ModelParams as ModelParams
+from views.parameters import PageParams as PageParams
+from views.parameters import RankedModelParams as RankedModelParams
+from views.parameters import ScriptParams as ScriptParams
+from views.parameters import StackParams as StackParams
+from views.parameters import ViewParams as ViewParams
 
-
-class StackParams(BaseModel):
-    compiler: str = Field("", description="A neuronx-cc version. `2.28` means the newest that starts with those parts.")
-    library: str = Field("", description="Such as `transformers`.")
-    library_version: str = Field("", description="May be shortened like `compiler`.")
-    target: str = Field("", description="Such as `trn2`.")
-
-
-class ViewParams(StackParams):
-    view: str = Field("selected", description="`selected`, `trending`, `downloads` or `all`.")
-    task: str = Field("", description="Rankings default to `text-generation`, the other views to `all`.")
-    q: str = Field("", description="Part of a name, an id or a URL.")
-    result: str = Field("", description="A result word, such as `PASS` or `UNTESTED`.")
-    estimate: str = Field("", description="A verdict.")
-    architecture: str = Field("", description="A `model_type`.")
-    failure: str = Field("", description="A kind of failure.")
-    sort: str = Field("", description="A row field, with `-` before it for descending.")
-
-
-class PageParams(ViewParams):
-    offset: int = Field(0, ge=0)
-    limit: int = Field(PAGE_SIZE, ge=0, le=limits.PAGE_ROWS)
-
-
-class ModelParams(StackParams):
-    model: str = Field(description="A model id or URL.")
-
-
-class RankedModelParams(ModelParams):
-    view: str = Field("selected", description="With a ranking, `rank` is the model's place in it.")
-    task: str = ""
-
-
-class ScriptParams(ModelParams):
-    adapted: bool = Field(False, description="A relative's script, adapted and untested.")
-
-
-class CompareParams(StackParams):
-    source: str = Field("", alias="from", description="A stack id. By default the one before `to`.")
-    to: str = Field("", description="A stack id. By default the chosen stack.")
+_ROW_FIELDS: dict[str, Any] = {c.name: (c.kind, Field(description=c.description)) for c in COLUMNS.values()}
 
 
 class Error(BaseModel):
@@ -119,17 +90,18 @@ class StackList(Sourced):
         return cls(source=state.source, stacks=stacks)
 
 
-class ModelRow(BaseModel):
-    model_id: str
-    result: str = Field(description="The dataset's own word, or UNTESTED. Only PASS is a pass.")
-    cores: int | None
-    wall_s: int | None
-    hbm_peak_gb: float | None
-    exclusion: str | None
-    rank: int | None
-    downloads: int | None
-    task: str | None
-    estimate_verdict: Verdict | None = Field(description="An estimate, for a model that was not run.")
+class ModelRow(create_model("Row", **_ROW_FIELDS)):  # type: ignore[misc]
+    if TYPE_CHECKING:  # the first release's fields, for programs that are type-checked against them
+        model_id: str
+        result: str
+        cores: int | None
+        wall_s: int | None
+        hbm_peak_gb: float | None
+        exclusion: str | None
+        rank: int | None
+        downloads: int | None
+        task: str | None
+        estimate_verdict: Verdict | None
 
 
 class ModelPage(Sourced):
@@ -153,9 +125,14 @@ class Steps(BaseModel):
     sync: str | None = None
     run: str | None = None
     notes: list[str] = []
+    environment: str | None = Field(default=None, description="Without a container: the machine image's environment.")
+    script: ScriptKind | None = Field(
+        default=None, description="Where its run.py is from. Only `recorded` has been run."
+    )
+    stack: str | None = Field(default=None, description="The stack that these steps set up.")
 
     @classmethod
-    def of(cls, recipe: Recipe | None) -> Self:
+    def of(cls, recipe: Recipe | None, offer: Offer | None = None) -> Self:
         if recipe is None:
             return cls()
         return cls(
@@ -164,7 +141,10 @@ class Steps(BaseModel):
             install=recipe.install,
             sync=recipe.sync,
             run=recipe.run,
-            notes=recipe.notes,
+            notes=list(dict.fromkeys([*recipe.notes, *([offer.note] if offer and offer.note else [])])),
+            environment=recipe.environment,
+            script=recipe.kind if recipe.script else None,
+            stack=offer.run.stack.id if offer else None,
         )
 
 
@@ -176,7 +156,29 @@ class FailureInfo(BaseModel):
 
     @classmethod
     def of(cls, failure: Failure | None) -> Self | None:
-        return cls(kind=failure.kind.name, code=failure.code, line=failure.line, url=failure.url) if failure else None
+        if failure is None:
+            return None
+        return cls(kind=failure.kind.name, code=failure.code, line=failure.line, url=failure.url)
+
+
+class CheckInfo(BaseModel):
+    name: CheckName
+    state: CheckState
+    text: str
+
+
+class LeadInfo(BaseModel):
+    text: str
+    model_id: str | None
+    stack: str | None
+
+
+class ServingInfo(BaseModel):
+    engine: str
+    validated: bool = Field(description="True for this very checkpoint, false for only its architecture.")
+    targets: list[str]
+    sdk: str
+    url: str
 
 
 class EstimateInfo(BaseModel):
@@ -184,9 +186,10 @@ class EstimateInfo(BaseModel):
     reason: str
     cores: int | None
     evidence: list[str]
-    instance: str | None
+    instance: str | None = Field(description="The smallest that holds its weights; null if none does.")
     pending: bool = Field(description="Facts that may refine this are being fetched; ask again in a second.")
-    adapted_recipe: Steps | None = Field(description="Untested. Its script is `run.py?adapted=true`.")
+    adapted_recipe: Steps | None = Field(description="Not run on this stack. Its script is `run.py?adapted=true`.")
+    checks: list[CheckInfo] = []
 
     @classmethod
     def of(cls, answer: Answer) -> Self | None:
@@ -200,13 +203,15 @@ class EstimateInfo(BaseModel):
             cores=answer.cores,
             evidence=[relative.model.id for relative in estimate.evidence],
             instance=answer.instance.name if answer.instance else None,
-            adapted_recipe=Steps.of(answer.adapted) if answer.adapted else None,
+            adapted_recipe=Steps.of(answer.adapted, answer.offer) if answer.adapted else None,
+            checks=[CheckInfo(name=check.name, state=check.state, text=check.text) for check in estimate.checks],
         )
 
 
 class HistoryEntry(BaseModel):
     stack: str
     result: str
+    doubt: str | None = Field(default=None, exclude_if=lambda doubt: doubt is None)
 
 
 class ModelDetail(ModelRow, Sourced):
@@ -218,28 +223,38 @@ class ModelDetail(ModelRow, Sourced):
     failure: FailureInfo | None
     estimate: EstimateInfo | None
     checks: list[str] = Field(description="What the run's output was checked against.")
-    gated: bool | None
     tested_at: datetime | None
     extra: dict[str, str] = Field(description="The row's values in columns that this app does not know.")
+    headline: str = Field("", description="The answer in a few words, as the page gives it.")
+    leads: list[LeadInfo] = Field([], description="Other stacks or models to try.")
+    serving: ServingInfo | None = None
+    failure_key: str | None = Field(default=None, description="As `error`, it lists the models that fail alike.")
+    if TYPE_CHECKING:
+        gated: bool | None
 
     @classmethod
     def of(cls, answer: Answer, rank: int | None = None) -> Self:
         row, recorded = answer.row, answer.row.recorded
-        stacks = (stack for stack in row.estimator.catalog.stacks.all if stack in row.model.rows)
+        rows = (row.model.rows[stack] for stack in row.estimator.catalog.stacks.all if stack in row.model.rows)
         return cls(
             **replace(row, rank=rank).as_dict(),
             source=answer.state.source,
             stack=row.stack.id,
             error=recorded.text("error") if recorded else None,
             versions=recorded.versions if recorded else {},
-            recipe=Steps.of(answer.recipe),
-            history=[HistoryEntry(stack=stack.id, result=row.model.result_on(stack)) for stack in stacks],
+            recipe=Steps.of(answer.recipe, answer.offer),
+            history=[HistoryEntry(stack=each.stack.id, result=each.result, doubt=doubt_about(each)) for each in rows],
             failure=FailureInfo.of(answer.failure),
             estimate=EstimateInfo.of(answer),
             checks=[check.sentence for check in checks_of(row.run)] if row.run else [],
-            gated=row.facts.gated if row.facts else None,
             tested_at=recorded.tested_at if recorded else None,
             extra=recorded.extras if recorded else {},
+            headline=answer.headline,
+            failure_key=answer.failure.key if answer.failure else None,
+            leads=[
+                LeadInfo(text=a.text, model_id=a.model_id, stack=a.stack.id if a.stack else None) for a in answer.leads
+            ],
+            serving=ServingInfo(**answer.serving._asdict()) if answer.serving else None,
         )
 
 
@@ -275,6 +290,7 @@ class StackChanges(Sourced):
     added: list[ModelChange]
     dropped: list[ModelChange]
     changed: list[LargeChange]
+    doubted: list[ModelChange] = Field([], description="Passes on both, with an output check that did not agree.")
 
     @classmethod
     def of(cls, state: State, comparison: Comparison) -> Self:
@@ -299,6 +315,7 @@ class StackChanges(Sourced):
             fixed=describe(comparison.fixed),
             added=describe(comparison.added),
             dropped=describe(comparison.dropped),
+            doubted=describe(comparison.doubted),
             changed=[
                 LargeChange(model_id=shift.model.id, measure=shift.measure, before=shift.before, after=shift.after)
                 for shift in comparison.shifts

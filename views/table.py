@@ -1,47 +1,118 @@
 """The parts of the models tab."""
 
-from collections.abc import Iterable
-from itertools import groupby
-from operator import attrgetter
-
+import numpy as np
 from markupsafe import Markup
 
 from domain import ids
-from filters import Listing, Row
+from domain.words import plural
+from filters import Listing
+from service.hub_search import HubMatches
 from service.store import State
+from views import controls, links
+from views.bits import Choice, button, strong, words
 from views.kept import Kept
 from views.rendering import macros
+from views.table_columns import head, plain_table, sort_for
+from views.table_columns import rows_html as rows_html
 
 OUTSIDE_ROWS = 10
 
 
 def table_parts(state: State, listing: Listing) -> dict[str, str]:
-    table, query, kept = macros("table"), listing.query, Kept(listing.estimator)
-    results, estimates = listing.count_results(), listing.count_estimates()
+    query, stack, catalog, kept = listing.query, listing.stack, listing.estimator.catalog, Kept(listing.estimator)
+    results, estimates, active = listing.count_results(), listing.count_estimates(), tuple(query.filters.items())
     counted = ("summary", query.result, query.estimate, *results.values(), *estimates.values())
-    rows, outside = listing.page, listing.rows(listing.outside[:OUTSIDE_ROWS])
-    hidden = outside[0].model if outside and len(listing.matched) and listing.outside[0] == listing.exact else None
-    # Enter opens the model that was named, never a look-alike.
-    named = ids.pasted(query.q) if listing.exact is None else listing.estimator.catalog.models[listing.exact].id
-    if listing.exact is None and named == query.q:
-        half_typed = any(row.model.key.startswith(query.q.lower()) for row in (*rows, *outside))
-        named = None if half_typed else named
+    page, outside = listing.matched[query.offset : query.offset + query.limit], listing.outside
+    # The model that was named comes first, whether or not this view has it.
+    is_guest = listing.named is not None and listing.named in outside[:1]
+    if listing.named is not None and not query.offset and (is_guest or not query.sort):
+        page, outside = np.append(listing.named, page[page != listing.named]), outside[outside != listing.named]
     return {
-        "views": kept(("views", query.view, query.task), table.views, query, listing.estimator.catalog),
-        "summary": kept(counted, table.summary, query, results, estimates),
-        "notice": table.notice(listing, state.not_loaded_for(named), hidden, named),
-        "head": kept(("head", query.ranked, query.sort), table.head, query),
-        "rows": rows_html(rows, ranked=query.ranked),
-        "pager": table.pager(listing, state),
-        "outside": table.outside(rows_html(outside), len(listing.outside)) if outside else "",
+        "views": kept(("views", query.view, query.task, query.sort), controls.views, catalog, query),
+        "filters": kept(("filters", stack, active), controls.filters, catalog, stack, query),
+        "filter_count": str(len(active) or ""),
+        "chips": kept(("chips", active), controls.chips, query),
+        "summary": kept(counted, controls.summary, query, results, estimates),
+        "notice": _notice(state, listing, is_guest and not query.offset),
+        "head": kept(("head", query.ranked, query.sort), head, query.sort, query.ranked),
+        "rows": rows_html(listing.rows(page), ranked=query.ranked),
+        "pager": _pager(listing) if len(listing.matched) else _nothing(state, listing, len(page) + len(outside)),
+        "outside": _outside(listing, outside) if len(outside) else "",
     }
 
 
-def rows_html(rows: Iterable[Row], *, ranked: bool = False) -> Markup:
-    parts, render = [], macros("table").row
-    for estimator, some in groupby(rows, attrgetter("estimator")):
-        kept = Kept(estimator)
-        for row in some:
-            name = row.model.id, row.model.facts is None, row.stack, ranked and row.rank
-            parts.append(kept(name, render, row, ranked))
-    return Markup("".join(parts))
+def best_match(listing: Listing) -> dict[str, object]:
+    """What Enter opens: the model that was named, never a look-alike. If it is not `sure`, the Hub may have that."""
+    models, text = listing.estimator.catalog.models, ids.unwrap(listing.query.q).lower()
+    if listing.named is not None:
+        named = models[listing.named]
+        is_literal = listing.exact is not None or named.key.rpartition("/")[2] == text
+        return {"model": named.id, "sure": is_literal or not ids.is_valid(text)}
+    if pasted := ids.pasted(listing.query.q):
+        near = (models[index] for index in (*listing.matched[:1].tolist(), *listing.outside[:1].tolist()))
+        begun = next((model for model in near if model.key.startswith(listing.query.q.lower())), None)
+        return {"model": begun.id if begun else pasted, "sure": begun is None}
+    return {"model": None, "sure": not ids.is_valid(text)}
+
+
+def hub_parts(found: HubMatches) -> dict[str, object]:
+    def card(heading: str, rows: Markup, problem: str | None) -> str:
+        if rows:
+            return str(macros("table").card(heading, plain_table(rows)))
+        return str(macros("frame").news("Asking the Hub…" if found.pending else problem)) if problem else ""
+
+    return {
+        "exact": card("Found on the Hub", rows_html([found.exact] if found.exact else []), found.exact_problem),
+        "hub": card("More on the Hub", rows_html(row for row in found.rows if row is not found.exact), found.problem),
+        "best": found.exact and found.exact.model.id,
+        "pending": found.pending,
+    }
+
+
+def _notice(state: State, listing: Listing, is_guest: bool) -> str:
+    not_loaded = state.not_loaded_for(ids.pasted(listing.query.q)) if state.is_sample else None
+    notes = {
+        "warn": not_loaded and f"{not_loaded} Any rows below are invented.",
+        "loose": listing.note,
+        "guest": is_guest and "The first row is the model that you named. It is outside this view.",
+    }
+    shown = {kind: text for kind, text in notes.items() if text}
+    return macros("table").notes(shown) if shown else ""
+
+
+def _pager(listing: Listing) -> Markup:
+    query, total = listing.query, len(listing.matched)
+    end = min(query.offset + query.limit, total)
+    count = f"{query.offset + 1:,}–{end:,} of {plural(total, 'model')}"
+    if end <= query.offset:
+        count = f"{plural(total, 'model')}, none of them on this page"
+    before = max(min(query.offset, total) - query.limit, 0)
+    pages = [
+        Choice("← Previous", links.url(offset=before or ""), "previous", query.offset > 0),
+        Choice("Next →", links.url(offset=end), "next", end < total),
+    ]
+    pages = pages if query.limit and any(page.on for page in pages) else []
+    return Markup(macros("table").pager(count, links.to_csv(query, listing.stack), pages))
+
+
+def _nothing(state: State, listing: Listing, other_matches: int) -> Markup:
+    query = listing.query
+    if query.ranked and (query.view, query.chosen_task) not in listing.estimator.catalog.rankings:
+        title = strong("This ranking is not loaded yet." if state.refreshing else "This ranking is not loaded.")
+        text = words(title, state.faults.get("rankings"), "Selected and All work without it.")
+    elif other_matches:
+        text = words("Nothing in this view matches.")
+    elif query.q:
+        advice = "That does not mean that it fails: paste its id or URL for an estimate."
+        text = words(strong("No listed model matches."), advice)
+    else:
+        clear = button("Clear the filters", links.url(task="", **links.NO_FILTERS))
+        text = words("No model in this view fits these filters. One whose value is not known is left out.", clear)
+    return Markup(macros("table").nothing(text))
+
+
+def _outside(listing: Listing, outside: np.ndarray) -> Markup:
+    href = links.url(view="all", task="", offset="", sort=sort_for(listing.query.sort, False), **links.NO_FILTERS)
+    heading = f"More matches outside this view ({len(outside):,})"
+    rows = plain_table(rows_html(listing.rows(outside[:OUTSIDE_ROWS])))
+    return Markup(macros("table").card(heading, rows, button("Show all", href)))

@@ -1,56 +1,104 @@
 """The page around the panel: a URL's parameters in, named pieces of HTML out."""
 
-import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
-from domain import overview
 from domain.errors import BadInput, unknown_value
-from domain.estimate import Estimator
 from domain.stacks import Stack
 from filters import Query, bounded, select
-from service import reports
+from service.lookup import is_stopgap
 from service.store import State
+from views import compare, frame, links, overview
+from views.bits import Choice
 from views.kept import Kept
 from views.rendering import macros
-from views.table import table_parts
+from views.table import best_match, table_parts
 
-TABS = {
-    "models": "Models",
-    "compare": "Compare",
-    "overview": "Overview",
-    "check": "Check a list",
-    "estimates": "Estimates",
-}
+
+@dataclass
+class Visit:
+    """What a tab's handler is given. It may add to `reply` for the page's script."""
+
+    state: State
+    query: Query
+    stack: Stack
+    params: Mapping[str, str]
+    reply: dict[str, Any] = field(default_factory=dict)
+
+
+class Tab(NamedTuple):
+    name: str
+    title: str
+    handler: Callable[[Visit], dict[str, str]]
+    template: str
+    """Its `frame` macro has a place for each part that the handler returns."""
+    has_panel: bool = True
+    has_pickers: bool = True
+    sections: tuple[str, ...] = ()
+    """Other values of `tab` that open this one, at the element with that id."""
+
+
+def _models(visit: Visit) -> dict[str, str]:
+    estimator, query = visit.state.require(), visit.query
+    if query.ranked and not query.task:
+        query = replace(query, task=estimator.catalog.usual_task(visit.stack))
+    listing = select(estimator, query, as_shown=True)
+    visit.reply["best"] = best_match(listing)
+    return table_parts(visit.state, listing)
+
+
+def _compare(visit: Visit) -> dict[str, str]:
+    return compare.parts(visit.state.require().catalog, visit.query.stack, visit.params)
+
+
+ALL = (
+    Tab("models", "Models", _models, "table"),
+    Tab("compare", "Compare", _compare, "compare", has_pickers=False),
+    Tab("overview", "Overview", lambda v: overview.parts(v.state, v.stack), "overview", False, sections=("estimates",)),
+    Tab("check", "Check a list", lambda _: {}, "check"),
+)
+_BY_NAME = {name: tab for tab in ALL for name in (tab.name, *tab.sections)}
+TABS = {name: tab.title for name, tab in _BY_NAME.items()}
 
 
 def page(state: State, params: Mapping[str, str]) -> dict[str, Any]:
     """`show` names the section to reveal; a part that is left out is emptied."""
-    frame = macros("frame")
-    tab = params.get("tab") or "models"
-    parts = {
-        "tabs": _tab_links(tab),
-        "freshness": frame.freshness(state, time.time()),
-        "banner": frame.banner(state),
-    }
+    name = params.get("tab") or ALL[0].name
+    tab = _BY_NAME.get(name)
+    parts: dict[str, str] = {"tabs": _tab_links(tab), "banner": frame.banners(state)}
     reply: dict[str, Any] = {"parts": parts, "show": "message", "busy": state.refreshing, "edition": _edition(state)}
-    if state.estimator is None:
-        parts["message"] = frame.not_loaded(state)
-        return reply
+    stack = None
     try:
-        if tab not in TABS:
-            raise unknown_value("tab", bounded("tab", tab), TABS)
-        query = Query.parse(params)
-        stack = state.estimator.catalog.stacks.choose(query.stack)
-        parts |= _tab_parts(state, state.estimator, tab, query, stack, params)
+        if state.estimator is None:
+            parts["message"] = frame.not_loaded(state)
+        elif tab is None:
+            raise unknown_value("tab", bounded("tab", name), TABS)
+        else:
+            query = Query.parse(params)
+            visit = Visit(state, query, state.estimator.catalog.stacks.choose(query.stack), params, reply)
+            parts |= tab.handler(visit) | _stack_parts(visit, tab)
+            reply["show"], stack = tab.name, visit.stack
     except BadInput as error:
-        parts["message"] = frame.bad_link(error)
-        return reply
-    if tab != "compare":
-        stacks = state.estimator.catalog.stacks
-        parts["pickers"] = Kept(state.estimator)(("pickers", stack), frame.pickers, stacks, stack)
-    return reply | {"show": tab}
+        parts["message"] = frame.not_loaded(state) if is_stopgap(state) else frame.bad_link(error)
+    parts["date"], parts["checked"] = frame.freshness(state, stack)
+    return reply
+
+
+def _stack_parts(visit: Visit, tab: Tab) -> dict[str, str]:
+    estimator, stack = visit.state.require(), visit.stack
+    stacks = estimator.catalog.stacks
+    parts: dict[str, str] = {}
+    newest = stacks.newest_on_line(stack)
+    if not is_stopgap(visit.state):  # the sample's stacks must not outlast it
+        visit.reply["pin"] = {"stack": links.to_stack(stack), "newest": newest.id}
+    if visit.params.get("since") not in (None, newest.id) and stack != newest:
+        parts["news"] = frame.newer_sweep(stacks, newest)
+    if tab.has_pickers:
+        parts["pickers"] = Kept(estimator)(("pickers", stack), frame.pickers, stacks, stack)
+        parts["stack"] = macros("bits").text(stacks.brief(stack, stacks.default))
+    return parts
 
 
 def _edition(state: State) -> str:
@@ -59,33 +107,7 @@ def _edition(state: State) -> str:
     return f"{loaded.revision} {len(loaded.results.runs)} {loaded.results.tested_until}" if loaded else ""
 
 
-@lru_cache(maxsize=len(TABS) + 1)
-def _tab_links(current: str) -> Any:
-    return macros("frame").tabs(TABS, current)
-
-
-def _tab_parts(
-    state: State, estimator: Estimator, tab: str, query: Query, stack: Stack, params: Mapping[str, str]
-) -> dict[str, str]:
-    catalog = estimator.catalog
-    if tab == "models":
-        return table_parts(state, select(estimator, query))
-    if tab == "overview":
-        causes = overview.causes(overview.failures_on(catalog, stack))
-        return {"overview": macros("overview").page(catalog, stack, overview.by_architecture(catalog, stack), causes)}
-    if tab == "estimates":
-        return {"estimates": macros("estimates").page(state, stack, reports.accuracy(catalog, stack))}
-    if tab == "compare":
-        compare, source, to = macros("compare"), params.get("from", ""), params.get("to", "")
-        later = reports.stack_or_choice(catalog, to, query.stack)
-        if not source and catalog.stacks.before(later) is None:
-            return {
-                "compare_pickers": compare.pickers(catalog.stacks, None, later),
-                "compare": compare.nothing_before(),
-            }
-        pair = reports.stacks_to_compare(catalog, source, to, query.stack)
-        return {
-            "compare_pickers": compare.pickers(catalog.stacks, *pair),
-            "compare": compare.page(catalog.stacks, reports.comparison(catalog, *pair)),
-        }
-    return {}
+@lru_cache(maxsize=len(ALL) + 1)
+def _tab_links(current: Tab | None) -> Any:
+    hrefs = {tab: links.to_tab("" if tab is ALL[0] else tab.name) for tab in ALL}
+    return macros("frame").tabs([Choice(t.title, href, f"tab-{t.name}", t is current) for t, href in hrefs.items()])

@@ -8,7 +8,6 @@ from collections.abc import Awaitable, Callable
 from functools import wraps
 from typing import ParamSpec
 
-from anyio import to_thread
 from mcp.server.lowlevel.server import request_ctx
 
 from domain.errors import BadInput, Refusal
@@ -17,7 +16,7 @@ from filters import Query, select
 from service import reports
 from service.lookup import Lookup
 from views import posts, schemas
-from views.waiting import answer_for
+from views.waiting import PAGES, answer_for, by_cost
 
 P = ParamSpec("P")
 
@@ -75,8 +74,8 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
         params |= {"max_parameters": max_parameters, "license": license, "instance": instance}
         params |= {"result": result, "task": task, "gated": _word(gated), "chat": _word(chat)}
         wanted = Query.parse(params)
-        return await to_thread.run_sync(
-            lambda: schemas.ModelPage.of(state, select(state.require(), wanted)).model_dump_json()
+        return await by_cost(
+            wanted, lambda: schemas.ModelPage.of(state, select(state.require(), wanted)).model_dump_json()
         )
 
     async def look_up_model(model: str, stack: str = "", include_script: bool = False) -> str:
@@ -104,8 +103,9 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
         state = store.state
         catalog = state.require().catalog
         pair = reports.stacks_to_compare(catalog, from_stack, to_stack, StackChoice())
-        comparison = await to_thread.run_sync(reports.comparison, catalog, *pair)
-        return schemas.StackChanges.of(state, comparison).model_dump_json()
+        return await PAGES.run(
+            lambda: schemas.StackChanges.of(state, reports.comparison(catalog, *pair)).model_dump_json()
+        )
 
     async def list_stacks() -> str:
         """List the tested combinations of Trainium chip, neuronx-cc compiler and library version, newest first."""

@@ -1,17 +1,65 @@
-"""Keeping requests that wait on the Hub from holding up those that do not."""
+"""Keeping slow requests from holding up quick ones, whether they wait on the Hub or keep a core busy."""
 
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import TypeVar
 
-from anyio import CapacityLimiter, to_thread
+from anyio import CapacityLimiter, Semaphore, to_thread
 
+from domain.errors import Busy
+from domain.query import PAGE_SIZE, VIEWS, Query
 from domain.stacks import StackChoice
-from service.hub_lookups import deadline_in, seconds_until
+from service.hub_lookups import ANSWER_SECONDS, deadline_in, seconds_until
 from service.lookup import Answer, Lookup
+from service.store import State
 
 R = TypeVar("R")
 _HUB_THREADS = CapacityLimiter(64)
+_SHORT_SEARCH = 64
+
+
+class Lane:
+    """Work takes turns here, off the event loop. Past a bound, a request is refused at once instead of queued."""
+
+    def __init__(self, at_once: int, most: int) -> None:
+        self._turns = Semaphore(at_once)
+        self.room = most
+
+    def admit(self) -> None:
+        if self.room <= 0:
+            raise Busy("The server is busy with other large requests. Try again in a few seconds.")
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        self.admit()
+        self.room -= 1
+        try:
+            async with self._turns:
+                yield
+        finally:
+            self.room += 1
+
+    async def run(self, work: Callable[[], R]) -> R:
+        async with self.turn():
+            return await to_thread.run_sync(work)
+
+
+# Python threads share one core, so more at once would finish no sooner, and would only slow the event loop.
+PAGES = Lane(1, 256)
+"""One screen of rows or one report, which is quick once it is cached."""
+BULK = Lane(1, 8)
+"""Uploads and downloads."""
+LISTS = Lane(2, 8)
+"""Lists that are being looked up, which mostly wait on the Hub."""
+
+
+async def by_cost(query: Query, work: Callable[[], R]) -> R:
+    """A plain search takes a millisecond or two, less than handing it to a thread."""
+    if query.limit > PAGE_SIZE:
+        return await BULK.run(work)
+    is_plain = query.view == VIEWS[0] and not (query.sort or query.filters) and len(query.q) <= _SHORT_SEARCH
+    return work() if is_plain else await PAGES.run(work)
 
 
 async def off_the_pool(work: Callable[[], R]) -> R:
@@ -19,9 +67,11 @@ async def off_the_pool(work: Callable[[], R]) -> R:
     return await to_thread.run_sync(work, limiter=_HUB_THREADS, abandon_on_cancel=True)
 
 
-async def answer_for(lookup: Lookup, model: str, choice: StackChoice) -> Answer:
-    ask = partial(lookup.answer, model, choice)
+async def answer_for(
+    lookup: Lookup, model: str, choice: StackChoice, state: State | None = None, wait: float = ANSWER_SECONDS
+) -> Answer:
+    ask = partial(lookup.answer, model, choice, state=state)
     if not lookup.may_wait(model):
         return ask()
-    deadline = deadline_in()  # time spent queueing for a thread counts too
+    deadline = deadline_in(wait)  # time spent queueing for a thread counts too
     return await off_the_pool(lambda: ask(wait=seconds_until(deadline)))

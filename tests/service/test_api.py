@@ -2,11 +2,12 @@ import csv
 import io
 from xml.etree import ElementTree
 
+import jsonschema
 import pytest
 
 from service.store import Store
 from settings import Settings
-from tests.support.dataset import CRLF_SCRIPT, HOSTILE, MID, NEW, NEW_CC, OLD, SORT_ERROR, parquet, row
+from tests.support.dataset import CRLF_SCRIPT, HOSTILE, MID, NEW, NEW_CC, OLD, SORT_ERROR, parquet, row, script
 
 
 def rows(api, **params):
@@ -133,12 +134,37 @@ def test_the_script_is_byte_exact(api):
     assert reply.headers["content-disposition"] == 'attachment; filename="run.py"'
 
 
-def test_only_adapted_true_gives_an_adapted_script_and_only_for_a_likely_model(api):
+def test_an_untested_script_is_given_only_when_asked_for_and_only_where_no_check_says_no(api):
     assert api.get("run.py?model=someone/tune").status_code == 404
     assert 'MODEL_ID = "someone/tune"' in api.get("run.py?model=someone/tune&adapted=true").text
-    for model in ("acme/Lynx-8B", "acme/Lynx-8B-AWQ", "filler/Filler-1", "someone/narrow"):
-        assert api.get(f"run.py?model={model}&adapted=true").status_code == 404
+    for model, reason in [
+        ("acme/Lynx-8B", "recorded run"),
+        ("acme/Lynx-8B-AWQ", "quantized"),
+        ("someone/narrow", "heads"),
+    ]:
+        reply = api.get(f"run.py?model={model}&adapted=true")
+        assert reply.status_code == 404 and reason in reply.json()["detail"]
     assert detail(api, "someone/tune")["recipe"]["run"] is None
+
+
+@pytest.mark.parametrize(("model", "kind"), [("someone/tune", "adapted"), ("filler/Filler-1", "starter")])
+def test_adapted_true_gives_the_script_that_the_estimate_names(api, model, kind):
+    starter = api.get(f"run.py?model={model}&starter=true").text
+    assert f'MODEL = "{model}"' in starter
+    assert detail(api, model)["estimate"]["adapted_recipe"]["script"] == kind
+    assert (api.get(f"run.py?model={model}&adapted=true").text == starter) == (kind == "starter")
+
+
+def test_a_recorded_pass_has_a_starter_with_its_cores_and_a_failure_has_none(api):
+    assert "CORES = 8" in api.get("run.py?model=acme/Lynx-70B&starter=true").text
+    assert "did not pass on this stack" in api.get("run.py?model=acme/Fox-2B&starter=true").json()["detail"]
+
+
+def test_its_own_run_on_another_stack_is_given_as_recorded_with_that_stack(api):
+    steps = detail(api, "acme/Dropped-1B")["estimate"]["adapted_recipe"]
+    assert (steps["script"], steps["stack"]) == ("recorded", MID.id)
+    assert "not of the stack that you chose" in steps["notes"][-1]
+    assert api.get("run.py?model=acme/Dropped-1B&adapted=true").text == script("acme/Dropped-1B", version="5.10.0")
 
 
 def test_the_table_and_the_model_give_the_same_estimate(api):
@@ -188,16 +214,33 @@ def test_etags_compression_and_other_origins(api):
     assert (reply.headers["content-encoding"], reply.headers["access-control-allow-origin"]) == ("gzip", "*")
     held = {"If-None-Match": reply.headers["etag"]}
     assert (api.get("models", headers=held).status_code, api.get("stacks", headers=held).status_code) == (304, 200)
-    for method, status in (("GET", 200), ("POST", 400)):
+    for method, status in (("GET", 200), ("POST", 200), ("PUT", 400)):
         asking = {"Origin": "https://site.invalid", "Access-Control-Request-Method": method}
         assert api.options("models", headers=asking).status_code == status
 
 
 def test_the_schema_types_every_route(api):
     schema = api.get("openapi.json").json()
-    routes = "status stacks models model run.py compare models.csv results.parquet badge.svg"
-    assert list(schema["paths"]) == [f"/api/v1/{name}" for name in routes.split()]
-    assert set(schema["components"]["schemas"]["ModelDetail"]["properties"]) == set(detail(api, "acme/Ear"))
+    calls = {
+        **dict.fromkeys(["status", "stacks", "models", "compare", "models.csv", "results.parquet"], ("", None)),
+        **dict.fromkeys(["run.py", "badge.svg"], ("?model=acme/Ear", None)),
+        "model": ("?model=someone/tune", None),
+        "explain": ("", SORT_ERROR),
+        "match": ("", "transformers==5.10.0"),
+        "check": ("", "acme/Ear\nsomeone/tune\nno/such"),
+    }
+    assert set(schema["paths"]) == {f"/api/v1/{name}" for name in calls}
+    for shape in schema["components"]["schemas"].values():
+        shape.setdefault("additionalProperties", False)
+    for name, (query, body) in calls.items():
+        method = "post" if body else "get"
+        reply = api.request(method, name + query, content=body)
+        declared = schema["paths"][f"/api/v1/{name}"][method]["responses"]["200"]["content"]
+        assert list(declared) == [reply.headers["content-type"].partition(";")[0]], name
+        if "application/json" in declared:
+            shape = declared["application/json"]["schema"]
+            assert "$ref" in shape, name
+            jsonschema.validate(reply.json(), shape | {"components": schema["components"]})
 
 
 def test_the_sample_shows_every_state_and_knows_no_real_model(client):

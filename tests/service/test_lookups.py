@@ -34,7 +34,7 @@ def test_a_gated_model_gets_an_estimate_and_a_licence_note(api):
 
 def test_no_such_model_and_no_answer_are_different(api, hub):
     missing = ask(api, "no/such")
-    assert missing.status_code == 404 and "Enter its base model" in missing.json()["detail"]
+    assert missing.status_code == 404 and "trainium-support check" in missing.json()["detail"]
     hub.fail((503, b""))
     away = ask(api, "no/other").json()
     assert (away["result"], away["estimate"]["verdict"]) == ("UNTESTED", "unknown")

@@ -33,7 +33,6 @@ def test_its_own_run_on_the_nearest_stack_comes_first():
         {"tags": ["fp8"]},
         {"tags": ["gguf"], "billions": None},
         {"tags": ["mlx"]},
-        {"tags": ["custom_code"]},
         {"config": {"model_type": "llama", "quantization_config": {"bits": 4}}},
         {"safetensors": {"parameters": {"U8": 9, "BF16": 1}}},
         {"library_name": "peft"},

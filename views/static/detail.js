@@ -1,48 +1,66 @@
 // The detail panel.
 
-import { byId, fill } from "./dom.js";
-import { STALE, channel, request } from "./net.js";
+import { adopt, afterPaint, all, byId, fill } from "./dom.js";
+import { channel, request, STALE } from "./net.js";
+import { first } from "./settings.js";
 import * as url from "./url.js";
 
-const RETRY_MS = 700;
+const RETRY_MS = 500;
 const DIM_MS = 150;
 const requests = channel();
-const siteTitle = document.title;
+const panel = byId("detail");
+const NAMES = ["model", "tab", "from", "to", ...first.stack];
+/** @type {string | null} */
 let wanted = "";
 let shown = "";
+/** @type {Promise<Record<string, string> | null> | null} */
 let script = null;
+/** @type {number | undefined} */
 let retry;
+/** @type {number | undefined} */
 let dim;
+let onLearned = () => {};
 
-const queryFor = (model) => String(new URLSearchParams([["model", model], ...url.only(["tab", "from", "to", ...url.STACK])]));
+/** @param {string} model */
+const addressOf = (model) => `ui/detail?${url.only(NAMES, url.merged({ model }, url.pinned()))}`;
+const choice = () => url.get("model") && String(url.only(NAMES));
 
-/** Starts fetching a panel that is likely to be opened. */
-export const expectDetail = (model) => requests.expect(`ui/detail?${queryFor(model)}`);
+/** @param {() => void} listener Runs when late facts may have arrived. */
+export function adoptDetail(listener) {
+  onLearned = listener;
+  adopt(panel);
+  wanted = shown = choice();
+  script = afterPaint().then(loadScript);
+  if (first.detail.pending) retry = setTimeout(onLearned, RETRY_MS);
+}
 
-/** The texts behind "Copy" and "Copy all", or null if they cannot be had. */
+/** Starts fetching a panel that is likely to be opened. @param {string} model */
+export const expectDetail = (model) => requests.expect(addressOf(model));
+
+/** The texts behind "Copy run.py" and "Copy all", or null if they cannot be had. */
 export async function scriptTexts() {
-  return (await script) ?? (script = loadScript());
+  if (!(await script)) script = loadScript();
+  return script;
 }
 
 export function markRow() {
   const model = url.get("model").toLowerCase();
-  for (const row of document.querySelectorAll("#app tr[data-model]")) {
-    row.classList.toggle("current", row.dataset.model.toLowerCase() === model);
+  for (const row of all(model ? "tr[data-model]" : "tr.current")) {
+    row.classList.toggle("current", row.dataset.model?.toLowerCase() === model);
   }
 }
 
-/** Shows the URL's model. `again` fetches it even if it is shown; `onLearned` runs when late facts have arrived. */
-export async function showDetail({ again = false, focus = false, onLearned } = {}) {
-  const panel = byId("detail");
-  const query = url.get("model") && queryFor(url.get("model"));
+/** Shows the URL's model. `again` fetches it even if it is shown. */
+export async function showDetail({ again = false, focus = false } = {}) {
+  const query = choice();
+  if (query === wanted && (!again || !query)) return;
   markRow();
-  if (query === wanted && !again) return;
   wanted = query;
   clearTimeout(retry);
   if (!query) {
     requests.cancel();
     shown = "";
-    document.title = siteTitle;
+    document.title = first.title;
     fill(panel, "");
     return setOpen(false);
   }
@@ -53,7 +71,7 @@ export async function showDetail({ again = false, focus = false, onLearned } = {
     fill(panel, '<div class="empty"><progress aria-label="Loading"></progress></div>');
     setOpen(true);
   }
-  const reply = await requests.request(`ui/detail?${query}`);
+  const reply = await requests.request(addressOf(url.get("model")));
   if (reply === STALE) return;
   if (!reply?.html) {
     // What is shown stays. If it is another model's, it stays dimmed, with its buttons off.
@@ -63,34 +81,33 @@ export async function showDetail({ again = false, focus = false, onLearned } = {
   setBusy(false);
   const sameModel = new URLSearchParams(shown).get("model") === url.get("model");
   shown = query;
-  document.title = reply.title ? `${reply.title} · ${siteTitle}` : siteTitle;
-  if (fill(panel, reply.html)) script = new Promise((done) => requestAnimationFrame(() => setTimeout(done))).then(loadScript);
+  if (!sameModel && panel.scrollTop) panel.scrollTop = 0;
+  if (fill(panel, reply.html)) script = afterPaint().then(loadScript);
   else scriptTexts(); // tries again if it failed
-  if (!sameModel) {
-    panel.scrollTop = 0;
-    if (url.embedded || !document.querySelector("#app .list").offsetParent) panel.scrollIntoView();
-  }
+  if (!sameModel && (url.embedded || !all(".list")[0].offsetParent)) panel.scrollIntoView();
   if (focus && !panel.contains(document.activeElement)) panel.focus({ preventScroll: true });
   if (reply.pending) retry = setTimeout(onLearned, RETRY_MS);
+  document.title = reply.title ?? first.title;
 }
 
 // Dimming restyles the whole panel, so it waits to see whether the answer is quick.
+/** @param {boolean} busy */
 function setBusy(busy) {
-  const panel = byId("detail");
   panel.ariaBusy = String(busy);
   clearTimeout(dim);
   if (busy) dim = setTimeout(() => panel.classList.add("dimmed"), DIM_MS);
   else panel.classList.remove("dimmed");
 }
 
+/** @param {boolean} open */
 function setOpen(open) {
-  byId("detail").hidden = !open;
+  panel.hidden = !open;
   byId("app").classList.toggle("open", open);
 }
 
 // Highlighting is slow, so the script is fetched once the rest of the panel is painted.
 async function loadScript() {
-  const code = byId("detail").querySelector("[data-script]");
+  const [code] = all("[data-script]", panel);
   const reply = code && (await request(`ui/script${code.dataset.script}`));
   if (!reply?.html) return null;
   code.innerHTML = reply.html;

@@ -1,91 +1,121 @@
-// The two forms: checking a list, and explaining an error.
+// The three forms: checking a list, explaining an error, and matching a package listing.
 
 import { markRow } from "./detail.js";
-import { byId, fill, warn } from "./dom.js";
-import { edition } from "./list.js";
-import { request } from "./net.js";
+import { all, byId, closest, fill, inputById, warn } from "./dom.js";
+import { page } from "./list.js";
+import { channel, STALE } from "./net.js";
+import { first } from "./settings.js";
 import * as url from "./url.js";
 
-const LIST_BYTES = 1_000_000;
-let list = null;
-let checkedOn = null;
-let explainedOn = null;
-let running = null;
-let csv = "";
+const UPLOAD_MS = 120_000;
+const stack = () => String(url.only(first.stack, url.pinned()));
+/** @type {(() => void)[]} */
+const followers = [];
+/** @type {AbortController | undefined} */
+let running;
+let sheet = { csv: "", name: "" };
 
 export function setUpForms() {
-  byId("check").addEventListener("submit", (event) => {
-    event.preventDefault();
-    const text = byId("list").value;
-    check(text.trim() || !(list instanceof File) ? new Blob([text]) : list);
-  });
-  byId("file").addEventListener("change", ({ target }) => {
-    if (target.files[0]) check(target.files[0]);
-  });
-  // Otherwise choosing the same file again, after mending it, would do nothing.
-  byId("file").addEventListener("click", ({ target }) => (target.value = ""));
-  byId("checked").addEventListener("click", ({ target }) => target.closest("[data-download]") && download());
-  byId("explain").addEventListener("submit", explain);
+  setUp("check", "list", "checked", check);
+  setUp("explain", "error", "explained", poster("ui/explain"));
+  setUp("match", "listing", "matched", poster("ui/match"));
+  byId("checked").addEventListener("click", ({ target }) => closest(target, "[data-download]") && download());
 }
 
-const stack = () => String(url.only(url.STACK));
-const basis = () => `${stack()} ${edition}`;
-
-/** A checked list and an explained error follow the stack pickers, and a new sweep. */
+/** An answer on screen follows the stack pickers, and new results. */
 export function recheck() {
-  if (url.get("tab") === "check" && list && checkedOn !== basis()) check(list);
-  if (url.get("tab") === "overview" && explainedOn !== null && explainedOn !== basis()) explain();
+  for (const follow of followers) follow();
 }
 
-async function check(blob) {
-  const output = byId("checked");
+/** The button sends whichever was given last: the text, or the file.
+ * @param {string} formId @param {string} textId @param {string} outputId
+ * @param {(body: Blob, output: HTMLElement) => void} send */
+function setUp(formId, textId, outputId, send) {
+  const [form, text, output] = [byId(formId), inputById(textId), byId(outputId)];
+  const picker = /** @type {HTMLInputElement | undefined} */ (all("[type=file]", form)[0]);
+  const limit = first.limits[formId];
+  const basis = () => `${stack()} ${page.edition}`;
+  /** @type {{ body: Blob, basis: string } | undefined} */
+  let sent;
+  /** @param {Blob} body */
+  const submit = (body) => {
+    sent = { body, basis: basis() };
+    send(body, output);
+  };
+  const readAndSubmit = async () => {
+    const given = picker?.files?.[0] ?? new Blob([text.value]);
+    if (given.size > limit.bytes) return warn(output, limit.message);
+    try {
+      submit(new Blob([await given.arrayBuffer()]));
+    } catch {
+      // A browser refuses to read a file that has changed since it was chosen.
+      warn(output, "The file has changed or moved. Choose it again.");
+      if (picker) picker.value = "";
+      picker?.click();
+    }
+  };
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    readAndSubmit();
+  });
+  picker?.addEventListener("change", () => picker.files?.[0] && readAndSubmit());
+  // Cleared on a click too, or choosing the same file again after mending it would do nothing.
+  const forgetFile = () => picker && Object.assign(picker, { value: "" });
+  picker?.addEventListener("click", forgetFile);
+  text.addEventListener("input", forgetFile);
+  followers.push(() => sent && sent.basis !== basis() && form.offsetParent && submit(sent.body));
+}
+
+/** @param {string} route @returns {(body: Blob, output: HTMLElement) => void} */
+function poster(route) {
+  const requests = channel();
+  return async (body, output) => {
+    fill(output, '<progress aria-label="Reading"></progress>');
+    const reply = await requests.request(`${route}?${stack()}`, { method: "POST", body, signal: AbortSignal.timeout(UPLOAD_MS) });
+    if (reply === STALE) return;
+    if (reply?.html) fill(output, reply.html);
+    else warn(output, reply?.detail ?? "The server did not answer. Try again.");
+  };
+}
+
+/** @param {Blob} body @param {HTMLElement} output */
+async function check(body, output) {
   running?.abort();
-  const { signal } = (running = new AbortController());
-  list = blob;
-  checkedOn = basis();
-  if (blob.size > LIST_BYTES) return warn(output, "The list is larger than the limit of 1 MB.");
+  running = new AbortController();
+  const { signal } = running;
+  fill(output, "");
   fill(output, '<div class="card empty"><progress aria-label="Checking"></progress><p aria-hidden="true">Reading the list…</p></div>');
   try {
-    const response = await fetch(`ui/check?${stack()}`, { method: "POST", body: blob, signal });
-    if (!response.ok) return warn(output, (await response.json()).detail);
-    for await (const event of events(response)) {
+    const response = await fetch(`ui/check?${stack()}`, { method: "POST", body, signal });
+    if (!response.ok || !response.body) return warn(output, (await response.json()).detail);
+    for await (const event of events(response.body)) {
       if (event.html) {
-        csv = event.csv;
+        sheet = event;
         fill(output, event.html);
         return markRow();
       }
-      Object.assign(output.querySelector("progress"), { max: event.total, value: event.done });
-      output.querySelector("p").textContent = `Checked ${event.done} of ${event.total}`;
+      Object.assign(all("progress", output)[0], { max: event.total, value: event.done });
+      all("p", output)[0].textContent = `Checked ${event.done} of ${event.total}`;
     }
     throw new Error("The reply was cut short.");
   } catch {
-    if (!signal.aborted) warn(output, "The check did not finish: the server or the file could not be read. Try again.");
+    if (!signal.aborted) warn(output, "The check did not finish, as the server stopped answering. Try again.");
   }
 }
 
-async function* events(response) {
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+/** @param {ReadableStream} body */
+async function* events(body) {
+  const reader = body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
   for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
     const blocks = (rest + chunk.value).split("\n\n");
-    rest = blocks.pop();
+    rest = blocks.pop() ?? "";
     yield* blocks.map((block) => JSON.parse(block.slice("data: ".length)));
   }
 }
 
 function download() {
-  const href = URL.createObjectURL(new Blob([csv], { type: "text/csv" }));
-  Object.assign(document.createElement("a"), { href, download: "checked-models.csv" }).click();
+  const href = URL.createObjectURL(new Blob([sheet.csv], { type: "text/csv" }));
+  Object.assign(document.createElement("a"), { href, download: sheet.name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 10_000);
-}
-
-async function explain(event) {
-  event?.preventDefault();
-  const asked = (explainedOn = basis());
-  fill(byId("explained"), "");
-  if (!byId("error").value.trim()) return;
-  const reply = await request(`ui/explain?${stack()}`, { method: "POST", body: byId("error").value });
-  if (asked !== explainedOn) return;
-  if (reply?.html) fill(byId("explained"), reply.html);
-  else if (reply) warn(byId("explained"), reply.detail);
 }

@@ -1,78 +1,74 @@
 // Everything outside the panel: the server sends named parts, and only those that changed are replaced.
 
 import { markRow } from "./detail.js";
-import { announce, byId, fill } from "./dom.js";
-import { STALE, channel } from "./net.js";
+import { adopt, all, announce, byId, fill } from "./dom.js";
+import { forgetHub, searchHubSoon } from "./hub.js";
+import { channel, STALE } from "./net.js";
+import { first } from "./settings.js";
 import * as url from "./url.js";
 
-const TYPING_PAUSE_MS = 450;
 const DIM_MS = 500;
 const pages = channel();
-const hub = channel();
-let wanted = null;
-let askedHub = null;
-let pause;
+const parts = all("[data-part]");
+/** @type {number | undefined} */
 let dim;
-let arriving;
+let arriving = Promise.resolve(true);
 
-/** Whether the server is refreshing its data, so that the page should look again soon. */
-export let busy = true;
+const queryOf = (params = url.ours()) => String(url.merged({ model: "" }, params));
 
-/** Changes when the server loads other results. */
-export let edition = "";
+/** @type {string | null} */
+let wanted = queryOf();
+
+/** The server's last reply: whether it is busy loading, which results it has, and what Enter should open. */
+export let page = first.page;
+
+export function adoptPage() {
+  parts.forEach(adopt);
+  settle(url.stackChoice());
+}
 
 /** Resolves to whether the page now matches the URL. `again` fetches it even if nothing in the URL changed. */
 export function showPage({ again = false } = {}) {
-  const query = String(url.without(["model", "__theme"]));
+  const query = queryOf();
   if (query !== wanted || again) arriving = load(query);
   return arriving;
 }
 
+/** @param {string} query @returns {Promise<boolean>} */
 async function load(query) {
   const moved = query !== wanted;
+  const choice = url.stackChoice();
   wanted = query;
-  if (hubQuery() !== askedHub) forgetHub();
+  const coming = pages.request(`ui/page?${queryOf(url.merged({ since: url.newestSeen() ?? "" }, url.pinned()))}`);
+  forgetHub();
   if (moved) dim ??= setTimeout(() => byId("app").classList.add("behind"), DIM_MS);
-  const reply = await pages.request(`ui/page?${query}`);
+  const reply = await coming;
   if (reply === STALE) return arriving;
   clearTimeout(dim);
-  dim = null;
+  dim = undefined;
   byId("app").classList.remove("behind");
   if (reply?.parts) {
-    ({ busy, edition } = reply);
-    for (const part of document.querySelectorAll("#app [data-part]")) fill(part, reply.parts[part.dataset.part] ?? "");
-    byId("app").dataset.show = reply.show;
-    markRow();
+    page = reply;
+    for (const part of parts) fill(part, reply.parts[part.dataset.part ?? ""] ?? "");
+    if (byId("app").dataset.show !== reply.show) byId("app").dataset.show = reply.show;
     if (moved) announce(byId("count")?.textContent ?? "");
-    if (reply.show === "models") askHub();
+    settle(choice);
   } else {
     wanted = null;
   }
   // The pickers must say what the table shows, whatever was chosen in between.
-  if (moved) document.querySelector("#app .toolbar").reset();
+  for (const option of moved ? all(".toolbar option[selected]:not(:checked)") : []) {
+    /** @type {HTMLOptionElement} */ (option).selected = true;
+  }
   return Boolean(reply?.parts);
 }
 
-const hubQuery = () => url.get("q").trim() && String(url.only(["q", ...url.STACK]));
+/** Whether the last request was refused or lost, so that the page does not match the URL. */
+export const isBehind = () => wanted === null;
 
-function forgetHub() {
-  clearTimeout(pause);
-  hub.cancel();
-  askedHub = null;
-  fill(byId("exact"), "");
-  fill(byId("hub"), "");
-}
-
-function askHub() {
-  const query = hubQuery();
-  if (!query) return;
-  clearTimeout(pause);
-  pause = setTimeout(async () => {
-    askedHub = query;
-    const reply = await hub.request(`ui/hub?${query}`);
-    if (reply === STALE || !reply || reply.detail) return;
-    fill(byId("exact"), reply.exact);
-    fill(byId("hub"), reply.hub);
-    markRow();
-  }, TYPING_PAUSE_MS);
+/** @param {string} choice */
+function settle(choice) {
+  url.pin(choice, page.pin);
+  markRow();
+  if (page.show === "models") searchHubSoon();
 }

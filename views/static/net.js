@@ -1,11 +1,14 @@
 // Fetching from the server, and saying so when it is away.
 
+import { byId } from "./dom.js";
+
 const PATIENCE_MS = 10_000;
 const FRESH_MS = 3000;
 
-export const isOffline = () => !document.getElementById("offline").hidden;
+export const isOffline = () => !byId("offline").hidden;
 
-/** The reply's JSON, or null if the server did not give any. A refusal is `{detail}`. */
+/** The reply's JSON, or null if the server did not give any. A refusal is `{detail}`.
+ * @param {string} address @param {RequestInit} options @returns {Promise<any>} */
 export async function request(address, options = {}) {
   let reply = null;
   try {
@@ -15,7 +18,7 @@ export async function request(address, options = {}) {
   } catch {
     // No connection, no answer in time, or a proxy's error page: all mean that the server is away.
   }
-  document.getElementById("offline").hidden = reply !== null;
+  byId("offline").hidden = reply !== null;
   return reply;
 }
 
@@ -24,16 +27,20 @@ export const STALE = Symbol("a later request has been made");
 /** A line of requests of which only the latest counts, however the replies are ordered. */
 export function channel() {
   let latest = 0;
+  /** @type {{ address: string, at: number, reply: Promise<any> } | null} */
   let early = null;
-  const isEarly = (address) => early?.address === address && performance.now() - early.at < FRESH_MS;
+  /** @param {string} address */
+  const earlyReply = (address) => (early?.address === address && performance.now() - early.at < FRESH_MS ? early.reply : null);
   return {
     cancel: () => void latest++,
+    /** @param {string} address */
     expect(address) {
-      if (!isEarly(address)) early = { address, at: performance.now(), reply: request(address) };
+      if (!earlyReply(address)) early = { address, at: performance.now(), reply: request(address) };
     },
-    async request(address) {
+    /** @param {string} address @param {RequestInit} [options] */
+    async request(address, options) {
       const mine = ++latest;
-      const coming = isEarly(address) ? early.reply : request(address);
+      const coming = earlyReply(address) ?? request(address, options);
       early = null;
       const reply = await coming;
       return mine === latest ? reply : STALE;

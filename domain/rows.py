@@ -1,0 +1,117 @@
+"""A model as one stack sees it: its one status, and the short reason beside it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from domain import hardware
+from domain.catalog import Model
+from domain.columns import COLUMNS
+from domain.estimate import Estimate, Estimator
+from domain.facts import ModelFacts
+from domain.failures import Failure, failure_of
+from domain.results import EXCLUDED, FAIL, PASS, UNTESTED, Run, doubt_about
+from domain.stacks import Stack
+from domain.words import plural, shorten
+
+
+class Status(NamedTuple):
+    """Always a symbol and a word, never colour alone."""
+
+    symbol: str
+    word: str
+    tone: str
+    is_estimate: bool = False
+
+
+_RECORDED = {
+    PASS: Status("✓", "Pass", "pass"),
+    FAIL: Status("✕", "Fail", "fail"),
+    EXCLUDED: Status("⊘", "Excluded", "none"),
+    UNTESTED: Status("○", "Not tested", "none"),
+}
+IN_DOUBT = Status("!", "Pass in doubt", "odd")
+ESTIMATED = {
+    "likely": Status("≈", "Likely", "likely", True),
+    "mixed": Status("≈", "Mixed", "mixed", True),
+    "unlikely": Status("≈", "Unlikely", "unlikely", True),
+    "out_of_scope": Status("≈", "Out of scope", "out_of_scope", True),
+    "unknown": Status("?", "Unknown", "unknown", True),
+}
+
+
+def status_of_result(result: str) -> Status:
+    """A word never seen before is shown as it was recorded."""
+    return _RECORDED.get(result) or Status("!", shorten(result, 40), "odd")
+
+
+def status_of(run: Run | None) -> Status:
+    """What the dataset says, with no estimate."""
+    return IN_DOUBT if run and doubt_about(run) else status_of_result(run.result if run else UNTESTED)
+
+
+@dataclass(frozen=True)
+class Row:
+    estimator: Estimator
+    model: Model
+    stack: Stack
+    rank: int | None = None
+
+    @property
+    def recorded(self) -> Run | None:
+        """The dataset's row, which may be an exclusion."""
+        return self.model.rows.get(self.stack)
+
+    @property
+    def run(self) -> Run | None:
+        return self.model.run_on(self.stack)
+
+    @property
+    def facts(self) -> ModelFacts | None:
+        return self.estimator.known.facts(self.model)
+
+    @cached_property
+    def estimate(self) -> Estimate | None:
+        return None if self.run else self.estimator.judge(self.model, self.stack)
+
+    @cached_property
+    def failure(self) -> Failure | None:
+        return failure_of(self.run) if self.run else None
+
+    @cached_property
+    def doubt(self) -> str | None:
+        return doubt_about(self.run) if self.run else None
+
+    @property
+    def cores_needed(self) -> int | None:
+        """Recorded for a pass, else those whose memory its weights take. A failed run shows no need."""
+        if self.estimate:
+            return self.estimate.size.needed
+        return self.run.cores if self.run and self.run.passed else None
+
+    @property
+    def instance(self) -> hardware.Instance | None:
+        return hardware.smallest_instance(self.stack.target, self.cores_needed)
+
+    @property
+    def status(self) -> Status:
+        """An exclusion gives way only to an estimate that has evidence."""
+        if self.estimate is None or (self.recorded and self.estimate.verdict in ("out_of_scope", "unknown")):
+            return status_of(self.recorded)
+        return ESTIMATED[self.estimate.verdict]
+
+    @property
+    def reason(self) -> str | None:
+        """None for a clean pass, whose figures speak for it."""
+        if failure := self.failure:
+            return failure.cause if failure.kind.name == "other" else f"{failure.kind.label}: {failure.cause}"
+        if self.estimate is None:
+            return self.doubt
+        if self.recorded:
+            why = self.recorded.text("exclusion") or "no reason recorded"
+            return f"{self.estimate.basis} · not run: {why}" if self.status.is_estimate else why
+        cores = self.estimate.size.cores
+        return f"{self.estimate.basis} · about {plural(cores, 'core')}" if cores else self.estimate.basis
+
+    def as_dict(self) -> dict[str, Any]:
+        return {name: column.value(self) for name, column in COLUMNS.items()}

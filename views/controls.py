@@ -1,0 +1,91 @@
+"""What narrows the table: views, the task, filters with their chips, and the summary bar."""
+
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from domain.catalog import Catalog
+from domain.facts import RANKINGS
+from domain.query import ALL_TASKS, FILTERS, VIEWS, Query
+from domain.results import EXCLUDED, UNTESTED
+from domain.rows import ESTIMATED, Status, status_of_result
+from domain.stacks import Stack
+from views import links
+from views.bits import Choice, Select
+from views.rendering import macros
+from views.table_columns import sort_for
+
+_HINTS = {
+    "selected": "The models that were run on this stack",
+    "trending": "The Hub's trending 1,000",
+    "downloads": "The Hub's most downloaded 1,000",
+    "all": "Every model in the results or a ranking",
+}
+
+
+class Segment(NamedTuple):
+    status: Status
+    number: int
+    choice: Choice
+
+
+def views(catalog: Catalog, query: Query) -> Markup:
+    def view(name: str) -> Choice:
+        ranked = name in RANKINGS
+        task = "" if ranked and query.task not in catalog.tasks else query.task
+        shown = "" if name == VIEWS[0] else name
+        href = links.url(view=shown, task=task, result="", estimate="", sort=sort_for(query.sort, ranked))
+        return Choice(name.capitalize(), href, f"view-{name}", name == query.view, _HINTS[name])
+
+    def task(name: str) -> Choice:
+        label, value = ("All tasks", "") if name == ALL_TASKS else (name, name)
+        return Choice(label, links.url(task=value), name, name == query.chosen_task)
+
+    tasks = catalog.tasks if query.ranked else [ALL_TASKS, *catalog.by_task]
+    return Markup(macros("table").views(map(view, VIEWS), Select("task", "Task", list(map(task, tasks)))))
+
+
+def filters(catalog: Catalog, stack: Stack, query: Query) -> Markup:
+    groups = {
+        keeps.label: [_toggle(query, name, text) for text in offered]
+        for name, keeps in FILTERS.items()
+        if (offered := keeps.offer(catalog, stack))
+    }
+    return Markup(macros("table").filters(groups))
+
+
+def chips(query: Query) -> Markup:
+    active = [
+        _toggle(query, name, text)._replace(hint=FILTERS[name].label, key=f"chip-{name}-{text}")
+        for name in query.filters
+        for text in query.values_of(name)
+    ]
+    return Markup(macros("table").chips(active, links.url(**links.NO_FILTERS)) if active else "")
+
+
+def summary(query: Query, results: dict[str, int], estimates: dict[str, int]) -> Markup:
+    """Each model is in one segment: its result if it was run, else likely, else one of the others."""
+
+    def segment(status: Status, number: int, name: str, value: str, hint: str) -> Segment:
+        on = getattr(query, name) == value
+        href = links.url(**{"result": "", "estimate": "", name: "" if on else value})
+        return Segment(status, number, Choice(f"{number:,} {status.word.lower()}", href, f"{name}-{value}", on, hint))
+
+    ran = {word: number for word, number in results.items() if word not in (EXCLUDED, UNTESTED)}
+    others = {verdict: number for verdict, number in estimates.items() if verdict != "likely"}
+    among = ", ".join(f"{number:,} {ESTIMATED[verdict].word.lower()}" for verdict, number in others.items() if number)
+    rest = Status("○", "other" if sum(others.values()) == 1 else "others", "none")
+    segments = [
+        *(segment(status_of_result(word), number, "result", word, "Recorded") for word, number in ran.items()),
+        segment(ESTIMATED["likely"], estimates["likely"], "estimate", "likely", "Not run: an estimate"),
+        segment(rest, sum(others.values()), "estimate", ",".join(others), f"Not run. Estimates: {among}"),
+    ]
+    shown = [each for each in segments if each.number]
+    return Markup(macros("table").summary(shown) if shown else "")
+
+
+def _toggle(query: Query, name: str, text: str) -> Choice:
+    keeps, chosen = FILTERS[name], list(query.values_of(name))
+    on = text in chosen
+    after = [other for other in chosen if other != text] if on else [*chosen, text] if keeps.several else [text]
+    return Choice(keeps.describe(keeps.read(name, text)), links.url(**{name: ",".join(after)}), f"{name}={text}", on)

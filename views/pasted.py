@@ -1,0 +1,59 @@
+"""Answers to what a visitor pastes: a list of models, a log, or a package listing."""
+
+from markupsafe import Markup
+
+from domain import environment, overview
+from domain.catalog import Catalog
+from domain.failures import failure_in
+from domain.stacks import Stack
+from domain.words import plural
+from service import reports
+from service.checklist import Checklist
+from views import evidence, links
+from views.bits import button, link, words
+from views.overview import Bar, chart
+from views.rendering import macros
+from views.table_columns import missing_row, plain_table, rows_html
+
+
+def checked_list(report: Checklist) -> Markup:
+    stacks, total, scores = report.state.require().catalog.stacks, len(report.models), report.scores
+    title = f"{report.passed} of {plural(total, 'model')} {'has' if report.passed == 1 else 'have'} a recorded pass"
+    warnings = [line.message for line in report.wanted.unread]
+    if unasked := [answer for answer in report.answers if answer.hub_problem]:
+        others = f" and {len(unasked) - 1} more" if unasked[1:] else ""
+        warnings.append(f"{unasked[0].row.model.id}{others}: {unasked[0].hub_problem}")
+    bars = [
+        Bar(
+            stacks.brief(stack, stacks.default) + (" (best)" if passed and stack == scores[0].stack else ""),
+            links.to_stack(stack),
+            passed,
+            failed,
+            (passed + failed) / total,
+            str(passed),
+            f"of {total}, {failed} failed" if failed else f"of {total}",
+            stack == report.stack,
+        )
+        for stack, passed, failed in scores
+    ]
+    rows = (rows_html([m.answer.row]) if m.answer else missing_row(m.model_id, m.note or "") for m in report.models)
+    need, table = f"On {stacks.label(report.stack)}. {report.need_sentence}", plain_table(words(*rows))
+    by_stack = chart("Stack", "Passes", bars, 5)
+    return Markup(macros("check").report(title, need, warnings, report.wanted.notes, table, by_stack))
+
+
+def explained_log(content: bytes, catalog: Catalog, stack: Stack) -> Markup:
+    failure = failure_in(content)
+    if alike := reports.failing_alike(catalog, stack, failure):
+        return words(evidence.cause(failure), evidence.failing_alike(failure, alike, stack))
+    of_kind = any(other.kind is failure.kind for _, other in overview.failures_on(catalog, stack))
+    others = of_kind and link("See others of this kind.", links.to_rows(stack, failure=failure.kind.name))
+    none = words(f"No run on this stack has the same {'code' if failure.code else 'error'}.", others)
+    return words(evidence.cause(failure), macros("detail").muted(none))
+
+
+def matched_listing(content: bytes, catalog: Catalog) -> Markup:
+    found = environment.match(content, catalog)
+    use = button(f"Use {catalog.stacks.label(found.stack)}", links.to_stack(found.stack, **{"from": "", "to": ""}))
+    table = found.differences and macros("compare").packages(found.differences, "Yours", "Tested")
+    return words(macros("detail").paragraph(found.sentence), table, use)

@@ -1,0 +1,43 @@
+// Matches from the rest of the Hub, which is asked once the typing pauses.
+
+import { markRow } from "./detail.js";
+import { byId, fill } from "./dom.js";
+import { channel, STALE } from "./net.js";
+import { first } from "./settings.js";
+import * as url from "./url.js";
+
+const TYPING_PAUSE_MS = 450;
+const requests = channel();
+let asked = "";
+/** @type {number | undefined} */
+let pause;
+
+const query = () => url.get("q").trim() && String(url.only(["q", ...first.stack], url.pinned()));
+
+/** Drops the matches of an earlier search. */
+export function forgetHub() {
+  if (query() === asked) return;
+  clearTimeout(pause);
+  requests.cancel();
+  asked = "";
+  fill(byId("exact"), "");
+  fill(byId("hub"), "");
+}
+
+export function searchHubSoon() {
+  clearTimeout(pause);
+  if (query()) pause = setTimeout(searchHub, TYPING_PAUSE_MS);
+}
+
+/** Resolves to the id of the Hub's model with just that name, if it has one. @returns {Promise<string | null>} */
+export async function searchHub() {
+  clearTimeout(pause);
+  asked = query();
+  const reply = await requests.request(`ui/hub?${asked}`);
+  if (reply === STALE || !reply || reply.detail) return null;
+  fill(byId("exact"), reply.exact);
+  fill(byId("hub"), reply.hub);
+  markRow();
+  if (reply.pending) searchHubSoon();
+  return reply.best;
+}

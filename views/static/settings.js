@@ -1,0 +1,11 @@
+// What the server declares, and what it has already drawn. Nothing here is repeated in the scripts.
+
+/**
+ * @typedef {{ model: string | null, sure: boolean }} Best
+ * @typedef {{ show: string, busy: boolean, edition?: string, best?: Best, pin?: { stack: string, newest: string } }} Page
+ * @type {{
+ *   page: Page, detail: { pending?: boolean }, title: string, parameters: string[], stack: string[],
+ *   sections: string[], limits: Record<string, { bytes: number, message: string }>,
+ * }}
+ */
+export const first = JSON.parse(document.getElementById("first")?.textContent ?? "");
