@@ -64,8 +64,9 @@ class _Picker:
             taken = dict.fromkeys(model_id for cell in cells for model_id in self._take(cell))
             self.found.ids += taken
             labels = " ".join(taken)[:300].lower()  # a cell that repeats part of the row's id only labels it
-            if chosen and not cells and is_total:
-                self.found.skipped.append(Unread(row.line, shorten(row.text, SHOWN), "it is a total", sheet))
+            if chosen and not cells and (is_total or not any(map(str.isalpha, row.text))):
+                reason = "it is a total" if is_total else "it has only figures or signs"
+                self.found.skipped.append(Unread(row.line, shorten(row.text, SHOWN), reason, sheet))
             elif chosen and not cells and section.table.keys is None:
                 self._add_unread(Unread(row.line, row.text, sheet=sheet))
             for column, cell in row.cells.items():

@@ -19,25 +19,25 @@ _TOP = "models"
 _JSON = re.compile(r"""\{|\[\s*+["'{\[]|\[\s*+\]?$""")
 _YAML = re.compile(r"""---|%YAML|(?:- ++)?["']?[\w -]{1,60}+["']?:(?:\s|$)""")
 _NESTED_KEY = re.compile(r"\s[\s-]*+\w++:(?:\s|$)")
-_NEXT_RECORD = re.compile(r"(?<=[}\]])(?= *+\n\s*+[{\[])")
-# YAML refuses these, and no id has them.
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]|\\u[dD][89a-fA-F][0-9a-fA-F]{2}")
+_NEXT_RECORD = re.compile(r"[}\]](?= *+\n\s*+[{\[])")
+# YAML refuses or misreads these, and no id has them.
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\xa0\u2028\u2029\ufffe\uffff]|\\u[dD][89a-fA-F][0-9a-fA-F]{2}")
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|(/)|[nrt\\])")
-_COMMENT = re.compile(r"(?:^|\s)#")
+_COMMENT = re.compile(r"(?:^|\s)#|^\s*+//")
 
 
 def read(text: str, judge: Judge) -> Document | None:
     """None if the text is neither JSON nor YAML."""
     lines = passages(text)
-    starts = [line.text.strip() for line in lines if line.text.strip()[:1] not in ("", "#")][:20]
+    starts = [start for line in lines if (start := line.text.strip()) and not start.startswith(("#", "//", "```"))][:20]
     is_json = bool(starts and _JSON.match(starts[0]))
     if not is_json and not (starts and _YAML.match(starts[0])) and not _is_yaml_list(starts):
         return None
     import yaml
 
-    source = _UNPRINTABLE.sub("  ", text)
+    source = "\n".join(map(_for_yaml, text.split("\n")))
     if is_json:
-        source = "[" + _NEXT_RECORD.sub(",", source.replace("\t", " ")) + "\n]"
+        source = "[" + _NEXT_RECORD.sub(r"\g<0>,", source.replace("\t", " ")) + "\n]"
     try:
         table = _table(yaml.parse(source, getattr(yaml, "CSafeLoader", yaml.SafeLoader)), judge)
     except yaml.MarkedYAMLError as error:
@@ -53,6 +53,11 @@ def read(text: str, judge: Judge) -> Document | None:
     whole = [line._replace(text=_ESCAPE.sub(_unescaped, line.text)) for line in lines]
     comments = [Passage(at, line[found.start() :]) for at, line, _ in whole if (found := _COMMENT.search(line))]
     return Document([table], whole, comments)
+
+
+def _for_yaml(line: str) -> str:
+    """Without what a copy from a page or an editor adds: a code fence, a // comment, odd spaces."""
+    return "" if line.lstrip().startswith(("//", "```")) else _UNPRINTABLE.sub(" ", line)
 
 
 def _is_yaml_list(starts: list[str]) -> bool:
