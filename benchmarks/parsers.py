@@ -33,6 +33,7 @@ from views.highlight import highlight
 
 SIZE = 5_000
 """The characters in the smaller input."""
+_SIZES = {"log": 60_000}  # a shorter log is read in another way
 Shape = Callable[[int], Any]
 
 
@@ -168,7 +169,8 @@ def scaling() -> dict[str, float]:
     ratios = {}
     for name, parse, shapes in _parsers():
         for label, shape in shapes.items():
-            small, large = (cpu_seconds(partial(parse, shape(size))) for size in (SIZE, 10 * SIZE))
+            size = _SIZES.get(name, SIZE)
+            small, large = (cpu_seconds(partial(parse, shape(times * size))) for times in (1, 10))
             ratios[f"{name}: {label}"] = large / small
     return ratios
 

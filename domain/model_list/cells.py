@@ -124,20 +124,19 @@ class Judge:
         return found
 
     def _in_word(self, word: str) -> Iterator[str]:
-        is_folder = "models--" in word
+        is_folder, is_on_hub = "models--" in word, bool(_HUB.search(word))
         for piece in re.split(r"--|\.\.|[^\w./-]", word.replace("--", "/") if is_folder else word):
             parts = [part.strip("._-") for part in piece.strip("./").split("/")]
+            if len(parts) == 2 and parts[0] == "model" and not self.is_known("/".join(parts)):
+                del parts[0]
             if len(parts) == 1:
                 if self.is_known(parts[0]) or (_SIZED.match(parts[0]) and ids.is_valid(parts[0])):
                     yield parts[0]
                 continue
-            if len(parts) == 2 and parts[0] == "model" and self.is_known(parts[1]):
-                yield parts[1]
-                continue
             for owner, name in pairwise(parts):
                 model_id = f"{owner}/{name}"
-                # In a longer path or another site's address, only a model stands out.
-                is_pair = (len(parts) == 2 or _SIZED.match(name)) and not _HUB.search(f"{owner}/")
+                # In a longer path or an address, only a model stands out.
+                is_pair = (len(parts) == 2 or _SIZED.match(name)) and not is_on_hub
                 if self.is_known(model_id) or (is_pair and _is_named(owner, name) and ids.is_valid(model_id)):
                     yield model_id
 

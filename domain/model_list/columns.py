@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from domain import ids
 from domain.errors import BadInput
@@ -60,6 +60,10 @@ def _role_of(name: str) -> Role:
     return next((role for role, pattern in _ROLES.items() if pattern.fullmatch(letters)), Role.UNKNOWN)
 
 
+def has_known_name(row: Row) -> bool:
+    return any(role_of(cell) < Role.UNKNOWN for cell in row.cells.values())
+
+
 def is_model_header(cell: str) -> bool:
     """Beyond doubt, wherever it stands."""
     return bool(re.fullmatch(r"(?i)(hf.)?model(s|.?id|.?name)?", cell))
@@ -86,8 +90,12 @@ class Section:
     header: Row
     rows: list[Row]
 
+    @cached_property
+    def roles(self) -> dict[int, Role]:
+        return {column: role_of(name) for column, name in self.header.cells.items()}
+
     def role(self, column: int) -> Role:
-        return role_of(self.header.cells.get(column, ""))
+        return self.roles.get(column, Role.UNKNOWN)
 
     def name(self, column: int) -> str:
         name = self.header.cells.get(column)
@@ -142,7 +150,7 @@ def header_place(rows: list[Row], judge: Judge) -> int | None:
         cells = above[index].cells
         return len(cells) > 1, role_of(cells.get(main, "")) < Role.UNKNOWN, len(cells) if is_wide else index
 
-    named = [index for index, row in enumerate(above) if min(map(role_of, row.cells.values())) < Role.UNKNOWN]
+    named = [index for index, row in enumerate(above) if has_known_name(row)]
     wide = [index for index, row in enumerate(above) if len(row.cells) > 1]
     best = max(named, key=fit, default=None)
     if wide and weights and (best is None or len(above[best].cells) == 1):
@@ -154,7 +162,7 @@ def header_place(rows: list[Row], judge: Judge) -> int | None:
 
 def join_owners(section: Section, judge: Judge) -> None:
     """Where the owner and the name are in two cells, put the whole id in the name's."""
-    roles = {column: section.role(column) for column in section.header.cells}
+    roles = section.roles
     owners = next((column for column, role in roles.items() if role == Role.OWNER), None)
     names = min(roles, key=roles.__getitem__, default=None)
     # An “owner” is often a person. But if nothing else in the table is an id, it is the Hub's owner.

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from domain import ids, limits
 from domain.errors import BadInput
 from domain.model_list import columns
-from domain.model_list.cells import REPO_TYPES, Document, Judge, Look, Passage
+from domain.model_list.cells import REPO_TYPES, Document, Judge, Look, Passage, Row
 from domain.model_list.columns import Role, Section
 from domain.model_list.report import SHOWN, ModelList, Unread, distinct, place
 from domain.words import listing, shorten
@@ -56,24 +56,34 @@ class _Picker:
             if kind := next((cell for at, cell in row.cells.items() if at in types and cell in REPO_TYPES[1:]), None):
                 self.set_aside(Passage(row.line, row.text, sheet), f"it is a {kind}", unclear_from=_NEVER)
                 continue
-            cells = [Passage(row.line, cell, sheet) for column, cell in row.cells.items() if column in wanted]
-            is_total = any(map(columns.is_total, row.cells.values()))
-            if is_total and not any(self.judge.ids_in(cell.text) or self.judge.mentions(cell.text) for cell in cells):
-                cells = []
-            # An id beside its own URL is no duplicate.
-            taken = dict.fromkeys(model_id for cell in cells for model_id in self._take(cell))
+            taken = self._models_of(row, section, wanted) if wanted else []
             self.found.ids += taken
-            labels = " ".join(taken)[:300].lower()  # a cell that repeats part of the row's id only labels it
-            if chosen and not cells and (is_total or not any(map(str.isalpha, row.text))):
-                reason = "it is a total" if is_total else "it has only figures or signs"
-                self.found.skipped.append(Unread(row.line, shorten(row.text, SHOWN), reason, sheet))
-            elif chosen and not cells and section.table.keys is None:
-                self._add_unread(Unread(row.line, row.text, sheet=sheet))
             for column, cell in row.cells.items():
                 if column not in wanted and self.judge.mentions(cell):
                     least = self._unclear_from(section, column, cell, is_named=is_named)
-                    least = _NEVER if "/" not in cell and cell.lower() in labels else least
+                    least = _NEVER if taken and self._is_label(cell, taken[0]) else least
                     self.set_aside(Passage(row.line, cell, sheet), f"it is {_under(section, column)}", least)
+
+    def _models_of(self, row: Row, section: Section, wanted: set[int]) -> list[str]:
+        sheet, cells = section.table.sheet, [cell for column, cell in row.cells.items() if column in wanted]
+        has_id = any(self.judge.ids_in(cell) or self.judge.mentions(cell) for cell in cells)
+        if not has_id and any(map(columns.is_total, row.cells.values())):
+            self.found.skipped.append(Unread(row.line, shorten(row.text, SHOWN), "it is a total", sheet))
+        elif cells:
+            # An id beside its own URL is no duplicate.
+            return list(dict.fromkeys(found for cell in cells for found in self._take(Passage(row.line, cell, sheet))))
+        elif section.table.keys is not None:
+            pass  # most mappings in a file of settings name no model
+        elif any(map(str.isalpha, row.text)):
+            self._add_unread(Unread(row.line, row.text, sheet=sheet))
+        else:
+            self.found.skipped.append(Unread(row.line, shorten(row.text, SHOWN), "it has no words", sheet))
+        return []
+
+    def _is_label(self, cell: str, model_id: str) -> bool:
+        """Whether it only repeats the name of the row's model. But gpt2 beside gpt2-large is another model."""
+        label, name = cell.lower(), model_id.rpartition("/")[2].lower()
+        return label == name or (label in name and not self.judge.is_known(cell))
 
     def _take(self, entry: Passage) -> tuple[str, ...]:
         """The ids in a cell that should be a model."""
@@ -85,7 +95,9 @@ class _Picker:
         if (reason := _why_unreadable(cell)) or not (found := self.judge.ids_in(cell)):
             self._cannot_read(entry, reason)
             return ()
-        self.set_aside(entry, "it is in a remark or a link", unclear_from=Look.WORDS)
+        # An address has more in it than the id.
+        least = _NEVER if found == (cell,) else Look.MODEL if ids.parse(cell) else Look.WORDS
+        self.set_aside(entry, "it is in a remark or a link", least)
         return found
 
     def _cannot_read(self, entry: Passage, reason: str) -> None:

@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 
 from domain.errors import BadInput
 from domain.model_list.cells import REPO_TYPES, Document, Judge, Look, Passage, Row, Table, passages, without_bullet
-from domain.model_list.columns import Role, header_place, role_of
+from domain.model_list.columns import has_known_name, header_place
 
 _DELIMITERS = "\t;,|"
 _SAMPLE_ROWS = 100
@@ -94,12 +94,11 @@ def _fit(sample: list[Passage], delimiter: str, judge: Judge) -> tuple[bool, int
     split = list(_split(sample, delimiter, strict=False))
     rows = [row for row, _ in split]
     top = header_place(rows, judge)
-    names = rows[top].cells if top is not None else {}
+    header = Row(0, {}) if top is None else rows[top]
+    names = header.cells
     body = [(row, width) for row, width in split if any(map(judge.look, row.cells.values()))]
     wide = [row for row, width in body if width > 1]
-    is_headed = len(names) > 1 and (bool(wide) or min(map(role_of, names.values())) < Role.UNKNOWN)
-    if is_headed and not wide and top is not None and _is_comment(rows[top].text, judge):
-        is_headed = False
+    is_headed = len(names) > 1 and (bool(wide) or (has_known_name(header) and not _is_comment(header.text, judge)))
     # Without a header, ids side by side are a plain list. It takes a column of something else to make a table.
     with_ids = {at for row in wide for at, cell in row.cells.items() if (judge.look(cell) or 0) >= Look.WORDS}
     has_labels = any(row.cells.keys() - with_ids for row in wide)

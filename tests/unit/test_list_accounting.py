@@ -106,6 +106,11 @@ def test_what_is_plainly_not_meant_gets_a_note(text, reason):
     assert any(BAD in note and reason in note for note in found.notes)
 
 
+def test_a_known_name_beside_a_longer_one_is_another_model():
+    assert [entry.text for entry in read("model,next\nacme/solo-large,solo").unread] == ["solo"]
+    assert not read("model,label\nacme/solo,solo").unread
+
+
 def test_totals_placeholders_and_duplicates_are_named():
     notes = " ".join(read("model,cost\nGOOD,1\nACME/lynx-8b,1\nTBD,0\nTotal,2").notes)
     for words in ("placeholder: “TBD” (line 4)", "total: “Total” (line 5)", f"checked once: {GOOD}"):

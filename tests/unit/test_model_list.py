@@ -118,3 +118,20 @@ def test_no_id_is_lost_whatever_separates_them(names, separators):
 def test_headers_labels_and_totals_are_not_models(text):
     found = read(text)
     assert (found.ids, found.unread) == (["a/b"], [])
+
+
+@pytest.mark.parametrize(
+    ("text", "model_id"),
+    [
+        ("model/unheard-of", "unheard-of"),
+        ("https://huggingface.co/a/b/blob/main/chat-7b.gguf?from=x/y", "a/b"),
+        ("hf://a/chat-7b", "a/chat-7b"),
+        ("https://huggingface.co/a/chat-7b.git", "a/chat-7b"),
+        ("~/.cache/huggingface/hub/models--a--chat-7b/snapshots/abc", "a/chat-7b"),
+        ("C:\\hub\\models--a--chat-7b", "a/chat-7b"),
+        ("a/chat-7b_", "a/chat-7b_"),
+    ],
+)
+def test_the_rest_of_an_address_is_no_second_model(text, model_id):
+    found = read(text)
+    assert (found.ids, found.unread) == ([model_id], [])
