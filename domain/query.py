@@ -45,6 +45,10 @@ class Filter(NamedTuple):
     several: bool = False
     """Whether commas give a choice of values."""
 
+    @property
+    def is_flag(self) -> bool:
+        return self.parse is _YES_OR_NO
+
     def split(self, text: str) -> list[str]:
         return list(dict.fromkeys(filter(None, map(str.strip, text.split(",") if self.several else [text]))))
 
@@ -84,7 +88,7 @@ class Query:
     """An empty parameter is not set. A new one goes last, as callers may pass them by position."""
 
     view: str = _parameter("`selected`, `trending`, `downloads` or `all`.", "selected")
-    task: str = _parameter("Rankings default to `text-generation`, the other views to `all`.")
+    task: str = _parameter("A Hub task. Rankings default to `text-generation`, the other views to `all`.")
     q: str = _parameter("Part of a name, an id or a URL.")
     result: str = _filter(
         "A result word, such as `PASS` or `UNTESTED`.",
@@ -142,7 +146,7 @@ class Query:
         several=True,
     )
     gated: str = _filter(
-        "`true` or `false`.",
+        "`true` or `false`: whether it needs approval on the Hub.",
         "Access",
         lambda row, gated: bool(row.facts and row.facts.gated is gated),
         _YES_OR_NO,

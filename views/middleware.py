@@ -63,7 +63,7 @@ class Conditional:
     app: ASGIApp
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["method"] not in ("GET", "HEAD"):
+        if scope.get("method") not in ("GET", "HEAD"):
             return await self.app(scope, receive, send)
         start: Message = {}
         chunks: list[bytes] = []

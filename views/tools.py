@@ -3,14 +3,17 @@
 Each returns JSON text: Gradio would hand a dict to an MCP client as Python's repr.
 """
 
+import inspect
 import json
 from collections.abc import Awaitable, Callable
 from functools import wraps
+from inspect import Parameter
 from typing import ParamSpec
 
 from mcp.server.lowlevel.server import request_ctx
 
 from domain.errors import BadInput, Refusal
+from domain.query import FILTERS, PARAMETERS
 from domain.stacks import StackChoice
 from filters import Query, select
 from service import reports
@@ -19,6 +22,7 @@ from views import posts, schemas
 from views.waiting import PAGES, answer_for, by_cost
 
 P = ParamSpec("P")
+_NARROWING = ("task", *FILTERS)
 
 
 class _ToolError(Exception):
@@ -41,19 +45,8 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
 
         return guarded
 
-    async def search_models(
-        query: str,
-        view: str = "all",
-        stack: str = "",
-        limit: int = 10,
-        max_parameters: str = "",
-        license: str = "",
-        gated: bool | None = None,
-        chat: bool | None = None,
-        instance: str = "",
-        result: str = "",
-        task: str = "",
-    ) -> str:
+    @_with_filters
+    async def search_models(query: str, view: str = "all", stack: str = "", limit: int = 10, *filters: object) -> str:
         """Find Hugging Face models by part of a name, with their results on AWS Trainium. Only the result PASS is a recorded pass; estimate_verdict is a guess. If source is "sample", every result is invented.
 
         Args:
@@ -61,19 +54,10 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
             view: all, selected (models that were run), trending or downloads.
             stack: A stack id from list_stacks. Empty means the newest.
             limit: How many rows to return, at most 1000.
-            max_parameters: Only models up to this size, such as 14B or 500M.
-            license: Only models with this license, such as apache-2.0. Put commas between several.
-            gated: Only models that need approval on the Hub (true), or only those that do not (false).
-            chat: Only models with a chat template (true), or only those without (false).
-            instance: Only models that fit in this instance type, such as trn2.3xlarge.
-            result: Only models with this result, such as PASS, FAIL or UNTESTED.
-            task: Only models for this Hub task, such as text-generation.
         """  # noqa: E501 - Gradio takes the description from the first line
         state = store.state
         params = {"q": query, "view": view, "limit": limit} | vars(_choice(lookup, stack))
-        params |= {"max_parameters": max_parameters, "license": license, "instance": instance}
-        params |= {"result": result, "task": task, "gated": _word(gated), "chat": _word(chat)}
-        wanted = Query.parse(params)
+        wanted = Query.parse(params | dict(zip(_NARROWING, filters, strict=False)))
         return await by_cost(
             wanted, lambda: schemas.ModelPage.of(state, select(state.require(), wanted)).model_dump_json()
         )
@@ -156,8 +140,17 @@ def _bytes(text: object, name: str) -> bytes:
     return text.encode(errors="replace")
 
 
-def _word(flag: bool | None) -> str:
-    return "" if flag is None else str(flag).lower()
+def _with_filters(tool: Callable[P, Awaitable[str]]) -> Callable[P, Awaitable[str]]:
+    """Names and describes a tool's `*filters`, which Gradio passes by position."""
+    signature = inspect.signature(tool)
+    *own, _ = signature.parameters.values()
+    kinds = {name: str | bool if name in FILTERS and FILTERS[name].is_flag else str for name in _NARROWING}
+    added = [Parameter(name, Parameter.POSITIONAL_OR_KEYWORD, default="", annotation=kinds[name]) for name in kinds]
+    vars(tool)["__signature__"] = signature.replace(parameters=[*own, *added])
+    tool.__annotations__ |= kinds
+    lines = (f"    {name}: {PARAMETERS[name].metadata['description']}" for name in _NARROWING)
+    tool.__doc__ = "\n".join([inspect.getdoc(tool) or "", *lines])
+    return tool
 
 
 def _choice(lookup: Lookup, stack: str) -> StackChoice:

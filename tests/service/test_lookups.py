@@ -128,3 +128,28 @@ def test_what_visitors_look_up_is_bounded(store, monkeypatch):
     for name in ("tune", "narrow", "gated-tune", "tune"):
         assert lookup.answer(f"someone/{name}", StackChoice()).row.facts
     assert len(store.state.estimator.learned.facts) == 2
+
+
+def test_a_base_is_found_under_its_old_name_and_a_deleted_one_reads_as_deleted(api, hub):
+    hub.renamed["lynx"] = "acme/Lynx-8B"
+    hub.models += [
+        model(f"x/on-{base[-4:]}", base=f"adapter:{base}", pipeline_tag=None) for base in ("lynx", "no/gone")
+    ]
+    assert ask(api, "x/on-lynx").json()["leads"][0]["text"] == "It is made from acme/Lynx-8B, which passed."
+    assert "no longer on the Hub" in ask(api, "x/on-gone").json()["estimate"]["reason"]
+
+
+def test_an_answer_that_the_hub_is_slow_with_is_pending(store, hub):
+    lookup = Lookup(store)
+    hub.fail("stall")
+    assert lookup.answer("someone/tune", StackChoice(), wait=0).pending
+    hub.recover()
+    until(lambda: not lookup.answer("someone/tune", StackChoice(), wait=0).pending)
+
+
+def test_a_server_fetches_the_heads_that_its_tables_depend_on(hub, client):
+    store = Store(Settings())
+    store.start()
+    until(lambda: not store.state.refreshing)
+    store.stop()
+    assert client(store).get("models?view=all&q=narrow").json()["rows"][0]["estimate_verdict"] == "unknown"

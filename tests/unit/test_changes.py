@@ -84,3 +84,14 @@ def test_causes_are_ordered_by_the_downloads_that_they_block():
         ("out_of_memory", 21),
         ("operator_unsupported", 20),
     ]
+
+
+def test_a_pass_in_doubt_is_marked_and_never_advised():
+    rows = [row("a/b", stack=OLD), row("a/b", stack=MID, cpu_match="N"), row("a/b", "FAIL")]
+    catalog = estimator(rows).catalog
+    (grid,) = grids(catalog.find("a/b"), catalog.stacks, NEW)
+    assert (
+        grid.advised == OLD
+        and "in doubt on 2.28 with Transformers 5.10.0; use 2.28 with Transformers 5.9.0" in grid.sentence
+    )
+    assert [change.cause for change in compare(catalog, OLD, MID).doubted] == ["Now: output differed from CPU."]

@@ -3,9 +3,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from domain import ids
+from domain.catalog import Catalog
+from domain.estimate import Estimator, Learned
+from domain.facts import HubData, Ranking, facts_from_json
 from domain.search import SearchIndex
 from filters import Query, select
-from tests.support.dataset import estimator, model, row
+from tests.support.dataset import estimator, load, model, parquet, row
 
 NAMES = [  # most downloaded first
     "acme/Lynx3-48B",
@@ -158,3 +161,42 @@ def test_a_parsed_id_is_safe_in_a_path(text):
 )
 def test_not_ids(text):
     assert ids.parse(text) is None
+
+
+RANKED = [
+    "o/owl-120b",
+    "d/Fox-R1-Distill",
+    "o/owl-1.7B",
+    "o/owl-20b",
+    "o/owl-7B",
+    "d/Fox-R1",
+    "q/Elk3-A-8",
+    "q/Elk3-8B",
+]
+
+
+def listed(text, view):
+    facts = {name.lower(): facts_from_json(model(name, downloads=99 - n), 0) for n, name in enumerate(RANKED)}
+    hub = HubData(facts, {("trending", "text-generation"): Ranking(tuple(RANKED), 0)})
+    runs = load(parquet([row(name) for name in RANKED if name != "d/Fox-R1"])).runs
+    listing = select(Estimator(Catalog(runs, hub), Learned()), Query(q=text, view=view))
+    named = None if listing.named is None else listing.estimator.catalog.models[listing.named].id
+    return [found.model.id for found in listing.page], named
+
+
+@pytest.mark.parametrize("view", ["all", "trending"])
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("owl-20b", (["o/owl-20b", "o/owl-120b"], "o/owl-20b")),
+        ("fox-r1", (["d/Fox-R1", "d/Fox-R1-Distill"], "d/Fox-R1")),
+        ("7b", (["o/owl-7B", "o/owl-1.7B"], None)),
+        ("q/Elk3-8", (["q/Elk3-8B", "q/Elk3-A-8"], None)),
+    ],
+)
+def test_what_was_named_comes_first_in_a_ranking_too(view, text, expected):
+    assert listed(text, view) == expected
+
+
+def test_a_name_is_found_outside_the_view():
+    assert listed("Fox-R1", "selected") == (["d/Fox-R1-Distill"], "d/Fox-R1")
