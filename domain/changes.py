@@ -11,6 +11,7 @@ from domain.stacks import Stack, version_key
 
 # A change is large when it passes both: the ratio of the larger value to the smaller, and their difference.
 _LARGE = {"cores": (1.0, 1), "hbm_peak_gb": (1.2, 1), "wall_s": (1.5, 60)}
+_MOST_DIFF_LINES = 1000
 
 
 class Change(NamedTuple):
@@ -99,6 +100,8 @@ def compare(catalog: Catalog, source: Stack, destination: Stack) -> Comparison:
 
 def script_diff(before: Run, after: Run) -> list[str]:
     old, new = (before.script or "").splitlines(), (after.script or "").splitlines()
+    if max(len(old), len(new)) > _MOST_DIFF_LINES:  # difflib's time grows with the square of the lines
+        return ["@@ These scripts are too long to compare here. @@"] if old != new else []
     return list(difflib.unified_diff(old, new, lineterm="", n=2))[2:]  # without the two file names
 
 

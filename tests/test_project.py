@@ -14,11 +14,26 @@ from settings import DATASET
 from tests.support.server import ROOT, Server, environment
 
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
-LAYERS = re.findall(r"^\| `(\w+\.py|\w+(?=/`))", (ROOT / "docs/architecture.md").read_text("utf-8"), re.M)
+# Top first: a layer may import only those after it.
+LAYERS = [
+    "cli.py",
+    "app.py",
+    "views",
+    "service",
+    "filters.py",
+    "data_loader.py",
+    "hub.py",
+    "settings.py",
+    "domain",
+    "sample",
+]
+STARTER = ROOT / "domain/scripts/starter.py"  # text for the user's machine, which the app never imports
 ONLY_IN = {
     "gradio": {"app.py", "views"},
     "httpx2": {"hub.py"},
     "socket": {"app.py"},
+    "torch": set(),
+    "transformers": set(),
     "huggingface_hub": {"hub.py", "service"},  # the cache lies under its HF_HOME
 }
 
@@ -43,18 +58,20 @@ def test_the_space_is_in_step_with_the_package():
     assert f"{space['sdk']}[mcp]=={space['sdk_version']}" in project["dependencies"]
     assert space["python_version"] in SpecifierSet(project["requires-python"])
     assert (ROOT / space["app_file"]).is_file()
-    assert space["datasets"] == [DATASET]
+    assert space["datasets"] == [DATASET] and "mcp-server" in space["tags"]
     assert len(space["short_description"]) <= 60
 
 
-def test_imports_point_down_the_documented_layout():
+def test_imports_point_down_the_layout():
+    in_root = {path.relative_to(ROOT).parts[0] for pattern in ("*.py", "*/__init__.py") for path in ROOT.glob(pattern)}
+    assert in_root - {"tests", "benchmarks"} == set(LAYERS)
     assert PYPROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["only-include"] == LAYERS
     assert PYPROJECT["tool"]["mypy"]["files"] == LAYERS
     for place, layer in enumerate(LAYERS):
         above = {name.removesuffix(".py") for name in LAYERS[:place]}
         barred = above | {"tests", "benchmarks"} | {name for name, where in ONLY_IN.items() if layer not in where}
         for file in files_of(layer):
-            if file.suffix == ".py" and file.parent.name != "scripts":
+            if file.suffix == ".py" and file != STARTER:
                 assert not barred & set(imports_of(file)), file
 
 

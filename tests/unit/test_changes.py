@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from domain.changes import compare
+from domain.changes import compare, script_diff
 from domain.history import grids
 from domain.overview import causes, failures_on
 from tests.support.dataset import MID, NEW, NEXT, OLD, SORT_ERROR, estimator, model, row
@@ -95,3 +95,9 @@ def test_a_pass_in_doubt_is_marked_and_never_advised():
         and "in doubt on 2.28 with Transformers 5.10.0; use 2.28 with Transformers 5.9.0" in grid.sentence
     )
     assert [change.cause for change in compare(catalog, OLD, MID).doubted] == ["Now: output differed from CPU."]
+
+
+def test_scripts_too_long_to_compare_quickly_are_said_to_be():
+    rows = [row("a/b", stack=stack, run_py=f"{stack.id}\n" * 1001) for stack in (MID, NEW)]
+    before, after = estimator(rows).catalog.find("a/b").rows.values()
+    assert "too long" in script_diff(before, after)[0] and script_diff(before, before) == []
