@@ -34,6 +34,8 @@ def serve(settings: Settings) -> None:
             site = Front(routes(lookup), gradio_app(lookup))
         # Only h11 limits the size of headers. Open streams (MCP, a list being checked) must not hold up Ctrl-C.
         config = uvicorn.Config(site, http="h11", log_level="warning", timeout_graceful_shutdown=1)
+        # A keystroke waits this long each time that it needs Python's lock back from a busy thread; 5 ms by default.
+        sys.setswitchinterval(0.0002)
         store.start()
         listener.listen()
         host = f"[{settings.host}]" if listener.family == socket.AF_INET6 else settings.host

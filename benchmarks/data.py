@@ -1,8 +1,11 @@
 """Generated datasets. The names are made of syllables, so no result sits on a real model."""
 
+import json
 import random
 from itertools import product
+from urllib.parse import quote
 
+from domain import limits
 from tests.support.dataset import NEW, SORT_ERROR, model, parquet, row, script
 
 SYLLABLES = ["ka", "lo", "mi", "ren", "tor", "vel", "zu", "qua", "nex", "bri", "sol", "fen"]
@@ -74,3 +77,37 @@ def queries(ids: list[str], count: int) -> list[str]:
         typo = family[:2] + family[3] + family[2] + family[4:]
         found.append([name[: chance.randint(1, 12)], f"{family} {size}", full, f"{typo} {size}"][number % 4])
     return found
+
+
+def costly_requests(ids: list[str]) -> dict[str, tuple[str, bytes | None]]:
+    """For each route, the costliest request that we know to be allowed. `@` differs each time, to defeat caches."""
+
+    def filled(unit: str, size: int) -> bytes:
+        return (unit * (size // len(unit))).encode()
+
+    typos = quote(" ".join(f"{name.split('/')[0][:7]}x@" for name in ids[1:17]))
+    urls = " ".join(f"https://huggingface.co/{name}" for name in ids[:200])
+    trace = '[rank0]: Traceback (most recent call last):\n[rank0]:   File "a", line 1\n[rank0]: KeyError: x\n'
+    wide = ",".join(["model", *(f"c{n}" for n in range(6000))]) + "\n" + f"{ids[1]},1\n" * 3000
+    return {
+        "the page with a model": (f"/?model={ids[10]}&view=all&limit=1000", None),
+        "a search of 16 typos": (f"/ui/page?q={typos}", None),
+        "a short search of typos": ("/ui/page?q=" + "+".join(["kalo@"] * 5), None),
+        "the overview": ("/ui/page?tab=overview", None),
+        "a panel": (f"/ui/detail?model={ids[10]}", None),
+        "a model": (f"/api/v1/model?model={ids[10]}&view=downloads", None),
+        "1,000 sorted rows": ("/api/v1/models?view=all&limit=1000&sort=-cause", None),
+        "the CSV": ("/api/v1/models.csv?view=all", None),
+        "the Parquet export": ("/api/v1/results.parquet", None),
+        "a log": ("/api/v1/explain", filled(trace, limits.LOG_BYTES)),
+        "a log, to a tool": (
+            "/gradio_api/run/explain_error",
+            json.dumps({"data": [filled(trace, limits.REQUEST_BYTES * 9 // 10).decode()]}).encode(),
+        ),
+        "a listing": ("/api/v1/match", filled("neuronx-cc==2.28.1\n", limits.LIST_BYTES)),
+        "1,000 models": ("/ui/check", "\n".join(ids[:1000]).encode()),
+        "lines of 200 URLs": ("/api/v1/check", filled(f"{urls}, {ids[1]}\n", limits.LIST_BYTES)),
+        "one long address": ("/ui/check", b"hf.co/" + filled("a", limits.LIST_BYTES - 10) + b" x"),
+        "a wide CSV": ("/api/v1/check", wide.encode()),
+        "a million cells": ("/api/v1/check", filled("a,b;", limits.LIST_BYTES)),
+    }

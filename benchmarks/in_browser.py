@@ -28,10 +28,15 @@ for (const kind of ["keydown", "pointerdown"]) {
 """
 
 
-def _open(browser, url, selectors):
+def _open(browser, url, selectors, delay):
     page = browser.new_context(viewport={"width": 1440, "height": 900}).new_page()
     page.set_default_timeout(120_000)
     page.add_init_script(f"{_WATCH} window.opened = painted(() => textOf({selectors.names!r}).includes({FIRST!r}));")
+    if delay:
+        session = page.context.new_cdp_session(page)
+        session.send("Network.enable")
+        unlimited = {"offline": False, "downloadThroughput": -1, "uploadThroughput": -1}
+        session.send("Network.emulateNetworkConditions", unlimited | {"latency": delay})
     page.wait_for_timeout(1500)  # a new window keeps the cores busy with Chromium's own pages
     page.goto(url)
     return page, page.evaluate("window.opened")
@@ -44,21 +49,21 @@ def _time(page, condition, act):
     return page.evaluate("async () => (await window.finished) - window.began")
 
 
-def opening(browser, url, selectors, times=5):
+def opening(browser, url, selectors, delay=0, times=5):
     """Milliseconds to the first row with an empty cache, and kilobytes until the page is quiet."""
     samples = []
     for _ in range(times):
-        page, milliseconds = _open(browser, url, selectors)
-        page.wait_for_timeout(1000)
+        page, milliseconds = _open(browser, url, selectors, delay)
+        page.wait_for_timeout(3000)  # Gradio's front end loads after our first row
         size = page.evaluate("performance.getEntries().reduce((sum, entry) => sum + (entry.transferSize ?? 0), 0)")
         samples.append((milliseconds, size / 1000))
         page.context.close()
     return tuple(map(median, zip(*samples, strict=True)))
 
 
-def keystroke(browser, url, selectors):
+def keystroke(browser, url, selectors, delay=0):
     """The medians for a first letter and for its Backspace."""
-    page, _ = _open(browser, url, selectors)
+    page, _ = _open(browser, url, selectors, delay)
     page.locator(selectors.search).first.focus()
     top = f"textOf({selectors.names!r})"
     letters, backspaces = [], []
@@ -75,8 +80,8 @@ def _press(page, cell):
     page.mouse.click(box["x"] + 20, box["y"] + box["height"] / 2)
 
 
-def click(browser, url, selectors):
-    page, _ = _open(browser, url, selectors)
+def click(browser, url, selectors, delay=0):
+    page, _ = _open(browser, url, selectors, delay)
     samples = []
     for place in [*range(1, 9)] * 2:
         cell = page.locator(selectors.names).nth(place)

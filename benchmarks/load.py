@@ -1,11 +1,14 @@
-"""Fifty users searching a loopback server without a pause, each by the requests that its page would make."""
+"""Load on a loopback server: fifty users searching without a pause, or four sending costly requests."""
 
 import gzip
 import json
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
+from multiprocessing import get_context
+from statistics import quantiles
 from urllib.parse import urlencode
 
 USERS = 50
@@ -48,3 +51,52 @@ def throughput(port, search, queries):
     with ThreadPoolExecutor(USERS) as pool:
         outcomes = [outcome for some in pool.map(user, range(USERS)) for outcome in some]
     return sum(outcomes) / (time.perf_counter() - start), outcomes.count(False)
+
+
+def keystroke_p95(port, queries, pause=0.01, seconds=4):
+    """In milliseconds, for one visitor who types."""
+    connection, samples, start = HTTPConnection("127.0.0.1", port, timeout=120), [], time.perf_counter()
+    for text in queries:
+        began = time.perf_counter()
+        if began - start > seconds and len(samples) > 20:
+            break
+        assert search_ours(connection, text)
+        samples.append(1000 * (time.perf_counter() - began))
+        time.sleep(pause)
+    connection.close()
+    return quantiles(samples, n=20)[-1]
+
+
+@contextmanager
+def visitors(port, request):
+    """Four of them, in a process of their own, send a request over and over until the block ends."""
+    context = get_context("spawn")
+    started, stop = context.Event(), context.Event()
+    process = context.Process(target=_repeat, args=(port, request, started, stop))
+    process.start()
+    started.wait()
+    try:
+        yield
+    finally:
+        stop.set()
+        process.join()
+    assert process.exitcode == 0
+
+
+def _repeat(port, request, started, stop):
+    path, body = request
+
+    def visitor(_):
+        while not stop.is_set():
+            connection = HTTPConnection("127.0.0.1", port, timeout=300)
+            with suppress(ConnectionError):  # a refusal may come before the whole body is sent
+                headers = {"Accept-Encoding": "gzip", "Content-Type": "application/json"}
+                connection.request("POST" if body else "GET", path.replace("@", uuid.uuid4().hex[:6]), body, headers)
+                started.set()
+                reply = connection.getresponse()
+                reply.read()
+                assert reply.status in (200, 400, 503), (path, reply.status)
+            connection.close()
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(visitor, range(4)))

@@ -15,7 +15,7 @@ from statistics import median, quantiles
 
 from playwright.sync_api import sync_playwright
 
-from benchmarks import data, in_browser, load
+from benchmarks import data, in_browser, load, parsers
 from benchmarks.in_browser import OURS, STOCK
 from service.store import Store
 from settings import Settings
@@ -25,7 +25,19 @@ from tests.support.server import ROOT, Server, environment, until
 from views import tabs
 
 STOCK_APP = (sys.executable, "benchmarks/stock.py")
-SCENARIOS = ("keystroke", "click", "opening", "throughput", "search", "start", "memory", "tenfold")
+SCENARIOS = (
+    "keystroke",
+    "click",
+    "opening",
+    "delayed",
+    "throughput",
+    "stall",
+    "parsers",
+    "search",
+    "start",
+    "memory",
+    "tenfold",
+)
 _TIME_LOAD = """
 import gc
 import time
@@ -41,6 +53,14 @@ print(time.perf_counter() - start)
 
 def report(measure, ours, other, target, met):
     print(f"| {measure} | {ours} | {other} | {target} | {'met' if met else 'MISSED'} |", flush=True)
+
+
+def report_ratio(measure, ours, stock, target, delay):
+    figures = f"{ours:,.0f} ms", f"{stock:,.0f} ms ({stock / ours:.1f}×)"
+    if delay:
+        print(f"| {measure}, with {delay} ms of delay | {figures[0]} | {figures[1]} | | |", flush=True)
+    else:
+        report(measure, *figures, f"{target}×", stock >= target * ours)
 
 
 class Bench:
@@ -73,34 +93,45 @@ class Bench:
         until(lambda: server.answers("/config"))
         return server
 
-    def both(self, measure):
-        return measure(self.browser, self.ours.url, OURS), measure(self.browser, self.stock.url, STOCK)
+    def both(self, measure, delay):
+        apps = (self.ours.url, OURS), (self.stock.url, STOCK)
+        return [measure(self.browser, url, selectors, delay) for url, selectors in apps]
 
-    def keystroke(self):
-        for key, ours, stock in zip(("A first letter", "Its Backspace"), *self.both(in_browser.keystroke), strict=True):
-            times = stock / ours
-            report(f"{key} to painted rows", f"{ours:.0f} ms", f"{stock:,.0f} ms ({times:.0f}×)", "25×", times >= 25)
+    def keystroke(self, delay=0):
+        times = self.both(in_browser.keystroke, delay)
+        for key, ours, stock in zip(("A first letter", "Its Backspace"), *times, strict=True):
+            report_ratio(f"{key} to painted rows", ours, stock, 40, delay)
 
-    def click(self):
-        ours, stock = self.both(in_browser.click)
+    def click(self, delay=0):
+        report_ratio("Click to painted detail", *self.both(in_browser.click, delay), 10, delay)
+
+    def opening(self, delay=0):
+        (ours, size), (stock, stock_size) = self.both(in_browser.opening, delay)
+        report_ratio("Opening to the first row", ours, stock, 5, delay)
+        if not delay:
+            report("Transferred on opening", f"{size:,.0f} kB", f"{stock_size:,.0f} kB", "450 kB", size <= 450)
+
+    def delayed(self):
+        for measure in (self.keystroke, self.click, self.opening):
+            measure(delay=100)
+
+    def stall(self):
+        typed = data.queries(self.ids, 3000)
+        load.keystroke_p95(self.ours.port, typed, pause=0)  # fills the caches, which would flatter the ratios
+        for name, request in data.costly_requests(self.ids).items():
+            idle = load.keystroke_p95(self.ours.port, typed)
+            with load.visitors(self.ours.port, request):
+                busy = load.keystroke_p95(self.ours.port, typed)
+            figure = f"{busy:.1f} ms, {busy / idle:.1f}× the idle {idle:.1f} ms"
+            report(f"Keystroke p95 beside four visitors: {name}", figure, "", "10×", busy <= 10 * idle)
+
+    def parsers(self):
+        ratios = parsers.scaling()
+        worst = max(ratios, key=ratios.get)
+        figure = f"median {median(ratios.values()):.1f}×, most {ratios[worst]:.1f}× ({worst})"
         report(
-            "Click to painted detail",
-            f"{ours:.0f} ms",
-            f"{stock:,.0f} ms ({stock / ours:.1f}×)",
-            "6×",
-            stock >= 6 * ours,
+            f"Parsers' cost for ten times the input, {len(ratios)} shapes", figure, "", "under 20×", ratios[worst] < 20
         )
-
-    def opening(self):
-        (ours, size), (stock, stock_size) = self.both(in_browser.opening)
-        report(
-            "Opening to the first row",
-            f"{ours:,.0f} ms",
-            f"{stock:,.0f} ms ({stock / ours:.1f}×)",
-            "2×",
-            stock >= 2 * ours,
-        )
-        report("Transferred on opening", f"{size:,.0f} kB", f"{stock_size:,.0f} kB", "450 kB", size <= 450)
 
     def throughput(self):
         queries = data.queries(self.ids, 45_000)
@@ -114,8 +145,8 @@ class Bench:
             "Searches a second, 50 users",
             f"{ours:.0f}, {errors} errors",
             other,
-            "20×, no errors",
-            ours >= 20 * stock and not errors,
+            "40×, no errors",
+            ours >= 40 * stock and not errors,
         )
 
     def search(self):

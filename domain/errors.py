@@ -26,6 +26,8 @@ class NotLoaded(Refusal):
 class Busy(Refusal):
     """There is too much heavy work waiting. Asking again soon may work."""
 
+    SECONDS = 2
+
 
 def unknown_value(name: str, value: str, known: Iterable[str]) -> BadInput:
     return BadInput(f"Unknown {name} “{value}”. Known: {', '.join(dict.fromkeys(known)) or 'none'}.")

@@ -34,7 +34,7 @@ def same_architecture(first: ModelFacts, second: ModelFacts) -> bool:
     if first.model_type is None or first.model_type != second.model_type:
         return False
     if first.model_class and second.model_class:
-        return first.model_class.lower() == second.model_class.lower()
+        return _spelled(first.model_class) == _spelled(second.model_class)
     return _is_usual(first.model_type, first.model_class or second.model_class)
 
 
@@ -49,9 +49,14 @@ def _is_usual(model_type: str, name: str | None) -> bool:
 
 def generates_as(support: Support, model_type: str, name: str) -> bool:
     """Whether a checkpoint of this class is what the type generates text with."""
-    usual = [known.lower() for known in (*support.text_classes, *support.image_text_classes)]
+    classes = (*support.text_classes, *support.image_text_classes)
     # A type that was adopted late may load under another's class: exaone's ExaoneForCausalLM loads as Llama.
-    return name.lower() in usual or bool(usual and name.lower() == f"{model_type.replace('_', '')}forcausallm")
+    usual = (*classes, f"{model_type}ForCausalLM") if classes else ()
+    return _spelled(name) in map(_spelled, usual)
+
+
+def _spelled(name: str) -> str:
+    return name.lower().replace("_", "")
 
 
 class Peers:

@@ -150,7 +150,9 @@ def _missing_from(support: Support | None, facts: ModelFacts, stack: Stack) -> L
         return Limit("custom_code", f"No Transformers release up to {newest} has its architecture ({kind}).")
     if name and generates_as(support, kind, name):
         return None
-    if name and not releases.has_class(stack.library_version, name):
+    # Checkpoints from before Transformers adopted their type keep the class names of their own code.
+    is_adopted = releases.releases_with(kind)[0] != releases.versions()[0] and (name or "").endswith(_MAY_GENERATE[1:])
+    if name and not is_adopted and not releases.has_class(stack.library_version, name):
         return Limit("custom_code", f"Its class, {name}, is not one that {library} has, so it is not a usual {kind}.")
     may_generate = not name or (facts.task in GENERATING_TASKS and name.endswith(_MAY_GENERATE))
     if not (may_generate and (support.text_classes or support.image_text_classes)):

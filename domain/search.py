@@ -21,14 +21,14 @@ from rapidfuzz.distance import OSA
 from domain import ids
 
 Indexes = NDArray[np.signedinteger[Any]]
-Costs = NDArray[np.int32]
+Costs = NDArray[np.int16]
 
 # What a typed word costs a model. The sum orders the matches.
-WHOLE_IN_NAME, WHOLE, PREFIX, INSIDE, TYPO, ABSENT = -1, 0, 100, 101, 10_000, 1_000_000
+WHOLE_IN_NAME, WHOLE, PREFIX, INSIDE, TYPO, ABSENT = -1, 0, 100, 101, 10_000, 30_000
 _OTHER_NUMBER = 400
 """`7b` in `1.7B` or `27B`: still a match, as any piece of an id is, but of another size."""
 MAX_WORDS = 16
-_KEPT_BYTES = 8_000_000
+_KEPT_BYTES = 32_000_000
 
 # `Qwen2.5-VL-8B-A3B` is qwen, 2.5, vl, 8b, a3b: a size stays one word, so `8b` is not whole in `0.8B`.
 _LETTER = r"[^\W\d_]"
@@ -72,7 +72,7 @@ class _Text:
 
     def __init__(self, spaced: NDArray[np.uint8], models: int, *, loose: bool) -> None:
         self.models = models
-        self._kept: LRUCache[str, Costs] = LRUCache(min(max(_KEPT_BYTES // (4 * models + 1), 1), 500))
+        self._kept: LRUCache[str, Costs] = LRUCache(min(max(_KEPT_BYTES // (2 * models + 1), 1), 2000))
         self._lock = threading.Lock()
         gap = (spaced == _SPACE) | (spaced == _SLASH)
         edge = gap | (spaced == _NEWLINE)
@@ -124,7 +124,7 @@ class _Text:
         last = at + len(needle) - 1
         starts = self.starts[at]
         whole = starts & self.ends[last]
-        costs = np.full(self.models, ABSENT, np.int32)
+        costs = np.full(self.models, ABSENT, np.int16)
         inside = self.word[at] == self.word[last]
         if needle[:1].isdigit():
             before = self.bytes[at - 1]
@@ -166,7 +166,7 @@ class SearchIndex:
         found = [match for word in typed[:MAX_WORDS] for match in self._literal(word)][:MAX_WORDS]
         ignored = tuple(typed[MAX_WORDS:])
         words = [word for word, _ in found]
-        costs = np.array([cost for _, cost in found], np.int32).reshape(len(found), self._size)
+        costs = np.array([cost for _, cost in found], np.int16).reshape(len(found), self._size)
         best = np.asarray((costs < ABSENT).all(axis=0) & bool(words))
         spellings: list[list[tuple[str, Costs]]] = [[] for _ in words]
         if words and not best.any() and exact is None:

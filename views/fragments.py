@@ -1,14 +1,20 @@
 """The routes under /ui that the page's script fetches. They are not a public interface."""
 
 import json
+import zlib
 from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
+from urllib.parse import parse_qsl
 
 from fastapi import APIRouter, Request
-from fastapi.responses import JSONResponse, StreamingResponse
+from fastapi.responses import JSONResponse, Response, StreamingResponse
+from pydantic_core import to_json
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from domain.errors import BadInput, NotFound, NotLoaded, Refusal
+from domain.errors import BadInput, Busy, NotFound, NotLoaded, Refusal
 from domain.query import STACK_PARAMETERS
 from domain.stacks import StackChoice
 from filters import Query
@@ -23,6 +29,8 @@ from views.posts import begin_list
 from views.table import hub_parts
 from views.uploads import read_upload
 from views.waiting import BULK, LISTS, PAGES, answer_for, by_cost, off_the_pool
+
+_GZIP = 16 + zlib.MAX_WBITS
 
 
 async def page_reply(state: State, params: Mapping[str, str]) -> dict[str, Any]:
@@ -51,13 +59,33 @@ async def detail_reply(
     return {"html": html, "pending": answer.pending, "title": title, "summary": answer.summary}
 
 
+@dataclass
+class Keystrokes:
+    """Answers /ui/page ahead of the framework, whose routing and middleware would be a third of its cost."""
+
+    app: ASGIApp
+    lookup: Lookup
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("path") != "/ui/page" or scope["method"] != "GET":
+            return await self.app(scope, receive, send)
+        params = dict(parse_qsl(scope["query_string"].decode("latin-1")))
+        try:
+            reply, status = await page_reply(self.lookup.store.state, params), 200
+        except Busy as busy:
+            reply, status = {"detail": str(busy)}, 503
+        body = to_json(reply)
+        headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+        if status == 503:
+            headers["Retry-After"] = str(Busy.SECONDS)
+        if "gzip" in Headers(scope=scope).get("accept-encoding", ""):
+            body, headers["Content-Encoding"] = zlib.compress(body, 1, _GZIP), "gzip"
+        return await Response(body, status, headers, "application/json")(scope, receive, send)
+
+
 def fragment_routes(lookup: Lookup) -> APIRouter:
     store = lookup.store
     routes = APIRouter(prefix="/ui")
-
-    @routes.get("/page")
-    async def page(request: Request) -> JSONResponse:
-        return JSONResponse(await page_reply(store.state, request.query_params))
 
     @routes.get("/detail")
     async def detail(request: Request) -> JSONResponse:

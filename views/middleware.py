@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from urllib.parse import parse_qsl
 
+from anyio import to_thread
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -12,6 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from domain import limits
 
 _OURS = ("/api/v1/", "/ui/")
+_LARGE = 200_000
 _MCP = "/gradio_api/mcp"
 _NOT_FOUND = JSONResponse({"detail": "Not found."}, 404)
 # Gradio's other routes read files, take uploads and fetch addresses. They are on even when an app does not use them.
@@ -79,7 +81,8 @@ class Conditional:
         headers["X-Content-Type-Options"] = "nosniff"
         headers.setdefault("Cache-Control", "no-cache")
         if start["status"] == 200:
-            tag = f'"{hashlib.sha256(body).hexdigest()[:32]}"'
+            digest = await to_thread.run_sync(hashlib.sha256, body) if len(body) > _LARGE else hashlib.sha256(body)
+            tag = f'"{digest.hexdigest()[:32]}"'
             headers["ETag"] = f"W/{tag}"
             held = Headers(scope=scope).get("if-none-match", "")
             if tag in held or held == "*":

@@ -13,7 +13,7 @@ from domain.query import STACK_PARAMETERS
 from service.lookup import Lookup, is_stopgap
 from views.api import PREFIX, api_routes
 from views.assets import asset_routes
-from views.fragments import fragment_routes
+from views.fragments import Keystrokes, fragment_routes
 from views.middleware import Conditional
 from views.posts import post_routes
 
@@ -43,12 +43,13 @@ def routes(lookup: Lookup) -> FastAPI:
         allow_headers=["If-None-Match", "Content-Type"],
         expose_headers=["ETag", "Content-Disposition", "Retry-After"],
     )
+    app.add_middleware(Keystrokes, lookup=lookup)
     return app
 
 
 async def _refuse(lookup: Lookup, request: Request, refusal: Refusal) -> JSONResponse:
     if isinstance(refusal, Busy):
-        return JSONResponse({"detail": str(refusal)}, 503, {"Retry-After": "2"})
+        return JSONResponse({"detail": str(refusal)}, 503, {"Retry-After": str(Busy.SECONDS)})
     if type(refusal) is BadInput and is_stopgap(lookup.store.state) and request.query_params.keys() & STACK_PARAMETERS:
         refusal = NotLoaded("The results are not loaded yet, so their versions are not known. Try again later.")
     status = 404 if isinstance(refusal, NotFound) else 503 if isinstance(refusal, NotLoaded) else 400

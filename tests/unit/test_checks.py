@@ -94,6 +94,7 @@ def test_a_type_that_came_later_leads_to_the_stack_that_has_it():
     found = Judged(exaone, stack=EARLY)
     assert "first in 5.24.0" in found.reason and [lead.stack for lead in found.leads] == [LATE]
     assert Judged(exaone).states["library"] == "yes"
+    assert Judged(of_class("x/m", "exaone", "OwnNameForCausalLM")).states["library"] == "unknown"
 
 
 @pytest.mark.parametrize(
