@@ -13,6 +13,7 @@ from domain.results import Run
 _KEEP_NEURON = "-c <(pip list --format=freeze | grep -iE '^torch|neuron|^nki|^nrtpy|^numpy')"
 _KEEP_EVERYTHING = "-c <(pip list --format=freeze)"
 _PIP_LINE = re.compile(r"^[ \t]*#[ \t$]*(?:python3? -m )?pip3? install +(.+)$", re.MULTILINE)
+_LONGEST_LINE = 2_000  # shlex takes quadratic time over one long word
 
 
 def pip_command(packages: list[str] | None) -> str | None:
@@ -35,9 +36,15 @@ def starter_packages(run: Run, *, images: bool) -> list[str] | None:
     return _with(packages, [*recorded, *sorted(needed - {"torchvision"})]) if packages else None
 
 
+def installs_torchvision(run: Run) -> bool:
+    return "torchvision" in map(_name, packages_in_script(run.script or "") or [])
+
+
 def packages_in_script(script: str) -> list[str] | None:
     lines = _PIP_LINE.findall(re.sub(r"\\\r?\n[ \t]*#", " ", script))
     line = next((line for line in lines if _KEEP_EVERYTHING in line), lines[0] if len(lines) == 1 else "")
+    if len(line) > _LONGEST_LINE:
+        return None
     try:
         packages = shlex.split(line.replace(_KEEP_EVERYTHING, " "), comments=True)
     except ValueError:

@@ -44,7 +44,7 @@ class Machine:
 
     run: Run
     cores: int | None
-    gated: bool = False
+    needs_token: bool = False
     weight_bytes: int | None = None
     folder: str | None = None
 
@@ -78,7 +78,8 @@ class Machine:
         image = image_for(self.run)
         if not image or not self._x86:
             return None
-        options = ["--ipc=host --cap-add SYS_ADMIN --cap-add IPC_LOCK", *(["-e HF_TOKEN"] if self.gated else [])]
+        token = ["-e HF_TOKEN"] if self.needs_token else []
+        options = ["--ipc=host --cap-add SYS_ADMIN --cap-add IPC_LOCK", *token]
         mount = [f"--mount {shlex.quote(_mount(self.folder))}"] if self.folder else []
         lines = [f"docker run -it {_devices(self.cores)}", " ".join(options), *mount, f"{shlex.quote(image)} bash"]
         return " \\\n  ".join(lines)
@@ -143,7 +144,7 @@ class Machine:
                 text += " The command gives it every chip of the instance."
             elif (chips := _chips(self.cores)) > hardware.chips_for(self.cores):
                 text += f" It gets {chips} chips, the smallest group that AWS supports for {self.cores} cores."
-            if self.gated:
+            if self.needs_token:
                 text += " Export HF_TOKEN first, so that it is passed on."
             warning = "The image is known to work only on an x86 host." if self._arm else None
             return Step("container", "Start the container", text, self.container, (), warning)

@@ -1,12 +1,14 @@
 """Which script a model gets: its recorded one, else a relative's adapted, else our own starter."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 from domain import releases, starter
 from domain.adapt import adapt, obstacle
 from domain.errors import NotFound
 from domain.facts import DEFAULT_TASK, GENERATING_TASKS, ModelFacts
+from domain.install import installs_torchvision
 from domain.recipe import Recipe, ScriptKind, recipe_for
 from domain.relatives import Relative, generates_as
 from domain.releases import Support
@@ -54,9 +56,20 @@ def from_starter(row: Row, folder: str | None = None) -> Offer:
         raise NotFound(f"{refusal} {estimate.check('sharding').text}")
     images, sharding = _takes_images(facts, support), support.sharding if support else "unknown"
     script = starter.script_for(folder or row.model.id, cores or 1, images=images, sharding=sharding)
-    run = row.run or row.estimator.catalog.any_row(row.stack)
+    run = (_pass_with_torchvision(row) if images else None) or row.run or row.estimator.catalog.any_row(row.stack)
     recipe = _recipe(row, run, cores, script, "starter", images=images, folder=folder)
     return Offer(recipe, run, "Try it: our starter script", starter.LABEL)
+
+
+def _pass_with_torchvision(row: Row) -> Run | None:
+    """Many image processors need torchvision, and only a pass shows a way to install it that suits the stack."""
+    catalog = row.estimator.catalog
+
+    def find() -> list[Run]:
+        runs = (run for model, run in catalog.runs_on(row.stack) if run.passed and model.task != DEFAULT_TASK)
+        return list(islice(filter(installs_torchvision, runs), 1))
+
+    return next(iter(catalog.once(("torchvision", row.stack), find)), None)
 
 
 def _own(row: Row, run: Run) -> Offer | None:

@@ -4,7 +4,8 @@ import base64
 import re
 import shlex
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import PurePath
 from typing import Literal
 
 from domain import hardware, starter
@@ -24,6 +25,7 @@ RUN_COMMAND = "python3 run.py"
 TORCH_PAGE = "https://pytorch.org/get-started/locally/"
 _NOT_PASTEABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _GATED = "The model is gated: accept its licence on the Hub and set HF_TOKEN."
+_PRIVATE = "The model is private: on the instance, export HF_TOKEN with a token that can read it."
 
 CacheState = Literal["published", "unchecked", "absent"]
 ScriptKind = Literal["recorded", "adapted", "starter"]
@@ -47,6 +49,13 @@ class Recipe:
     kind: ScriptKind = "recorded"
     machine: Machine | None = None
     images: bool = False
+    private: bool = False
+    file: str = "run.py"
+    """Where the user saves the script. On the instance it has only the last part of that name."""
+
+    def for_private_model(self) -> "Recipe":
+        machine = self.machine and replace(self.machine, needs_token=True)
+        return replace(self, private=True, machine=machine, container=machine.container if machine else None)
 
     @property
     def environment(self) -> str | None:
@@ -55,7 +64,12 @@ class Recipe:
 
     @property
     def run(self) -> str | None:
-        return RUN_COMMAND if self.script else None
+        return _python(PurePath(self.file).name) if self.script else None
+
+    @property
+    def rehearse(self) -> str | None:
+        """The command that tries a starter on the user's own machine."""
+        return f"{_python(self.file)} --cpu" if self.kind == "starter" else None
 
     @property
     def fingerprint(self) -> int:
@@ -75,7 +89,7 @@ class Recipe:
     @property
     def notes(self) -> list[str]:
         """Everything that someone who has only the commands should also know."""
-        notes = [_GATED if self.gated else None]
+        notes = [self._token_note]
         for step in self.steps:
             links = [f"{label}: {address}" for label, address in step.links]
             if step.name in ("instance", "container"):
@@ -114,6 +128,10 @@ class Recipe:
         return [*machine, self._install_step(), self._sync_step(), *self._script_steps()]
 
     @property
+    def _token_note(self) -> str | None:
+        return _PRIVATE if self.private else _GATED if self.gated else None
+
+    @property
     def _install_warning(self) -> str | None:
         if self.kind != "starter" or not self.images or "torchvision" in (self.install or ""):
             return None
@@ -127,12 +145,14 @@ class Recipe:
         if self.kind != "starter":
             return None
         where = "any machine with enough memory"
-        return f"Before you rent anything, rehearse on {where}: “{starter.REHEARSE_COMMAND}”. {starter.REHEARSAL}"
+        return f"Before you rent anything, rehearse on {where}: “{self.rehearse}”. {starter.REHEARSAL}"
 
     def _install_step(self) -> Step:
         text = "It leaves the image's torch and compiler as they are, and needs bash."
         if not self.install:
             text = "The recorded versions are not ones that pip can install."
+        elif self.rehearse and self.machine and "torchvision" in self.install:
+            text += f" torchvision is from the sweep's own line for {self.machine.run.model_id} on this stack."
         links = (("PyTorch's builds", TORCH_PAGE),) if self._install_warning else ()
         return Step("install", "Install the packages", text, self.install, links, self._install_warning)
 
@@ -148,9 +168,10 @@ class Recipe:
     def _script_steps(self) -> list[Step]:
         if not self.script:
             return [Step("run.py", "Save run.py", "No script was recorded for this run.")]
-        save = f"Save it as run.py {'in the container' if self.container else 'on the instance'}."
+        name = PurePath(self.file).name
+        save = f"Save it as {name} {'in the container' if self.container else 'on the instance'}."
         text = [self._rehearsal or "The script starts its own ranks."]
-        warnings = [_GATED if self.gated else None, *self.caveats]
+        warnings = [self._token_note, *self.caveats]
         if self.kind == "starter":
             warnings.append("This script has never been run on Trainium.")
             if self.machine and not self.machine.cores:
@@ -158,8 +179,8 @@ class Recipe:
             if self.machine and self.machine.folder:
                 text.append("If the model's folder has another path there, add “--model PATH”.")
         return [
-            Step("run.py", "Save run.py", f"{_ORIGINS[self.kind]} {save}"),
-            Step("run", "Run it", " ".join(text), RUN_COMMAND, (), " ".join(filter(None, warnings))),
+            Step("run.py", f"Save {name}", f"{_ORIGINS[self.kind]} {save}"),
+            Step("run", "Run it", " ".join(text), self.run, (), " ".join(filter(None, warnings))),
         ]
 
     @property
@@ -172,8 +193,9 @@ class Recipe:
             # A container, or an environment that the user chose, already has a compiler.
             lines.append(f"command -v neuronx-cc >/dev/null || [ ! -f {activate} ] || source {activate}")
         lines += compiler_check(self.compiler)
-        if self.gated:
-            lines.append('[ -n "${HF_TOKEN:-}" ] || echo "Warning: this model is gated, and HF_TOKEN is not set." >&2')
+        if self._token_note:
+            warning = f"Warning: this model is {'private' if self.private else 'gated'}, and HF_TOKEN is not set."
+            lines.append(f'[ -n "${{HF_TOKEN:-}}" ] || echo "{warning}" >&2')
         lines.append(self.install)
         if self.sync:
             lines.append(f'{self.sync} || echo "Warning: the cache sync failed; going on without it." >&2')
@@ -224,6 +246,10 @@ def cache_folder(compiler: str, listing: CacheListing) -> tuple[str, CacheState]
     if len(near) == 1:
         return near[0], "published"
     return own, "absent" if listing.current else "unchecked"
+
+
+def _python(file: str) -> str:
+    return shlex.join(["python3", f"./{file}" if file.startswith("-") else file])
 
 
 def _write_script(script: str) -> str:

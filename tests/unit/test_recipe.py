@@ -6,6 +6,7 @@ import pty
 import shlex
 import subprocess
 from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -13,7 +14,7 @@ from hypothesis import strategies as st
 
 from domain import hardware
 from domain.facts import CacheListing
-from domain.recipe import cache_folder, recipe_for
+from domain.recipe import cache_folder, packages_in_script, recipe_for
 from domain.results import checks_of, doubt_about
 from tests.support.dataset import CRLF_SCRIPT, HOSTILE, NEW, OLD, OLD_CC, load, parquet, row, script
 
@@ -212,6 +213,25 @@ def test_a_starter_borrows_only_the_packages_that_it_needs(line, images, package
     step = steps(run_py=f"# pip install {line}\n", options={"kind": "starter", "images": images})["install"]
     assert step.command.endswith(f") transformers==5.11.0 {packages} huggingface_hub")
     assert bool(step.warning) == (images and "torchvision" not in packages)
+
+
+def test_an_endless_pip_line_is_not_read():
+    assert packages_in_script(f"# pip install {'a' * 500}") == ["a" * 500]
+    assert packages_in_script(f"# pip install {'a' * 5000}") is None
+
+
+def test_a_private_model_gets_the_token_and_no_talk_of_a_licence(tmp_path):
+    plan = recipe(stack=OLD).for_private_model()
+    assert "HF_TOKEN" in bash(plan.container, tmp_path)[0][0] and "HF_TOKEN" not in recipe(stack=OLD).container
+    assert "is private" in plan.notes[0] and "is private" in plan.steps[-1].warning
+    assert "is private, and HF_TOKEN is not set" in plan.everything and "licence" not in " ".join(plan.notes)
+
+
+@pytest.mark.parametrize(("file", "name"), [("out/it's $(x).py", "it's $(x).py"), ("-c", "./-c")])
+def test_the_commands_name_the_chosen_file(tmp_path, file, name):
+    plan = replace(recipe(options={"kind": "starter"}), file=file)
+    assert bash(plan.steps[-1].command, tmp_path)[0] == [["python3", name]]
+    assert bash(plan.rehearse, tmp_path)[0] == [["python3", name if file == "-c" else file, "--cpu"]]
 
 
 def test_a_local_folder_is_mounted_read_only_whatever_its_name(tmp_path):
