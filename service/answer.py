@@ -38,6 +38,8 @@ class Answer:
     """The absolute path of a model on the user's own disk."""
     notes: tuple[str, ...] = ()
     """What reading that folder found."""
+    private: bool = False
+    """Only the user's own token shows it."""
 
     @property
     def failure(self) -> Failure | None:
@@ -61,6 +63,11 @@ class Answer:
         return ESTIMATED[self.row.estimate.verdict] if self.row.estimate else status_of(self.row.run)
 
     @property
+    def _is_damaged(self) -> bool:
+        """A fault in the folder's files is what decides its estimate."""
+        return bool(self.row.estimate and self.row.estimate.reason in self.notes)
+
+    @property
     def headline(self) -> str:
         run, estimate = self.row.run, self.row.estimate
         where = f" on {plural(self.cores, 'core')}" if self.cores else ""
@@ -68,6 +75,8 @@ class Answer:
             assert estimate is not None
             if self.hub_problem and self.pending:
                 return "Asking the Hub about it"
+            if self._is_damaged:
+                return "Its weights cannot be loaded"
             return _HEADLINES[estimate.verdict] + (where if estimate.verdict == "likely" else "")
         if run.passed:
             if self.row.doubt:
@@ -113,13 +122,13 @@ class Answer:
         sentences = [estimate.reason, *estimate.warnings, *self.notes]
         if estimate.verdict == "unknown" and estimate.check("library").state == "yes":
             sentences.append(estimate.check("library").text)
-        if estimate.verdict == "out_of_scope":
+        if estimate.verdict == "out_of_scope" and not self._is_damaged:
             sentences.append("That is not a failure.")
         if self.cores and self.instance:
             start = "It would need" if estimate.verdict == "likely" else "If it runs, it would need"
             sentences.append(f"{start} about {plural(self.cores, 'core')}, so a {self.instance.name}.")
         linked = [lead.text for lead in self.leads]
-        return [text for text in (*sentences, estimate.advice) if text and text not in linked]
+        return [text for text in dict.fromkeys([*sentences, estimate.advice]) if text and text not in linked]
 
     @property
     def explanation(self) -> str | None:
@@ -141,12 +150,17 @@ class Answer:
     def offer(self) -> Offer | None:
         """The best steps that there are. A folder gets only the starter: recorded scripts delete their weights."""
         found = None if self.folder else offers.recorded(self.row) or offers.borrowed(self.row)
+        if found:
+            return self._with_token(found)
         with suppress(NotFound):
-            found = found or self.starter()
-        return found
+            return self.starter()
+        return None
 
     def starter(self) -> Offer:
-        return offers.from_starter(self.row, self.folder)
+        return self._with_token(offers.from_starter(self.row, self.folder))
+
+    def _with_token(self, offer: Offer) -> Offer:
+        return offer._replace(recipe=offer.recipe.for_private_model()) if self.private else offer
 
     @property
     def recipe(self) -> Recipe | None:

@@ -1,5 +1,6 @@
 """Checking a list of models against a stack."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -10,12 +11,12 @@ from domain import hardware
 from domain.errors import BadInput, NotFound
 from domain.ids import key_of
 from domain.model_list import ModelList, read_list
-from domain.results import doubt_about
 from domain.stacks import Stack, StackChoice
 from domain.words import listing, plural
 from filters import FIELDS
 from hub import SILENCE_SECONDS
-from service.lookup import Answer, Lookup, model_id_in
+from service.hub_lookups import seconds_until
+from service.lookup import Answer, Lookup
 from service.store import State
 
 NOT_FOUND, UNREADABLE = "NOT_FOUND", "UNREADABLE"
@@ -34,6 +35,12 @@ class Checked(NamedTuple):
     answer: Answer | None
     """None if there is no such model."""
     note: str | None
+    hint: str = ""
+    """The end of the note, where that is advice for one way in. JSON leaves it out, to be the same for all."""
+
+    @classmethod
+    def of(cls, answer: Answer) -> "Checked":
+        return cls(answer.row.model.id, answer, _note(answer))
 
     @property
     def passed(self) -> bool:
@@ -45,7 +52,14 @@ class Checked(NamedTuple):
             values = answer.row.as_dict()
             values["estimate_cores"] = answer.size and answer.size.cores
             values["instance"] = answer.instance and answer.instance.name
-        return {name: values.get(name) for name in COLUMNS if name != "stack"} | {"note": self.note}
+        note = self.note and self.note.removesuffix(self.hint).rstrip()
+        return {name: values.get(name) for name in COLUMNS if name != "stack"} | {"note": note}
+
+    @property
+    def checks(self) -> list[dict[str, str]]:
+        """Those of its estimate, if it has one."""
+        estimate = self.answer.row.estimate if self.answer else None
+        return [{"name": c.name, "state": c.state, "text": c.text} for c in estimate.checks] if estimate else []
 
 
 class Need(NamedTuple):
@@ -84,23 +98,21 @@ class Checklist:
 
     @property
     def need(self) -> Need | None:
-        needs = [
-            Need(answer.instance, answer.cores, answer.row.model.id, answer.row.run is None)
-            for answer in self.answers
-            if answer.instance and answer.cores
-        ]
-        return max(needs, key=lambda need: (need.cores, not need.estimated), default=None)
+        return max(filter(None, map(_need_of, self.models)), key=lambda n: (n.cores, not n.estimated), default=None)
 
     @property
     def unsized(self) -> list[str]:
         """Models that `need` does not cover, and which may need more."""
-        return [model.model_id for model in self.models if not (model.answer and model.answer.instance)]
+        return [model.model_id for model in self.models if not _need_of(model)]
 
     @property
     def need_sentence(self) -> str:
+        return " ".join([self._covered(), *self._larger()])
+
+    def _covered(self) -> str:
         need, unsized = self.need, self.unsized
         if need is None:
-            return "No instance can be named: none of them passed or could be sized."
+            return "No instance can be named: none of them passed or has a core count."
         basis = "an estimate" if need.estimated else "recorded"
         instance = f"a {need.instance.name}, for {need.model_id} ({plural(need.cores, 'core')}, {basis})."
         if not unsized:
@@ -109,26 +121,47 @@ class Checklist:
         sized = f"{len(self.models) - len(unsized)} of {len(self.models)}"
         return f"For the {sized} that could be sized, the largest instance is {instance} That does not cover {names}."
 
+    def _larger(self) -> list[str]:
+        """Names every model that shows signs of outgrowing `need`, however many there are."""
+        need, target = self.need, self.stack.target
+        named = need.instance if need else hardware.smallest_instance(target, 1)
+        groups: dict[hardware.Instance | None, list[str]] = {}
+        for answer in self.answers:
+            if (cores := _least_cores(answer)) > (named.cores if named else 0):
+                groups.setdefault(hardware.smallest_instance(target, cores), []).append(answer.row.model.id)
+        return [
+            f"By size alone, {listing(names)} would need a {instance.name}."
+            if instance
+            else f"No {target} instance is known to hold {listing(names, 'or')}."
+            for instance, names in groups.items()
+        ]
+
     @property
     def scores(self) -> list[StackScore]:
-        """Recorded results on every stack: the most passes first, then the newest."""
+        """Recorded results on every stack: the most clean passes first, then the most passes, then the newest."""
         scores = []
         for stack in self.state.require().catalog.stacks.all:
             runs = [run for answer in self.answers if (run := answer.row.model.run_on(stack))]
             scores.append(StackScore(stack, sum(run.passed for run in runs), sum(run.failed for run in runs)))
-        return sorted(scores, key=lambda score: -score.passed)
+        return sorted(scores, key=lambda score: (len(self.in_doubt(score.stack)) - score.passed, -score.passed))
+
+    def in_doubt(self, stack: Stack) -> list[str]:
+        """The models that pass on a stack, but whose own output check did not agree."""
+        runs = ((answer.row.model.id, answer.row.model.run_on(stack)) for answer in self.answers)
+        return [model_id for model_id, run in runs if run and run.passed and not run.clean_pass]
 
     def summary(self) -> dict[str, Any]:
         """What `check --json` prints."""
-        need = self.need
+        need, scores = self.need, self.scores
         return {
             "source": self.state.source,
             "revision": self.state.loaded and self.state.loaded.revision,
             "stack": self.stack.id,
             "all_pass": self.all_pass,
-            "models": [model.as_dict() for model in self.models],
+            "models": [model.as_dict() | {"checks": model.checks} for model in self.models],
             "largest_instance": need and need._asdict() | {"instance": need.instance.name, "unsized": self.unsized},
-            "stacks": [score._asdict() | {"stack": score.stack.id} for score in self.scores],
+            "stacks": [score._asdict() | {"stack": score.stack.id} for score in scores],
+            "in_doubt": {score.stack.id: names for score in scores if (names := self.in_doubt(score.stack))},
             "unreadable": [{"line": entry.line, "text": entry.text} for entry in self.wanted.unread],
             "left_out": [
                 entry._asdict() | {"reason": entry.reason or "no model id can be read from it", "unclear": is_unclear}
@@ -145,40 +178,59 @@ class Checklist:
         return [row | {"stack": self.stack.id} for row in (*(model.as_dict() for model in self.models), *unread)]
 
 
+def _need_of(model: Checked) -> Need | None:
+    """An instance that only holds the weights is no need: without a core count, the model would not run there."""
+    answer = model.answer
+    if answer and answer.instance and answer.cores:
+        return Need(answer.instance, answer.cores, model.model_id, answer.row.run is None)
+    return None
+
+
+def _least_cores(answer: Answer) -> int:
+    """Its need; else what its failed run was given; else what its parameters take in bf16. 0 if nothing tells."""
+    row = answer.row
+    weights = 2 * (row.facts.parameters or 0) if row.facts else 0
+    return row.cores_needed or (row.run and row.run.cores) or hardware.cores_to_hold(weights, row.stack.target) or 0
+
+
 def read_models(state: State, content: bytes) -> ModelList:
     catalog = state.require().catalog
     return read_list(content, lambda word: catalog.find(word) is not None)
 
 
-def begin(lookup: Lookup, wanted: ModelList, choice: StackChoice) -> Checklist:
-    """Everything that can be refused is refused here, before any look-up."""
-    state = lookup.store.state
+def begin(lookup: Lookup, wanted: ModelList, choice: StackChoice, *, state: State | None = None) -> Checklist:
+    """Everything that can be refused is refused here, before any look-up. `state` is the one that the caller read."""
+    state = state or lookup.store.state
     stack = state.require().catalog.stacks.choose(choice)
     if not wanted.ids:
         causes = [entry.message for entry in (wanted.unread + wanted.skipped)[:3]]
         raise BadInput(" ".join(["The list names no model.", *causes]))
     for model_id in wanted.ids:
-        model_id_in(state, model_id)
+        lookup.name_in(state, model_id)
     return Checklist(state, stack, wanted)
 
 
-def fill(lookup: Lookup, checklist: Checklist, *, thorough: bool = False) -> Iterator[int]:
-    """Check each model, yielding how many are done. `thorough` suits a command, which has no second chance."""
+def fill(lookup: Lookup, checklist: Checklist, *, thorough: bool = False, deadline: float = math.inf) -> Iterator[int]:
+    """Check each model, yielding how many are done. `thorough` suits a command, which has no second chance.
+
+    After `deadline`, a monotonic time, the Hub is not waited for.
+    """
     checked: dict[int, Checked] = {}
-    for place, model in _look_up(lookup, checklist, thorough=thorough):
+    for place, model in _look_up(lookup, checklist, thorough, deadline):
         checked[place] = model
         yield len(checked)
     listed_as: dict[str, str] = {}
     for place, model_id in enumerate(checklist.wanted.ids):
         model = checked[place]
-        if (key := key_of(model.model_id)) in listed_as:  # an old name and a new one
+        key = (model.answer and model.answer.folder) or key_of(model.model_id)
+        if key in listed_as:  # an old name and a new one, or two paths to one folder
             checklist.wanted.notes.append(f"{listed_as[key]} and {model_id} are one model, which was checked once.")
         else:
             listed_as[key] = model_id
             checklist.models.append(model)
 
 
-def _look_up(lookup: Lookup, checklist: Checklist, *, thorough: bool) -> Iterator[tuple[int, Checked]]:
+def _look_up(lookup: Lookup, checklist: Checklist, thorough: bool, deadline: float) -> Iterator[tuple[int, Checked]]:
     """Each model with its place in the list, as its answer arrives.
 
     A few take turns to wait, so one that hangs holds up no other. The waiting is counted from the Hub's last answer,
@@ -187,30 +239,33 @@ def _look_up(lookup: Lookup, checklist: Checklist, *, thorough: bool) -> Iterato
     choice, model_ids = StackChoice(*checklist.stack), checklist.wanted.ids
     to_ask: deque[int] = deque(range(len(model_ids)))
     asked: deque[int] = deque()
-    silence, learned = 0.0, lookup.store.state.estimator
+    silence, learned = 0.0, lookup.hub_lookups.learned
     while to_ask or asked:
         is_new = bool(to_ask) and len(asked) < _AT_ONCE
         place = (to_ask if is_new else asked).popleft()
-        wait, started = _TURN_SECONDS if silence < SILENCE_SECONDS else 0, time.monotonic()
+        wait = min(_TURN_SECONDS, seconds_until(deadline)) if silence < SILENCE_SECONDS else 0
+        started = time.monotonic()
         try:
             answer = lookup.answer(model_ids[place], choice, wait=wait, batch=checklist.state, thorough=thorough)
         except NotFound as error:
             silence = silence if is_new else 0  # one that needed no wait may have come from the cache
-            yield place, Checked(model_ids[place], None, str(error))
+            yield place, Checked(model_ids[place], None, str(error), lookup.hint)
             continue
         waited = time.monotonic() - started
-        if learned is not (learned := lookup.store.state.estimator):
+        if learned is not (learned := lookup.hub_lookups.learned):
             silence = 0
         if wait and waited >= wait and (answer.hub_problem or answer.pending):
             silence += waited
             asked.append(place)
         else:
-            yield place, Checked(answer.row.model.id, answer, _note(answer))
+            yield place, Checked.of(answer)
 
 
 def _note(answer: Answer) -> str | None:
+    row = answer.row
     if answer.failure:
-        return f"{answer.failure.kind.label}: {answer.failure.line}"
-    if answer.row.estimate:
-        return answer.hub_problem or f"Estimate: {answer.explanation}"
-    return doubt_about(answer.row.run) if answer.row.run else None
+        return f"{answer.failure.kind.label}: {answer.failure.cause}"
+    if row.estimate:
+        excluded = f" {answer.record_sentence}" if row.recorded else ""
+        return answer.hub_problem or f"Estimate: {answer.headline}. {answer.explanation}{excluded}"
+    return None if row.run and row.run.clean_pass else answer.headline

@@ -17,6 +17,11 @@ PRIVATE_HINT = "Private or local? Run `trainium-support check` on its id or fold
 
 
 class Lookup:
+    """Public models only, so it is safe for a server. The commands use `own_models.OwnLookup`."""
+
+    hint = PRIVATE_HINT
+    """What to do about a model that is not found."""
+
     def __init__(self, store: Store, hub_lookups: HubLookups | None = None) -> None:
         self.store = store
         self.hub_lookups = hub_lookups or HubLookups(store)
@@ -25,6 +30,10 @@ class Lookup:
         """Whether answering about this model could wait on the Hub. It never does for a listed one."""
         estimator = self.store.state.estimator
         return estimator is not None and not estimator.catalog.find(ids.unwrap(text[: limits.QUERY_CHARS]))
+
+    def name_in(self, state: State, text: str) -> str:
+        """The name of the model that `answer` would be about. It refuses what `answer` would, with no look-up."""
+        return model_id_in(state, text)
 
     def answer(
         self,
@@ -60,7 +69,7 @@ class Lookup:
                 problem = f"It could not be looked up, so it may or may not exist: {error}."
                 return Answer(state, Row(estimator, Model(model_id), stack), problem, isinstance(error, StillWaiting))
             if facts is None:
-                raise NotFound(f"No such model: the Hub has no public model {model_id}. {PRIVATE_HINT}")
+                raise NotFound(f"No such model: the Hub has no public model {model_id}. {self.hint}")
             model = estimator.catalog.find(facts.id) or Model(facts.id, facts)
         # A long list of known models is answered from what is held, as the table is.
         pending = not (at_once and in_bulk) and self.hub_lookups.complete(

@@ -9,7 +9,7 @@ from domain.estimate import Verdict
 from domain.failures import Failure
 from service import reports
 from service.store import Source, State
-from views.schemas import FailureInfo, Sourced
+from views.schemas import CheckInfo, FailureInfo, Sourced
 
 
 class ExplainedFailure(FailureInfo):
@@ -66,6 +66,7 @@ class CheckedModel(BaseModel):
     estimate_cores: int | None
     instance: str | None
     note: str | None
+    checks: list[CheckInfo] = Field(description="The five checks of its estimate. Empty if it has none.")
 
 
 class LargestInstance(BaseModel):
@@ -101,7 +102,8 @@ class CheckReport(Sourced):
     all_pass: bool = Field(description="Every model has a recorded PASS, and nothing in the list was unreadable.")
     models: list[CheckedModel]
     largest_instance: LargestInstance | None
-    stacks: list[StackScore] = Field(description="The list's recorded results on every stack, most passes first.")
+    stacks: list[StackScore] = Field(description="The list's recorded results on every stack, most clean passes first.")
+    in_doubt: dict[str, list[str]] = Field(description="By stack, the passes whose own output check did not agree.")
     unreadable: list[ListEntry] = Field(description="What may have been meant as a model, and was not checked.")
     left_out: list[LeftOut] = Field(description="All that was not checked, with the reasons.")
     notes: list[str]

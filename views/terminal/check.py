@@ -4,12 +4,16 @@ import argparse
 import shlex
 import time
 
-from domain import environment, ids, limits
+from domain import environment, limits
 from domain.environment import Match
-from domain.errors import BadInput
-from domain.stacks import StackChoice
-from service import reports
+from domain.errors import BadInput, NotLoaded
+from domain.stacks import Stack, StackChoice
+from domain.words import listing as listed
+from service import own_models, reports
+from service.answer import Answer
 from service.checklist import Checklist
+from service.local_model import LocalModel
+from service.own_models import OwnLookup
 from settings import Settings
 from views.terminal import ALL_PASS, CANNOT_TELL, NOT_ALL_PASS, console, shared
 
@@ -18,7 +22,7 @@ HELP = "check models against a stack"
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Exits 0 if every model has a recorded PASS, 1 if not, and 2 if it could not tell."
-    parser.add_argument("operands", nargs="*", metavar="MODEL", help="a model id or URL")
+    parser.add_argument("operands", nargs="*", metavar="MODEL", help="a model id, a URL, or a folder such as ./name")
     parser.add_argument("--file", metavar="LIST", action="append", help="a list of models; - is standard input")
     parser.add_argument("--env", metavar="FILE", help="use the tested stack nearest to this output of pip list")
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
@@ -30,24 +34,32 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     has_models = bool(options.operands or options.file)
     if not has_models and options.env is None:
         raise BadInput("Give a MODEL or --file LIST.")
-    given = [_model_id(text) for text in options.operands]
+    given, folders = shared.read_operands(options.operands)
     listing = _listing(options, choice)
     lists = shared.read_lists(options.file)
 
     started = time.monotonic()
-    store = shared.open_store(settings, with_hub_facts=has_models)
-    match = None if listing is None else environment.match(listing, store.state.require().catalog)
+    try:
+        store = shared.open_store(settings, with_hub_facts=has_models)
+    except NotLoaded as error:
+        if folders:
+            others = [*(name for name in given if name not in folders), *(f"the list {name}" for name in lists)]
+            _without_results(list(folders.values()), others, choice, str(error), as_json=options.json)
+        raise
+    state = store.state
+    match = None if listing is None else environment.match(listing, state.require().catalog)
     if match:
         choice = StackChoice(*match.stack)
         for line in _about(match) if options.json or not has_models else []:
             console.say(line)
     if not has_models:
         raise BadInput("Nothing was checked. Give a MODEL or --file LIST.")
-    report = shared.checked(store, shared.models_in(store.state, lists, given), choice, started)
+    report = shared.checked(OwnLookup(store, folders), state, shared.models_in(state, lists, given), choice, started)
 
     newer = _about_newer(report)
     if options.json:
-        for line in newer:
+        hints = {model.hint for model in report.models if model.hint and model.hint in (model.note or "")}
+        for line in (*hints, *newer):
             console.say(f"note: {line}")
         console.show_json(reports.check_summary(report, match))
     else:
@@ -55,10 +67,18 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     return CANNOT_TELL if report.wanted.unread else ALL_PASS if report.all_pass else NOT_ALL_PASS
 
 
-def _model_id(text: str) -> str:
-    if (model_id := ids.parse(text)) is None:
-        raise BadInput(f"“{text}” is not a model id. Give owner/name, or the model's URL.")
-    return model_id
+def _without_results(
+    folders: list[LocalModel], others: list[str], choice: StackChoice, problem: str, *, as_json: bool
+) -> None:
+    """Four of the five checks need only the folder."""
+    report = own_models.without_results(folders, choice)
+    notes = [f"With no results, the checks are for {report.stack.library_label} on {report.stack.target}."]
+    notes += [f"Not checked: {listed(others)}."] if others else []
+    if as_json:
+        summary = reports.check_summary(report) | dict.fromkeys(("source", "stack", "largest_instance"))
+        console.show_json(summary | {"stacks": [], "notes": notes, "problems": [problem]})
+    else:
+        console.show(*notes, "", *(line for answer in report.answers for line in _estimate(answer)))
 
 
 def _listing(options: argparse.Namespace, choice: StackChoice) -> bytes | None:
@@ -77,19 +97,43 @@ def _about(match: Match) -> list[str]:
 
 
 def _table(report: Checklist) -> list[str]:
-    rows = [["MODEL", "RESULT", "CORES", "INSTANCE", "NOTE"]]
-    for model in (model.as_dict() for model in report.models):
+    rows, below = [["MODEL", "RESULT", "CORES", "INSTANCE", "NOTE"]], []
+    for checked in report.models:
+        model, answer, note = checked.as_dict(), checked.answer, checked.note or ""
         verdict = model["estimate_verdict"]
+        if answer and verdict and not answer.hub_problem and (answer.folder or len(report.models) == 1):
+            below += _estimate(answer)
+            note = "See below."
         result = f"{model['result']} (estimate: {verdict})" if verdict else model["result"]
         about = "~" if verdict else ""
         cores, instance = model["cores"] or model["estimate_cores"], model["instance"]
         sizes = [f"{about}{value}" if value else "-" for value in (cores, instance)]
-        rows.append([model["model_id"], result, *sizes, model["note"] or ""])
-    lines = [f"Stack: {report.stack.id}", "", *console.table(rows), ""]
-    lines += [f"Recorded passes: {report.passed} of {len(report.models)}.", report.need_sentence]
-    if (best := report.scores[0]).passed > report.passed:
-        lines.append(f"More of them pass on {best.stack.id}: {best.passed}.")
-    return lines
+        rows.append([model["model_id"], result, *sizes, note])
+    lines = [f"Stack: {report.stack.id}", "", *console.table(rows), "", *below]
+    lines += [f"Recorded passes: {report.passed} of {len(report.models)}{_doubts(report, report.stack)}."]
+    return [*lines, report.need_sentence, *_better_stack(report)]
+
+
+def _estimate(answer: Answer) -> list[str]:
+    """As in the panel: the headline, the reasons and the five checks."""
+    title = f"{answer.row.model.id}: {answer.headline}. This is an estimate, not a test result."
+    excluded = [answer.record_sentence] if answer.row.recorded else []
+    return [title, *excluded, *answer.reasons, *(lead.text for lead in answer.leads), *shared.checks_table(answer), ""]
+
+
+def _doubts(report: Checklist, stack: Stack) -> str:
+    names = report.in_doubt(stack)
+    return f" (in doubt: {listed(names)})" if names else ""
+
+
+def _better_stack(report: Checklist) -> list[str]:
+    best = report.scores[0]
+    if best.passed > report.passed:
+        return [f"More of them pass on {best.stack.id}: {best.passed}{_doubts(report, best.stack)}."]
+    clean = best.passed - len(report.in_doubt(best.stack))
+    if clean > report.passed - len(report.in_doubt(report.stack)):
+        return [f"More of them pass with no doubt on {best.stack.id}: {clean}."]
+    return []
 
 
 def _about_newer(report: Checklist) -> list[str]:
@@ -97,7 +141,8 @@ def _about_newer(report: Checklist) -> list[str]:
     if newer is None:
         return []
     passed = next(score.passed for score in report.scores if score.stack == newer)
+    passes = f"{passed} of {len(report.models)}{_doubts(report, newer)}"
     return [
-        f"There is a newer sweep, {newer.id}, with recorded passes for {passed} of {len(report.models)}.",
+        f"There is a newer sweep, {newer.id}, with recorded passes for {passes}.",
         f"To see what changed: {shlex.join(['trainium-support', 'compare', report.stack.id, newer.id])}",
     ]

@@ -13,6 +13,7 @@ from domain.stacks import Stack, StackChoice
 from domain.words import plural
 from service import reports
 from service.checklist import Checklist
+from service.own_models import OwnLookup
 from settings import Settings
 from views.terminal import ALL_PASS, CANNOT_TELL, NOT_ALL_PASS, console, shared
 
@@ -44,7 +45,7 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     gaps: dict[str, list[Any]] = {}
     if lists:
         wanted = shared.models_in(state, lists, [])
-        report = shared.checked(store, wanted, StackChoice(*comparison.destination), started)
+        report = shared.checked(OwnLookup(store), state, wanted, StackChoice(*comparison.destination), started)
         comparison = reports.only_for(comparison, [answer.row.model for answer in report.answers])
         gaps = _warn_of_gaps(report, comparison)
 

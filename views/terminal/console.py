@@ -51,6 +51,11 @@ def show_json(answer: object) -> None:
     _to_stdout(f"{json.dumps(answer, indent=2)}\n")
 
 
+def show_bytes(content: bytes) -> None:
+    """With no change of encoding or line endings."""
+    _to_stdout(content)
+
+
 def say(message: str) -> None:
     """A note, warning or error, on standard error."""
     _to_stderr(f"{printable(message)}\n")
@@ -75,7 +80,7 @@ def printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
 
 
-def _to_stdout(text: str) -> None:
+def _to_stdout(text: str | bytes) -> None:
     if sys.stdout is None:
         raise BadInput("Cannot write the answer: standard output is closed.")
     try:
@@ -92,10 +97,13 @@ def _to_stderr(text: str) -> None:
             _write(sys.stderr, text)
 
 
-def _write(stream: TextIO, text: str) -> None:
+def _write(stream: TextIO, text: str | bytes) -> None:
     encoding = stream.encoding or "utf-8"
     try:
-        stream.write(text.encode(encoding, "replace").decode(encoding))
+        if isinstance(text, bytes):
+            stream.buffer.write(text)
+        else:
+            stream.write(text.encode(encoding, "replace").decode(encoding))
         stream.flush()
     except OSError:
         # Python would try again as it exits, then print the error and change the exit code.

@@ -1,18 +1,23 @@
-"""What several commands do: choose a stack, open the results, and check a list."""
+"""What several commands do: choose a stack, open the results, and check the models that they are given."""
 
 import argparse
+import os
 import threading
 import time
+from collections.abc import Sequence
+from pathlib import Path
 
-from domain import limits, words
+from domain import ids, limits, words
 from domain.errors import BadInput, NotLoaded
 from domain.model_list import ModelList, distinct
 from domain.stacks import StackChoice
 from filters import Query
-from service import checklist, reports
+from service import checklist
+from service.answer import Answer
 from service.checklist import Checklist
-from service.hub_lookups import seconds_until
-from service.lookup import Lookup
+from service.hub_lookups import deadline_in, seconds_until
+from service.local_model import LocalModel, is_folder, read_folder
+from service.own_models import OwnLookup
 from service.store import State, Store
 from settings import Settings
 from views.terminal import console
@@ -57,12 +62,30 @@ def open_store(settings: Settings, *, with_hub_facts: bool) -> Store:
     return store
 
 
+def read_operands(operands: list[str]) -> tuple[list[str], dict[str, LocalModel]]:
+    """Each model's id or path, in order, and what the folders among them hold."""
+    names, folders = [], {}
+    for text in operands:
+        model_id = ids.parse(text)
+        # A path into the Hub's cache names its model, unless the model's own files are right there.
+        if is_folder(text) and (model_id is None or os.path.lexists(Path(text, "config.json"))):
+            folders[text] = read_folder(text)
+            if model_id:
+                say(f"note: {text} was read as a folder. For the Hub model's recorded results, give {model_id}.")
+        elif model_id is None:
+            raise BadInput(f"“{text}” is not a model id. Give owner/name, the model's URL, or a folder as ./name.")
+        elif not is_folder(text) and os.path.isdir(text):  # noqa: PTH112 - Path raises for a name that is too long
+            say(f"note: {text} was taken as a Hub id. For the folder of that name, give ./{text}.")
+        names.append(text if text in folders else model_id or text)
+    return names, folders
+
+
 def read_lists(names: list[str] | None) -> dict[str, bytes]:
     return {name: console.read_file(name, limits.LIST_BYTES, "list") for name in dict.fromkeys(names or [])}
 
 
-def models_in(state: State, lists: dict[str, bytes], given: list[str]) -> ModelList:
-    """The given ids and those of the lists. Says how each list was read."""
+def models_in(state: State, lists: dict[str, bytes], given: Sequence[str]) -> ModelList:
+    """The given models and those of the lists. Says how each list was read."""
     wanted = ModelList(list(given))
     for name, content in lists.items():
         where = f"{name}: " if len(lists) > 1 else ""
@@ -75,22 +98,28 @@ def models_in(state: State, lists: dict[str, bytes], given: list[str]) -> ModelL
         for line in listed.unread:
             say(f"error: {where}{line.message}")
         wanted += listed
-    wanted.ids = distinct(wanted.ids)
+    kept = set(distinct([name for name in wanted.ids if not is_folder(name)]))  # case matters only in a path
+    wanted.ids = [name for name in dict.fromkeys(wanted.ids) if name in kept or is_folder(name)]
     return wanted
 
 
-def checked(store: Store, wanted: ModelList, choice: StackChoice, started: float) -> Checklist:
+def checked(lookup: OwnLookup, state: State, wanted: ModelList, choice: StackChoice, started: float) -> Checklist:
     """`started` is the monotonic time before the store was opened."""
-    lookup = reports.Hurried(Lookup(store), LOOKUP_SECONDS + seconds_until(started + REFRESH_SECONDS))
+    deadline = deadline_in(LOOKUP_SECONDS + seconds_until(started + REFRESH_SECONDS))
     said = len(wanted.notes)
-    report = checklist.begin(lookup, wanted, choice)
+    report = checklist.begin(lookup, wanted, choice, state=state)
     notice = threading.Timer(_QUIET_SECONDS, say, ["note: Waiting for the Hub (looking up the listed models)."])
     notice.start()
     try:
-        for done in checklist.fill(lookup, report, thorough=True):
+        for done in checklist.fill(lookup, report, thorough=True, deadline=deadline):
             console.show_progress(done, len(wanted.ids))
     finally:
         notice.cancel()
     for note in wanted.notes[said:]:
         say(f"note: {note}")
     return report
+
+
+def checks_table(answer: Answer) -> list[str]:
+    checks = answer.row.estimate.checks if answer.row.estimate else ()
+    return [f"  {line}" for line in console.table([(check.name, check.state, check.text) for check in checks])]

@@ -1,0 +1,129 @@
+"""`script`: write the best script for a model, and print the other steps."""
+
+import argparse
+import os
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from domain.errors import BadInput, NotFound, NotLoaded
+from domain.model_list import ModelList
+from domain.offers import Offer
+from domain.recipe import Recipe, ScriptKind
+from service.answer import Answer
+from service.own_models import OwnLookup
+from settings import Settings
+from views.terminal import ALL_PASS, NOT_ALL_PASS, console, shared
+
+HELP = "write a script that runs a model, and print the other steps"
+_KINDS: dict[ScriptKind, str] = {
+    "recorded": "the recorded script",
+    "adapted": "an adapted script, untested",
+    "starter": "the starter script",
+}
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Exits 1 if the model has no script or its recorded run did not pass, and 2 if it could not tell."
+    parser.add_argument("model", metavar="MODEL", help="a model id, a URL, or a folder such as ./name")
+    parser.add_argument(
+        "-o", "--output", metavar="FILE", default="run.py", help="the file to write (run.py); - is standard output"
+    )
+    parser.add_argument("--starter", action="store_true", help="write the starter, which can be rehearsed on a CPU")
+    parser.add_argument("--force", action="store_true", help="replace a file that holds something else")
+    shared.add_stack_options(parser)
+
+
+def run(settings: Settings, options: argparse.Namespace) -> int:
+    answer = _answer(settings, options)
+    try:
+        offer = answer.offer
+        if options.starter or offer is None or not offer.recipe.script:
+            offer = answer.starter()
+    except NotFound as refusal:
+        for line in (f"error: Nothing was written. {refusal}", "", *_about(answer), *shared.checks_table(answer)):
+            console.say(line)
+        return NOT_ALL_PASS
+
+    recipe, content = offer.recipe, (offer.recipe.script or "").encode()
+    if options.output == "-":
+        console.show_bytes(content)
+        done = "Printed"
+    else:
+        recipe = replace(recipe, file=options.output)
+        is_new = _save(options.output, content, force=options.force)
+        done = f"Wrote {recipe.file}:" if is_new else f"{recipe.file} already holds"
+    has_failed = bool(answer.row.run and answer.row.run.failed)
+    written = f"{done} {_KINDS[recipe.kind]}{', which did not pass' if has_failed else ''}."
+    tell = console.say if options.output == "-" else console.show
+    for line in (*_about(answer), "", written, *_remarks(answer, offer), *_steps(recipe, offer.title)):
+        tell(line)
+    return NOT_ALL_PASS if has_failed else ALL_PASS
+
+
+def _answer(settings: Settings, options: argparse.Namespace) -> Answer:
+    choice = shared.stack_choice(options)
+    names, folders = shared.read_operands([options.model])
+    started = time.monotonic()
+    store = shared.open_store(settings, with_hub_facts=True)
+    (checked,) = shared.checked(OwnLookup(store, folders), store.state, ModelList(names), choice, started).models
+    if checked.answer is None:
+        raise NotFound(checked.note)
+    if checked.answer.hub_problem:
+        raise NotLoaded(f"Nothing was written for {checked.model_id}. {checked.note}")
+    return checked.answer
+
+
+def _save(name: str, content: bytes, *, force: bool) -> bool:
+    """False if the file already holds it."""
+    path = Path(name)
+    if not name.isprintable():
+        raise BadInput("The name after -o has a character that cannot be printed in a command. Choose a plainer one.")
+    try:
+        if name.endswith(("/", os.sep, "/.")) or path.is_dir():
+            raise BadInput(f"“{name}” names a folder. Give -o a file, such as {path / 'run.py'}.")
+        if path.is_file() and path.stat().st_size == len(content) and path.read_bytes() == content:
+            return False
+        if path.is_symlink():  # a folder that someone else made could point it anywhere
+            raise BadInput(f"{name} is a link to {path.readlink()}, so nothing was written. Give -o the file itself.")
+        if path.exists() and not path.is_file():
+            raise BadInput(f"{name} is not an ordinary file, so nothing was written. To print the script, give -o -.")
+        if path.exists() and not force:
+            raise BadInput(f"{name} already exists, and differs. Add --force to replace it, or give -o another name.")
+    except OSError as error:
+        raise BadInput(f"Cannot write {name}: {error.strerror}.") from None
+    console.write_file(path, content)
+    return True
+
+
+def _about(answer: Answer) -> list[str]:
+    invented = "Invented sample. " if answer.state.is_invented else ""
+    estimated = " This is an estimate, not a test result." if answer.row.estimate else ""
+    lines = [f"{invented}{answer.row.model.id}: {answer.headline}.{estimated}", answer.record_sentence]
+    if failure := answer.failure:
+        lines += [f"{failure.kind.label}: {failure.cause}", failure.kind.explanation]
+    if answer.pending:
+        lines.append("The Hub did not answer everything in time, so asking again may give a better answer.")
+    return [*lines, *answer.reasons, *(lead.text for lead in answer.leads)]
+
+
+def _remarks(answer: Answer, offer: Offer) -> list[str]:
+    lines = [offer.note] if offer.note else []
+    if answer.row.run and not answer.row.run.script:
+        lines.append("No script was recorded for its run, so that result is not this script's.")
+    elif answer.row.run and offer.recipe.kind == "starter":
+        lines.append("The recorded result is that of the sweep's own script, not of this one.")
+    if answer.folder and not answer.folder.isprintable():
+        lines.append("The folder's path has a character that cannot be printed, so the steps show a space for it.")
+    return lines
+
+
+def _steps(recipe: Recipe, title: str) -> list[str]:
+    """A command has lines of its own, so that it can be copied."""
+    lines = ["You can rehearse it here first:", f"    {recipe.rehearse}"] if recipe.rehearse else []
+    lines += ["", title]
+    for number, step in enumerate(recipe.steps, 1):
+        text = [step.text, step.warning and f"Note: {step.warning}", *(f"{label}: {url}" for label, url in step.links)]
+        command = step.command.split("\n") if step.command else []
+        lines += ["", f"{number}. {step.title}", *filter(None, text), *(f"    {line}" for line in command)]
+    return lines
