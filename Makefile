@@ -8,7 +8,7 @@ run: .venv/installed
 	$(BIN)/python app.py $(ARGS)
 
 test: browser
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --cov $(ARGS)
 
 # Needs the network: real Transformers and CPU torch, and small models from the Hub.
 test-real: browser .venv-real/installed

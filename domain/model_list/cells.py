@@ -19,8 +19,9 @@ REPO_TYPES = ("model", "dataset", "space", "kernel", "bucket")
 _LONGEST_ID = 4_000  # as a URL, with its query
 _LINK = re.compile(r"\[([^\[\]]*+)\]\(([^()\s]*+)\)")
 _REMARK = re.compile(r"(\S{1,400}?)(?::(?!//)|\s++(?:[-–—(#]|//))")
-_BETWEEN_IDS = re.compile(r"[^\s,;|]+")
-_RUN = re.compile(r"[\w./%-]+", re.ASCII)
+# Bounded at twice that, because no other thread can run during one match.
+_BETWEEN_IDS = re.compile(r"[^\s,;|]{1,8000}")
+_RUN = re.compile(r"[\w./%-]{1,8000}", re.ASCII)
 _HUB = re.compile(r"(?:huggingface|\bhf)\.co/", re.IGNORECASE)
 _SIZED = re.compile(r"[a-z].{0,90}[-_]a?(?:\d{1,2}x)?\d{1,4}(?:\.\d{1,2})?[bm](?![a-z0-9])", re.IGNORECASE)
 _COINED = re.compile(r"(?=.{5})[a-z]++[\d_.-]", re.IGNORECASE)
