@@ -7,7 +7,6 @@ from importlib.resources import files
 from domain.releases import Sharding
 
 LABEL = "This starter script has never been run on Trainium. It follows the published recipe, and was tested on a CPU."
-REHEARSE_COMMAND = "python3 run.py --cpu"
 REHEARSAL = (
     "A rehearsal proves that the model loads, splits across the ranks, takes its prompt and generates text. "
     "Only Trainium can show that it compiles, fits in a core's memory, and gives the right output there."

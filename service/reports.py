@@ -12,8 +12,6 @@ from domain.failures import Failure
 from domain.stacks import Stack, StackChoice
 from filters import bounded
 from service.checklist import Checklist
-from service.hub_lookups import ANSWER_SECONDS, deadline_in, seconds_until
-from service.lookup import Answer, Lookup
 from service.store import State
 
 
@@ -22,17 +20,6 @@ class Explanation(NamedTuple):
     stack: Stack | None
     """None if no results are loaded."""
     models: list[Model]
-
-
-class Hurried(Lookup):
-    """A look-up whose waits for the Hub all end within `seconds`, however many models it is asked about."""
-
-    def __init__(self, lookup: Lookup, seconds: float) -> None:
-        vars(self).update(vars(lookup))
-        self._deadline = deadline_in(seconds)
-
-    def answer(self, text: str, choice: StackChoice, *, wait: float = ANSWER_SECONDS, **options: Any) -> Answer:
-        return super().answer(text, choice, wait=min(wait, seconds_until(self._deadline)), **options)
 
 
 def stack_or_choice(catalog: Catalog, stack_id: str, choice: StackChoice) -> Stack:

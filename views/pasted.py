@@ -31,7 +31,7 @@ def checked_list(report: Checklist) -> Markup:
             failed,
             (passed + failed) / total,
             str(passed),
-            f"of {total}, {failed} failed" if failed else f"of {total}",
+            _rest(total, failed, len(report.in_doubt(stack))),
             stack == report.stack,
         )
         for stack, passed, failed in scores
@@ -40,6 +40,11 @@ def checked_list(report: Checklist) -> Markup:
     need, table = f"On {stacks.label(report.stack)}. {report.need_sentence}", plain_table(words(*rows))
     by_stack = chart("Stack", "Passes", bars, 5)
     return Markup(macros("check").report(title, need, warnings, report.wanted.notes, table, by_stack))
+
+
+def _rest(total: int, failed: int, in_doubt: int) -> str:
+    counts = {"in doubt": in_doubt, "failed": failed}
+    return ", ".join([f"of {total}", *(f"{count} {what}" for what, count in counts.items() if count)])
 
 
 def explained_log(content: bytes, catalog: Catalog, stack: Stack) -> Markup:

@@ -11,6 +11,7 @@ from domain import environment
 from domain.failures import failure_in
 from domain.stacks import StackChoice
 from service import checklist, reports
+from service.hub_lookups import deadline_in
 from service.lookup import Lookup
 from service.store import State
 from views.parameters import StackParams
@@ -56,7 +57,7 @@ async def match_listing(state: State, content: bytes) -> StackMatch:
 async def begin_list(lookup: Lookup, content: bytes, choice: StackChoice) -> checklist.Checklist:
     """Whatever can be refused is refused here, before a reply has begun."""
     state = lookup.store.state
-    report = await BULK.run(lambda: checklist.begin(lookup, checklist.read_models(state, content), choice))
+    report = await BULK.run(lambda: checklist.begin(lookup, checklist.read_models(state, content), choice, state=state))
     LISTS.admit()
     return report
 
@@ -66,7 +67,7 @@ async def check_list(lookup: Lookup, content: bytes, choice: StackChoice) -> dic
     async with LISTS.turn():
         # One long list must not spend every visitor's Hub budget on refining its estimates.
         thorough = len(report.wanted.ids) <= _THOROUGH_MODELS
-        steps = checklist.fill(reports.Hurried(lookup, _LOOKUP_SECONDS), report, thorough=thorough)
+        steps = checklist.fill(lookup, report, thorough=thorough, deadline=deadline_in(_LOOKUP_SECONDS))
         await off_the_pool(partial(list, steps))
         return await off_the_pool(partial(reports.check_summary, report))
 

@@ -103,8 +103,9 @@ def test_an_id_stays_an_id(hub, run, tmp_path):
     assert code == 0 and "give ./acme/Lynx-8B" in err
     snapshot = write(tmp_path / "models--acme--Lynx-8B/snapshots/a", WHOLE)
     assert run("check", "./models--acme--Lynx-8B")[0] == 0
-    code, _, err = run("check", snapshot)
-    assert code == 1 and "give acme/Lynx-8B" in err
+    assert run("check", snapshot)[0] == 0
+    untested = write(tmp_path / "models--nobody--ran-it/snapshots/a", WHOLE)
+    assert json.loads(run("check", "--json", untested)[1])["models"][0]["model_id"] == str(untested)
 
 
 @pytest.mark.parametrize("command", [["check"], ["check", "--json"], ["script"]])

@@ -65,18 +65,9 @@ def test_search_takes_the_filters_of_its_route(sample_server):
         assert json.loads(reply.content[0].text) == expected
 
 
-def test_a_plain_call_may_leave_out_optional_arguments():
-    import gradio as gr
-
-    from views.tool_blocks import ToolBlocks
-
-    def join(first: str, second: str = "b") -> str:
-        return first + second
-
-    with ToolBlocks(analytics_enabled=False) as demo:
-        gr.api(join)
-    with ThreadPoolExecutor(1) as thread:
-        assert thread.submit(asyncio.run, demo.process_api(0, ["a"])).result()["data"] == ["ab"]
+def test_a_plain_call_may_leave_out_optional_arguments(sample_server):
+    reply = sample_server.http.post("/gradio_api/run/search_models", json={"data": ["qwen3 8b", "all", "", 1]})
+    assert [found["model_id"] for found in json.loads(reply.json()["data"][0])["rows"]] == ["sample/Qwen3-8B"]
 
 
 def test_gradio_client(sample_server):

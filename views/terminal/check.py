@@ -4,7 +4,7 @@ import argparse
 import shlex
 import time
 
-from domain import environment, limits
+from domain import environment, ids, limits
 from domain.environment import Match
 from domain.errors import BadInput, NotLoaded
 from domain.stacks import Stack, StackChoice
@@ -12,8 +12,9 @@ from domain.words import listing as listed
 from service import own_models, reports
 from service.answer import Answer
 from service.checklist import Checklist
-from service.local_model import LocalModel
+from service.local_model import LocalModel, is_folder
 from service.own_models import OwnLookup
+from service.store import State
 from settings import Settings
 from views.terminal import ALL_PASS, CANNOT_TELL, NOT_ALL_PASS, console, shared
 
@@ -47,6 +48,7 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
             _without_results(list(folders.values()), others, choice, str(error), as_json=options.json)
         raise
     state = store.state
+    given = [_recorded_id(state, name) or name for name in given]
     match = None if listing is None else environment.match(listing, state.require().catalog)
     if match:
         choice = StackChoice(*match.stack)
@@ -65,6 +67,12 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     else:
         console.show(*([*_about(match), ""] if match else []), *_table(report), *newer)
     return CANNOT_TELL if report.wanted.unread else ALL_PASS if report.all_pass else NOT_ALL_PASS
+
+
+def _recorded_id(state: State, name: str) -> str | None:
+    """A folder in the Hub's cache is a copy of its model, so a run of that model answers for it."""
+    model = state.require().catalog.find(ids.parse(name) or "")
+    return model.id if model and model.was_run and is_folder(name) else None
 
 
 def _without_results(

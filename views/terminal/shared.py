@@ -70,8 +70,6 @@ def read_operands(operands: list[str]) -> tuple[list[str], dict[str, LocalModel]
         # A path into the Hub's cache names its model, unless the model's own files are right there.
         if is_folder(text) and (model_id is None or os.path.lexists(Path(text, "config.json"))):
             folders[text] = read_folder(text)
-            if model_id:
-                say(f"note: {text} was read as a folder. For the Hub model's recorded results, give {model_id}.")
         elif model_id is None:
             raise BadInput(f"“{text}” is not a model id. Give owner/name, the model's URL, or a folder as ./name.")
         elif not is_folder(text) and os.path.isdir(text):  # noqa: PTH112 - Path raises for a name that is too long
