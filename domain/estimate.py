@@ -83,6 +83,15 @@ def _size(sized: sizing.Sizing) -> Size:
     return Size(sized.cores, reason, sized.cores or sized.needed)
 
 
+def _way_out(case: Case, last_limit: Finding, checks: Sequence[Finding]) -> str | None:
+    """Nobody is sent to original weights that would not load, fit, split or pass either."""
+    if last_limit.name == "format" and case.original:
+        others = (*checks[1:], scope.check_library(case.about(case.original)))
+        if any(check.state == "no" for check in others):
+            return None
+    return last_limit.advice
+
+
 def _conclude(case: Case) -> Estimate:
     found = evidence.gather(case)
     sized = sizing.measure(case, found.relatives)
@@ -91,14 +100,16 @@ def _conclude(case: Case) -> Estimate:
     verdict: Verdict
     rule: Rule
     if limits:
-        # The advice is the last one's: the original weights are no way out if they do not load or fit either.
         text, brief = " ".join(check.text for check in limits), ", ".join(check.brief for check in limits)
-        verdict, rule, deciding = "out_of_scope", "scope", limits[-1]._replace(text=text, brief=brief)
+        deciding = limits[-1]._replace(text=text, brief=brief, advice=_way_out(case, limits[-1], checks))
+        verdict, rule = "out_of_scope", "scope"
         sized = sized._replace(cores=None, needed=sized.cores or sized.needed)
     elif sized.sharding.state == "no":
         verdict, rule, deciding = "unlikely", "sharding", sized.sharding
     elif found.outcome == "likely" and sized.needed and not sized.cores:
         verdict, rule, deciding = "unknown", "sharding", sized.sharding._replace(brief="no core count is known to work")
+    elif found.outcome in ("likely", "unknown") and sized.needed and sized.size.state == "unknown":
+        verdict, rule, deciding = "unknown", "sharding", sized.size._replace(brief="one like it was left out")
     else:
         verdict, rule, deciding = found.outcome, found.source, found.finding
     return Estimate(

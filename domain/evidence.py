@@ -107,8 +107,11 @@ def _cautions(case: Case, relatives: list[Relative]) -> list[str]:
     cautions = []
     parameters, task = (case.facts.parameters, case.facts.task) if case.facts else (None, None)
     largest = max(relative.parameters or 0 for relative in relatives)
+    is_one = len(relatives) == 1
     if parameters and largest and parameters > 2 * largest:
-        cautions.append(f"At {compact(parameters)} parameters it is much larger than any of them.")
+        them = "that model" if is_one else "any of them"
+        cautions.append(f"At {compact(parameters)} parameters it is much larger than {them}.")
     if task and all(relative.model.task not in (None, task) for relative in relatives):
-        cautions.append(f"Its task is {task}, which none of those runs tried.")
+        untried = "that run did not try" if is_one else "none of those runs tried"
+        cautions.append(f"Its task is {task}, which {untried}.")
     return cautions

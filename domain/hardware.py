@@ -19,9 +19,9 @@ class Instance(NamedTuple):
 
 
 INSTANCES = (
-    Instance("trn2.3xlarge", "trn2", 4, "Few regions offer it."),
+    Instance("trn2.3xlarge", "trn2", 4, "Few regions offer a trn2.3xlarge."),
     Instance("trn2.48xlarge", "trn2", 64),
-    Instance("trn3en.24xlarge", "trn3", 16, "It has an Arm host, and needs SDK 2.34.1."),
+    Instance("trn3en.24xlarge", "trn3", 16, "A trn3en.24xlarge has an Arm host, and needs SDK 2.34.1."),
     Instance("trn3.48xlarge", "trn3", 64),
 )
 

@@ -11,7 +11,7 @@ from domain import hardware
 from domain.results import Run
 from domain.sdk import NEURON_DOCS, RELEASES, MachineImage, release_of
 from domain.stacks import without_build
-from domain.words import gigabytes, listing, plural
+from domain.words import byte_size, listing, plural
 
 IMAGES_PAGE = "https://github.com/aws-neuron/deep-learning-containers#torch-neuronx"
 PRICES_PAGE = "https://aws.amazon.com/ec2/capacityblocks/pricing/"
@@ -111,7 +111,7 @@ class Machine:
         text.append(self._disk())
         if self.folder:
             text.append(f"Copy the model's folder to {self.folder} on it.")
-        caveats = [f"{instance.name}: {instance.caveat}" for instance in self._candidates if instance.caveat]
+        caveats = [instance.caveat for instance in self._candidates if instance.caveat]
         release = release_of(self.run.stack.compiler)
         if self._arm and release and not release.arm:
             caveats.append(f"This stack's SDK {release.number} does not run on an Arm host: rent an x86 one.")
@@ -134,7 +134,7 @@ class Machine:
         weights = self.weight_bytes / 1e9
         # Twice the bf16 size, because many repositories store 32-bit weights.
         disk = max(ADVISED_DISK_GB, 100 * math.ceil((2 * weights + _SYSTEM_GB) / 100))
-        return f"Give it a disk of {disk:,} GB (the weights are about {gigabytes(weights)} in bf16), {rest}."
+        return f"Give it a disk of {disk:,} GB (the weights are {byte_size(self.weight_bytes)} in bf16), {rest}."
 
     def _container_step(self) -> Step:
         compiler, links = self.run.stack.compiler, (("AWS's container images", IMAGES_PAGE),)

@@ -17,7 +17,7 @@ _LIMITS: dict[str, tuple[CheckName, str, str]] = {
     "adapter": ("format", "an adapter", "Merge the adapter into its base model and run the merged weights."),
     "format": ("format", "quantized or converted", "Run the original, unquantized weights instead."),
     "library": ("library", "another library", "Choose a stack of the model's own library, where there is one."),
-    "task": ("library", "task not tested", "It may well run, but nothing here can tell."),
+    "task": ("library", "task not tested", "Nothing here can tell whether it runs."),
     "release": ("library", "not in this release", "Use a release that has it."),
     "custom_code": ("library", "needs its own code", "Look for a version that the library supports by itself."),
     "size": (
@@ -175,12 +175,12 @@ def _beyond_the_table(case: Case) -> Finding:
     library = case.stack.library_label
     if case.stack in case.model.rows and (limit := excluded_for(case, "custom_code")):
         return limit.finding
+    text = f"This app does not know what {library} can load."
     if case.model_type is None and case.stack.library == DEFAULT_LIBRARY:
-        return Finding("library", "unknown", f"Without its architecture, it is not known whether {library} loads it.")
-    own_code = (
-        " Its repository has code of its own, which it may need." if case.facts and case.facts.custom_code else ""
-    )
-    return Finding("library", "unknown", f"This app does not know what {library} can load.{own_code}")
+        text = f"Without its architecture, it is not known whether {library} loads it."
+    if case.facts and case.facts.custom_code:
+        text += " Its repository has code of its own, which it may need."
+    return Finding("library", "unknown", text)
 
 
 def _place(stack: Stack) -> int:

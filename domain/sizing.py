@@ -45,7 +45,7 @@ def measure(case: Case, relatives: Sequence[Relative]) -> Sizing:
         counts = [needed]
     else:
         size = _by_memory(case, weights, needed)
-        counts = [count for count in hardware.DEGREES if needed and count >= needed and size.state == "yes"]
+        counts = [count for count in hardware.DEGREES if needed and count >= needed]
     cores, sharding = _split(case, counts, heads, proof)
     return Sizing(size, sharding, cores, needed, cautions)
 
@@ -72,13 +72,17 @@ def _as_its_original(case: Case) -> Sizing:
     # Packing hides parameters, so a quantized copy's own count gives only the least that it can need.
     least = 0 if case.facts.adapter else 2 * (case.facts.parameters or 0)
     needed = hardware.cores_to_hold(least, case.stack.target) or 0
-    if case.original and theirs and theirs.weight_bytes and (needed <= _MOST or theirs.weight_bytes >= least):
+    whole = (theirs.weight_bytes if theirs else None) or 0
+    if case.original and whole and (needed <= _MOST or whole >= least or same_size(whole, least)):
         found = measure(case.about(case.original), ())
-        text = found.size.text
-        size = found.size._replace(text=f"As for {theirs.id}, which it is made from: {text[0].lower()}{text[1:]}")
+        text = found.size.text[0].lower() + found.size.text[1:]
+        size = found.size._replace(text=f"As for {case.original.id}, which it is made from: {text}")
         return Sizing(size, found.sharding)
-    if needed > _MOST:
-        size = scope.Limit("size", f"Unquantized, it has at least {_beyond_the_sweep(case, least, needed)}").finding
+    if needed > _MOST:  # no instance is named, since the true size may be several times this
+        text = (
+            f"Unquantized, it has at least {byte_size(least)} of bf16 weights: too large for the sweep's {_MOST} cores."
+        )
+        size = scope.Limit("size", text).finding
     else:
         size = Finding("size", "unknown", "The size of its whole, unquantized weights is not known.")
     return Sizing(size, _split(case, [], None, None)[1])
@@ -98,26 +102,27 @@ def _pass_of_its_size(
 
 
 def _by_memory(case: Case, weights: int | None, needed: int | None) -> Finding:
-    if weights and needed and needed > _MOST:
-        return scope.Limit("size", f"It has {_beyond_the_sweep(case, weights, needed)}").finding
-    amount = f"{byte_size(weights)} of bf16 weights" if weights else ""
-    if limit := scope.excluded_for(case, "size") or _relative_left_out(case, weights, needed):
-        memory = f" By memory alone, its {amount} need about {plural(needed, 'core')}." if needed else ""
-        return limit._replace(reason=limit.reason + memory).finding
-    if not weights:
-        return Finding("size", "unknown", "The size of its weights is not known.")
-    if not needed:
-        return Finding(
-            "size", "unknown", f"It has {amount}, but the memory of a {case.stack.target} core is not known."
-        )
-    fewest = next(count for count in hardware.DEGREES if count >= needed)
-    return Finding("size", "yes", f"Its {amount} fit on {plural(fewest, 'core')}.")
+    excluded = scope.excluded_for(case, "size")
+    if not (weights and needed):
+        unknown = f"The memory of a {case.stack.target} core" if weights else "The size of its weights"
+        return excluded.finding if excluded else Finding("size", "unknown", f"{unknown} is not known.")
+    if needed > _MOST:
+        return scope.Limit("size", _beyond_the_sweep(case, weights, needed)).finding
+    amount = f"bf16 weights ({byte_size(weights)})"
+    limit = excluded or _relative_left_out(case, weights, needed)
+    if limit is None:
+        fewest = next(count for count in hardware.DEGREES if count >= needed)
+        return Finding("size", "yes", f"Its {amount} fit on {plural(fewest, 'core')}.")
+    text = f"{limit.reason} By memory alone, its {amount} need about {plural(needed, 'core')}"
+    if needed > _MOST // 2:
+        return limit._replace(reason=f"{text}.").finding
+    # So far below the limit, another model's exclusion is a doubt, and no proof that this one is too large.
+    text += ", so the obstacle may be in splitting them."
+    return limit._replace(reason=text).finding if excluded else Finding("size", "unknown", text)
 
 
 def _beyond_the_sweep(case: Case, weights: int, needed: int) -> str:
-    text = (
-        f"{byte_size(weights)} of bf16 weights, which need about {needed:,} cores: too large for the sweep's {_MOST}."
-    )
+    text = f"Its bf16 weights ({byte_size(weights)}) need about {needed:,} cores: too large for the sweep's {_MOST}."
     holders = (i for i in hardware.INSTANCES if i.cores >= (hardware.cores_to_hold(weights, i.target) or 0))
     if instance := hardware.smallest_instance(case.stack.target, needed):
         return f"{text} A {instance.name} has the memory for them."
@@ -126,9 +131,9 @@ def _beyond_the_sweep(case: Case, weights: int, needed: int) -> str:
     return f"{text} No single instance holds them."
 
 
-def _relative_left_out(case: Case, weights: int | None, needed: int | None) -> scope.Limit | None:
+def _relative_left_out(case: Case, weights: int, needed: int) -> scope.Limit | None:
     """A model of its architecture and size that the sweep found too large. Near the limit, a smaller one counts too."""
-    if not (case.facts and weights and needed and needed > 1) or case.own_runs:
+    if case.facts is None or needed == 1 or case.own_runs:
         return None
     catalog, heads = case.known.catalog, heads_of(case)
     for other in catalog.once(("too large", case.stack.line), lambda: _left_out_for_size(catalog, case.stack.line)):

@@ -136,7 +136,8 @@ class Answer:
         estimate = self.row.estimate
         if estimate is None or self.hub_problem:
             return self.hub_problem
-        text = " ".join([*self.reasons, *(lead.text for lead in self.leads)])
+        # The reason comes first, even where a lead says the same and so stands for it in the panel.
+        text = " ".join(dict.fromkeys([estimate.reason, *self.reasons, *(lead.text for lead in self.leads)]))
         if estimate.verdict == "out_of_scope":
             return text
         checks = [estimate.check(name) for name in ("size", "sharding")][: 2 if (estimate.size.needed or 0) > 1 else 1]

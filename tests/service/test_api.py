@@ -161,6 +161,7 @@ def test_a_recorded_pass_has_a_starter_with_its_cores_and_a_failure_has_none(api
 
 
 def test_its_own_run_on_another_stack_is_given_as_recorded_with_that_stack(api):
+    assert detail(api, "acme/Dropped-1B")["estimate"]["reason"].startswith("It passed on another stack")
     steps = detail(api, "acme/Dropped-1B")["estimate"]["adapted_recipe"]
     assert (steps["script"], steps["stack"]) == ("recorded", MID.id)
     assert "not of the stack that you chose" in steps["notes"][-1]

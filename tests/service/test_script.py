@@ -43,6 +43,15 @@ def test_the_best_script(run, here, words, code, said, written):
     assert written in (here / "run.py").read_text("utf-8") if written else not list(here.iterdir())
 
 
+def test_a_refusal_gives_its_reason_once_above_the_checks(run):
+    above, _, checks = run("acme/Lynx-8B-AWQ")[2].partition("  format ")
+    assert above.count("quantized checkpoint") == checks.count("quantized checkpoint") == 1
+
+
+def test_a_starter_comes_with_the_checks_that_could_not_be_made(run):
+    assert "does not know what Transformers 5.11.0 can load" in run("acme/Eye-VL")[1]
+
+
 def test_a_recorded_script_keeps_its_bytes_and_the_steps_name_its_file(run, here):
     assert "\n    python3 'my run.py'\n" in run("acme/Elk-3B", "-o", "my run.py")[1]
     assert (here / "my run.py").read_bytes() == CRLF_SCRIPT.encode()

@@ -156,6 +156,47 @@ def test_a_quantized_copy_is_sent_to_its_original_only_if_that_fits():
         assert ("Run the original" in found.estimate.advice, found.states["size"] == "yes") == (sent, sent)
 
 
+@pytest.mark.parametrize(
+    ("original", "rows"),
+    [
+        (model("a/b", pipeline_tag="feature-extraction"), []),
+        (model("a/b", "bloom", 30), []),
+        (model("a/b"), [row("a/b", "FAIL", LATE)]),
+    ],
+)
+def test_a_copy_is_not_sent_to_an_original_that_would_not_run_either(original, rows):
+    found = Judged(original, model("x/m", billions=4, tags=["awq"], base="quantized:a/b"), rows=rows)
+    assert (found.verdict, found.estimate.advice, found.leads[-1].model_id) == ("out_of_scope", None, "a/b")
+
+
+def test_a_packed_count_names_no_instance_but_the_originals_size_does():
+    copy = model("x/m", billions=397, tags=["int4"], base="quantized:a/b")
+    assert "at least 794.0 GB" in Judged(copy).reason and "trn2" not in Judged(copy).reason
+    assert "As for a/b" in Judged(model("a/b", billions=396), copy).reason
+
+
+def test_a_relatives_exclusion_far_below_the_limit_is_a_doubt_and_not_too_large():
+    models = [model("a/small"), model("a/left", billions=35), model("x/m", billions=35)]
+    rows = [row("a/small", stack=LATE), row("a/left", "EXCLUDED", LATE, exclusion="too large")]
+    found = Judged(*models, rows=rows)
+    assert (found.verdict, found.states["size"], found.cores) == ("unknown", "unknown", 4) and "a/left" in found.reason
+    assert Judged(*models, rows=rows, heads={"x/m": 2}).verdict == "unlikely"
+    itself = Judged(*models[:2], rows=rows, heads={"a/left": 2})
+    assert (itself.verdict, itself.cores, itself.states["sharding"]) == ("out_of_scope", None, "no")
+
+
+def test_sentences_suit_a_tiny_model_and_a_single_relative():
+    assert Judged(model("x/m", billions=0.01)).estimate.check("size").text == (
+        "Its bf16 weights (under 0.1 GB) fit on 1 core."
+    )
+    found = Judged(model("a/b", billions=1), model("x/m"), rows=[row("a/b", stack=LATE)])
+    assert found.estimate.warnings == ["At 8B parameters it is much larger than that model."]
+
+
+def test_code_of_its_own_is_mentioned_where_the_architecture_is_not_known():
+    assert "code of its own" in Judged(model("x/m", None, tags=["custom_code"])).estimate.check("library").text
+
+
 def test_the_smallest_trn3_instance():
     assert [hardware.smallest_instance("trn3", cores).name for cores in (16, 17)] == [
         "trn3en.24xlarge",

@@ -41,7 +41,8 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
         if options.starter or offer is None or not offer.recipe.script:
             offer = answer.starter()
     except NotFound as refusal:
-        for line in (f"error: Nothing was written. {refusal}", "", *_about(answer), *shared.checks_table(answer)):
+        about = [line for line in _about(answer) if line not in str(refusal)]
+        for line in (f"error: Nothing was written. {refusal}", "", *about, *shared.checks_table(answer)):
             console.say(line)
         return NOT_ALL_PASS
 
@@ -109,6 +110,9 @@ def _about(answer: Answer) -> list[str]:
 
 def _remarks(answer: Answer, offer: Offer) -> list[str]:
     lines = [offer.note] if offer.note else []
+    if estimate := answer.row.estimate:  # what could still stop it, since the checks are not printed
+        doubts = [estimate.check("library"), *([estimate.check("sharding")] if answer.cores else [])]
+        lines += [check.text for check in doubts if check.state == "unknown"]
     if answer.row.run and not answer.row.run.script:
         lines.append("No script was recorded for its run, so that result is not this script's.")
     elif answer.row.run and offer.recipe.kind == "starter":
