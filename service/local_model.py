@@ -29,8 +29,8 @@ _TASKS = {
 _NOTES = {
     "pytorch": "Its weights are only in .bin files, which have no header to count parameters from, so its size is not "
     "known. Save the model again with save_pretrained to get safetensors.",
-    "gguf": "Its weights are only in GGUF format. Check the model that they were converted from.",
-    "onnx": "Its weights are only in ONNX format. Check the model that they were converted from.",
+    "gguf": "Check the folder or Hub id of the model that the GGUF files were converted from.",
+    "onnx": "Check the folder or Hub id of the model that the ONNX files were converted from.",
 }
 
 

@@ -117,8 +117,8 @@ def test_broken_weights_name_the_cause_and_never_give_a_partial_size(read, chang
     ("changes", "note", "other_format"),
     [
         (NO_WEIGHTS | {"pytorch_model.bin": b"PK"}, "only in .bin files", None),
-        (NO_WEIGHTS | {"m.Q4.gguf": b"GGUF"}, "only in GGUF", "gguf"),
-        (NO_WEIGHTS | {"m.Q4.gguf": b"GGUF", "config.json": None}, "only in GGUF", "gguf"),
+        (NO_WEIGHTS | {"m.Q4.gguf": b"GGUF"}, "GGUF files were converted from", "gguf"),
+        (NO_WEIGHTS | {"m.Q4.gguf": b"GGUF", "config.json": None}, "GGUF files were converted from", "gguf"),
         ({"config.json": "\ufeff" + json.dumps(LLAMA)}, "byte order mark", None),
         ({"config.json": json.dumps(LLAMA).encode("utf-16")}, "byte order mark", None),
         ({"config.json": {}}, "no model_type", None),
