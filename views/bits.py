@@ -5,7 +5,7 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from domain.rows import Status
-from domain.stacks import Stack
+from domain.stacks import DEFAULT_LIBRARY, Stack, library_name
 from views import links
 
 
@@ -62,6 +62,11 @@ def chip(status: Status) -> Markup:
     else:
         html = '<span class="chip {0.tone}">{0.symbol} {0.word}</span>'
     return Markup(html).format(status)
+
+
+def versions(stack_name: str) -> str:
+    """For the folded pickers of a phone, which have no room for the usual library's name."""
+    return stack_name.replace(f"{library_name(DEFAULT_LIBRARY)} ", "")
 
 
 def model_name(model_id: str) -> Markup:

@@ -18,18 +18,18 @@ _MOST_PROBLEMS = 100
 
 def freshness(state: State, stack: Stack | None) -> tuple[str, str]:
     """The date of the results, and how lately that was checked."""
-    if state.is_invented:
-        return "Invented data", ""
     if not (state.loaded and state.estimator and stack):
         return "", ""
+    date = day(state.estimator.catalog.tested_until(stack))
+    if state.is_invented:
+        return Markup("<span>Invented results of </span>{}").format(date), ""
     now, ranked_at = time.time(), state.rankings_at
     details = (
         "from local files" if state.source == "local" else f"checked {age(now - state.loaded.checked_at)} ago",
         f"rankings {age(now - ranked_at)} old" if ranked_at else "no Hub rankings yet",
         *(["refreshing…"] if state.refreshing else []),
     )
-    date = Markup("<span>Results of </span>{}").format(day(state.estimator.catalog.tested_until(stack)))
-    return date, "".join(f" · {d}" for d in details)
+    return Markup("<span>Results of </span>{}").format(date), "".join(f" · {d}" for d in details)
 
 
 def banners(state: State) -> Markup:
@@ -37,7 +37,7 @@ def banners(state: State) -> Markup:
     if state.is_invented:
         waiting = state.faults.get("results") if state.is_sample else None
         trying = waiting and f"{waiting} The app keeps trying."
-        found.append(frame.banner(words(strong("Sample: every model and result here is invented."), trying)))
+        found.append(frame.banner(words(strong("Sample:"), "every model and result here is invented.", trying)))
     if state.loaded and state.faults and not state.is_sample:
         stale = state.faults.keys() & {"results", "rankings"} and strong("Some of this may be out of date.")
         found.append(frame.banner(words(stale, *state.faults.values(), "The app keeps trying.")))

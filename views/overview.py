@@ -94,7 +94,7 @@ def _accuracy(state: State, stack: Stack) -> list[Markup]:
         html.muted(words(method, invented)),
         macros("overview").accuracy(rows),
         *map(html.paragraph, _totals(score)),
-        html.callout("The tested models are the popular ones, which get the most care. Expect less for the others."),
+        html.callout(["The tested models are the popular ones, which get the most care. Expect less for the others."]),
     ]
 
 

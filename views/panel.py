@@ -1,6 +1,7 @@
 """The detail panel: the answer, then the commands, then the evidence."""
 
 from contextlib import suppress
+from functools import reduce
 from typing import NamedTuple
 
 from markupsafe import Markup
@@ -55,7 +56,9 @@ def _about(answer: Answer) -> Markup:
         return words(invented)
     parameters = facts.true_parameters and f"{compact(facts.true_parameters)} parameters"
     downloads = facts.downloads is not None and f"{compact(facts.downloads)} downloads"
-    return words(invented, facts.task, facts.model_type, parameters, facts.license, downloads, between=" · ")
+    licence = facts.license and f"{facts.license} licence"
+    known = filter(None, (invented, facts.task, facts.model_type, parameters, licence, downloads))
+    return words(*(Markup("<span>{}</span>").format(fact) for fact in known), between=" · ")
 
 
 def _verdict(answer: Answer) -> Markup:
@@ -63,13 +66,27 @@ def _verdict(answer: Answer) -> Markup:
     leads = [_lead(lead) for lead in answer.leads]
     if row.estimate:
         working = html.working("Fetching more from the Hub") if answer.pending else None
-        reasons = None if answer.hub_problem and answer.pending else words(*answer.reasons)
+        reasons = None if answer.hub_problem and answer.pending else words(*_reasons(answer))
         lines = [reasons, words(*leads), working]
         eyebrow = words(strong("Estimate, not a test result."), answer.record_sentence)
         return Markup(html.estimate(status, answer.headline, eyebrow, list(filter(None, lines))))
     cause = evidence.cause(row.failure) if row.failure else words(_figures(answer))
     lines = [cause, words(answer.record_sentence, *leads)]
     return Markup(html.recorded(status, answer.headline, list(filter(None, lines))))
+
+
+def _reasons(answer: Answer) -> list[str]:
+    """The checklist is just below, so what it spells out is said here only in brief."""
+    estimate = answer.row.estimate
+    assert estimate is not None
+    reasons = []
+    for reason in answer.reasons:
+        rest = reduce(lambda text, check: text.replace(check.text, ""), estimate.checks, reason)
+        if rest.strip():
+            reasons.append(reason)
+        elif reason == estimate.reason:
+            reasons.append(f"{estimate.basis[:1].upper()}{estimate.basis[1:]}.")
+    return reasons
 
 
 def _lead(lead: Lead) -> Markup:
@@ -98,12 +115,13 @@ def _actions(answer: Answer, offer: Offer) -> list[Markup]:
             "all", "Copy all", "One bash block that installs the packages, syncs the cache and runs run.py"
         ): recipe.script and recipe.install,
     }
-    notes = [offer.note]
+    notes = [offer.note] if offer.note else []
     if recipe.gated:
         licence = "Accept its licence"
         accept = licence if answer.state.is_invented else outside_link(licence, links.hub_url(answer.row.model.id))
-        notes.append(words("This model is gated. ", accept, _with_code(", then `export HF_TOKEN=…`."), between=""))
-    return [html.actions([copy for copy, text in offered.items() if text]), *map(html.callout, filter(None, notes))]
+        notes.append(words("This model is gated. ", accept, _with_code(", then set `HF_TOKEN`."), between=""))
+    buttons = html.actions([copy for copy, text in offered.items() if text])
+    return [buttons, html.callout(notes)] if notes else [buttons]
 
 
 def _steps(answer: Answer, offer: Offer) -> Markup:
@@ -113,7 +131,7 @@ def _steps(answer: Answer, offer: Offer) -> Markup:
 
 def _blocks(answer: Answer, offer: Offer, step: Step) -> list[Markup]:
     html, blocks = macros("detail"), []
-    text: list[str | None] = [step.text, *(outside_link(*each) for each in step.links)]
+    text: list[str | None] = [step.text]
     if step.command:
         kind = "step" if step.name == "sync" else step.name  # the button that is named for it is at the top
         blocks.append(html.command(step.name, kind, step.title, step.command))
@@ -125,7 +143,11 @@ def _blocks(answer: Answer, offer: Offer, step: Step) -> list[Markup]:
         known = link(stack, links.to_model(answer.row.model.id, other.stack))
         text.append(words("A container is known for ", known, ", where it passes.", between=""))
     blocks.append(html.muted(words(*text)))
-    return [*blocks, html.warning(step.warning)] if step.warning else blocks
+    if step.warning:
+        blocks.append(html.warning(step.warning))
+    if step.links:
+        blocks.append(html.links([outside_link(*each) for each in step.links]))
+    return blocks
 
 
 def _script(answer: Answer, offer: Offer) -> list[Markup]:

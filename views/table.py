@@ -34,7 +34,7 @@ def table_parts(state: State, listing: Listing) -> dict[str, str]:
         "chips": kept(("chips", active), controls.chips, query),
         "summary": kept(counted, controls.summary, query, results, estimates),
         "notice": _notice(state, listing, is_guest and not query.offset),
-        "head": kept(("head", query.ranked, query.sort), head, query.sort, query.ranked),
+        "head": kept(("head", query.ranked, query.sort), head, query.sort, query.ranked) if len(page) else "",
         "rows": rows_html(listing.rows(page), ranked=query.ranked),
         "pager": _pager(listing) if len(listing.matched) else _nothing(state, listing, len(page) + len(outside)),
         "outside": _outside(listing, outside) if len(outside) else "",

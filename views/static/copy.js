@@ -17,8 +17,12 @@ export async function copy(button) {
   const label = button.dataset.label ?? button.textContent;
   button.dataset.label = label;
   button.textContent = copied ? "✓ Copied" : "Could not copy";
+  button.dataset.sign = copied ? "✓" : "✕";
   announce(button.textContent);
-  setTimeout(() => button.replaceChildren(label), 1600);
+  setTimeout(() => {
+    button.textContent = label;
+    delete button.dataset.sign;
+  }, 1600);
 }
 
 /** @param {HTMLElement} button */

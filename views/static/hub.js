@@ -11,6 +11,8 @@ const requests = channel();
 let asked = "";
 /** @type {number | undefined} */
 let pause;
+/** @type {Promise<string | null> | null} */
+let coming = null;
 
 const query = () => url.get("q").trim() && String(url.only(["q", ...first.stack], url.pinned()));
 
@@ -20,6 +22,7 @@ export function forgetHub() {
   clearTimeout(pause);
   requests.cancel();
   asked = "";
+  coming = null;
   fill(byId("exact"), "");
   fill(byId("hub"), "");
 }
@@ -29,12 +32,21 @@ export function searchHubSoon() {
   if (query()) pause = setTimeout(searchHub, TYPING_PAUSE_MS);
 }
 
-/** Resolves to the id of the Hub's model with just that name, if it has one. @returns {Promise<string | null>} */
-export async function searchHub() {
+/** Resolves to the id of the Hub's model with just that name, if it has one. */
+export function searchHub() {
   clearTimeout(pause);
+  // Asking twice would void the first reply, which Enter may be waiting for.
+  if (!coming || query() !== asked) coming = ask();
+  return coming;
+}
+
+/** @returns {Promise<string | null>} */
+async function ask() {
   asked = query();
   const reply = await requests.request(`ui/hub?${asked}`);
-  if (reply === STALE || !reply || reply.detail) return null;
+  if (reply === STALE) return null;
+  coming = null;
+  if (!reply || reply.detail) return null;
   fill(byId("exact"), reply.exact);
   fill(byId("hub"), reply.hub);
   markRow();
