@@ -56,7 +56,7 @@ def _about(answer: Answer) -> Markup:
         return words(invented)
     parameters = facts.true_parameters and f"{compact(facts.true_parameters)} parameters"
     downloads = facts.downloads is not None and f"{compact(facts.downloads)} downloads"
-    licence = facts.license and f"{facts.license} licence"
+    licence = "its own licence" if facts.license == "other" else facts.license
     known = filter(None, (invented, facts.task, facts.model_type, parameters, licence, downloads))
     return words(*(Markup("<span>{}</span>").format(fact) for fact in known), between=" · ")
 
@@ -65,7 +65,7 @@ def _verdict(answer: Answer) -> Markup:
     html, row, status = macros("detail"), answer.row, answer.status
     leads = [_lead(lead) for lead in answer.leads]
     if row.estimate:
-        working = html.working("Fetching more from the Hub") if answer.pending else None
+        working = html.working("Fetching more from the Hub") if answer.pending else answer.hub_problem and html.again()
         reasons = None if answer.hub_problem and answer.pending else words(*_reasons(answer))
         lines = [reasons, words(*leads), working]
         eyebrow = words(strong("Estimate, not a test result."), answer.record_sentence)

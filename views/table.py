@@ -24,9 +24,10 @@ def table_parts(state: State, listing: Listing) -> dict[str, str]:
     counted = ("summary", query.result, query.estimate, *results.values(), *estimates.values())
     page, outside = listing.matched[query.offset : query.offset + query.limit], listing.outside
     # The model that was named comes first, whether or not this view has it.
-    is_guest = listing.named is not None and listing.named in outside[:1]
-    if listing.named is not None and not query.offset and (is_guest or not query.sort):
-        page, outside = np.append(listing.named, page[page != listing.named]), outside[outside != listing.named]
+    named = _named(listing)
+    is_guest = named is not None and named in outside[:1]
+    if named is not None and not query.offset and (is_guest or not query.sort):
+        page, outside = np.append(named, page[page != named]), outside[outside != named]
     return {
         "views": kept(("views", query.view, query.task, query.sort), controls.views, catalog, query),
         "filters": kept(("filters", stack, active), controls.filters, catalog, stack, query),
@@ -44,8 +45,8 @@ def table_parts(state: State, listing: Listing) -> dict[str, str]:
 def best_match(listing: Listing) -> dict[str, object]:
     """What Enter opens: the model that was named, never a look-alike. If it is not `sure`, the Hub may have that."""
     models, text = listing.estimator.catalog.models, ids.unwrap(listing.query.q).lower()
-    if listing.named is not None:
-        named = models[listing.named]
+    if (index := _named(listing)) is not None:
+        named = models[index]
         is_literal = listing.exact is not None or named.key.rpartition("/")[2] == text
         return {"model": named.id, "sure": is_literal or not ids.is_valid(text)}
     if pasted := ids.pasted(listing.query.q):
@@ -67,6 +68,11 @@ def hub_parts(found: HubMatches) -> dict[str, object]:
         "best": found.exact and found.exact.model.id,
         "pending": found.pending,
     }
+
+
+def _named(listing: Listing) -> int | None:
+    """A whole id names only itself, however alike another owner's model is spelled."""
+    return listing.exact if ids.pasted(listing.query.q) else listing.named
 
 
 def _notice(state: State, listing: Listing, is_guest: bool) -> str:

@@ -1,4 +1,8 @@
+import re
+
 from playwright.sync_api import expect
+
+TAKEN_IN = "gradio-app #app[data-ready]"
 
 
 def rows(page, within="#table"):
@@ -14,8 +18,25 @@ def open_row(page, name):
     expect(page.locator("#detail h2")).to_have_text(name)
 
 
-def copied(page, kind):
-    button = page.locator(f'[data-copy="{kind}"]:visible').last
+def enter(page, text):
+    page.get_by_role("searchbox").fill(text)
+    page.keyboard.press("Enter")
+
+
+def move_to(page, query):
+    """As Back does, which spares loading Gradio again."""
+    page.evaluate("(to) => { history.pushState(null, '', to); dispatchEvent(new Event('popstate')); }", query)
+
+
+def hold(page, pattern):
+    """Requests that match wait in the returned list."""
+    held = []
+    page.route(re.compile(pattern), lambda route: held.append(route))
+    return held
+
+
+def copied(page, kind, within="#detail"):
+    button = page.locator(f'{within} [data-copy="{kind}"]:visible')
     button.click()
     expect(button).to_have_text("✓ Copied")
     return page.evaluate("navigator.clipboard.readText()")

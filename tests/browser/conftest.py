@@ -1,6 +1,7 @@
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.browser.actions import TAKEN_IN
 from tests.support import chromium
 from tests.support.fake_hub import FakeHub
 from tests.support.server import Server, environment
@@ -26,18 +27,23 @@ def site(tmp_path_factory):
 
 @pytest.fixture
 def visit(browser):
-    """Opens a page. Every test also fails on a script error or a request to another host."""
+    """Opens a page, and waits until Gradio has taken it in unless `prepare` is there to hold something back.
+
+    Every test also fails on a script error or a request to another host.
+    """
     contexts, faults = [], []
 
-    def open_page(server, query="", width=1440, scheme="light"):
-        context = browser.new_context(viewport={"width": width, "height": 900}, color_scheme=scheme)
+    def open_page(server, query="", width=1440, scheme="light", height=900, prepare=None):
+        context = browser.new_context(viewport={"width": width, "height": height}, color_scheme=scheme)
         context.grant_permissions(["clipboard-read", "clipboard-write"])
         contexts.append(context)
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(error))
         page.on("request", lambda sent: sent.url.startswith((server.url, "blob:", "data:")) or faults.append(sent.url))
-        page.goto(f"{server.url}/{query}")
-        page.wait_for_selector(".tabs a")
+        if prepare:
+            prepare(page)
+        page.goto(f"{server.url}/{query}", wait_until="commit")
+        page.wait_for_selector(".colophon" if prepare else TAKEN_IN)
         return page
 
     yield open_page

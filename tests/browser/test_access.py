@@ -4,32 +4,68 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.browser.actions import open_row, rows
+from tests.browser.actions import copied, move_to, open_row, rows
 from tests.support.dataset import NEW, parquet, row
 from tests.support.server import Server, environment
 
 STATES = {
-    "?view=trending": "#table tr[data-model]",
-    "?model=sample/Heron-3.1-8B-Instruct&compiler=2.28": "#detail .script span",
-    "?model=sample/Kestrel-2-9B&q=kestrl": "#detail .script span",
-    "?model=sample/Heron-Legal-70B": "#detail .script span",
+    "?view=trending&gated=false": ".chips",
+    "?model=sample/Heron-3.1-8B-Instruct&compiler=2.28": "#detail .verdict.pass ~ .callout",
+    "?model=sample/Kestrel-2-9B&q=kestrl": "#detail .verdict.fail",
+    "?model=sample/finch-medium": "#detail .verdict.odd",
+    "?model=sample/Heron-Legal-70B": "#detail .verdict.likely",
+    "?model=sample/absent": "#detail [role=alert]",
     "?tab=compare&model=sample/Wren-4-mini": "#detail .diff",
     "?tab=overview": ".chart",
     "?tab=check": "#list",
-    "?tab=estimates": ".data",
+    "?compiler=1": "[data-part=message] .card",
 }
 TOO_WIDE = "[document.documentElement, document.getElementById('detail')].some(e => e.scrollWidth > e.clientWidth)"
+UNFOLD = "for (const each of document.querySelectorAll('#app details')) each.open = true"
 
 
 @pytest.mark.parametrize(("width", "scheme"), [(1440, "light"), (390, "dark")])
-@pytest.mark.parametrize("query", STATES)
-def test_no_serious_findings_and_nothing_too_wide(visit, sample_server, query, width, scheme):
-    page = visit(sample_server, query, width, scheme)
-    page.wait_for_selector(STATES[query])
+def test_no_findings_and_nothing_too_wide(visit, sample_server, width, scheme):
+    page, found = visit(sample_server, "", width, scheme), []
     assert page.evaluate("document.body.classList.contains('dark')") == (scheme == "dark")
-    violations = Axe().run(page).response["violations"]
-    serious = [(v["id"], v["nodes"][0]["html"]) for v in violations if v["impact"] in ("serious", "critical")]
-    assert serious == [] and not page.evaluate(TOO_WIDE)
+    for folded in ("Filters", "Versions", "Which is mine?"):
+        for button in page.get_by_role("button", name=folded).all():
+            button.click()
+    for query, sign in STATES.items():
+        move_to(page, query)
+        page.wait_for_selector(sign)
+        expect(page.locator("#app.behind, #detail.dimmed, .script:not(:has(span))")).to_have_count(0)
+        page.evaluate(UNFOLD)
+        violations = Axe().run(page, options={"resultTypes": ["violations"]}).response["violations"]
+        found += [(query, each["id"], each["nodes"][0]["html"][:200]) for each in violations]
+        assert not page.evaluate(TOO_WIDE), query
+    assert found == []
+
+
+def test_on_a_laptop_the_commands_need_no_scrolling_and_a_row_is_one_line(visit, sample_server):
+    page = visit(sample_server, "?view=trending", 1366, height=768)
+    assert len({round(each.bounding_box()["height"]) for each in rows(page).all()[:20]}) == 1
+    assert rows(page).locator(".chip").count() == rows(page).count()
+    # A pass, a gated failure, a gated estimate and a starter.
+    for name in ("Qwen3-8B", "Kestrel-2-9B", "Heron-Legal-70B", "Kestrel-2-12B"):
+        move_to(page, f"?model=sample/{name}")
+        expect(page.locator("#detail h2")).to_have_text(f"sample/{name}")
+        for kind in ("container", "install", "sync", "run.py", "all", "link"):
+            expect(page.locator(f'#detail [data-copy="{kind}"]:visible')).to_have_count(1)
+        for kind in ("run.py", "sync"):
+            expect(page.locator(f'#detail [data-copy="{kind}"]')).to_be_in_viewport(ratio=1)
+
+
+def test_on_a_phone_the_rows_start_early_and_the_controls_are_easy_to_press(visit, sample_server):
+    page = visit(sample_server, "?view=trending", 390)
+    assert rows(page).first.bounding_box()["y"] <= 340
+    assert len({tab.bounding_box()["y"] for tab in page.locator(".tabs a").all()}) == 1
+    page.get_by_role("button", name="Versions").click()
+    controls = page.locator("#app :is(button, select, input, .tabs a):visible").all()
+    assert min(control.bounding_box()["height"] for control in controls) >= 40
+    page.get_by_label("neuronx-cc").select_option(label="2.28 · SDK 2.33")
+    expect(page.get_by_role("button", name="Versions")).to_contain_text("2.28 · 5.22.2")
+    assert "compiler=2.28" in copied(page, "link", ".toolbar")
 
 
 def test_by_keyboard_alone(visit, site):
@@ -46,7 +82,7 @@ def test_by_keyboard_alone(visit, site):
     )
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
-    expect(page.locator("[data-copy=link]")).to_have_text("✓ Copied")
+    expect(page.locator("#detail [data-copy=link]")).to_have_text("✓ Copied")
     page.keyboard.press("Escape")
     expect(rows(page).nth(1).locator("a")).to_be_focused()
 
@@ -65,6 +101,8 @@ def test_forty_stacks_fit_on_a_phone(visit, home, tmp_path):
     (tmp_path / "many.parquet").write_bytes(parquet([row("a/b", stack=stack) for stack in stacks]))
     with Server(environment(home), "--data", tmp_path / "many.parquet") as server:
         page = visit(server.settled(), "?model=a/b", 390)
-        expect(page.locator(".history .cell")).to_have_count(40)
+        expect(page.locator(".history .cell:visible")).to_have_count(0)
+        page.get_by_text("All 40 stacks").click()
+        expect(page.locator(".history .cell:visible")).to_have_count(40)
         expect(page.locator("#detail")).to_contain_text("Passes on 8 tested compilers, the newest 2.27.")
         assert not page.evaluate(TOO_WIDE)

@@ -5,7 +5,7 @@ from urllib.parse import quote
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.actions import copied, downloaded, expect_rows, open_row, rows
+from tests.browser.actions import copied, downloaded, enter, expect_rows, open_row, rows
 from tests.support.dataset import CRLF_SCRIPT, HOSTILE, MID, NEW, OLD_CC, script
 
 
@@ -20,12 +20,14 @@ def test_search_open_and_copy(visit, site, tmp_path):
     assert [copied(page, step) for step in ("install", "sync")] == [recipe["install"], recipe["sync"]]
     assert copied(page, "run.py") == script("ACME/lynx-8b")
     assert script("ACME/lynx-8b") in copied(page, "all")
+    page.get_by_text("Read the script").click()
     expect(page.locator("#detail .script span").first).to_be_visible()
     expect(page.get_by_role("link", name="Revision")).to_have_attribute("href", re.compile(site.hub.revision))
     subprocess.run(["bash", "-c", copied(page, "curl")], cwd=tmp_path, check=True)
     assert (tmp_path / "run.py").read_text() == script("ACME/lynx-8b")
 
     page.locator("#steps").get_by_role("link", name="neuronx-cc 2.28").click()
+    expect(page.locator("#steps")).to_contain_text("Start the container")
     assert "public.ecr.aws/neuron" in copied(page, "container")
 
 
@@ -39,17 +41,15 @@ def test_resting_on_a_recorded_row_fetches_its_panel_early(visit, site):
     page.get_by_label("neuronx-cc").select_option(OLD_CC)
     open_row(page, "acme/Fox-2B")
     expect(page.locator("#detail .verdict")).to_contain_text("Ran on 1 core")
-    assert "compiler=" not in asked[0] and "compiler=2.28" in asked[-1]
+    assert "compiler=2.29" in asked[0] and "compiler=2.28" in asked[-1]
 
 
 def test_the_journey_on_the_sample(visit, sample_server):
     page = visit(sample_server)
     expect(page.locator("[data-part=banner]")).to_contain_text("every model and result here is invented")
-    page.get_by_role("searchbox").fill("qwen3 8b")
-    page.keyboard.press("Enter")
+    enter(page, "qwen3 8b")
     assert 'MODEL_ID = "sample/Qwen3-8B"' in copied(page, "run.py")
-    page.get_by_role("searchbox").fill("Qwen/Qwen3-8B")
-    page.keyboard.press("Enter")
+    enter(page, "Qwen/Qwen3-8B")
     expect(page.locator("#detail")).to_contain_text("The results are not loaded")
 
 
@@ -78,17 +78,20 @@ def test_views_filters_paging_and_csv(visit, site):
     page.locator("[data-key=result-FAIL]").click()
     expect(rows(page)).to_have_count(3)
     page.get_by_role("button", name="Downloads").click()
-    expect(page.locator(".legend")).to_contain_text(re.compile(r"7 recorded.*4 estimated.*Unknown\s*60", re.S))
+    bar = ["✓ 4 pass", "✕ 2 fail", "! 1 timeout", "≈ 2 likely", "○ 62 others"]
+    expect(page.locator(".summary button")).to_have_text(bar)
     page.get_by_role("button", name="Next").click()
     expect(page.locator("#count")).to_have_text("51–71 of 71 models")
-    assert downloaded(page, page.get_by_role("link", name="Download CSV"))[1].count(b"\n") == 72
-    page.locator("[data-key=estimate-out_of_scope]").click()
+    name, content = downloaded(page, page.get_by_role("link", name="Download CSV"))
+    assert name == f"models-trn2-{NEW.compiler}-transformers-5.11.0.csv" and content.count(b"\n") == 72
+    page.get_by_role("button", name="Filters").click()
+    page.get_by_role("button", name="Out of scope").click()
     expect_rows(page, ["acme/Lynx-8B-AWQ"])
     expect(rows(page).locator(".rank")).to_have_text("8")
 
 
 def test_a_model_with_no_row_shows_its_latest_result_elsewhere(visit, site):
-    expect(rows(visit(site, "?view=all&compiler=2.28&q=owl"))).to_contain_text("Fail on 2.29 · Transformers 5.11.0")
+    expect(rows(visit(site, "?view=all&compiler=2.28&q=owl"))).to_contain_text("XXX")
 
 
 def test_a_copied_link_pins_the_stack_and_restores_the_view(visit, site):
@@ -166,11 +169,10 @@ def test_a_pasted_fine_tune_gets_an_estimate_and_an_adapted_script(visit, site):
 
 
 def test_hub_matches_come_below_and_a_missing_model_is_not_replaced_by_a_look_alike(visit, site):
-    page = visit(site, "?q=narrow")
+    page = visit(site, "?q=narro")
     expect_rows(page, ["someone/narrow"], "#hub")
-    page.get_by_role("searchbox").fill("acme/Lynx-0B")
-    page.keyboard.press("Enter")
-    expect(page.locator("#detail")).to_contain_text("Private or local? Enter its base model.")
+    enter(page, "acme/Lynx-0B")
+    expect(page.locator("#detail")).to_contain_text("Private or local? Run trainium-support check")
 
 
 def test_history_leads_to_a_run_and_to_the_script_diff(visit, site):
@@ -208,11 +210,11 @@ def test_check_a_list(visit, site):
     report = page.locator("#checked")
     page.get_by_label("Which of your models").fill("- acme/Fox-2B\n- acme/Lynx-70B\nnot a model\nsomeone/tune, no/such")
     page.get_by_role("button", name="Check the list").click()
-    expect_rows(page, ["acme/Fox-2B", "acme/Lynx-70B", "someone/tune"], "#checked")
+    expect_rows(page, ["acme/Fox-2B", "acme/Lynx-70B", "someone/tune", "no/such"], "#checked")
     for words in ("1 of 4 models", "trn2.48xlarge", "Line 3", "no public model no/such"):
         expect(report).to_contain_text(words)
     assert downloaded(page, report.get_by_role("button", name="Download CSV"))[1].count(b"\n") == 6
-    report.locator("tr", has_text="Best").get_by_role("link").click()
+    report.locator("tr", has_text="(best)").get_by_role("link").click()
     expect(report).to_contain_text("2 of 4 models")
 
     for content, words in [("x;Model\n1;acme/Lynx-8B".encode("utf-16"), "1 of 1 model"), (b" " * 1_000_001, "1 MB")]:

@@ -4,16 +4,8 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.browser.actions import copied, expect_rows, open_row
-from tests.support.dataset import OLD_CC, next_sweep
-from tests.support.server import Server, environment
-
-
-def hold(page, pattern):
-    """Requests that match wait in the returned list."""
-    held = []
-    page.route(re.compile(pattern), lambda route: held.append(route))
-    return held
+from tests.browser.actions import copied, enter, expect_rows, hold, open_row
+from tests.support.dataset import OLD_CC, model
 
 
 def release(page, route):
@@ -61,8 +53,7 @@ def test_the_last_models_script_cannot_be_downloaded_from_a_waiting_panel(visit,
 def test_enter_opens_nothing_from_the_rows_of_an_earlier_search(visit, site):
     page = visit(site)
     page.route(re.compile("ui/page"), lambda route: route.abort())
-    page.get_by_role("searchbox").fill("fox")
-    page.keyboard.press("Enter")
+    enter(page, "fox")
     expect(page.locator("#offline")).to_be_visible()
     page.unroute_all()
     expect_rows(page, ["acme/Fox-2B"])
@@ -78,11 +69,35 @@ def test_rows_are_dimmed_while_another_stack_is_slow_to_arrive(visit, site):
     expect(page.locator(".list")).to_have_css("opacity", "1")
 
 
-def test_a_checked_list_follows_a_new_sweep(visit, hub, home):
-    with Server(environment(home, hub), "--refresh", 1) as server:
-        page = visit(server.settled(), "?tab=check")
-        page.get_by_label("Which of your models").fill("acme/Lynx-8B")
-        page.get_by_role("button", name="Check the list").click()
-        expect(page.locator("#checked h2")).to_contain_text("1 of 1")
-        hub.files |= next_sweep()
-        expect(page.locator("#checked h2")).to_contain_text("0 of 1")
+def test_a_slow_hub_is_shown_as_such_and_its_answer_fills_in(visit, site):
+    page = visit(site)
+    site.hub.fail("stall", "someone/gated-tune")
+    try:
+        enter(page, "someone/gated-tune")
+        expect(page.locator("#detail .working")).to_contain_text("Fetching")
+        expect(page.locator("#detail")).not_to_contain_text("Not known")
+    finally:
+        site.hub.recover()
+    expect(page.locator("#detail .headline")).to_contain_text("Likely to run", timeout=10_000)  # before the idle poll
+    expect(page.locator("#detail .working")).to_have_count(0)
+
+
+def test_enter_asks_again_about_the_model_that_is_open(visit, site):
+    page = visit(site)
+    enter(page, "acme/Fox-2B")
+    expect(page.locator("#detail h2")).to_have_text("acme/Fox-2B")
+    with page.expect_request(re.compile("ui/detail.*Fox-2B"), timeout=8_000):  # before the idle poll
+        page.get_by_role("searchbox").press("Enter")
+
+
+def test_a_look_up_that_failed_can_be_tried_again(visit, site):
+    site.hub.models.append(model("someone/late", pipeline_tag=None))
+    site.hub.fail((403, b""), "someone/late")
+    try:
+        page = visit(site, "?model=someone/late")
+        expect(page.locator("#detail")).to_contain_text("could not be looked up")
+    finally:
+        site.hub.recover()
+    page.wait_for_timeout(5_000)  # the server remembers a failure for this long
+    page.get_by_role("button", name="Ask the Hub again").click()
+    expect(page.locator("#detail .headline")).to_contain_text("Likely to run", timeout=5_000)

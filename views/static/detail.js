@@ -109,6 +109,10 @@ function setOpen(open) {
 async function loadScript() {
   const [code] = all("[data-script]", panel);
   const reply = code && (await request(`ui/script${code.dataset.script}`));
+  if (code && !reply) {
+    clearTimeout(retry);
+    retry = setTimeout(onLearned, RETRY_MS);
+  }
   if (!reply?.html) return null;
   code.innerHTML = reply.html;
   return reply;

@@ -89,12 +89,13 @@ function revealSection() {
 /** @param {MouseEvent} event */
 function onClick(event) {
   if (closest(event.target, '[aria-busy="true"] a[href*="run.py"]')) return event.preventDefault(); // it is another model's
-  const control = closest(event.target, "[data-copy], .fold, [data-reset], [data-go], [data-set]:not(option), tr[data-model]");
+  const control = closest(event.target, "[data-copy], [data-again], .fold, [data-reset], [data-go], [data-set]:not(option), tr[data-model]");
   // A modified click opens a link in a new tab, as usual.
   if (!control || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   const { dataset } = control;
   if ("copy" in dataset) copy(control);
+  else if ("again" in dataset) render({ again: true });
   else if (control.matches(".fold")) unfold(control);
   else if (dataset.model) go({ model: dataset.model });
   else if ("reset" in dataset) go(Object.fromEntries(first.parameters.map((name) => [name, ""])));
