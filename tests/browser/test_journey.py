@@ -91,7 +91,9 @@ def test_views_filters_paging_and_csv(visit, site):
 
 
 def test_a_model_with_no_row_shows_its_latest_result_elsewhere(visit, site):
-    expect(rows(visit(site, "?view=all&compiler=2.28&q=owl"))).to_contain_text("XXX")
+    expect(rows(visit(site, "?view=all&compiler=2.28&q=owl"))).to_contain_text(
+        "did not pass on 2.29 · Transformers 5.11.0"
+    )
 
 
 def test_a_copied_link_pins_the_stack_and_restores_the_view(visit, site):

@@ -17,6 +17,7 @@ from tests.support.server import Server, environment
 
 GRADIO, OURS = "/assets/", "/ui/static/"
 PREFIX = "/tools/trainium"
+BOXES = "[...document.querySelectorAll('#app *')].map((each) => each.getBoundingClientRect().toJSON())"
 CARET = "[document.activeElement.id, document.activeElement.selectionStart]"
 
 
@@ -49,10 +50,12 @@ def test_the_takeover_moves_nothing(visit, sample_server, query, width, scheme):
     page, let_go = opened_without(visit, sample_server, [GRADIO], query, width=width, scheme=scheme)
     page.wait_for_selector("body > #app[data-ready]")
     page.evaluate("scrollTo(0, 40); document.getElementById('detail').scrollTop = 60")
-    before = picture(page)
+    before, boxes = picture(page), page.evaluate(BOXES)
     let_go(GRADIO)
     page.wait_for_selector(TAKEN_IN)
-    assert ImageChops.difference(before, picture(page)).getbbox() is None
+    assert page.evaluate(BOXES) == boxes
+    # A rounded corner may be shaded a little differently when it is painted again.
+    assert max(most for _, most in ImageChops.difference(before, picture(page)).getextrema()) <= 8
 
 
 @pytest.mark.parametrize("script", ["", "delete Element.prototype.moveBefore"], ids=["moveBefore", "older browser"])

@@ -5,7 +5,6 @@ import json
 import re
 
 import pytest
-from starlette.testclient import TestClient
 
 from domain.stacks import StackChoice
 from service import export
@@ -13,8 +12,8 @@ from service.lookup import Lookup
 from service.store import Store
 from settings import Settings
 from tests.support.dataset import HOSTILE
+from tests.support.server import Server, environment
 from views import panel, tabs
-from views.page import gradio_app
 
 
 def text(markup):
@@ -60,14 +59,14 @@ def test_a_models_link_has_its_answer_and_previews_well(sample_server):
     assert "An estimate, not a test result" in meta(estimate, "og:description")
 
 
-def test_hostile_text_stays_text_in_the_first_html(store):
-    client, closing = TestClient(gradio_app(Lookup(store))), f'"></script></title>{HOSTILE}'
-    page = client.get("/", params={"model": HOSTILE, "q": HOSTILE}).text
-    assert meta(page, "og:title") == f"Does {HOSTILE} run on Trainium?" and "<img src=x" not in page
-    for name in ("q", "model", "compiler", "tab", "license", "__theme"):
-        page = client.get("/", params={name: closing}).text
-        assert "<img src=x" not in page
-        assert json.loads(re.search(r'id="first">(.*?)</script>', page)[1])["page"]["show"]
+def test_hostile_text_stays_text_in_the_first_html(hub, home):
+    with Server(environment(home, hub)) as server:
+        page = server.settled().http.get("/", params={"model": HOSTILE, "q": HOSTILE}).text
+        assert meta(page, "og:title") == f"Does {HOSTILE} run on Trainium?" and "<img src=x" not in page
+        for name in ("q", "model", "compiler", "tab", "license", "__theme"):
+            page = server.http.get("/", params={name: f'"></script></title>{HOSTILE}'}).text
+            assert "<img src=x" not in page
+            assert json.loads(re.search(r'id="first">(.*?)</script>', page)[1])["page"]["show"]
 
 
 def test_the_mcp_address_without_its_slash_answers_without_a_redirect(sample_server):
