@@ -32,9 +32,10 @@ class Segment(NamedTuple):
 def views(catalog: Catalog, query: Query) -> Markup:
     def view(name: str) -> Choice:
         ranked = name in RANKINGS
-        task = "" if ranked and query.task not in catalog.tasks else query.task
+        # A task is left as the URL has it, or a ranking's default one would narrow the other views too.
+        task = {"task": ""} if ranked and query.task not in catalog.tasks else {}
         shown = "" if name == VIEWS[0] else name
-        href = links.url(view=shown, task=task, result="", estimate="", sort=sort_for(query.sort, ranked))
+        href = links.url(view=shown, result="", estimate="", sort=sort_for(query.sort, ranked), **task)
         return Choice(name.capitalize(), href, f"view-{name}", name == query.view, _HINTS[name])
 
     def task(name: str) -> Choice:

@@ -65,10 +65,12 @@ def _verdict(answer: Answer) -> Markup:
     html, row, status = macros("detail"), answer.row, answer.status
     leads = [_lead(lead) for lead in answer.leads]
     if row.estimate:
-        working = html.working("Fetching more from the Hub") if answer.pending else answer.hub_problem and html.again()
+        working = (
+            html.working("Fetching its details from the Hub") if answer.pending else answer.hub_problem and html.again()
+        )
         reasons = None if answer.hub_problem and answer.pending else words(*_reasons(answer))
         lines = [reasons, words(*leads), working]
-        eyebrow = words(strong("Estimate, not a test result."), answer.record_sentence)
+        eyebrow = words(not answer.hub_problem and strong("Estimate, not a test result."), answer.record_sentence)
         return Markup(html.estimate(status, answer.headline, eyebrow, list(filter(None, lines))))
     cause = evidence.cause(row.failure) if row.failure else words(_figures(answer))
     lines = [cause, words(answer.record_sentence, *leads)]

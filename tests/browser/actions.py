@@ -28,6 +28,14 @@ def move_to(page, query):
     page.evaluate("(to) => { history.pushState(null, '', to); dispatchEvent(new Event('popstate')); }", query)
 
 
+def hurry(page):
+    """The page looks for news every 15 ticks of a second. This makes a tick a tenth of that."""
+    page.evaluate("""() => {
+        const real = setTimeout;
+        window.setTimeout = (then, ms, ...rest) => real(then, ms === 1000 ? 100 : ms, ...rest);
+    }""")
+
+
 def hold(page, pattern):
     """Requests that match wait in the returned list."""
     held = []

@@ -32,7 +32,7 @@ def test_no_findings_and_nothing_too_wide(visit, sample_server, width, scheme):
         for button in page.get_by_role("button", name=folded).all():
             button.click()
     for query, sign in STATES.items():
-        move_to(page, query)
+        move_to(page, query if "view" in query else f"{query}&limit=3")  # axe-core is slow over many rows
         page.wait_for_selector(sign)
         expect(page.locator("#app.behind, #detail.dimmed, .script:not(:has(span))")).to_have_count(0)
         page.evaluate(UNFOLD)

@@ -88,6 +88,8 @@ def test_views_filters_paging_and_csv(visit, site):
     page.get_by_role("button", name="Out of scope").click()
     expect_rows(page, ["acme/Lynx-8B-AWQ"])
     expect(rows(page).locator(".rank")).to_have_text("8")
+    page.get_by_role("button", name="Selected").click()
+    expect(rows(page)).to_have_count(10)  # the ranking's task and estimate stay behind
 
 
 def test_a_model_with_no_row_shows_its_latest_result_elsewhere(visit, site):

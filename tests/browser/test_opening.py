@@ -49,6 +49,7 @@ def picture(page):
 def test_the_takeover_moves_nothing(visit, sample_server, query, width, scheme):
     page, let_go = opened_without(visit, sample_server, [GRADIO], query, width=width, scheme=scheme)
     page.wait_for_selector("body > #app[data-ready]")
+    expect(page.locator(".script:not(:has(span))")).to_have_count(0)  # it arrives by itself, and adds boxes
     page.evaluate("scrollTo(0, 40); document.getElementById('detail').scrollTop = 60")
     before, boxes = picture(page), page.evaluate(BOXES)
     let_go(GRADIO)

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.browser.actions import copied, expect_rows, open_row, rows
+from tests.browser.actions import copied, expect_rows, hurry, open_row, rows
 from tests.support.dataset import OLD_CC, next_sweep
 from tests.support.server import Server, environment, until
 
@@ -31,6 +31,7 @@ def test_an_open_tab_lives_through_a_first_load_a_stopped_server_and_a_new_sweep
         expect(rows(page)).to_have_count(10)
         page.get_by_role("button", name="Show the newer one").click()
         expect_rows(page, ["acme/Lynx-8B"])
+        hurry(page)
         hub.fail((503, b""))
         expect(page.locator("[data-part=banner]")).to_contain_text("HTTP 503")
         expect_rows(page, ["acme/Lynx-8B"])
@@ -41,13 +42,14 @@ def test_a_new_sweep_changes_no_open_page_and_is_offered(visit, hub, home):
         model, checked = visit(server.settled(), "?model=acme/Lynx-8B"), visit(server, "?tab=check")
         checked.get_by_label("Which of your models").fill("acme/Lynx-8B")
         checked.get_by_role("button", name="Check the list").click()
-        expect(checked.locator("#checked h2")).to_contain_text("1 of 1")
+        expect(checked.locator("#checked .heading h2")).to_contain_text("1 of 1")
         hub.files |= next_sweep()
         answers = [
             (model, "#detail .headline", "Ran on 1 core", "Failed"),
-            (checked, "#checked h2", "1 of 1", "0 of 1"),
+            (checked, "#checked .heading h2", "1 of 1", "0 of 1"),
         ]
         for page, answer, before, after in answers:
+            hurry(page)
             expect(page.locator("[data-part=news]")).to_contain_text("Transformers 5.12.0")  # with nothing pressed
             assert "library_version=5.11.0" in copied(page, "link", ".toolbar")
             expect(page.locator("[name=library_version]")).to_have_value("5.11.0")
@@ -64,6 +66,7 @@ def test_a_link_outlasts_a_start_with_no_cache_and_no_hub(visit, hub, home):
         page = visit(server.settled(), query)
         expect(page.locator("[data-part=message]")).to_contain_text("The results are not loaded yet")
         assert "Unknown" not in page.locator("#app").inner_text() and page.url.endswith(query)
+        hurry(page)
         hub.recover()
         expect(page.locator("#detail .headline")).to_contain_text("Ran on 1 core")
         expect(page.get_by_label("neuronx-cc")).to_have_value(OLD_CC)
