@@ -17,7 +17,8 @@ from tests.support.server import Server, environment
 
 GRADIO, OURS = "/assets/", "/ui/static/"
 PREFIX = "/tools/trainium"
-BOXES = "[...document.querySelectorAll('#app *')].map((each) => each.getBoundingClientRect().toJSON())"
+BOXES = """[...document.querySelectorAll("#app *")]
+    .filter((each) => each.checkVisibility()).map((each) => each.getBoundingClientRect().toJSON())"""
 CARET = "[document.activeElement.id, document.activeElement.selectionStart]"
 
 
