@@ -54,6 +54,10 @@ def match(content: bytes, catalog: Catalog) -> Match:
     found = versions_in(text, {COMPILER, *libraries, *_COLUMNS})
     yours = {package: versions[-1] for package, versions in found.items()}
     release = next(filter(None, map(release_numbered, _SDK.findall(text))), None)
+    mistaken = release_numbered(yours.get(COMPILER, ""))
+    if mistaken:
+        release = mistaken
+        del yours[COMPILER], found[COMPILER]
     compiler = yours.get(COMPILER) or (release.compiler if release else None)
     if not compiler and not yours.keys() & set(libraries):
         raise BadInput(_nothing_to_match(text, list(yours), libraries))
@@ -82,6 +86,8 @@ def match(content: bytes, catalog: Catalog) -> Match:
     ]
     label = catalog.stacks.label(stack) + (f" (SDK {stack.sdk})" if stack.sdk else "")
     sentences = [f"Your stack was tested: {label}." if is_exact(stack) else f"The nearest tested stack is {label}."]
+    if mistaken:
+        sentences.append(f"{mistaken.number} is the number of a Neuron SDK, not of a compiler, so that SDK was used.")
     if differences:
         sentences.append(f"Results may differ, as yours has another version of {listing([d[0] for d in differences])}.")
     if missing := [package for package in (COMPILER, _library(stack)) if package not in yours]:

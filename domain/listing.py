@@ -17,12 +17,13 @@ _GAP = r"[ \t`*|│\"']*+"
 _BETWEEN = rf"""(?:
     -                                        # a wheel or an rpm
     | (?:/[\w,.-]{{1,80}}+                   # apt's origin
+      | \[[\w,-]{{1,80}}+\]                  # extras
       | [.:](?:noarch|x86_64|aarch64|all|amd64|arm64))?+
       {_GAP} (?:version\b{_GAP})?+ (?:(?:={{1,3}}+|[:(]){_GAP})?+ (?<!\w)
 )"""
 _COLOURS = re.compile(r"\x1b\[[0-9;]{0,40}+[mK]")
 _MARGIN = re.compile(r"[\s>|│*`•+-]*+")
-_FIELD = re.compile(r"(name|package|version)\s*+:\s*+(\S++)", re.IGNORECASE)
+_FIELD = re.compile(r"(name|package|version)\s*+[:=]\s*+\"?+([^\s\"]++)", re.IGNORECASE)
 _JSON_OBJECT = re.compile(r"\{[^{}]*+\}")
 _JSON_FIELD = re.compile(r'"(name|version)"\s*+:\s*+"([^"]*+)"')
 _EDITABLE = re.compile(r"# Editable [^(]*+")
@@ -52,7 +53,7 @@ def versions_in(text: str, packages: Collection[str]) -> dict[str, list[str]]:
 
 
 def _lines(text: str) -> Iterator[str]:
-    """The lines without their margins. A record, from JSON or `pip show`, becomes the line `name version`."""
+    """The lines without their margins. A record, from JSON, TOML or `pip show`, becomes the line `name version`."""
     text = _JSON_OBJECT.sub(_json_line, _COLOURS.sub("", text).replace("%2B", "+").replace("\xa0", " "))
     name = None
     for whole in text.splitlines():

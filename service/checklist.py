@@ -164,8 +164,13 @@ class Checklist:
             "in_doubt": {score.stack.id: names for score in scores if (names := self.in_doubt(score.stack))},
             "unreadable": [{"line": entry.line, "text": entry.text} for entry in self.wanted.unread],
             "left_out": [
-                entry._asdict() | {"reason": entry.reason or "no model id can be read from it", "unclear": is_unclear}
-                for entries, is_unclear in ((self.wanted.unread, True), (self.wanted.skipped, False))
+                entry._asdict()
+                | {
+                    "reason": entry.reason or "no model id can be read from it",
+                    "sheet": entry.sheet,
+                    "unclear": unclear,
+                }
+                for entries, unclear in ((self.wanted.unread, True), (self.wanted.skipped, False))
                 for entry in entries
             ],
             "notes": self.wanted.notes,

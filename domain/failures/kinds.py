@@ -78,7 +78,7 @@ _KINDS = (
         "The weights and working buffers did not fit in the cores' memory. "
         "Use more cores, a shorter sequence or a smaller batch.",
         "EOOM001 EOOM002 EVRF009 EXSP001",
-        r"Neuron OOM|neuron::alloc|Failed to alloc(?:ate)? (?:DEVICE memory|.{0,60}on DEVICE)",
+        r"Neuron OOM|neuron::alloc|Failed to alloc(?:ate)? (?:DEVICE memory|.{0,80}on (?:DEVICE|ND ?\d))",
         r"NRT_RESOURCE|status=4 message=.?Allocation Failure",
     ),
     Kind(

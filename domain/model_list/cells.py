@@ -162,6 +162,8 @@ class Judge:
         owner, _, name = model_id.rpartition("/")
         if self.is_known(model_id) or (owner and _SIZED.match(name)):
             return Look.MODEL
+        if owner.endswith((".com", ".io")):  # a host, as in nvidia.com/gpu
+            return Look.EVERYDAY
         if owner and _COINED.match(name):
             return Look.ID
         return Look.EVERYDAY if not owner or _EVERYDAY.fullmatch(model_id) else Look.WORDS

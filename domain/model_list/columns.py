@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache
 from domain import ids
 from domain.errors import BadInput
 from domain.model_list.cells import Judge, Look, Row, Table
-from domain.model_list.report import place
+from domain.model_list.report import SHOWN, place
 from domain.words import listing, shorten
 
 
@@ -38,11 +38,17 @@ _NAMES = {
     Role.NAME: r"(id|name|url|link)s?",
     Role.OWNER: r"org|organi[sz]ation|owner|author|namespace|publisher|provider|vendor|creator",
     Role.OTHER: r".*(team|group|department|project|service|application|ticket|branch|image|dataset|region|license"
-    r"|github|gitlab|code|folder|file)s?(name|repo|repository|url|path)?|app|git(repo)?|env|environment|refs",
+    r"|github|gitlab|code|folder|file)s?(name|repo|repository|url|path)?|app|git(repo)?|env|environment|refs"
+    "|apiversion",
 }
 _ROLES = {role: re.compile(pattern) for role, pattern in _NAMES.items()}
-_TOTAL = re.compile(r"(grand |sub-? ?)?totals?(:? [^/]*)?|sum|average|summe|gesamt", re.IGNORECASE)
+_TOTAL = re.compile(r"(?i)(grand |sub-? ?)?totals?(:? [^/]*)?|sum|average|summe|gesamt|\(?\d+ (rows?|models?)\)?")
 _PLACEHOLDER = re.compile(r"tb[acd]|to ?do|n/?a|none|null|unknown|pending|not (yet|decided)|[-–—?.…~*]*", re.IGNORECASE)
+_CAPTION = re.compile(
+    r"[^/\d]*:|(models (for|in|to|we)|(last )?updated|exported)\b.*|(note|source)s?: .*"
+    r"|prod(uction)?|staging|dev(elopment)?|experiment(s|al)",
+    re.IGNORECASE,
+)
 _TITLE_ROWS = 50
 
 
@@ -75,6 +81,11 @@ def is_total(cell: str) -> bool:
 
 def is_placeholder(cell: str) -> bool:
     return len(cell) <= 40 and bool(_PLACEHOLDER.fullmatch(cell.strip("()<>[] ")))
+
+
+def is_caption(cell: str) -> bool:
+    """A heading among the rows, or a footnote under them."""
+    return len(cell) <= SHOWN and bool(_CAPTION.fullmatch(cell.strip("*")))
 
 
 def _is_filler(cell: str) -> bool:
@@ -182,9 +193,16 @@ def join_owners(section: Section, judge: Judge) -> None:
                     break
 
 
-def model_columns(section: Section, judge: Judge) -> list[int]:
+def has_ids(section: Section, judge: Judge) -> bool:
+    return any(judge.mentions(cell) for row in section.rows for cell in row.cells.values())
+
+
+def model_columns(section: Section, judge: Judge, *, is_aside: bool) -> list[int]:
+    """`is_aside` marks a table without ids in a file that has some, such as a sheet of people's names."""
     if section.table.is_list:
         return [0]
+    if is_aside:
+        return [column for column, name in section.header.cells.items() if _is_about_models(name)]
     looks: dict[int, list[Look | None]] = defaultdict(list)
     for row in section.rows:
         for column, cell in row.cells.items():
@@ -205,6 +223,10 @@ def model_columns(section: Section, judge: Judge) -> list[int]:
     likely = [column for column in with_ids if section.role(column) <= Role.UNKNOWN]
     bases = [column for column in sorted(looks) if any(looks[column])]
     return _best_named(section, named + likely or headed or bases, judge)
+
+
+def _is_about_models(name: str) -> bool:
+    return role_of(name) <= Role.MODEL and len(name.split()) <= 3
 
 
 def _best_named(section: Section, columns: list[int], judge: Judge) -> list[int]:

@@ -12,14 +12,25 @@ from domain.model_list.report import SHOWN, ModelList, Unread, distinct, place
 from domain.words import listing, shorten
 
 _ADVICE = "If it is a model to check, list it with the others. If not, remove it"
+_CAPTION = "it is a heading or a footnote"
 _NEVER = Look.MODEL + 1
+# What sets a model apart from prod/chat-api or p50/p99: a word that offers it, or a version in its name alone.
+_OFFERED = re.compile(
+    r"fall ?back|backup|candidate|alternat|instead|replac|switch|\b(?:also|or|next|try)\s"
+    r"|(?<![\w./-])[a-z_-]++/[a-z_.-]{1,95}?(?:\d|model|llm)",
+    re.IGNORECASE,
+)
 
 
 def pick(document: Document, judge: Judge) -> ModelList:
     picker = _Picker(judge)
     sections = [section for table in document.tables for section in columns.sections(table, judge)]
     for section in sections:
-        picker.read(section)
+        columns.join_owners(section, judge)
+    with_ids = [columns.has_ids(section, judge) for section in sections]
+    is_any = any(with_ids)
+    for section, has_ids in zip(sections, with_ids, strict=True):
+        picker.read(section, columns.model_columns(section, judge, is_aside=is_any and not has_ids))
     for comment in document.comments:
         picker.set_aside(comment, "it is commented out", unclear_from=_NEVER)
     for aside in document.asides:
@@ -37,10 +48,8 @@ class _Picker:
         self.accounted: Counter[str] = Counter()
         """How often each id that is not checked was met."""
 
-    def read(self, section: Section) -> None:
+    def read(self, section: Section, chosen: list[int]) -> None:
         sheet = section.table.sheet
-        columns.join_owners(section, self.judge)
-        chosen = columns.model_columns(section, self.judge)
         for row in section.titles:
             self.found.notes.append(f"{place(row.line, sheet)} was read as a title.")
         for row in (*section.titles, section.header):
@@ -60,7 +69,7 @@ class _Picker:
             self.found.ids += taken
             for column, cell in row.cells.items():
                 if column not in wanted and self.judge.mentions(cell):
-                    least = self._unclear_from(section, column, cell, is_named=is_named)
+                    least = self._unclear_from(section, column, cell, is_named=is_named, is_taken=bool(taken))
                     least = _NEVER if taken and self._is_label(cell, taken[0]) else least
                     self.set_aside(Passage(row.line, cell, sheet), f"it is {_under(section, column)}", least)
 
@@ -74,6 +83,8 @@ class _Picker:
             return list(dict.fromkeys(found for cell in cells for found in self._take(Passage(row.line, cell, sheet))))
         elif section.table.keys is not None:
             pass  # most mappings in a file of settings name no model
+        elif columns.is_caption(row.text):
+            self.found.skipped.append(Unread(row.line, shorten(row.text, SHOWN), _CAPTION, sheet))
         elif any(map(str.isalpha, row.text)):
             self._add_unread(Unread(row.line, row.text, sheet=sheet))
         else:
@@ -83,6 +94,10 @@ class _Picker:
     def _is_label(self, cell: str, model_id: str) -> bool:
         """Whether it only repeats the name of the row's model. But gpt2 beside gpt2-large is another model."""
         label, name = cell.lower(), model_id.rpartition("/")[2].lower()
+        if label.count("/") > 1 and " " not in label and not ids.parse(cell):  # a path to a copy of it
+            return all(
+                key.lower().endswith(f"/{name}") and not self.judge.is_known(key) for key in self.judge.mentions(cell)
+            )
         return label == name or (label in name and not self.judge.is_known(cell))
 
     def _take(self, entry: Passage) -> tuple[str, ...]:
@@ -114,25 +129,30 @@ class _Picker:
             first = self.found.unread[0].message
             raise BadInput(f"This is not a list of models: over {limits.LIST_MODELS:,} entries are not ids. {first}")
 
-    def _unclear_from(self, section: Section, column: int, cell: str, *, is_named: bool) -> int:
-        """How much like a model an id in another column must look for it to be unclear whether it was meant."""
+    def _unclear_from(self, section: Section, column: int, cell: str, *, is_named: bool, is_taken: bool) -> int:
+        """How much like a model an id in another column must look for it to be unclear whether it was meant.
+
+        `is_named`: the header names the models' column. `is_taken`: this row has a model there.
+        """
         role, is_whole = section.role(column), self.judge.look(cell) is not None
         if "\n" in cell and section.table.keys is None:  # two stray quotes may have swallowed a row
             return Look.WORDS
         if role == Role.BASE:
-            return _NEVER if is_named else Look.WORDS
+            return _NEVER if is_named and is_taken else Look.WORDS
         if role in (Role.OWNER, Role.OTHER) or (role in (Role.REPO, Role.NAME) and is_whole):
             return Look.MODEL
         if role <= Role.MODEL and self.judge.ids_in(cell):
             return Look.EVERYDAY
-        if is_whole and (not is_named or column not in section.header.cells):
-            return Look.WORDS
-        return Look.ID
+        if not is_named or column not in section.header.cells:
+            return Look.WORDS if is_whole else Look.ID
+        return Look.MODEL if is_taken and not _OFFERED.search(f"{section.name(column)} {cell}") else Look.ID
 
     def set_aside(self, passage: Passage, reason: str, unclear_from: int) -> None:
+        is_offered = bool(self.judge.mentions(passage.text) and _OFFERED.search(passage.text))
         for model_id, look in self.judge.mentions(passage.text).items():
             self.accounted[ids.key_of(model_id)] += 1
-            if look >= unclear_from:
+            # A name without its owner, as in “fallback Qwen3-32B”, counts as an id where it is offered.
+            if look >= unclear_from or (is_offered and "/" not in model_id and unclear_from <= Look.ID):
                 self.unclear.append(Unread(passage.line, model_id, f"{reason}. {_ADVICE}", passage.sheet))
             else:
                 self.harmless.append(Unread(passage.line, model_id, reason, passage.sheet))
@@ -175,8 +195,7 @@ def _why_no_model(cell: str, judge: Judge) -> str:
         return "it is a total"
     if columns.is_placeholder(cell):
         return "it is a placeholder"
-    is_heading = cell.rstrip("*").endswith(":") and len(cell) <= SHOWN and not re.search(r"[/\d]", cell)
-    return "it is a heading" if is_heading or columns.is_model_header(cell) else ""
+    return _CAPTION if columns.is_caption(cell) or columns.is_model_header(cell) else ""
 
 
 def _why_unreadable(cell: str) -> str:

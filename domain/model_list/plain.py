@@ -17,6 +17,8 @@ _MARKUP = re.compile(r'(?:```|~~~)\w*+|"?sep=.?"?')
 _REMARK = re.compile(r"\s(?:#\s|#$|//|<!--)")
 _PIECE = re.compile(f"[^{_DELIMITERS}]+")
 _HEADING = re.compile("#{1,6} ")
+_BOLD = re.compile(r"\*\*[A-Za-z ]++\*\*")
+_LABEL = re.compile(r"[\w *]{1,60}?(?::\*{0,2} | [-–—] |=)")
 _GAP = re.compile("  +")
 _CACHED = re.compile(rf"(?:{'|'.join(REPO_TYPES)})/\S++")
 _CACHE_FRAME = re.compile(r"id\s++(?:size|revision)\b|Found \d++ repo\(s\)|Hint: |Warning: |[- ]++$", re.IGNORECASE)
@@ -46,7 +48,7 @@ def _hf_cache(document: Document, lines: list[Passage], judge: Judge) -> bool:
 def _markdown(document: Document, lines: list[Passage], judge: Judge) -> bool:
     """Tables between bars, with headings, paragraphs and bullets around them."""
     has_table = any("|" in line.text and "-" in line.text and _RULE.fullmatch(line.text) for line in lines)
-    has_bullets = any(line.text.startswith(("- ", "* ")) and judge.look(line.text) for line in lines)
+    has_bullets = any(line.text.startswith(("- ", "* ")) and any(judge.mentions(line.text).values()) for line in lines)
     if not has_table and not (has_bullets and any(_HEADING.match(line.text) for line in lines)):
         return False
     for is_table, group in groupby(lines, lambda line: has_table and "|" in line.text and line.text[:4] != "<!--"):
@@ -56,12 +58,33 @@ def _markdown(document: Document, lines: list[Passage], judge: Judge) -> bool:
             continue
         entries: list[Passage] = []
         for line in group:
-            text = line.text.strip()
-            is_entry = without_bullet(text) != text or _is_comment(text, judge) or judge.look(text)
-            is_prose = text.endswith((".", ":", "!", "?")) or text.count(" ") > 5 or _HEADING.match(text)
-            (document.asides if is_prose and not is_entry else entries).append(line)
+            above = entries[-1].text if entries else ""
+            (document.asides if _is_prose(line.text, above, judge) else entries).append(line)
         _add_list(document, entries, judge)
     return True
+
+
+def _is_prose(line: str, above: str, judge: Judge) -> bool:
+    """A paragraph, a heading, or a remark that is indented under a model."""
+    text = line.strip().removeprefix("> ")
+    bare = without_bullet(text)
+    if _is_comment(text, judge) or judge.look(_without_label(bare, judge)):
+        return False
+    if bare != text:
+        return line[0].isspace() and " " in bare and not above[:1].isspace() and bool(judge.look(above))
+    return (
+        text.endswith((".", ":", "!", "?"))
+        or text.count(" ") > 3
+        or bool(_HEADING.match(text) or _BOLD.fullmatch(text))
+    )
+
+
+def _without_label(text: str, judge: Judge) -> str:
+    """The ids of `Chat: owner/name`."""
+    label = _LABEL.match(text)
+    if label and not judge.mentions(label[0]) and (judge.look(rest := text[label.end() :]) or 0) >= Look.ID:
+        return rest
+    return text
 
 
 def _delimited(document: Document, lines: list[Passage], judge: Judge) -> bool:
@@ -151,6 +174,7 @@ def _add_list(document: Document, lines: list[Passage], judge: Judge) -> None:
         if remark := _REMARK.search(text):
             document.comments.append(Passage(line.line, text[remark.start() :]))
             text = text[: remark.start()].strip()
+        text = _without_label(text, judge)
         is_whole = len(judge.ids_in(text)) == 1 or (text.endswith(":") and not judge.mentions(text))
         pieces = [text] if is_whole else (piece[0].strip() for piece in _PIECE.finditer(text))
         rows += [Row(line.line, {0: piece}) for piece in pieces if not _RULE.fullmatch(piece)]

@@ -31,7 +31,8 @@ def read(text: str, judge: Judge) -> Document | None:
     lines = passages(text)
     starts = [start for line in lines if (start := line.text.strip()) and not start.startswith(("#", "//", "```"))][:20]
     is_json = bool(starts and _JSON.match(starts[0]))
-    if not is_json and not (starts and _YAML.match(starts[0])) and not _is_yaml_list(starts):
+    is_yaml = any(map(_YAML.match, starts if starts and starts[0].startswith("- ") else starts[:1]))
+    if not is_json and not is_yaml:
         return None
     import yaml
 
@@ -58,10 +59,6 @@ def read(text: str, judge: Judge) -> Document | None:
 def _for_yaml(line: str) -> str:
     """Without what a copy from a page or an editor adds: a code fence, a // comment, odd spaces."""
     return "" if line.lstrip().startswith(("//", "```")) else _UNPRINTABLE.sub(" ", line)
-
-
-def _is_yaml_list(starts: list[str]) -> bool:
-    return all(start.startswith("- ") for start in starts[:1]) and any(map(_YAML.match, starts))
 
 
 def _unescaped(escape: re.Match[str]) -> str:
@@ -102,23 +99,15 @@ def _table(events: Iterable[Any], judge: Judge) -> Table | None:
         if isinstance(event, yaml.CollectionStartEvent):
             if len(stack) > _DEEPEST:
                 raise BadInput(f"Line {line} is nested more than {_DEEPEST} deep. Save the models as a flat list.")
-            name = top.key or top.name
-            if event.anchor and role_of(name) == Role.BASE:  # it may be used as the models elsewhere
-                name = f"&{event.anchor} list"
-            stack.append(_Open(name, isinstance(event, yaml.MappingStartEvent)))
+            stack.append(_Open(top.key or top.name, isinstance(event, yaml.MappingStartEvent)))
             top.key = None
         elif isinstance(event, yaml.CollectionEndEvent):
             stack.pop()
         elif isinstance(event, yaml.ScalarEvent | yaml.AliasEvent):
             text = event.value.strip() if isinstance(event, yaml.ScalarEvent) else anchors.get(event.anchor or "", "")
             if isinstance(event, yaml.ScalarEvent):
-                if (
-                    not event.style
-                    and event.end_mark
-                    and event.end_mark.line >= line
-                    and len(stack) <= 2
-                    and "/" in text
-                ):
+                runs_on = not event.style and event.end_mark and event.end_mark.line >= line
+                if runs_on and len(stack) <= 2 and "/" in text:
                     return None  # lines of a list, which YAML would run together
                 if event.anchor and len(text) <= 300:
                     anchors[event.anchor] = text

@@ -1,7 +1,7 @@
 """What was read from a list, and what was not."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from domain import ids, limits
 from domain.errors import TooLarge
@@ -17,14 +17,22 @@ def place(line: int, sheet: str) -> str:
     return f"Sheet “{sheet}”, row {line}" if line else f"Sheet “{sheet}”"
 
 
-class Unread(NamedTuple):
-    """Something in the list that was not checked."""
-
+class _Entry(NamedTuple):
     line: int
     text: str
-    reason: str = ""
+
+
+class Unread(_Entry):
+    """Something in the list that was not checked. It unpacks and compares as the pair `line, text`."""
+
+    reason = ""
     """Empty if it simply is no id."""
-    sheet: str = ""
+    sheet = ""
+
+    def __new__(cls, line: int, text: str, reason: str = "", sheet: str = "") -> Self:
+        entry = super().__new__(cls, line, text)
+        entry.reason, entry.sheet = reason, sheet
+        return entry
 
     @property
     def message(self) -> str:

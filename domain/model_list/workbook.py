@@ -13,7 +13,7 @@ from domain.words import shorten
 
 START = b"PK\x03\x04"
 _TEXT_CHARS = limits.WORKBOOK_BYTES // 4
-_QUOTED = re.compile(r'"([^"]*+)"')
+_HYPERLINK = re.compile(r'HYPERLINK\("([^"]*+)"\s*+[,)]', re.IGNORECASE)
 _NOTES = re.compile(r"xl/(?:comments|threadedComments/|drawings/drawing).*\.xml")
 _TOO_LARGE = "The workbook is too large to read. Save the sheet with the models by itself, or as CSV."
 
@@ -94,13 +94,8 @@ class _Workbook:
         if text:
             self._spend(len(text))
             self.found.whole.append(entry)
-        quoted = _QUOTED.findall(formula or "")
-        if quoted and formula.upper().startswith('HYPERLINK("') and "&" not in formula:
-            return self._linked(entry, quoted[0])
-        for literal in quoted:
-            if self.judge.look(literal):
-                self._add_aside(entry._replace(text=literal))
-        return text
+        link = _HYPERLINK.match(formula or "")
+        return self._linked(entry, link[1]) if link else text
 
     def _links(self, path: str, parser: Any) -> Iterator[tuple[int, int, str]]:
         from openpyxl.packaging.relationship import get_dependents, get_rels_path

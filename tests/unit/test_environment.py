@@ -54,6 +54,8 @@ LISTINGS = {
     "bullets": each("- **{}** version: `{}`"),
     "quoted": each("> {} {}"),
     "colours": each("\x1b[01;31m\x1b[K{}\x1b[m\x1b[K   {}"),
+    "extras": each("{}[torch,dev]=={} \\\n    --hash=sha256:ab"),
+    "a lock file": each('[[package]]\nname = "{}"\nversion = "{}"\n'),
     "one line": each("{}=={}", ", "),
     "pip's own words": "Collecting transformers==5.1.0\nSuccessfully installed " + each("{}-{}", " "),
     "wheels": f"neuronx-cc @ file:///w/neuronx_cc-{CC.replace('+', '%2B')}-cp314-cp314-linux_x86_64.whl\n"
@@ -78,6 +80,12 @@ def test_every_format_gives_the_same_answer(name):
         "Your stack was tested: neuronx-cc 2.28 with Transformers 5.22.2 on trn2 (SDK 2.33). "
         "Results may differ, as yours has another version of torch."
     )
+
+
+def test_an_sdk_number_given_as_the_compiler():
+    found = matched("neuronx-cc 2.33\ntransformers 5.22.2")
+    assert (found.stack, found.exact) == (SECOND, False) and "number of a Neuron SDK" in found.sentence
+    assert matched("neuronx-cc 2.33.100.0\ntransformers 5.22.2").stack == THIRD
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

@@ -26,6 +26,7 @@ TRACEBACK = 'Traceback (most recent call last):\n  File "x.py", line 1\n    rais
         ("[NCC_EMOD023] x", "dynamic_shapes", "NCC_EMOD023", None, False),
         ("[NCC_EARG001] x", "core_mismatch", "NCC_EARG001", None, True),
         ("LOAD FAILED: RuntimeError: NRT_RESOURCE", "out_of_memory", None, None, False),
+        ("Failed to allocate 2GB (usage: tensors) on ND 0:NC 0", "out_of_memory", None, None, False),
         ("rank 1: NRT_EXEC_BAD_STATE", "runtime", None, None, False),
         ("LOAD FAILED after 2s: KeyError: 'x'", "model_loading", None, None, False),
         (f"LOAD FAILED\n{TRACEBACK}", "model_loading", None, "ValueError: bad shape", False),

@@ -1,5 +1,6 @@
 """No listed model is dropped: each is checked, or named with the reason, and a doubt is never only a note."""
 
+import copy
 import json
 
 import pytest
@@ -7,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from domain.errors import BadInput
-from domain.model_list import read_list
+from domain.model_list import Unread, read_list
 from domain.model_list.cells import Document, Judge, Row, Table, passages
 from domain.model_list.pick import pick
 
@@ -53,6 +54,13 @@ BOTH = {
     "yaml duplicate keys": "models: [GOOD]\nmodels: [BAD]",
     "yaml documents": "---\nmodel: GOOD\n---\nmodel: !custom BAD",
     "yaml alias": "base: &big BAD\nmodels: [GOOD, *big]",
+    "a title in words": "Models for Q3\n1. GOOD\n2) BAD",
+    "headings and footnotes": "model,team\nProduction,\nGOOD,x\nStaging,\nBAD,y\n2 models,\n,Last updated by Ann",
+    "from a database": " team | model\n------+------\n x | GOOD\n y | BAD\n(2 rows)",
+    "labelled bullets": "# Ours\n\n- **Chat**: GOOD\n- **Code review:** `BAD`",
+    "labelled lines": 'chat - GOOD\nREVIEW_MODEL="BAD"',
+    "a readme": "# Ours\nThese are what we run\n> Ask.\n\n**Live**\n- GOOD\n  - owner: Ann\n  - for chat\n- BAD",
+    "hosts as keys": "apiVersion: apps/v1\nuris: [hf://GOOD, hf://BAD]\nlimits:\n  aws.amazon.com/neuron: 1",
     "a title with a colon": "Models:\nGOOD\nBAD",
 }
 
@@ -75,11 +83,18 @@ def test_both_models_are_read(form):
         "model,candidate\nGOOD,BAD",
         "model,fallback\nGOOD,Fox-2B",
         "model,team\nGOOD,BAD",
+        "model,note\nGOOD,fallback is Fox-2B",
+        "# Ours\nwe also use Fox-2B here\n- GOOD",
         "model,path\nGOOD,s3://bucket/BAD/",
         'model,team,cost\nGOOD,"open,1\nBAD\nx",2',
         "BAD first,\nteam,model\nx,GOOD",
         "# Ours\n\nWe also run BAD.\n\n- GOOD",
         "model: GOOD\ncommand: serve --model=BAD",
+        "model,base_model\nGOOD,\nTBD,BAD",
+        "models:\n  - model: GOOD\n  - base_model: BAD",
+        "# Ours\n- GOOD\n  - else BAD",
+        "GOOD\nNote: we also run BAD",
+        "model,team,cost\nGOOD,x,1\n,Note: see,BAD",
         "base: &all [BAD]\nmodel: GOOD\nmodels: *all",
     ],
 )
@@ -104,6 +119,43 @@ def test_what_is_plainly_not_meant_gets_a_note(text, reason):
     assert (found.ids, found.unread) == ([GOOD], [])
     assert [(entry.text, entry.reason) for entry in found.skipped] == [(BAD, reason)]
     assert any(BAD in note and reason in note for note in found.notes)
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("prod/chat-api", "us-east-1/prod-a", "configs/chat.yaml", "p50/p99.9", "OPS-12/OPS-13", "en-US/de-DE"),
+        *("on-prem/self-hosted; see docs/setup.md", "s3://ours/models/lynx-8b/", "/mnt/models/Lynx-8B"),
+    ],
+)
+def test_an_ordinary_slash_beside_a_model_is_only_a_note(cell):
+    found = read(f"model_id,details\nGOOD,{cell}")
+    assert (found.ids, found.unread) == ([GOOD], []) and found.skipped
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"),
+    [
+        ("details", "corp/chat-v2"),
+        ("details", "falls over, so try corp/support-bot"),
+        ("candidate", "corp/support-bot"),
+        ("details", "/mnt/models/wolf-70b"),
+        ("details", "https://hf.co/other/Lynx-8B"),
+    ],
+)
+def test_an_unknown_model_beside_a_model_is_a_doubt(name, cell):
+    assert len(read(f'model_id,{name}\nGOOD,"{cell}"').unread) == 1
+
+
+def test_a_row_without_its_model_is_no_heading():
+    assert read("env,service,model\nprod,chat,GOOD\nprod,review,").unread == [(3, "prod, review")]
+
+
+def test_an_unread_entry_is_a_pair():
+    (entry,) = read("model,note\nGOOD,or BAD").unread
+    line, text = entry
+    assert entry == (line, text) == (2, BAD) and entry in {Unread(2, BAD)}
+    assert "in column “note”" in copy.deepcopy(entry).reason
 
 
 def test_a_known_name_beside_a_longer_one_is_another_model():

@@ -51,6 +51,16 @@ def test_hidden_rows_and_sheets_are_read_and_a_sheet_without_models_is_named():
     assert "No column of the sheet “Costs” holds model ids." in read(saved(workbook)).notes
 
 
+def test_a_sheet_of_other_names_is_not_read_as_models_but_one_of_models_is():
+    workbook = book(("review", TWO))
+    sheet = workbook.create_sheet("More")
+    for row in (("Name", "Email"), ("Ann", "ann@example.com")):
+        sheet.append(row)
+    assert_both(saved(workbook))
+    sheet["A1"], sheet["A2"] = "LLM", "The big one"
+    assert read(saved(workbook)).unread == [(2, "The big one")]
+
+
 @pytest.mark.parametrize("declared", ["A1:A1", "A1:XFD1048576", "nonsense"])
 def test_the_declared_size_is_ignored(declared):
     workbook = book()
