@@ -84,12 +84,9 @@ def _table(events: Iterable[Any], judge: Judge) -> Table | None:
     anchors: dict[str, str] = {}
     stack = [_Open("", is_mapping=False)]
 
-    def add(name: str, text: str, line: int, *, in_row: bool) -> None:
+    def add(name: str, text: str, line: int) -> None:
         column, top = columns.setdefault((name, len(stack)), len(columns)), stack[-1]
-        if not in_row:
-            rows.append(Row(line, {column: text}))
-            return
-        if not top.row.cells or column in top.row.cells:  # a duplicate key starts another row
+        if not top.row.cells or column in top.row.cells:  # a list's next item, or a duplicate key, starts another row
             top.row = Row(line, {})
             rows.append(top.row)
         top.row.cells[column] = text
@@ -114,10 +111,10 @@ def _table(events: Iterable[Any], judge: Judge) -> Table | None:
             if top.is_mapping and top.key is None:
                 top.key = text[:60]
                 if any(judge.mentions(text).values()):
-                    add(_TOP if judge.look(text) else "keys", text, line, in_row=False)
+                    add(_TOP if judge.look(text) else "keys", text, line)
                 continue
             if text:
-                add(_column_name(top), text, line, in_row=top.is_mapping)
+                add(_column_name(top), text, line)
             top.key = None
     return Table(rows, keys={column: name for (name, _), column in columns.items()})
 

@@ -147,6 +147,25 @@ def test_an_unknown_model_beside_a_model_is_a_doubt(name, cell):
     assert len(read(f'model_id,{name}\nGOOD,"{cell}"').unread) == 1
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Org,Model\nacme,Lynx-8B\ncorp,bot",
+        "chat: GOOD\nreview: corp/bot",
+        "Ours:\n  GOOD\n  corp/bot",
+        "Chat: GOOD\nhttps://hf.co/corp/bot",
+        '{"GOOD": "live", "corp/bot": "planned"}',
+    ],
+)
+def test_a_model_that_we_do_not_know_is_read_beside_one_that_we_do(text):
+    found = read(text)
+    assert (found.ids, found.unread) == ([GOOD, "corp/bot"], [])
+
+
+def test_an_unknown_model_between_two_stray_quotes_is_a_doubt():
+    assert read('model,note\nGOOD,"open\ncorp/bot,x"').unread == [(2, "corp/bot")]
+
+
 def test_a_row_without_its_model_is_no_heading():
     assert read("env,service,model\nprod,chat,GOOD\nprod,review,").unread == [(3, "prod, review")]
 
