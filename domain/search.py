@@ -186,6 +186,8 @@ class SearchIndex:
         length = sum(len(word.encode()) for word in words)
         is_name = (costs == WHOLE_IN_NAME).all(axis=0) & (self._strict.name_length[indexes] == length)
         is_id = (closeness == WHOLE) & (self._strict.id_length[indexes] == length)
+        if ids.pasted(text):  # a whole id names only itself, however alike another owner's model is spelled
+            is_name = is_id = np.zeros(len(indexes), bool)
         if "/" in text:
             closeness[[self._ids[index].lower().startswith(text) for index in indexes.tolist()]] = Matches.BEGINS_ID
         for place in np.flatnonzero(is_name | is_id).tolist():

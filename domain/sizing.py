@@ -196,12 +196,13 @@ def _no_plan(case: Case, cores: int) -> Finding:
     later = ((v, releases.support(v, kind)) for v in versions[versions.index(case.stack.library_version) + 1 :])
     first = next((version for version, support in later if support and support.sharding in ("tensor", "expert")), None)
     text = f"It needs {cores} cores, but {case.stack.library_label} has no plan for sharding its layers ({kind})."
-    return Finding("sharding", "no", text, "cannot be sharded", f"Transformers {first} adds one." if first else None)
+    advice = f"No release up to {versions[-1]} adds one, so only a model of its kind that fits on one core would run."
+    return Finding("sharding", "no", text, "cannot be sharded", f"Transformers {first} adds one." if first else advice)
 
 
 def _heads_do_not_divide(case: Case, counts: list[int], heads: int) -> Finding:
     choices = listing([str(count) for count in counts], "or")
     text = f"It needs {choices} cores, but tensor parallelism cannot split {plural(heads, 'key-value head')} that way."
     if case.support and case.support.sharding == "tensor" and not case.support.has_expert_plan:
-        return Finding("sharding", "no", text, "no core count works")
+        return Finding("sharding", "no", text, "no core count works", "A smaller model of its kind may split.")
     return Finding("sharding", "unknown", f"{text} Another way of sharding, such as by expert, may work.")

@@ -80,7 +80,7 @@ class Answer:
             return _HEADLINES[estimate.verdict] + (where if estimate.verdict == "likely" else "")
         if run.passed:
             if self.row.doubt:
-                return f"Ran{where}, but: {self.row.doubt}"
+                return f"Ran{where}, but in doubt: {self.row.doubt}"
             return f"Ran{where}, a {self.instance.name}" if self.instance else f"Ran{where}"
         if run.result != FAIL:
             return f"Did not pass: {run.result}"

@@ -27,7 +27,7 @@ ANSWER_SECONDS = 2.5
 SEARCH_RESULTS = 20
 _CACHED = 4_000
 _CACHED_SECONDS = 3600
-_FAILURE_SECONDS = 5
+_FAILURE_SECONDS = 1  # short, so that someone who asks again really does
 R = TypeVar("R")
 
 

@@ -21,7 +21,7 @@ templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-templates.filters.update(chip=bits.chip, model_name=bits.model_name, versions=bits.versions)
+templates.filters.update(chip=bits.chip, model_name=bits.model_name)
 
 
 @lru_cache(maxsize=32)

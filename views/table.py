@@ -24,7 +24,7 @@ def table_parts(state: State, listing: Listing) -> dict[str, str]:
     counted = ("summary", query.result, query.estimate, *results.values(), *estimates.values())
     page, outside = listing.matched[query.offset : query.offset + query.limit], listing.outside
     # The model that was named comes first, whether or not this view has it.
-    named = _named(listing)
+    named = listing.named
     is_guest = named is not None and named in outside[:1]
     if named is not None and not query.offset and (is_guest or not query.sort):
         page, outside = np.append(named, page[page != named]), outside[outside != named]
@@ -45,8 +45,8 @@ def table_parts(state: State, listing: Listing) -> dict[str, str]:
 def best_match(listing: Listing) -> dict[str, object]:
     """What Enter opens: the model that was named, never a look-alike. If it is not `sure`, the Hub may have that."""
     models, text = listing.estimator.catalog.models, ids.unwrap(listing.query.q).lower()
-    if (index := _named(listing)) is not None:
-        named = models[index]
+    if listing.named is not None:
+        named = models[listing.named]
         is_literal = listing.exact is not None or named.key.rpartition("/")[2] == text
         return {"model": named.id, "sure": is_literal or not ids.is_valid(text)}
     if pasted := ids.pasted(listing.query.q):
@@ -68,11 +68,6 @@ def hub_parts(found: HubMatches) -> dict[str, object]:
         "best": found.exact and found.exact.model.id,
         "pending": found.pending,
     }
-
-
-def _named(listing: Listing) -> int | None:
-    """A whole id names only itself, however alike another owner's model is spelled."""
-    return listing.exact if ids.pasted(listing.query.q) else listing.named
 
 
 def _notice(state: State, listing: Listing, is_guest: bool) -> str:

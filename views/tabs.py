@@ -5,13 +5,15 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from markupsafe import escape
+
 from domain.errors import BadInput, unknown_value
 from domain.stacks import Stack
 from filters import Query, bounded, select
 from service.lookup import is_stopgap
 from service.store import State
 from views import compare, frame, links, overview
-from views.bits import Choice
+from views.bits import Choice, versions
 from views.kept import Kept
 from views.rendering import macros
 from views.table import best_match, table_parts
@@ -97,7 +99,7 @@ def _stack_parts(visit: Visit, tab: Tab) -> dict[str, str]:
         parts["news"] = frame.newer_sweep(stacks, newest)
     if tab.has_pickers:
         parts["pickers"] = Kept(estimator)(("pickers", stack), frame.pickers, stacks, stack)
-        parts["stack"] = macros("bits").text(stacks.brief(stack, stacks.default))
+        parts["stack"] = escape(versions(stacks.brief(stack, stacks.default)))
     return parts
 
 

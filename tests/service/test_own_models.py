@@ -179,7 +179,7 @@ def test_a_clean_pass_is_preferred_and_one_in_doubt_is_named(hub, run):
     rows = [row("a/b", stack=OLD), row("a/b", stack=MID, cpu_match="N"), row("a/b", cpu_match="N")]
     hub.files = {"data/a.parquet": parquet(rows)}
     out = run("check", "a/b")[1]
-    assert "Ran on 1 core, but: output differed from CPU" in out and "1 of 1 (in doubt: a/b)" in out
+    assert "Ran on 1 core, but in doubt: output differed from CPU" in out and "1 of 1 (in doubt: a/b)" in out
     assert f"pass with no doubt on {OLD.id}" in out
     report = json.loads(run("check", "a/b", "--json")[1])
     assert (report["stacks"][0]["stack"], report["in_doubt"]) == (OLD.id, {NEW.id: ["a/b"], MID.id: ["a/b"]})

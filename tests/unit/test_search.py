@@ -200,3 +200,8 @@ def test_what_was_named_comes_first_in_a_ranking_too(view, text, expected):
 
 def test_a_name_is_found_outside_the_view():
     assert listed("Fox-R1", "selected") == (["d/Fox-R1-Distill"], "d/Fox-R1")
+
+
+def test_a_whole_id_names_no_other_owners_model():
+    world = estimator([row("s/Elk3-8B-Big")])
+    assert select(world, Query(q="Elk/Elk3-8B")).named is None
