@@ -11,6 +11,7 @@ from domain.estimate import Estimate, Estimator
 from domain.facts import ModelFacts
 from domain.failures import Failure, failure_of
 from domain.results import EXCLUDED, FAIL, PASS, UNTESTED, Run, doubt_about
+from domain.scope import limit_in_exclusion
 from domain.stacks import Stack
 from domain.words import plural, shorten
 
@@ -109,7 +110,10 @@ class Row:
             return self.doubt
         if self.recorded:
             why = self.recorded.text("exclusion") or "no reason recorded"
-            return f"{self.estimate.basis} · not run: {why}" if self.status.is_estimate else why
+            named = limit_in_exclusion(why)
+            # The sweep gives one reason, which may not be the one that matters.
+            says_more = self.estimate.verdict != "unknown" and not (named and named.label in self.estimate.basis)
+            return f"{self.estimate.basis} · not run: {why}" if says_more else why
         cores = self.estimate.size.cores
         return f"{self.estimate.basis} · about {plural(cores, 'core')}" if cores else self.estimate.basis
 

@@ -196,8 +196,12 @@ def _no_plan(case: Case, cores: int) -> Finding:
     later = ((v, releases.support(v, kind)) for v in versions[versions.index(case.stack.library_version) + 1 :])
     first = next((version for version, support in later if support and support.sharding in ("tensor", "expert")), None)
     text = f"It needs {cores} cores, but {case.stack.library_label} has no plan for sharding its layers ({kind})."
-    advice = f"No release up to {versions[-1]} adds one, so only a model of its kind that fits on one core would run."
-    return Finding("sharding", "no", text, "cannot be sharded", f"Transformers {first} adds one." if first else advice)
+    advice = (
+        f"No release up to {versions[-1]} can shard it, so only a model of its kind that fits on one core would run."
+    )
+    return Finding(
+        "sharding", "no", text, "cannot be sharded", f"Transformers {first} can shard it." if first else advice
+    )
 
 
 def _heads_do_not_divide(case: Case, counts: list[int], heads: int) -> Finding:

@@ -1,6 +1,8 @@
 """What stands around every tab: the date, the banners and the stack pickers."""
 
 import time
+from datetime import datetime
+from functools import lru_cache
 
 from markupsafe import Markup
 
@@ -20,16 +22,21 @@ def freshness(state: State, stack: Stack | None) -> tuple[str, str]:
     """The date of the results, and how lately that was checked."""
     if not (state.loaded and state.estimator and stack):
         return "", ""
-    date = day(state.estimator.catalog.tested_until(stack))
+    date = state.estimator.catalog.tested_until(stack)
     if state.is_invented:
-        return Markup("<span>Invented results of </span>{}").format(date), ""
+        return _dated("Invented results", date), ""
     now, ranked_at = time.time(), state.rankings_at
     details = (
         "from local files" if state.source == "local" else f"checked {age(now - state.loaded.checked_at)} ago",
         f"rankings {age(now - ranked_at)} old" if ranked_at else "no Hub rankings yet",
         *(["refreshing…"] if state.refreshing else []),
     )
-    return Markup("<span>Results of </span>{}").format(date), "".join(f" · {d}" for d in details)
+    return _dated("Results", date), "".join(f" · {d}" for d in details)
+
+
+@lru_cache(maxsize=64)
+def _dated(subject: str, date: datetime | None) -> Markup:
+    return Markup("<span>{} of </span>{}").format(subject, day(date))
 
 
 def banners(state: State) -> Markup:

@@ -6,6 +6,7 @@ from domain import hardware
 from domain.estimate import Estimator, Learned
 from domain.facts import facts_from_json, kv_heads_from_config
 from domain.leads import leads_for
+from domain.rows import Row
 from tests.support.dataset import NEW, estimator, model, row
 
 EARLY, LATE, FUTURE = (NEW._replace(library_version=version) for version in ("5.22.2", "5.24.0", "99.0.0"))
@@ -61,7 +62,7 @@ def test_a_pass_on_a_later_release_does_not_outrank_what_an_earlier_one_lacks():
     found = Judged(model("x/m", "gptj", 15), rows=rows, stack=EARLY)
     assert (found.verdict, found.estimate.advice, found.leads[0].stack) == (
         "unlikely",
-        "Transformers 5.24.0 adds one.",
+        "Transformers 5.24.0 can shard it.",
         LATE,
     )
 
@@ -268,3 +269,13 @@ def test_the_licence_and_chat_template_are_kept():
 )
 def test_head_counts_under_their_many_names(config, heads):
     assert kv_heads_from_config(config) == heads
+
+
+@pytest.mark.parametrize(
+    ("exclusion", "reason"),
+    [("weights do not fit", "weights do not fit"), ("needs remote code", "too large · not run: needs remote code")],
+)
+def test_an_excluded_row_says_why_and_what_else_stands_in_the_way(exclusion, reason):
+    world = estimator([row("x/m", "EXCLUDED", LATE, exclusion=exclusion)], [model("x/m", billions=685)])
+    shown = Row(world, world.model("x/m"), LATE)
+    assert (shown.status.word, shown.reason) == ("Excluded", reason)

@@ -1,13 +1,14 @@
 // Everything outside the panel: the server sends named parts, and only those that changed are replaced.
 
 import { markRow } from "./detail.js";
-import { adopt, all, announce, byId, fill } from "./dom.js";
+import { adopt, afterPaint, all, announce, byId, fill } from "./dom.js";
 import { forgetHub, searchHubSoon } from "./hub.js";
 import { channel, STALE } from "./net.js";
 import { first } from "./settings.js";
 import * as url from "./url.js";
 
 const DIM_MS = 500;
+const SHORT_WINDOW_PX = 1000; // the 22 rows that .drawing leaves reach past it
 const pages = channel();
 const parts = all("[data-part]");
 /** @type {number | undefined} */
@@ -49,6 +50,7 @@ async function load(query) {
   byId("app").classList.remove("behind");
   if (reply?.parts) {
     page = reply;
+    if (moved) drawVisibleRowsFirst();
     for (const part of parts) fill(part, reply.parts[part.dataset.part ?? ""] ?? "");
     if (byId("app").dataset.show !== reply.show) byId("app").dataset.show = reply.show;
     if (moved) announce(byId("count")?.textContent ?? "");
@@ -61,6 +63,13 @@ async function load(query) {
     /** @type {HTMLOptionElement} */ (option).selected = true;
   }
   return Boolean(reply?.parts);
+}
+
+// Rows below the window are more than half of the layout, so they follow a frame later.
+function drawVisibleRowsFirst() {
+  if (scrollY > 0 || innerHeight > SHORT_WINDOW_PX || url.embedded) return;
+  byId("table").classList.add("drawing");
+  afterPaint().then(() => byId("table").classList.remove("drawing"));
 }
 
 /** Whether the last request was refused or lost, so that the page does not match the URL. */
