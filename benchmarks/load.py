@@ -7,6 +7,7 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
+from itertools import cycle
 from multiprocessing import get_context
 from statistics import quantiles
 from urllib.parse import urlencode
@@ -15,8 +16,8 @@ USERS = 50
 SECONDS = 10
 
 
-def search_ours(connection, text):
-    connection.request("GET", f"/ui/page?{urlencode({'q': text})}", headers={"Accept-Encoding": "gzip"})
+def search_ours(connection, text, **more):
+    connection.request("GET", f"/ui/page?{urlencode({'q': text} | more)}", headers={"Accept-Encoding": "gzip"})
     reply = connection.getresponse()
     body = reply.read()
     return reply.status == 200 and b'"show":"models"' in gzip.decompress(body)
@@ -54,13 +55,13 @@ def throughput(port, search, queries):
 
 
 def keystroke_p95(port, queries, pause=0.01, seconds=4):
-    """In milliseconds, for one visitor who types."""
+    """In milliseconds, for one visitor who types, in each view by turns."""
     connection, samples, start = HTTPConnection("127.0.0.1", port, timeout=120), [], time.perf_counter()
-    for text in queries:
+    for text, view in zip(queries, cycle(("selected", "trending", "all"))):
         began = time.perf_counter()
         if began - start > seconds and len(samples) > 20:
             break
-        assert search_ours(connection, text)
+        assert search_ours(connection, text, view=view)
         samples.append(1000 * (time.perf_counter() - began))
         time.sleep(pause)
     connection.close()

@@ -98,7 +98,7 @@ class Row:
     def status(self) -> Status:
         """An exclusion gives way only to an estimate that has evidence."""
         if self.estimate is None or (self.recorded and self.estimate.verdict in ("out_of_scope", "unknown")):
-            return status_of(self.recorded)
+            return IN_DOUBT if self.doubt else status_of_result(self.model.result_on(self.stack))
         return ESTIMATED[self.estimate.verdict]
 
     @property

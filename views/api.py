@@ -14,7 +14,7 @@ from service import export, reports
 from service.lookup import Lookup
 from views import links, schemas
 from views.badge import badge
-from views.waiting import BULK, PAGES, answer_for, by_cost
+from views.waiting import BULK, REPORTS, answer_for, by_cost
 
 PREFIX = "/api/v1"
 _PARAMETERS = {*PARAMETERS, "model", "adapted", "starter", "from", "to"}
@@ -80,7 +80,7 @@ def api_routes(lookup: Lookup) -> APIRouter:
         state = store.state
         catalog = state.require().catalog
         pair = reports.stacks_to_compare(catalog, params.source, params.to, params.query().stack)
-        return await PAGES.run(lambda: _json(schemas.StackChanges.of(state, reports.comparison(catalog, *pair))))
+        return await REPORTS.run(lambda: _json(schemas.StackChanges.of(state, reports.comparison(catalog, *pair))))
 
     @routes.get("/models.csv", response_class=_Csv)
     async def models_csv(params: Annotated[schemas.ViewParams, FromUrl()]) -> Response:

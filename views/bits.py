@@ -1,8 +1,9 @@
 """Small pieces of HTML that go inside sentences. Markup escapes whatever is put into it."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from domain.rows import Status
 from domain.stacks import DEFAULT_LIBRARY, Stack, library_name
@@ -56,6 +57,7 @@ def strong(text: str) -> Markup:
     return Markup("<strong>{}</strong>").format(text)
 
 
+@lru_cache(maxsize=64)
 def chip(status: Status) -> Markup:
     if status.is_estimate:
         html = '<span class="chip guess {0.tone}"><span class="unseen">Estimate: </span>{0.symbol} {0.word}</span>'
@@ -71,4 +73,4 @@ def versions(stack_name: str) -> str:
 
 def model_name(model_id: str) -> Markup:
     owner, slash, name = model_id.rpartition("/")
-    return Markup('<span class="owner">{}</span><span>{}</span>').format(owner + slash, name)
+    return Markup(f'<span class="owner">{escape(owner + slash)}</span><span>{escape(name)}</span>')

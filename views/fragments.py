@@ -28,7 +28,7 @@ from views.highlight import highlight
 from views.posts import begin_list
 from views.table import hub_parts
 from views.uploads import read_upload
-from views.waiting import BULK, LISTS, PAGES, answer_for, by_cost, off_the_pool
+from views.waiting import BULK, LISTS, REPORTS, answer_for, by_cost, off_the_pool
 
 _GZIP = 16 + zlib.MAX_WBITS
 
@@ -39,7 +39,7 @@ async def page_reply(state: State, params: Mapping[str, str]) -> dict[str, Any]:
         query = Query.parse(params)
     except BadInput:
         return build()  # which says what is wrong
-    return await (PAGES.run(build) if params.get("tab") else by_cost(query, build))
+    return await (REPORTS.run(build) if params.get("tab") else by_cost(query, build))
 
 
 async def detail_reply(
@@ -99,7 +99,7 @@ def fragment_routes(lookup: Lookup) -> APIRouter:
         offer = (await answer_for(lookup, params.get("model", ""), _choice(params))).offer
         if offer is None or offer.recipe.script is None:
             raise NotFound("There is no script for this model.")
-        html = await PAGES.run(partial(highlight, offer.recipe.script))
+        html = await REPORTS.run(partial(highlight, offer.recipe.script))
         return JSONResponse({"html": html, "run.py": offer.recipe.script, "all": offer.recipe.everything})
 
     @routes.get("/hub")

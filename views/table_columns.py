@@ -5,7 +5,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from domain.columns import COLUMNS, Shown
 from domain.rows import Row, Status
@@ -81,7 +81,7 @@ def _row(row: Row, ranked: bool) -> str:
 
 
 def _cell(name: str, content: str) -> Markup:
-    return Markup('<td class="{}">{}</td>').format(name, content)
+    return Markup(f'<td class="{name}">{escape(content)}</td>')  # Markup.format would double the cost of a row
 
 
 def _name(model_id: str, href: str) -> Markup:

@@ -19,7 +19,7 @@ from filters import Query, select
 from service import reports
 from service.lookup import Lookup
 from views import posts, schemas
-from views.waiting import PAGES, answer_for, by_cost
+from views.waiting import REPORTS, answer_for, by_cost
 
 P = ParamSpec("P")
 _NARROWING = ("task", *FILTERS)
@@ -87,7 +87,7 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
         state = store.state
         catalog = state.require().catalog
         pair = reports.stacks_to_compare(catalog, from_stack, to_stack, StackChoice())
-        return await PAGES.run(
+        return await REPORTS.run(
             lambda: schemas.StackChanges.of(state, reports.comparison(catalog, *pair)).model_dump_json()
         )
 

@@ -47,7 +47,9 @@ class Lane:
 
 # Python threads share one core, so more at once would finish no sooner, and would only slow the event loop.
 PAGES = Lane(1, 256)
-"""One screen of rows or one report, which is quick once it is cached."""
+"""One screen of rows. Nothing slower may queue ahead of a keystroke."""
+REPORTS = Lane(1, 64)
+"""A report on a whole stack, or a script to colour."""
 BULK = Lane(1, 8)
 """Uploads and downloads."""
 LISTS = Lane(2, 8)
