@@ -31,7 +31,7 @@ class Change(NamedTuple):
             if run is None:
                 return "Not in that sweep."
             if not run.ran:
-                return f"Excluded: {run.text('exclusion') or 'no reason recorded'}"
+                return f"Excluded: {run.why_excluded}"
         if self.failure:
             return self.failure.line
         now, earlier = (doubt_about(run) if run else None for run in (self.after, self.before))

@@ -31,3 +31,7 @@ class Busy(Refusal):
 
 def unknown_value(name: str, value: str, known: Iterable[str]) -> BadInput:
     return BadInput(f"Unknown {name} “{value}”. Known: {', '.join(dict.fromkeys(known)) or 'none'}.")
+
+
+def over_limit(what: str, most_bytes: int) -> TooLarge:
+    return TooLarge(f"The {what} is larger than the limit of {most_bytes / 1e6:g} MB.")

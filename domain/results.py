@@ -56,6 +56,10 @@ class Run:
         return None if value is None or value == "" else str(value)
 
     @property
+    def why_excluded(self) -> str:
+        return self.text("exclusion") or "no reason recorded"
+
+    @property
     def script(self) -> str | None:
         return self.text("run_py")
 

@@ -109,7 +109,7 @@ class Row:
         if self.estimate is None:
             return self.doubt
         if self.recorded:
-            why = self.recorded.text("exclusion") or "no reason recorded"
+            why = self.recorded.why_excluded
             named = limit_in_exclusion(why)
             # The sweep gives one reason, which may not be the one that matters.
             says_more = self.estimate.verdict != "unknown" and not (named and named.label in self.estimate.basis)

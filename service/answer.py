@@ -94,7 +94,7 @@ class Answer:
         if row.run:
             return f"Recorded {day(row.run.tested_at)}, using {stack}."
         if row.recorded:
-            why = (row.recorded.text("exclusion") or "no reason recorded").rstrip(".")
+            why = row.recorded.why_excluded.rstrip(".")
             return f"Excluded from the sweep of {stack}: {why}."
         return f"Not tested on {stack}."
 

@@ -12,7 +12,7 @@ from starlette.responses import HTMLResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from domain import limits
-from domain.errors import Busy
+from domain.errors import Busy, over_limit
 from domain.query import STACK_PARAMETERS
 from domain.results import EXCLUDED, FAIL, PASS
 from domain.rows import ESTIMATED, status_of_result
@@ -21,7 +21,7 @@ from views import assets, links, tabs
 from views.bits import link
 from views.fragments import detail_reply, page_reply
 from views.rendering import macros, templates
-from views.uploads import UPLOADS, too_large
+from views.uploads import UPLOADS
 
 TITLE = "Does it run on Trainium?"
 DESCRIPTION = "Find a Hugging Face model, see whether it runs on AWS Trainium, and copy the commands that run it."
@@ -82,7 +82,9 @@ def _document(params: dict[str, str], page: dict[str, Any], detail: dict[str, An
         "parameters": links.PAGE_PARAMETERS,
         "stack": STACK_PARAMETERS,
         "sections": [name for tab in tabs.ALL for name in tab.sections],
-        "limits": {form: {"bytes": most, "message": too_large(form)} for form, (_, most) in UPLOADS.items()},
+        "limits": {
+            form: {"bytes": most, "message": str(over_limit(what, most))} for form, (what, most) in UPLOADS.items()
+        },
     }
     key = [*map(status_of_result, (PASS, FAIL, EXCLUDED)), ESTIMATED["likely"]]
     return templates.get_template("shell.html").render(

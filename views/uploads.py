@@ -3,7 +3,7 @@
 from starlette.requests import ClientDisconnect, Request
 
 from domain import limits
-from domain.errors import BadInput, TooLarge
+from domain.errors import BadInput, over_limit
 from views.waiting import BULK
 
 UPLOADS = {
@@ -14,24 +14,19 @@ UPLOADS = {
 """By route: what the body is called, and its most bytes."""
 
 
-def too_large(route: str) -> str:
-    what, most = UPLOADS[route]
-    return f"The {what} is larger than the limit of {most / 1e6:g} MB."
-
-
 async def read_upload(request: Request, route: str) -> bytes:
     what, most = UPLOADS[route]
     if request.headers.get("content-type", "").lower().startswith("multipart/"):
         raise BadInput(f"Send the {what} itself as the body, not a form. With curl, use --data-binary @FILE.")
     if int(request.headers.get("content-length", 0)) > most:
-        raise TooLarge(too_large(route))
+        raise over_limit(what, most)
     BULK.admit()  # before megabytes are taken in for nothing
     content = bytearray()
     try:
         async for chunk in request.stream():
             content += chunk
             if len(content) > most:
-                raise TooLarge(too_large(route))
+                raise over_limit(what, most)
     except ClientDisconnect:
         raise BadInput(f"The {what} was cut short. Send it again.") from None
     return bytes(content)

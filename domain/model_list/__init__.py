@@ -5,7 +5,7 @@ takes them and accounts for everything else.
 """
 
 from domain import limits
-from domain.errors import TooLarge
+from domain.errors import over_limit
 from domain.model_list import plain, records, workbook
 from domain.model_list.cells import Document, IsKnown, Judge
 from domain.model_list.pick import pick
@@ -17,7 +17,7 @@ __all__ = ["IsKnown", "ModelList", "Unread", "distinct", "read_list", "refuse_la
 
 def refuse_large(size: int) -> None:
     if size > limits.LIST_BYTES:
-        raise TooLarge("The list is larger than the limit of 1 MB.")
+        raise over_limit("list", limits.LIST_BYTES)
 
 
 def read_list(content: bytes, is_known: IsKnown) -> ModelList:

@@ -13,7 +13,7 @@ from pathlib import Path
 from types import FrameType
 from typing import BinaryIO, TextIO
 
-from domain.errors import BadInput, TooLarge
+from domain.errors import BadInput, over_limit
 
 INTERRUPTED, PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
@@ -131,7 +131,7 @@ def read_file(name: str, most: int, what: str) -> bytes:
     with opened(name) as file:
         content = file.read(most + 1)
     if len(content) > most:
-        raise TooLarge(f"The {what} is larger than the limit of {most / 1e6:g} MB.")
+        raise over_limit(what, most)
     return content
 
 
