@@ -26,7 +26,12 @@ from views.parameters import ScriptParams as ScriptParams
 from views.parameters import StackParams as StackParams
 from views.parameters import ViewParams as ViewParams
 
-_ROW_FIELDS: dict[str, Any] = {c.name: (c.kind, Field(description=c.description)) for c in COLUMNS.values()}
+_FIRST_RELEASE_COLUMNS = 10
+"""Programs build rows from these alone, so every later column has a default."""
+_ROW_FIELDS: dict[str, Any] = {
+    column.name: (column.kind, Field(... if place < _FIRST_RELEASE_COLUMNS else None, description=column.description))
+    for place, column in enumerate(COLUMNS.values())
+}
 
 
 class Error(BaseModel):
@@ -91,6 +96,8 @@ class StackList(Sourced):
 
 
 class ModelRow(create_model("Row", **_ROW_FIELDS)):  # type: ignore[misc]
+    model_config = ConfigDict(json_schema_serialization_defaults_required=True)  # an answer always has them
+
     if TYPE_CHECKING:  # the first release's fields, for programs that are type-checked against them
         model_id: str
         result: str

@@ -1,39 +1,11 @@
-"""What programs can rely on, as lines of text. After a release, run this module to add its lines to the pinned ones."""
+"""The routes, fields, columns, tools and flags, as lines of text. Run in a released checkout, it pins them."""
 
 import argparse
 import tempfile
 
-import griffe
-
 import cli
-from tests.support.server import ROOT, Server, environment
-
-PINNED = ROOT / "tests/released"
-_MODULES = ("cli", "app", "views", "service", "filters", "data_loader", "hub", "settings", "domain")
-
-
-def modules():
-    loader = griffe.GriffeLoader(search_paths=[ROOT], allow_inspection=False)
-    for name in _MODULES:
-        loader.load(name, try_relative_path=False)
-    return loader.modules_collection
-
-
-def parameters_of(function):
-    """Such as `self`, `limit=` (optional) and `*wait=` (by keyword only)."""
-    return [
-        f"{'*' if p.kind.name == 'keyword_only' else ''}{p.name}{'' if p.required else '='}"
-        for p in function.parameters
-    ]
-
-
-def python_names(parent):
-    for name, member in parent.members.items():
-        if member.is_alias or (name.startswith("_") and name not in ("__init__", "__call__")):
-            continue
-        yield " ".join([member.path, *(parameters_of(member) if member.is_function else [])])
-        if member.is_module or member.is_class:
-            yield from python_names(member)
+from tests.support.python_names import pin
+from tests.support.server import Server, environment
 
 
 def web_names(server):
@@ -59,13 +31,6 @@ def command_names():
         yield from (f"command {name} {flag}" for action in command._actions for flag in action.option_strings)
 
 
-def _pin(name, lines):
-    path = PINNED / name
-    held = path.read_text().splitlines() if path.exists() else []
-    path.write_text("".join(f"{line}\n" for line in sorted({*held, *lines})))
-
-
 if __name__ == "__main__":
-    _pin("python.txt", python_names(modules()))
     with tempfile.TemporaryDirectory() as home, Server(environment(home), "--sample") as app:
-        _pin("web-and-command.txt", [*web_names(app.settled()), *command_names()])
+        pin("web-and-command.txt", [*web_names(app.settled()), *command_names()])
