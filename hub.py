@@ -11,7 +11,7 @@ import math
 import re
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
@@ -62,6 +62,26 @@ class Missing(HubError):
     """The Hub answered that there is no such thing, or none that we may see."""
 
 
+class _Forbidden(HubError):
+    """The Hub itself, not a proxy on the way, says that we may not read this."""
+
+
+class _Token:
+    """The user's token, unless it is known to be of no use. With a bad one, the Hub refuses even what is public."""
+
+    def __init__(self) -> None:
+        self.is_bad = False
+
+    def header(self) -> dict[str, str]:
+        try:
+            token = None if self.is_bad else get_token_to_send(None)
+        except (OSError, ValueError):  # its file cannot be read
+            token, self.is_bad = None, True
+        if token and not re.fullmatch(r"[!-~]+", token):  # the client would put it into an error
+            token, self.is_bad = None, True
+        return {"authorization": f"Bearer {token}"} if token else {}
+
+
 class RemoteFile(NamedTuple):
     path: str
     size: int
@@ -90,13 +110,26 @@ class Hub:
         """With `private`, look-ups also find the private models that the token may see. Never use it for visitors."""
         self._silence = silence
         self._private = private
+        self._token = _Token()
         self._sent_token = False
         self._limited_until = 0.0
         self._deadline = math.inf
 
     def public(self) -> "Hub":
         """A Hub that shows no private model, for whatever is saved or shared."""
-        return Hub(self._silence) if self._private else self
+        if not self._private:
+            return self
+        public = Hub(self._silence)
+        public._token = self._token
+        return public
+
+    @property
+    def token_is_bad(self) -> bool:
+        """If so, calls go on without it."""
+        return self._token.is_bad
+
+    def try_token_again(self) -> None:
+        self._token.is_bad = False
 
     @contextmanager
     def within(self, seconds: float) -> Iterator[None]:
@@ -176,7 +209,7 @@ class Hub:
         try:
             content, _ = self._get(hf_hub_url(model_id, "config.json"), None, _JSON_BYTES)
             return kv_heads_from_config(json.loads(content))
-        except (Missing, ValueError, RecursionError):
+        except (Missing, _Forbidden, ValueError, RecursionError):
             return None
 
     def cache_folders(self) -> tuple[str, ...]:
@@ -221,12 +254,25 @@ class Hub:
 
     def _get(self, url: str, params: Mapping[str, Any] | None, most_bytes: int) -> tuple[bytes, str | None]:
         """The body, and the address of the next page."""
+        reply, content = self._call(url, params, most_bytes, self._token.header)
+        if reply.status_code in (401, 403) and "authorization" in reply.request.headers:
+            with_token = reply
+            reply, content = self._call(url, params, most_bytes, dict)
+            # A missing repository can be a 401 too, but the same one with or without a token.
+            if with_token.status_code == 401 and _verdict(with_token) != _verdict(reply):
+                self._token.is_bad = True
+        self._check(reply)
+        return content, reply.links.get("next", {}).get("url")
+
+    def _call(
+        self, url: str, params: Mapping[str, Any] | None, most_bytes: int, credentials: Callable[[], dict[str, str]]
+    ) -> tuple[httpx2.Response, bytes]:
         if seconds := self.rate_limited_for:
             raise _rate_limited(seconds)
         if time.monotonic() >= self._deadline:
             raise Unreachable("the Hub did not answer in time")
         try:
-            reply, content = _Call(url, params, most_bytes, self._silence).answer(self._deadline)
+            reply, content = _Call(url, params, most_bytes, self._silence, credentials).answer(self._deadline)
         except errors.OfflineModeIsEnabled:
             raise Unreachable("offline mode is on (HF_HUB_OFFLINE)") from None
         except httpx2.TimeoutException:
@@ -236,8 +282,7 @@ class Hub:
             raise Unreachable("the Hub could not be reached") from None
         if "authorization" in [*reply.history, reply][0].request.headers:
             self._sent_token = True
-        self._check(reply)
-        return content, reply.links.get("next", {}).get("url")
+        return reply, content
 
     def _check(self, reply: httpx2.Response) -> None:
         if reply.status_code == 429:
@@ -252,14 +297,23 @@ class Hub:
             raise Missing("the Hub has no such public repository or file") from None
         except errors.HfHubHTTPError:
             pass
-        raise HubError(f"the Hub answered with HTTP {reply.status_code}")
+        is_forbidden = reply.status_code == 403 and "X-Error-Message" in reply.headers
+        raise (_Forbidden if is_forbidden else HubError)(f"the Hub answered with HTTP {reply.status_code}")
 
 
 class _Call:
     """One GET, on a thread of its own: the client's timeouts count only silence, and a drip is never silent."""
 
-    def __init__(self, url: str, params: Mapping[str, Any] | None, most_bytes: int, silence: float) -> None:
+    def __init__(
+        self,
+        url: str,
+        params: Mapping[str, Any] | None,
+        most_bytes: int,
+        silence: float,
+        credentials: Callable[[], dict[str, str]],
+    ) -> None:
         self._silence = silence
+        self._credentials = credentials  # called within the deadline, since getting a token may renew it
         self._content = bytearray()
         self._connection: Any = None
         self._given_up = False
@@ -279,8 +333,10 @@ class _Call:
 
     def _run(self, url: str, params: Mapping[str, Any] | None, most_bytes: int) -> None:
         try:
+            # The client's build_hf_headers makes a request of its own, which has no deadline.
+            headers = {"user-agent": f"trainium-support; hf_hub/{client_version}"} | self._credentials()
             with get_session().stream(
-                "GET", url, params=params, headers=_headers(), timeout=self._silence, extensions={"trace": self._trace}
+                "GET", url, params=params, headers=headers, timeout=self._silence, extensions={"trace": self._trace}
             ) as reply:
                 self._connection = reply.extensions.get("network_stream")
                 if reply.is_success:  # an error's status and headers say all that is needed
@@ -312,12 +368,8 @@ def parse_json(content: bytes) -> Any:
     return value
 
 
-def _headers() -> dict[str, str]:
-    # The client's build_hf_headers makes a request of its own, which has no deadline.
-    headers = {"user-agent": f"trainium-support; hf_hub/{client_version}"}
-    if token := get_token_to_send(None):
-        headers["authorization"] = f"Bearer {token}"
-    return headers
+def _verdict(reply: httpx2.Response) -> tuple[int, str | None]:
+    return reply.status_code, reply.headers.get("X-Error-Message")
 
 
 def _asked_wait(headers: httpx2.Headers) -> float:

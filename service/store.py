@@ -27,6 +27,10 @@ Source = Literal["hub", "cache", "local", "sample"]
 FIRST_RETRY_SECONDS = 10.0
 _QUIET_SECONDS = 2.0
 _FIRST_STEP = "Looking for the newest results"
+_BAD_TOKEN = (
+    "The Hugging Face token has expired or is not valid, so the Hub is asked without it and shows only what is public. "
+    "Set HF_TOKEN to a new token, or unset it and run “hf auth login”."
+)
 
 log = logging.getLogger(__name__)
 
@@ -42,10 +46,13 @@ class State:
     progress: str = _FIRST_STEP
     faults: Mapping[str, str] = field(default_factory=dict)
     """What went wrong in the last refresh, by topic."""
+    token_warning: str | None = None
+    """Not one of the faults: the data is fresh all the same, and trying again sooner would not help."""
 
     def require(self) -> Estimator:
         if self.estimator is None:
-            raise NotLoaded(f"The results are not loaded. {self.faults.get('results', 'They are on their way.')}")
+            why = self.faults.get("results", "They are on their way.")
+            raise NotLoaded(" ".join(filter(None, ["The results are not loaded.", why, self.token_warning])))
         return self.estimator
 
     @property
@@ -65,7 +72,8 @@ class State:
 
     @property
     def problems(self) -> list[str]:
-        return [*self.faults.values(), *(self.loaded.results.problems if self.loaded else [])]
+        in_files = self.loaded.results.problems if self.loaded else []
+        return [*filter(None, [self.token_warning]), *self.faults.values(), *in_files]
 
     @property
     def rankings_at(self) -> float | None:
@@ -147,6 +155,7 @@ class Store:
         if self.settings.sample:
             return
         self._update(refreshing=True, progress=_FIRST_STEP)
+        self._public_hub.try_token_again()  # its owner may have logged in anew
         faults: dict[str, str] = {}
         try:
             if self._refresh_results(faults) and self._loaded and rankings:
@@ -157,10 +166,14 @@ class Store:
         for topic, fault in faults.items():
             if self.state.faults.get(topic) != fault:
                 log.info("%s", fault)
+        token_warning = _BAD_TOKEN if self._public_hub.token_is_bad else None
+        if token_warning and not self.state.token_warning:
+            log.info("%s", token_warning)
         if self._loaded is None and self._sample_if_empty and not self.state.is_sample:
             self._show_sample()
         confirmed = self.state.source == "cache" and "results" not in faults
-        self._update(refreshing=False, faults=faults, source="hub" if confirmed else self.state.source)
+        source = "hub" if confirmed else self.state.source
+        self._update(refreshing=False, faults=faults, token_warning=token_warning, source=source)
 
     def _open(self) -> None:
         damaged = "The saved copy of the {} is damaged, and will be fetched again."

@@ -48,6 +48,8 @@ def banners(state: State) -> Markup:
     if state.loaded and state.faults and not state.is_sample:
         stale = state.faults.keys() & {"results", "rankings"} and strong("Some of this may be out of date.")
         found.append(frame.banner(words(stale, *state.faults.values(), "The app keeps trying.")))
+    if state.token_warning:
+        found.append(frame.banner(words(strong("For whoever runs this app:"), state.token_warning)))
     if state.loaded and state.loaded.stale:
         notices = (stale.notice for stale in state.loaded.stale)
         found.append(frame.banner(words(strong("Some results are out of date."), *notices)))

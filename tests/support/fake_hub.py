@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 from tests.support import dataset
 
 PAGE = 40
+EXPIRED, NO_GATED = "hf_expired", "hf_no_gated"  # tokens
 # What is sent at once. After it comes a byte at a time, without end.
 DRIPS = {
     "drip headers": b"HTTP/1.1 200 OK\r\nX-Slow: ",
@@ -26,6 +27,7 @@ class FakeHub:
         self.renamed = {"old-timer": "community/old-timer"}
         self.folders = [f"neuronxcc-{dataset.OLD_CC}", "neuronxcc-2.29.16866.0"]
         self.requests = []
+        self.tokens = []  # the one sent with each request, or None
         self.page = PAGE
         self.in_lfs = {"data/b.parquet", "data/next.parquet"}
         self.unlisted = set()  # files that the tree leaves out
@@ -59,9 +61,14 @@ class FakeHub:
         self._server.shutdown()
         self._server.server_close()
 
-    def reply(self, address):
+    def reply(self, address, token=None):
         """A fault's name, or (status, body, headers)."""
         self.requests.append(address)
+        self.tokens.append(token)
+        if token == EXPIRED:
+            return 401, b"", {"X-Error-Message": 'User Access Token "laptop" is expired'}
+        if token == NO_GATED and any(each.get("gated") and f"/{each['id']}" in address for each in self.models):
+            return 403, b"", {"X-Error-Message": "Please enable access to public gated repositories"}
         fault = next((fault for where, fault in self._faults.items() if re.search(where, address)), None)
         if fault == "stall":  # answers properly, once released
             self._released.wait(60)
@@ -150,7 +157,7 @@ class _Server(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        reply = self.server.hub.reply(self.path)
+        reply = self.server.hub.reply(self.path, self.headers.get("Authorization", "").removeprefix("Bearer ") or None)
         if reply == "drop":
             return
         if isinstance(reply, str) and reply in DRIPS:
