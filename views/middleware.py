@@ -1,11 +1,12 @@
 """What stands between the network and the routes."""
 
+import asyncio
 import hashlib
 import re
 from dataclasses import dataclass
 from urllib.parse import parse_qsl
 
-from anyio import to_thread
+from anyio import CancelScope, to_thread
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -56,6 +57,31 @@ def _refusal_of_body(headers: Headers) -> JSONResponse | None:
     if int(headers.get("content-length", 0)) > limits.REQUEST_BYTES:
         return JSONResponse({"detail": f"The request is larger than the limit of {limits.REQUEST_BYTES:,} bytes."}, 413)
     return None
+
+
+@dataclass
+class WhileConnected:
+    """Drops a request when its client leaves, so that it gives up its place in a lane and starts no more work."""
+
+    app: ASGIApp
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
+        body: asyncio.Queue[Message] = asyncio.Queue(1)  # so no more is taken in than the route asks for
+
+        async def listen() -> None:
+            while (message := await receive())["type"] != "http.disconnect":
+                await body.put(message)
+            request.cancel()
+
+        with CancelScope() as request:
+            listener = asyncio.create_task(listen())
+            try:
+                await self.app(scope, body.get, send)
+            finally:
+                listener.cancel()
+        return None
 
 
 @dataclass

@@ -14,7 +14,7 @@ from service.lookup import Lookup, is_stopgap
 from views.api import PREFIX, api_routes
 from views.assets import asset_routes
 from views.fragments import Keystrokes, fragment_routes
-from views.middleware import Conditional
+from views.middleware import Conditional, WhileConnected
 from views.posts import post_routes
 
 
@@ -44,6 +44,7 @@ def routes(lookup: Lookup) -> FastAPI:
         expose_headers=["ETag", "Content-Disposition", "Retry-After"],
     )
     app.add_middleware(Keystrokes, lookup=lookup)
+    app.add_middleware(WhileConnected)
     return app
 
 

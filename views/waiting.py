@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 from typing import TypeVar
 
-from anyio import CapacityLimiter, Semaphore, to_thread
+from anyio import CapacityLimiter, Semaphore, move_on_after, to_thread
 
 from domain.errors import Busy
 from domain.query import PAGE_SIZE, VIEWS, Query
@@ -17,10 +17,12 @@ from service.store import State
 R = TypeVar("R")
 _HUB_THREADS = CapacityLimiter(64)
 _SHORT_SEARCH = 64
+_PATIENCE_SECONDS = 5.0
+_BUSY = "The server is busy with other large requests. Try again in a few seconds."
 
 
 class Lane:
-    """Work takes turns here, off the event loop. Past a bound, a request is refused at once instead of queued."""
+    """Work takes turns here, off the event loop. A request is refused if too many wait, or it waits too long."""
 
     def __init__(self, at_once: int, most: int) -> None:
         self._turns = Semaphore(at_once)
@@ -28,15 +30,21 @@ class Lane:
 
     def admit(self) -> None:
         if self.room <= 0:
-            raise Busy("The server is busy with other large requests. Try again in a few seconds.")
+            raise Busy(_BUSY)
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
         self.admit()
         self.room -= 1
         try:
-            async with self._turns:
+            with move_on_after(_PATIENCE_SECONDS) as wait:
+                await self._turns.acquire()
+            if wait.cancelled_caught:
+                raise Busy(_BUSY)
+            try:
                 yield
+            finally:
+                self._turns.release()
         finally:
             self.room += 1
 
@@ -52,8 +60,8 @@ REPORTS = Lane(1, 64)
 """A report on a whole stack, or a script to colour."""
 BULK = Lane(1, 8)
 """Uploads and downloads."""
-LISTS = Lane(2, 8)
-"""Lists that are being looked up, which mostly wait on the Hub."""
+LISTS = Lane(4, 4)
+"""Lists that are being looked up. They mostly wait on the Hub, for longer than anybody should queue."""
 
 
 async def by_cost(query: Query, work: Callable[[], R]) -> R:
@@ -65,8 +73,11 @@ async def by_cost(query: Query, work: Callable[[], R]) -> R:
 
 
 async def off_the_pool(work: Callable[[], R]) -> R:
-    """On threads of their own: the shared pool would fill up while the Hub hangs."""
-    return await to_thread.run_sync(work, limiter=_HUB_THREADS, abandon_on_cancel=True)
+    """On threads of their own: the shared pool would fill up while the Hub hangs.
+
+    A thread cannot be stopped, so a request whose client has left keeps its place in its lane until `work` ends.
+    """
+    return await to_thread.run_sync(work, limiter=_HUB_THREADS)
 
 
 async def answer_for(
