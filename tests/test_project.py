@@ -1,11 +1,14 @@
 """The repository as a Space and as a wheel, and the direction of its imports."""
 
 import ast
+import os
 import re
 import subprocess
 import sys
 import tomllib
 import zipfile
+from functools import partial
+from importlib.metadata import Distribution
 
 from huggingface_hub import metadata_load
 from packaging.specifiers import SpecifierSet
@@ -16,6 +19,7 @@ from tests.support.server import ROOT, Server, environment
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
 # Top first: a layer may import only those after it.
 LAYERS = [
+    "_trainium_support.py",
     "cli.py",
     "app.py",
     "views",
@@ -75,7 +79,7 @@ def test_imports_point_down_the_layout():
                 assert not barred & set(imports_of(file)), file
 
 
-def test_the_wheel_serves_the_page_from_any_folder(tmp_path, home):
+def test_the_wheel_serves_the_page_among_the_users_own_modules_of_the_same_names(tmp_path, home):
     build = [sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", tmp_path]
     subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
     site = tmp_path / "site"
@@ -84,9 +88,22 @@ def test_the_wheel_serves_the_page_from_any_folder(tmp_path, home):
         # A file left out would be found in the checkout instead, and go unnoticed below.
         sources = {file.relative_to(ROOT).as_posix() for layer in LAYERS for file in files_of(layer)}
         assert sources <= set(wheel.namelist())
-    assert "trainium-support = cli:main" in next(site.glob("*.dist-info/entry_points.txt")).read_text()
+    run = partial(subprocess.run, capture_output=True, text=True, cwd=tmp_path, timeout=120)
     env = environment(home) | {"PYTHONPATH": str(site)}
-    with Server(env, "--sample", command=(sys.executable, "-m", "cli"), cwd=tmp_path) as server:
+    assert run([sys.executable, "-c", "import cli; print(cli.main.__code__)"], env=env).stdout.count(str(site)) == 1
+
+    [entry] = Distribution.at(next(site.glob("*.dist-info"))).entry_points
+    command = (sys.executable, "-c", f"import sys; from {entry.module} import {entry.attr} as main; sys.exit(main())")
+    theirs = tmp_path / "theirs"
+    for name in (layer.removesuffix(".py") for layer in LAYERS[1:]):
+        (theirs / name).mkdir(parents=True)
+        for file in (tmp_path / f"{name}.py", theirs / name / "__init__.py"):
+            file.write_text("raise SystemExit('The user’s own module was imported.')", "utf-8")
+    env["PYTHONPATH"] = os.pathsep.join([str(theirs), str(site)])
+    for words in (["check", "sample/Qwen3-8B"], ["export"]):
+        done = run([*command, *words, "--sample"], env=env)
+        assert (entry.name, done.returncode) == ("trainium-support", 0), done.stderr
+    with Server(env, "--sample", command=command, cwd=tmp_path) as server:
         script = re.search(r"ui/static/\w+/main\.js", server.settled().http.get("/").text)[0]
         assert "function start" in server.http.get(f"/{script}").text
         assert "sample/Qwen3-8B" in server.http.get("/ui/page").json()["parts"]["rows"]
