@@ -1,6 +1,5 @@
 """Wires the store to the views and serves them. This is what a Space runs."""
 
-import argparse
 import gc
 import logging
 import socket
@@ -13,7 +12,7 @@ import uvicorn
 from domain.errors import BadInput, Refusal
 from service.lookup import Lookup
 from service.store import Store
-from settings import Settings, add_server_options, add_source_options, settings_from
+from settings import Parser, Settings, add_server_options, add_source_options, settings_from
 from views.middleware import Front
 from views.routes import routes
 
@@ -74,7 +73,7 @@ def _bind(settings: Settings) -> socket.socket:
 
 
 def main(argv: list[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(description="Serve the Trainium model support page.")
+    parser = Parser(description="Serve the Trainium model support page.")
     add_server_options(parser)
     add_source_options(parser)
     try:

@@ -16,9 +16,9 @@ _COMMANDS = ("check", "script", "compare", "explain", "export")
 
 
 def build_parser() -> argparse.ArgumentParser:
-    from settings import add_server_options, add_source_options
+    from settings import Parser, add_server_options, add_source_options
 
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         prog="trainium-support", description="Does this Hugging Face model run on AWS Trainium, and how do I run it?"
     )
     commands = parser.add_subparsers(dest="command")

@@ -106,7 +106,7 @@ def read_frame(source: str | os.PathLike[str]) -> "pd.DataFrame":
     import pandas as pd  # takes a while to import, and the app has no need of it
 
     try:
-        results = load(local_sources(Path(source).expanduser())[0])
+        results = load(local_sources(Path(os.path.expanduser(source)))[0])  # noqa: PTH111 - Path raises for ~nobody
     except NoResults as error:
         raise NoResults(f"Cannot read {source}: {str(error).rstrip('.')}.") from None
     for problem in results.problems:
@@ -207,7 +207,13 @@ def read_parquet(content: bytes) -> pa.Table:
 
 def local_sources(path: Path) -> tuple[list[Source], list[Path]]:
     """What to read for one file, a folder of them, a checkout or a `save_to_disk` folder, and the files behind it."""
+    try:
+        return _sources_in(path)
+    except OSError as error:
+        raise NoResults(f"it cannot be opened ({error.strerror})") from None
 
+
+def _sources_in(path: Path) -> tuple[list[Source], list[Path]]:
     def name(file: Path) -> str:
         """Relative, because visitors see it, and valid text whatever bytes the file's name has."""
         return os.fsencode(file.name if file == path else file.relative_to(path).as_posix()).decode(errors="replace")

@@ -6,13 +6,14 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from domain import ids
 from domain.errors import BadInput
 
 DATASET = "aws-neuron/torch-neuronx-model-support"
 T = TypeVar("T")
+_GIVEN = "given to "
 
 
 @dataclass(frozen=True)
@@ -29,13 +30,39 @@ class Settings:
         """The folder or file that `data` names, if it is not a dataset id."""
         if self.data is None:
             return None
-        path = Path(self.data).expanduser()
+        # Path's own methods raise for an unknown ~user, and for a place that may not be looked into.
+        path = Path(os.path.expanduser(self.data))  # noqa: PTH111
         is_dataset_id = "/" in self.data and ids.is_valid(self.data) and path.suffix != ".parquet"
-        return None if is_dataset_id and not path.exists() else path
+        return None if is_dataset_id and not os.path.exists(path) else path  # noqa: PTH110
 
     @property
     def dataset(self) -> str:
         return self.data or DATASET
+
+
+class Parser(argparse.ArgumentParser):
+    """Notes every value of an option, where argparse keeps only the last, for `settings_from` to refuse a second."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.register("action", None, _Noted)
+
+
+class _Noted(argparse.Action):
+    def __call__(
+        self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, value: Any, flag: str | None = None
+    ) -> None:
+        setattr(namespace, self.dest, value)
+        if flag:  # a list for each parser, because a subcommand's values overwrite those before it
+            vars(namespace).setdefault(_GIVEN + parser.prog, []).append((self.option_strings[-1], value))
+
+
+def _refuse_repeats(options: argparse.Namespace) -> None:
+    first: dict[str, object] = {}
+    for flag, value in (pair for name, pairs in vars(options).items() if name.startswith(_GIVEN) for pair in pairs):
+        if first.setdefault(flag, value) != value:
+            hint = " To read several files, put them in one folder and give that." if flag == "--data" else ""
+            raise BadInput(f"{flag} was given twice, as “{first[flag]}” and “{value}”. Give it once.{hint}")
 
 
 def add_source_options(parser: argparse.ArgumentParser) -> None:
@@ -53,6 +80,7 @@ def add_server_options(parser: argparse.ArgumentParser) -> None:
 
 def settings_from(options: argparse.Namespace, environment: Mapping[str, str] = os.environ) -> Settings:
     """An option beats its variable, which beats Gradio's."""
+    _refuse_repeats(options)
 
     def read(name: str, parse: Callable[[str], T], expected: str, gradio: str = "") -> T | None:
         variable = f"TRAINIUM_SUPPORT_{name.upper()}"

@@ -1,9 +1,10 @@
-"""Rows as CSV, and the whole dataset as one Parquet file."""
+"""Rows as CSV, and the whole dataset as one Parquet or CSV file."""
 
 import csv
 import io
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import PurePath
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -11,6 +12,7 @@ import pyarrow as pa
 
 from data_loader import EXPORT_FORMAT, EXPORT_FORMAT_KEY, as_text
 from domain.catalog import Catalog
+from domain.errors import BadInput
 from service.store import State
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
@@ -21,7 +23,7 @@ _one_at_a_time = threading.Lock()
 def to_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(columns)
+    writer.writerow(map(_inert, columns))
     writer.writerows([_inert(row[column]) for column in columns] for row in rows)
     return text.getvalue()
 
@@ -34,6 +36,27 @@ def to_parquet(state: State) -> bytes:
         if catalog not in _exports:
             _exports[catalog] = _write(state.loaded.results.kept_rows(catalog))
         return _exports[catalog]
+
+
+def _dataset_csv(state: State) -> bytes:
+    """The rows and columns of `to_parquet`. Whatever is not a number is written as text, a list as JSON."""
+    catalog = state.require().catalog
+    assert state.loaded is not None
+    table = state.loaded.results.kept_rows(catalog)
+    for place, field in enumerate(table.schema):
+        if not (pa.types.is_integer(field.type) or pa.types.is_floating(field.type)):
+            table = table.set_column(place, field.name, as_text(table[place]))
+    rows = (row for batch in table.to_batches(512) for row in batch.to_pylist())
+    return to_csv(table.column_names, rows).encode()
+
+
+def writer_for(name: str) -> Callable[[State], bytes]:
+    """What makes the whole dataset into a file of that name. With no ending, as for a pipe, it is Parquet."""
+    writers = {".csv": _dataset_csv} | dict.fromkeys((".parquet", ".pq", ""), to_parquet)
+    ending = PurePath(name).suffix
+    if ending.lower() not in writers:
+        raise BadInput(f"Cannot write a {ending} file. Give a name that ends in .parquet or .csv.")
+    return writers[ending.lower()]
 
 
 def _write(table: pa.Table) -> bytes:

@@ -4,20 +4,23 @@ import argparse
 from pathlib import Path
 
 from domain.words import plural
-from service.export import to_parquet
+from service.export import writer_for
 from settings import Settings
 from views.terminal import console, shared
 
-HELP = "write the whole dataset as one Parquet file"
+HELP = "write the whole dataset as one Parquet or CSV file"
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("output", nargs="?", default="results.parquet", help="the file to write (results.parquet)")
+    parser.add_argument(
+        "output", nargs="?", default="results.parquet", help="a .parquet or .csv file (results.parquet)"
+    )
 
 
 def run(settings: Settings, options: argparse.Namespace) -> int:
+    write = writer_for(options.output)
     state, path = shared.open_store(settings, with_hub_facts=False).state, Path(options.output)
-    console.write_file(path, to_parquet(state))
+    console.write_file(path, write(state))
     tell = console.show if path.is_file() else console.say  # a pipe may be standard output itself
     tell(f"Wrote {plural(state.require().catalog.row_count, 'row')} to {path}.")
     return 0
