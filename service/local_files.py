@@ -2,7 +2,9 @@
 
 import json
 import math
+import pickle
 import re
+import zipfile
 from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +19,8 @@ _LARGEST_CARD = 200_000
 _LFS_POINTER = b"version https://git-lfs"
 _SHARD = re.compile(r"model-\d+-of-\d+\.safetensors")
 _INDEX = "model.safetensors.index.json"
+_OLD_TORCH_MAGIC = 0x1950A86A20F9469CFC6C
+_ITEM_BYTES = {"Double": 8, "Long": 8, "Float": 4, "Int": 4, "Half": 2, "BFloat16": 2, "Short": 2}
 
 
 class Unreadable(BadInput):
@@ -48,6 +52,8 @@ def start_of(file: Path, count: int) -> bytes:
 
 def json_in(file: Path) -> dict[str, Any]:
     content = start_of(file, _LARGEST_TEXT)
+    if not content:
+        raise Unreadable(f"{file.name} is empty. Copy or download it again.")
     try:
         found = json.loads(decode(content, "file"))
     except json.JSONDecodeError as error:
@@ -65,7 +71,7 @@ def card_in(folder: Path) -> dict[str, Any]:
         first, *lines = start_of(folder / "README.md", _LARGEST_CARD).decode("utf-8-sig", "replace").strip().split("\n")
         end = [line.rstrip() for line in lines].index("---")
         card = yaml.safe_load("\n".join(lines[:end])) if first.rstrip() == "---" else None
-    except (Unreadable, yaml.YAMLError, ValueError, RecursionError):
+    except Exception:  # for a value that does not suit its tag, PyYAML lets any kind of error through
         return {}
     return card if isinstance(card, dict) else {}
 
@@ -102,10 +108,39 @@ def _faults_of_bin(folder: Path, names: list[str]) -> list[str]:
     try:
         whole = "pytorch_model.bin" in names
         for file in [folder / "pytorch_model.bin"] if whole else _shards(folder / "pytorch_model.bin.index.json"):
-            start_of(file, len(_LFS_POINTER))
+            start = start_of(file, len(_LFS_POINTER))
+            # A zip's list of contents is at its end, so one that is cut short has none.
+            if not (zipfile.is_zipfile(file) if start.startswith(b"PK") else _is_whole_old_bin(file)):
+                state = "cut short or damaged" if start else "empty"
+                raise Unreadable(f"{file.name} is {state}. Copy or download it again.")
     except Unreadable as fault:
         return [str(fault)]
     return []
+
+
+def _is_whole_old_bin(file: Path) -> bool:
+    """Before 1.6, torch wrote five pickles, and then each storage as 8 bytes of length and its numbers."""
+    sizes: dict[str, int] = {}
+
+    class Inert(dict[Any, Any]):
+        def __init__(self, *_: object) -> None:
+            pass
+
+    class Reader(pickle.Unpickler):
+        def find_class(self, module: str, name: str) -> type:
+            """Nothing that the file names is imported or run."""
+            return type(name, (Inert,), {})
+
+        def persistent_load(self, storage: Any) -> None:
+            _, kind, key, _, count, *_ = storage
+            sizes[key] = 8 + count * _ITEM_BYTES.get(kind.__name__.removesuffix("Storage"), 1)
+
+    try:
+        with file.open("rb") as stream:
+            magic, *_ = (Reader(stream, encoding="latin-1").load() for _ in range(5))
+            return bool(magic == _OLD_TORCH_MAGIC and stream.tell() + sum(sizes.values()) <= file.stat().st_size)
+    except Exception:  # a damaged pickle can raise any kind
+        return False
 
 
 def _safetensors(files: list[Path]) -> Weights:

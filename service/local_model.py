@@ -11,6 +11,7 @@ from domain import ids, releases
 from domain.errors import BadInput
 from domain.facts import DEFAULT_TASK, STANDING_TASKS, ModelFacts, facts_from_json, kv_heads_from_config
 from service.local_files import Unreadable, Weights, card_in, json_in, start_of, weights_in
+from service.local_tokenizer import processor_faults, tokenizer_faults
 
 _FOLDER = re.compile(r"/|(?:\.\.?|~)(?:[/\\]|\Z)|[A-Za-z]:[/\\]")
 _TASKS = {
@@ -44,6 +45,8 @@ class LocalModel(NamedTuple):
     """What is wrong with the folder, or could not be learnt from it. Always show them."""
     weights_broken: bool = False
     """Missing, damaged or only pointers, so no script will load them. The first note says which."""
+    fault: str | None = None
+    """The first thing wrong with its files, weights or others, that would stop a run. It is the first note too."""
 
 
 def is_folder(text: str) -> bool:
@@ -80,9 +83,13 @@ def read_folder(path_as_given: str) -> LocalModel:
         "safetensors": {"parameters": weights.parameters},
     }
     facts = facts_from_json(record, time.time())
-    faults = [] if is_adapter else weights.faults
-    notes = [*faults, _NOTES.get(weights.kind or ""), *_cautions(folder, names, facts)]
-    return LocalModel(facts, kv_heads_from_config(config), folder, tuple(filter(None, notes)), bool(faults))
+    of_weights = [] if is_adapter else weights.faults
+    is_loadable = not (facts.adapter or facts.other_format)
+    faults = [*of_weights, *(_other_faults(folder, names, facts, config) if is_loadable else [])]
+    notes = [*faults, None if of_weights else _NOTES.get(weights.kind or "")]
+    notes += _cautions(names, facts) if is_loadable else []
+    heads = kv_heads_from_config(config)
+    return LocalModel(facts, heads, folder, tuple(filter(None, notes)), bool(of_weights), next(iter(faults), None))
 
 
 def _listing(given: str) -> tuple[Path, list[str]]:
@@ -170,20 +177,21 @@ def _task_of_class(name: str, config: dict[str, Any]) -> str | None:
     return "feature-extraction" if name.endswith("Model") and releases.has_class(newest, name) else None
 
 
-def _cautions(folder: Path, names: list[str], facts: ModelFacts) -> list[str]:
-    """What would stop or change a run, though the weights are sound."""
-    if facts.adapter or facts.other_format:
-        return []
-    cautions = []
+def _other_faults(folder: Path, names: list[str], facts: ModelFacts, config: dict[str, Any]) -> list[str]:
+    """What would stop a run, though the weights were sound."""
+    generates = facts.task in STANDING_TASKS
+    faults = tokenizer_faults(folder, names, is_needed=generates or "vocab_size" in config, generates=generates)
+    if facts.task == "image-text-to-text":
+        faults += processor_faults(folder, names)
     if not start_of(folder / "config.json", 1).isascii():
-        cautions.append("config.json starts with a byte order mark, which Transformers refuses. Save it without one.")
+        faults.append("config.json starts with a byte order mark, which Transformers refuses. Save it without one.")
+    return faults
+
+
+def _cautions(names: list[str], facts: ModelFacts) -> list[str]:
+    cautions = []
     if facts.model_type is None:
         cautions.append("config.json has no model_type, so Transformers cannot tell its architecture.")
     if "adapter_config.json" in names:
         cautions.append("It has whole weights and an adapter_config.json. This answer is about the whole weights.")
-    has_tokenizer = any(
-        name.startswith(("tokenizer.", "vocab.", "tekken.")) or name.endswith(".model") for name in names
-    )
-    if facts.task in STANDING_TASKS and not has_tokenizer:
-        cautions.append("The folder has no tokenizer, which a run needs. Save one there with save_pretrained.")
     return cautions

@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from huggingface_hub import get_token
-
 from domain import releases
 from domain.catalog import Catalog, Model
 from domain.errors import BadInput
@@ -62,12 +60,12 @@ class _TokenHub(Hub):
 
     def __init__(self, public: Hub) -> None:
         super().__init__(private=True)
-        self._public = public
+        self._public, self._token = public, public._token
         self.private_models: set[Key] = set()
 
     def model(self, model_id: str) -> ModelFacts | None:
         facts = self._public.model(model_id)
-        if facts is None and get_token() and (facts := super().model(model_id)):
+        if facts is None and self._token.header() and (facts := super().model(model_id)):
             self.private_models.add(key_of(facts.id))
         return facts
 
@@ -95,7 +93,7 @@ def _answer(local: LocalModel, state: State, learned: Learned, stack: Stack, *fi
     model = Model(local.facts.id, local.facts)
     # An estimator of its own, because keys ignore case and paths do not.
     estimator = state.require().knowing(replace(learned, kv_heads={**learned.kv_heads, model.key: local.kv_heads}))
-    broken = [Finding("format", "no", local.notes[0])] if local.weights_broken else []
+    broken = [Finding("format", "no", local.fault)] if local.fault else []
     row = _FolderRow(estimator, model, stack, known_already=(*findings, *broken))
     return Answer(replace(state, estimator=estimator), row, folder=str(local.path), notes=local.notes)
 

@@ -1,7 +1,9 @@
 """Reading a model's folder. `make test-real` reads real ones."""
 
+import io
 import json
 import math
+import zipfile
 
 import pytest
 from hypothesis import given
@@ -27,6 +29,26 @@ def tensors(*shape, dtype="BF16", **metadata):
     return framed(header) + bytes(size)
 
 
+def zipped():
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        archive.writestr("archive/data/0", bytes(40))
+    return content.getvalue()
+
+
+BIN = zipped()
+# What torch.save wrote for {"w": torch.zeros(3)} in the format before zip.
+OLD_BIN = bytes.fromhex(
+    "80028a0a6cfc9c46f9206aa850192e80024de9032e80027d710028581000000070726f746f636f6c5f76657273696f6e71014de903580d"
+    "0000006c6974746c655f656e6469616e710288580a000000747970655f73697a657371037d710428580500000073686f727471054b0258"
+    "03000000696e7471064b0458040000006c6f6e6771074b0475752e80027d7100580100000077710163746f7263682e5f7574696c730a5f"
+    "72656275696c645f74656e736f725f76320a71022828580700000073746f72616765710363746f7263680a466c6f617453746f72616765"
+    "0a7104580e00000039343234343431353732343434387105580300000063707571064b034e747107514b004b038571084b018571098963"
+    "636f6c6c656374696f6e730a4f726465726564446963740a710a2952710b74710c52710d732e80025d7100580e00000039343234343431"
+    "353732343434387101612e0300000000000000000000000000000000000000"
+)
+PIECES = b"\n\x03\n\x01a" + b"\n\x83\x01" + bytes(131) + b"\x12\x02\x18\x01"  # SentencePiece: two, and settings
+SLOW = {"tokenizer.json": None, "vocab.json": {"a": 0}, "merges.txt": "#version: 0.2\n"}
 WHOLE = {"config.json": LLAMA, "model.safetensors": tensors(4, 5), "tokenizer.json": {}}
 NO_WEIGHTS = {"model.safetensors": None}
 SHARDED = NO_WEIGHTS | {INDEX: {"weight_map": {"a": FIRST, "b": SECOND, "c": SECOND}}}
@@ -59,7 +81,7 @@ def test_a_sound_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     for given_as in ("./it's mine/", "~/it's mine"):
         facts, *rest = read_folder(given_as)
-        assert rest == [3, tmp_path / "it's mine", (), False]
+        assert rest == [3, tmp_path / "it's mine", (), False, None]
         assert (facts.id, facts.task, facts.model_type, facts.parameters) == (given_as, "text-generation", "llama", 20)
         assert (facts.chat, facts.base, facts.quantization, facts.other_format) == (False, None, None, None)
 
@@ -103,6 +125,12 @@ def test_a_snapshot_of_links(tmp_path):
         (SHARDED | {INDEX: {"weight_map": {"a": 1}}}, "lists no shards", None),
         (SHARDED | {INDEX: {"weight_map": {"a": "\0"}}}, "is missing", None),
         (NO_WEIGHTS | {"pytorch_model.bin": POINTER}, "pytorch_model.bin is a Git LFS pointer", None),
+        (NO_WEIGHTS | {"pytorch_model.bin": b""}, "pytorch_model.bin is empty", None),
+        (NO_WEIGHTS | {"pytorch_model.bin": BIN[:-30]}, "pytorch_model.bin is cut short", None),
+        (NO_WEIGHTS | {"pytorch_model.bin": OLD_BIN[:-1]}, "pytorch_model.bin is cut short", None),
+        (NO_WEIGHTS | {"pytorch_model.bin": OLD_BIN[:150]}, "pytorch_model.bin is cut short", None),
+        (NO_WEIGHTS | {"pytorch_model.bin": "<html>Not found</html>"}, "or damaged", None),
+        (NO_WEIGHTS | {"pytorch_model.bin.index.json": {"weight_map": {"a": "1.bin"}}, "1.bin": b""}, "is empty", None),
         (NO_WEIGHTS | {"weights.safetensors": tensors(3)}, "does not load weights.safetensors", None),
         (NO_WEIGHTS, "no weights", None),
     ],
@@ -116,13 +144,11 @@ def test_broken_weights_name_the_cause_and_never_give_a_partial_size(read, chang
 @pytest.mark.parametrize(
     ("changes", "note", "other_format"),
     [
-        (NO_WEIGHTS | {"pytorch_model.bin": b"PK"}, "only in .bin files", None),
+        (NO_WEIGHTS | {"pytorch_model.bin": BIN}, "only in .bin files", None),
+        (NO_WEIGHTS | {"pytorch_model.bin": OLD_BIN}, "only in .bin files", None),
         (NO_WEIGHTS | {"m.Q4.gguf": b"GGUF"}, "GGUF files were converted from", "gguf"),
         (NO_WEIGHTS | {"m.Q4.gguf": b"GGUF", "config.json": None}, "GGUF files were converted from", "gguf"),
-        ({"config.json": "\ufeff" + json.dumps(LLAMA)}, "byte order mark", None),
-        ({"config.json": json.dumps(LLAMA).encode("utf-16")}, "byte order mark", None),
         ({"config.json": {}}, "no model_type", None),
-        ({"tokenizer.json": None}, "no tokenizer", None),
         ({"adapter_config.json": {}}, "about the whole weights", None),
     ],
 )
@@ -130,6 +156,68 @@ def test_notes_on_sound_weights(read, changes, note, other_format):
     model = read(changes)
     assert [note in text for text in model.notes] == [True]
     assert (model.weights_broken, model.facts.adapter, model.facts.other_format) == (False, False, other_format)
+    assert model.fault is None
+
+
+def test_nothing_in_a_bin_is_run(read, tmp_path):
+    made = tmp_path / "made"
+    assert read(NO_WEIGHTS | {"pytorch_model.bin": f"cos\nmkdir\n(V{made}\ntR."}).weights_broken
+    assert not made.exists()
+
+
+SEES = {"config.json": {"model_type": "gemma3", "architectures": ["Gemma3ForConditionalGeneration"]}}
+BERT = {"model_type": "bert", "architectures": ["BertForMaskedLM"], "vocab_size": 9}
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"tokenizer.json": None}, "no tokenizer"),
+        ({"tokenizer.json": None, "tokenizer_config.json": {}}, "no tokenizer"),
+        ({"tokenizer.json": None, "config.json": BERT}, "no tokenizer"),
+        (SLOW | {"tokenizer.json": POINTER}, "tokenizer.json is a Git LFS pointer"),
+        ({"tokenizer.json": '{"model": {"vo'}, "tokenizer.json is not valid JSON"),
+        ({"tokenizer.json": b""}, "tokenizer.json is empty"),
+        ({"tokenizer_config.json": "{"}, "tokenizer_config.json is not valid JSON"),
+        ({"special_tokens_map.json": POINTER}, "special_tokens_map.json is a Git LFS pointer"),
+        (SLOW | {"merges.txt": None}, "merges.txt is missing"),
+        (SLOW | {"merges.txt": b""}, "merges.txt is empty"),
+        (SLOW | {"vocab.json": '{"a'}, "vocab.json is not valid JSON"),
+        ({"tokenizer.json": None, "tokenizer.model": POINTER}, "tokenizer.model is a Git LFS pointer"),
+        *(({"tokenizer.json": None, "tokenizer.model": PIECES[:end]}, "cut short") for end in (1, 5, 7, 50, -1)),
+        (SEES, "no image processor"),
+        (SEES | {"preprocessor_config.json": POINTER}, "preprocessor_config.json is a Git LFS pointer"),
+        ({"config.json": "\ufeff" + json.dumps(LLAMA)}, "byte order mark"),
+        ({"config.json": json.dumps(LLAMA).encode("utf-16")}, "byte order mark"),
+    ],
+)
+def test_what_stops_a_run_besides_the_weights(read, changes, cause):
+    model = read(changes)
+    assert cause in model.fault and (model.notes, model.weights_broken) == ((model.fault,), False)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        SLOW,
+        {"tokenizer.model": POINTER, "vocab.json": "{"},
+        {"tokenizer.json": None, "tokenizer.model": PIECES},
+        {"tokenizer_config.json": {"added_tokens_decoder": {}}, "special_tokens_map.json": "{"},
+        {"tokenizer.json": None, "tokenizer_config.json": {"tokenizer_class": "ByT5Tokenizer"}},
+        {"tokenizer.json": None, "config.json": {"model_type": "vit", "architectures": ["ViTModel"]}},
+        SEES | {"processor_config.json": {}},
+    ],
+)
+def test_files_that_transformers_does_not_need_are_no_fault(read, changes):
+    assert read(changes).notes == ()
+
+
+@pytest.mark.parametrize(
+    "value", ["!!timestamp x", "!!bool x", "!!int ''", "!!float ''", "2026-13-45", "!!python/name:x"]
+)
+def test_a_card_with_a_value_that_cannot_be_read_counts_as_none(read, value):
+    model = read({"README.md": f"---\nlicense: {value}\n---\n"})
+    assert (model.facts.license, model.facts.task, model.notes) == (None, "text-generation", ())
 
 
 @pytest.mark.parametrize(

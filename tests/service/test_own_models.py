@@ -6,7 +6,7 @@ import re
 import pytest
 
 import cli
-from tests.service.test_local_model import LLAMA, NO_WEIGHTS, POINTER, WHOLE, framed, write
+from tests.service.test_local_model import BIN, LLAMA, NO_WEIGHTS, POINTER, WHOLE, framed, write
 from tests.support.dataset import MID, NEW, OLD, model, parquet, row
 from tests.support.server import ROOT, Server, environment
 
@@ -76,9 +76,13 @@ def test_with_no_results_a_folder_gets_four_checks_and_nothing_is_dropped(run, t
         ({"model.safetensors": b"\xff" * 99}, "no", "damaged safetensors header"),
         ({"model.safetensors": POINTER}, "no", "Git LFS pointer"),
         (NO_WEIGHTS, "no", "no weights"),
+        (NO_WEIGHTS | {"pytorch_model.bin": b""}, "no", "pytorch_model.bin is empty"),
+        ({"tokenizer.json": None}, "no", "no tokenizer"),
+        ({"tokenizer.json": POINTER}, "no", "tokenizer.json is a Git LFS pointer"),
+        ({"tokenizer.json": '{"model": '}, "no", "tokenizer.json is not valid JSON"),
         (NO_WEIGHTS | {"m.gguf": b"GGUF", "config.json": None}, "no", "GGUF"),
         (NO_WEIGHTS | {"adapter_config.json": {"base_model_name_or_path": "acme/Lynx-8B"}}, "no", "acme/Lynx-8B"),
-        (NO_WEIGHTS | {"pytorch_model.bin": b"PK"}, "unknown", "only in .bin files"),
+        (NO_WEIGHTS | {"pytorch_model.bin": BIN}, "unknown", "only in .bin files"),
     ],
 )
 def test_a_fault_is_named_and_only_usable_weights_get_a_script(hub, run, tmp_path, files, state, cause):
@@ -162,7 +166,11 @@ def test_only_the_commands_import_what_reads_folders():
     readers = [
         file for file in files if re.search(r"import.*own_models|service\.(own_|local_)", file.read_text("utf-8"))
     ]
-    assert {file.name for file in readers if file.parent.name != "terminal"} == {"own_models.py", "local_model.py"}
+    assert {file.stem for file in readers if file.parent.name != "terminal"} == {
+        "own_models",
+        "local_model",
+        "local_tokenizer",
+    }
 
 
 def test_a_model_that_may_need_a_larger_instance_is_named_however_long_the_list_is(hub, run):
