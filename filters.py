@@ -1,14 +1,14 @@
 """Query -> matched, sorted, paged rows."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from domain import ids
 from domain.catalog import Catalog, Model
-from domain.columns import COLUMNS
+from domain.columns import COLUMNS, shown_sort
 from domain.estimate import VERDICTS, Estimator
 from domain.query import ALL_TASKS as ALL_TASKS
 from domain.query import FILTERS, require
@@ -20,9 +20,10 @@ from domain.results import EXCLUDED
 from domain.rows import Row as Row
 from domain.search import Indexes, Matches
 from domain.stacks import Stack
+from domain.status import Status, statuses
 
 FIELDS = {name: column.value for name, column in COLUMNS.items()}
-_COUNTED = ("result", "estimate")
+_COUNTED = ("result", "estimate", "status")
 """The filters that the summary bar counts by, and so applies last."""
 
 
@@ -33,7 +34,7 @@ class Listing:
     stack: Stack
     ranks: dict[int, int]
     unfiltered: Indexes
-    """The view's matches before the result and estimate filters, which the summary bar counts."""
+    """The view's matches before the filters on the result, which the summary bar counts."""
     matched: Indexes
     outside: Indexes
     """The search's other matches, best first."""
@@ -60,11 +61,23 @@ class Listing:
         counts = np.bincount(self.estimator.verdict_codes(self.stack, not_run), minlength=len(VERDICTS))
         return dict(zip(VERDICTS, counts.tolist(), strict=True))
 
+    def count_statuses(self) -> dict[Status, int]:
+        """By the word that the table shows."""
+        estimator, known = self.estimator, statuses(self.estimator.catalog)
+        codes = _status_codes(estimator, self.stack, self.unfiltered, list(known))
+        return dict(zip(known.values(), np.bincount(codes, minlength=len(known)).tolist(), strict=True))
+
 
 def select(estimator: Estimator, query: Query, *, as_shown: bool = False) -> Listing:
-    """`as_shown` sorts only by figures that the page's table shows, which a failed run's are not."""
+    """The same for the page, the API, the CSV and the tools.
+
+    `as_shown` sorts as the table's headers do, with the passes first where only they show the figure.
+    """
     catalog = estimator.catalog
     stack = catalog.stacks.choose(query.stack)
+    query = _with_task(catalog, stack, query)
+    if as_shown:
+        query = replace(query, sort=shown_sort(query.sort))
     indexes, ranks = _view(catalog, stack, query)
 
     found, exact, named, note = np.empty(0, np.intp), None, None, None
@@ -81,8 +94,10 @@ def select(estimator: Estimator, query: Query, *, as_shown: bool = False) -> Lis
 
     unfiltered = _keep(estimator, stack, query, indexes, query.filters.keys() - _COUNTED)
     indexes = _keep(estimator, stack, query, unfiltered, query.filters.keys() & _COUNTED)
-    if query.sort:
-        indexes = _sorted(estimator, stack, query, ranks, indexes, as_shown)
+    if named is not None and query.ranked and not query.sort:
+        indexes = indexes[np.argsort(indexes != named, kind="stable")]
+    for name in reversed(query.sort_keys):
+        indexes = _sorted(estimator, stack, query, ranks, indexes, name)
     outside = found[~_mask(catalog, indexes)[found]]
     return Listing(estimator, query, stack, ranks, unfiltered, indexes, outside, exact, note, named)
 
@@ -90,7 +105,19 @@ def select(estimator: Estimator, query: Query, *, as_shown: bool = False) -> Lis
 def rank_of(catalog: Catalog, model: Model, query: Query) -> int | None:
     """A model's place in the query's ranking, if it has one."""
     index = catalog.index_of(model.id)
-    return _view(catalog, catalog.stacks.default, query)[1].get(index) if index is not None else None
+    stack = catalog.stacks.choose(query.stack)
+    return _view(catalog, stack, _with_task(catalog, stack, query))[1].get(index) if index is not None else None
+
+
+def _with_task(catalog: Catalog, stack: Stack, query: Query) -> Query:
+    return replace(query, task=catalog.usual_task(stack)) if query.ranked and not query.task else query
+
+
+def _status_codes(estimator: Estimator, stack: Stack, indexes: Indexes, names: list[str]) -> Indexes:
+    models = estimator.catalog.models
+    return estimator.each(
+        (stack, "statuses"), indexes, lambda at: names.index(Row(estimator, models[at], stack).status.name), np.int32
+    )
 
 
 def _view(catalog: Catalog, stack: Stack, query: Query) -> tuple[Indexes, dict[int, int]]:
@@ -147,21 +174,20 @@ def _passing(estimator: Estimator, stack: Stack, query: Query, indexes: Indexes,
 
 
 def _sorted(
-    estimator: Estimator, stack: Stack, query: Query, ranks: dict[int, int], indexes: Indexes, as_shown: bool
+    estimator: Estimator, stack: Stack, query: Query, ranks: dict[int, int], indexes: Indexes, by: str
 ) -> Indexes:
     """Missing values come last in both directions, and ties keep the view's order."""
-    catalog, column = estimator.catalog, COLUMNS[query.sort.removeprefix("-")]
+    catalog, column = estimator.catalog, COLUMNS[by]
     order = column.order(catalog) if column.order else None
-    passes_only = bool(as_shown and column.shown and column.shown.passes_only)
 
     def sort_key(index: int) -> Any:
         row = Row(estimator, catalog.models[index], stack, ranks.get(index))
-        value = None if passes_only and row.reason else column.value(row)
+        value = column.value(row)
         return order.index(value) if order and value else value.lower() if isinstance(value, str) else value
 
-    name = (stack, "sort", column.name, passes_only, query.ranked and (query.view, query.chosen_task))
+    name = (stack, "sort", column.name, query.ranked and (query.view, query.chosen_task))
     keys = dict(zip(indexes.tolist(), estimator.each(name, indexes, sort_key, object).tolist(), strict=True))
     present = sorted(
-        (at for at, key in keys.items() if key is not None), key=keys.__getitem__, reverse="-" in query.sort
+        (at for at, key in keys.items() if key is not None), key=keys.__getitem__, reverse=query.sort_keys[by]
     )
     return np.array(present + [at for at, key in keys.items() if key is None], np.intp)

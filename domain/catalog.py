@@ -13,7 +13,7 @@ from cachetools import LRUCache
 
 from domain.facts import DEFAULT_TASK, STANDING_TASKS, HubData, ModelFacts
 from domain.ids import Key, key_of
-from domain.results import EXCLUDED, FAIL, PASS, UNTESTED, Run
+from domain.results import EXCLUDED, FAIL, PASS, UNTESTED, Run, doubt_about
 from domain.search import Indexes, SearchIndex
 from domain.stacks import DEFAULT_LIBRARY, Stack, Stacks
 
@@ -91,6 +91,7 @@ class Catalog:
         self.search = SearchIndex([model.id for model in self.models])
         self._result_codes: dict[Stack, Indexes] = {}
         self._dates: dict[Stack, datetime | None] = {}
+        self._in_doubt: dict[Stack, list[Model]] = {}
         self._kept: LRUCache[Hashable, Any] = LRUCache(32)
         self._lock = threading.Lock()
 
@@ -116,6 +117,12 @@ class Catalog:
         """The models that were run on a stack, most downloaded first."""
         models = (self.models[index] for index in self._rows[stack])
         return [(model, run) for model in models if (run := model.run_on(stack))]
+
+    def in_doubt(self, stack: Stack) -> list[Model]:
+        """The models whose pass on a stack is one that its own output check did not agree with."""
+        if stack not in self._in_doubt:
+            self._in_doubt[stack] = [model for model, run in self.runs_on(stack) if doubt_about(run)]
+        return self._in_doubt[stack]
 
     def any_row(self, stack: Stack) -> Run:
         """One that gives the stack's package versions, as a run does and an exclusion may not."""

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from domain import words
 from domain.catalog import Catalog
 from domain.estimate import VERDICTS, Verdict
+from domain.status import statuses
 
 if TYPE_CHECKING:
     from domain.rows import Row
@@ -45,8 +46,7 @@ _COLUMNS = (
         str,
         lambda row: row.model.result_on(row.stack),
         "The dataset's own word, or UNTESTED. Only PASS is a pass.",
-        Shown(4, "Result"),
-        lambda catalog: catalog.results,
+        order=lambda catalog: catalog.results,
     ),
     Column("cores", int | None, lambda row: row.run and row.run.cores, shown=Shown(5, "Cores", passes_only=True)),
     Column(
@@ -92,12 +92,26 @@ _COLUMNS = (
         "instance",
         str | None,
         lambda row: row.instance and row.instance.name,
-        "For a pass, the smallest with its cores. For a model that was not run, the smallest that holds its weights.",
+        "The smallest with the cores of its pass, or of its estimate. Null if no core count is known to work.",
     ),
     Column("failure_kind", str | None, lambda row: row.failure and row.failure.kind.name),
     Column(
         "cause", str | None, lambda row: row.failure and row.failure.cause, "The line that names a failure's cause."
     ),
     Column("doubt", str | None, lambda row: row.doubt, "Set for a pass whose own output check did not agree."),
+    Column(
+        "status",
+        str | None,
+        lambda row: row.status.name,
+        "What the page's table shows: a recorded word in capitals, PASS_IN_DOUBT among them, or else an estimate.",
+        Shown(4, "Result"),
+        lambda catalog: list(statuses(catalog)),
+    ),
 )
 COLUMNS = {column.name: column for column in _COLUMNS}
+
+
+def shown_sort(key: str) -> str:
+    """The `sort` for a column's header. Where only passes show the figure, they come first."""
+    column = COLUMNS.get(key.removeprefix("-"))
+    return f"status,{key}" if column and column.shown and column.shown.passes_only else key

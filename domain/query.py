@@ -16,8 +16,10 @@ from domain.errors import BadInput, TooLarge, unknown_value
 from domain.facts import DEFAULT_TASK, RANKINGS
 from domain.failures import KINDS
 from domain.overview import UNKNOWN_ARCHITECTURE, architecture_of
-from domain.rows import ESTIMATED, Row, status_of_result
+from domain.results import UNTESTED
+from domain.rows import Row
 from domain.stacks import Stack, StackChoice
+from domain.status import ESTIMATED, status_named, statuses
 from domain.words import compact
 
 VIEWS = ("selected", *RANKINGS, "all")
@@ -67,7 +69,17 @@ def _amount(text: str) -> float:
 
 
 def _fits(row: Row, instance: hardware.Instance) -> bool:
-    return instance.target == row.stack.target and 0 < (row.cores_needed or 0) <= instance.cores
+    smallest = row.instance
+    return smallest is not None and smallest.target == instance.target and smallest.cores <= instance.cores
+
+
+def _spell_statuses(text: str) -> str:
+    return ",".join(name if name in ESTIMATED else name.upper() for name in map(str.strip, text.split(",")))
+
+
+def _usual_statuses(catalog: Catalog, stack: Stack) -> list[str]:
+    """A model with no row shows its estimate, so only a row of the dataset can read "Not tested"."""
+    return [name for name in statuses(catalog) if name != UNTESTED or catalog.counts[stack][UNTESTED]]
 
 
 def _usual_licenses(catalog: Catalog, _: Stack) -> list[str]:
@@ -88,14 +100,12 @@ class Query:
     """An empty parameter is not set. A new one goes last, as callers may pass them by position."""
 
     view: str = _parameter("`selected`, `trending`, `downloads` or `all`.", "selected")
-    task: str = _parameter("A Hub task. Rankings default to `text-generation`, the other views to `all`.")
+    task: str = _parameter("A Hub task. Rankings default to the library's usual one, the other views to `all`.")
     q: str = _parameter("Part of a name, an id or a URL.")
     result: str = _filter(
-        "A result word, such as `PASS` or `UNTESTED`.",
-        "Result",
+        "The dataset's word, such as `PASS` (in doubt or not), or `UNTESTED`.",
+        "Recorded as",
         lambda row, word: row.model.result_on(row.stack) == word,
-        describe=lambda word: status_of_result(word).word,
-        offer=lambda catalog, _: catalog.results,
         known=lambda catalog: catalog.results,
         spell=str.upper,
     )
@@ -105,7 +115,6 @@ class Query:
         lambda row, verdict: bool(row.estimate and row.estimate.verdict == verdict),
         {verdict: verdict for verdict in ESTIMATED},
         lambda verdict: ESTIMATED[verdict].word,
-        lambda *_: ESTIMATED,
         several=True,
     )
     architecture: str = _filter(
@@ -126,7 +135,7 @@ class Query:
     library: str = _parameter("Such as `transformers`.")
     library_version: str = _parameter("May be shortened like `compiler`.")
     target: str = _parameter("Such as `trn2`.")
-    sort: str = _parameter("A row's field, with `-` before it for descending.")
+    sort: str = _parameter("A row's field, with `-` before it for descending; commas for several.")
     offset: int = _parameter("How many rows to skip.", 0)
     limit: int = _parameter("How many rows to give.", PAGE_SIZE)
     sdk: str = _parameter("A Neuron SDK release, such as `2.33`, in place of `compiler`.")
@@ -175,6 +184,16 @@ class Query:
         lambda row, key: bool(row.failure and row.failure.key == key),
         describe=lambda _: "The same one",
     )
+    status: str = _filter(
+        "What the page's table shows, such as `PASS`, `PASS_IN_DOUBT` or the estimate `likely`; commas for several.",
+        "Result",
+        lambda row, name: row.status.name == name,
+        describe=lambda name: status_named(name).word,
+        offer=_usual_statuses,
+        known=statuses,
+        spell=_spell_statuses,
+        several=True,
+    )
 
     @classmethod
     def parse(cls, params: Mapping[str, Any]) -> "Query":
@@ -189,8 +208,9 @@ class Query:
         require("view", query.view, VIEWS)
         for name in query.filters:
             query.values_of(name)
-        if query.sort and query.sort.removeprefix("-") not in COLUMNS:
-            raise unknown_value("sort", query.sort, COLUMNS)
+        for key in query.sort.split(",") if query.sort else ():
+            if key.strip().removeprefix("-") not in COLUMNS:
+                raise unknown_value("sort", key, COLUMNS)
         return query
 
     @property
@@ -201,6 +221,14 @@ class Query:
     def values_of(self, name: str) -> dict[str, Any]:
         """A filter's values, by their text."""
         return {text: FILTERS[name].read(name, text) for text in FILTERS[name].split(getattr(self, name))}
+
+    @property
+    def sort_keys(self) -> dict[str, bool]:
+        """Each column to sort by, the deciding one first, and whether it descends."""
+        keys: dict[str, bool] = {}
+        for key in filter(None, map(str.strip, self.sort.split(","))):
+            keys.setdefault(key.removeprefix("-"), key.startswith("-"))
+        return keys
 
     @property
     def stack(self) -> StackChoice:

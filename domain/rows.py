@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from domain import hardware
 from domain.catalog import Model
@@ -10,45 +10,15 @@ from domain.columns import COLUMNS
 from domain.estimate import Estimate, Estimator
 from domain.facts import ModelFacts
 from domain.failures import Failure, failure_of
-from domain.results import EXCLUDED, FAIL, PASS, UNTESTED, Run, doubt_about
+from domain.results import Run, doubt_about
 from domain.scope import limit_in_exclusion
 from domain.stacks import Stack
-from domain.words import plural, shorten
-
-
-class Status(NamedTuple):
-    """Always a symbol and a word, never colour alone."""
-
-    symbol: str
-    word: str
-    tone: str
-    is_estimate: bool = False
-
-
-_RECORDED = {
-    PASS: Status("✓", "Pass", "pass"),
-    FAIL: Status("✕", "Fail", "fail"),
-    EXCLUDED: Status("⊘", "Excluded", "none"),
-    UNTESTED: Status("○", "Not tested", "none"),
-}
-IN_DOUBT = Status("!", "Pass in doubt", "odd")
-ESTIMATED = {
-    "likely": Status("≈", "Likely", "likely", True),
-    "mixed": Status("≈", "Mixed", "mixed", True),
-    "unlikely": Status("≈", "Unlikely", "unlikely", True),
-    "out_of_scope": Status("≈", "Out of scope", "out_of_scope", True),
-    "unknown": Status("?", "Unknown", "unknown", True),
-}
-
-
-def status_of_result(result: str) -> Status:
-    """A word never seen before is shown as it was recorded."""
-    return _RECORDED.get(result) or Status("!", shorten(result, 40), "odd")
-
-
-def status_of(run: Run | None) -> Status:
-    """What the dataset says, with no estimate."""
-    return IN_DOUBT if run and doubt_about(run) else status_of_result(run.result if run else UNTESTED)
+from domain.status import ESTIMATED as ESTIMATED
+from domain.status import IN_DOUBT as IN_DOUBT
+from domain.status import Status as Status
+from domain.status import status_of as status_of
+from domain.status import status_of_result as status_of_result
+from domain.words import plural
 
 
 @dataclass(frozen=True)
@@ -92,7 +62,9 @@ class Row:
 
     @property
     def instance(self) -> hardware.Instance | None:
-        return hardware.smallest_instance(self.stack.target, self.cores_needed)
+        """The smallest that it fits. Room for the weights is not enough: that takes a core count that works."""
+        cores = self.estimate.size.cores if self.estimate else self.cores_needed
+        return hardware.smallest_instance(self.stack.target, cores)
 
     @property
     def status(self) -> Status:

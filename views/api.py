@@ -18,6 +18,8 @@ from views.waiting import BULK, REPORTS, answer_for, by_cost
 
 PREFIX = "/api/v1"
 _PARAMETERS = {*PARAMETERS, "model", "adapted", "starter", "from", "to"}
+_BEFORE_THE_STACK = 18
+"""Programs read the CSV by position, so a row's newer fields go after the stack's."""
 
 
 class _Csv(Response):
@@ -116,8 +118,9 @@ def _json(answer: BaseModel) -> Response:
 
 def _sheet(listing: Listing) -> Response:
     stack = {"stack": listing.stack.id, **listing.stack._asdict()}
+    names = [*list(FIELDS)[:_BEFORE_THE_STACK], *stack, *list(FIELDS)[_BEFORE_THE_STACK:]]
     rows = (row.as_dict() | stack for row in listing.rows(listing.matched))
-    return _Csv(export.to_csv([*FIELDS, *stack], rows), headers=_download(links.file_name("models", listing.stack)))
+    return _Csv(export.to_csv(names, rows), headers=_download(links.file_name("models", listing.stack)))
 
 
 def _download(name: str) -> dict[str, str]:

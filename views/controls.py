@@ -8,8 +8,8 @@ from domain.catalog import Catalog
 from domain.facts import RANKINGS
 from domain.query import ALL_TASKS, FILTERS, VIEWS, Query
 from domain.results import EXCLUDED, UNTESTED
-from domain.rows import ESTIMATED, Status, status_of_result
 from domain.stacks import Stack
+from domain.status import ESTIMATED, Status, status_of_result
 from views import links
 from views.bits import Choice, Select
 from views.rendering import macros
@@ -21,6 +21,7 @@ _HINTS = {
     "downloads": "The Hub's most downloaded 1,000",
     "all": "Every model in the results or a ranking",
 }
+_ANY_RESULT = dict.fromkeys(("result", "estimate", "status"), "")
 
 
 class Segment(NamedTuple):
@@ -35,7 +36,7 @@ def views(catalog: Catalog, query: Query) -> Markup:
         # A task is left as the URL has it, or a ranking's default one would narrow the other views too.
         task = {"task": ""} if ranked and query.task not in catalog.tasks else {}
         shown = "" if name == VIEWS[0] else name
-        href = links.url(view=shown, result="", estimate="", sort=sort_for(query.sort, ranked), **task)
+        href = links.url(view=shown, **_ANY_RESULT, sort=sort_for(query.sort, ranked), **task)
         return Choice(name.capitalize(), href, f"view-{name}", name == query.view, _HINTS[name])
 
     def task(name: str) -> Choice:
@@ -49,7 +50,7 @@ def views(catalog: Catalog, query: Query) -> Markup:
 def filters(catalog: Catalog, stack: Stack, query: Query) -> Markup:
     groups = {
         keeps.label: [_toggle(query, name, text) for text in offered]
-        for name, keeps in FILTERS.items()
+        for name, keeps in ({"status": FILTERS["status"]} | FILTERS).items()
         if (offered := keeps.offer(catalog, stack))
     }
     return Markup(macros("table").filters(groups))
@@ -65,22 +66,31 @@ def chips(query: Query) -> Markup:
 
 
 def summary(query: Query, results: dict[str, int], estimates: dict[str, int]) -> Markup:
+    """`status_bar`, for counts that do not tell the passes in doubt apart."""
+    ran = {status_of_result(word): number for word, number in results.items() if word not in (EXCLUDED, UNTESTED)}
+    return status_bar(query, ran | {ESTIMATED[verdict]: number for verdict, number in estimates.items()})
+
+
+def status_bar(query: Query, counts: dict[Status, int]) -> Markup:
     """Each model is in one segment: its result if it was run, else likely, else one of the others."""
 
-    def segment(status: Status, number: int, name: str, value: str, hint: str) -> Segment:
-        on = getattr(query, name) == value
-        href = links.url(**{"result": "", "estimate": "", name: "" if on else value})
-        return Segment(status, number, Choice(f"{number:,} {status.word.lower()}", href, f"{name}-{value}", on, hint))
+    def segment(status: Status, number: int, value: str, hint: str) -> Segment:
+        on = query.status == value
+        href = links.url(**_ANY_RESULT | {"status": "" if on else value})
+        return Segment(status, number, Choice(f"{number:,} {status.word.lower()}", href, f"status-{value}", on, hint))
 
-    ran = {word: number for word, number in results.items() if word not in (EXCLUDED, UNTESTED)}
-    others = {verdict: number for verdict, number in estimates.items() if verdict != "likely"}
-    among = ", ".join(f"{number:,} {ESTIMATED[verdict].word.lower()}" for verdict, number in others.items() if number)
-    rest = Status("○", "other" if sum(others.values()) == 1 else "others", "none")
-    segments = [
-        *(segment(status_of_result(word), number, "result", word, "Recorded") for word, number in ran.items()),
-        segment(ESTIMATED["likely"], estimates["likely"], "estimate", "likely", "Not run: an estimate"),
-        segment(rest, sum(others.values()), "estimate", ",".join(others), f"Not run. Estimates: {among}"),
-    ]
+    segments, others = [], {}
+    for status, number in counts.items():
+        if status is ESTIMATED["likely"]:
+            segments.append(segment(status, number, status.name, "Not run: an estimate"))
+        elif not status.is_estimate and status.name not in (EXCLUDED, UNTESTED):
+            segments.append(segment(status, number, status.name, "Recorded"))
+        elif number or status.name != UNTESTED:
+            others[status] = number
+    total = sum(others.values())
+    among = ", ".join(f"{number:,} {status.word.lower()}" for status, number in others.items() if number)
+    rest = Status("○", "other" if total == 1 else "others", "none")
+    segments.append(segment(rest, total, ",".join(status.name for status in others), f"Not run: {among}"))
     shown = [each for each in segments if each.number]
     return Markup(macros("table").summary(shown) if shown else "")
 

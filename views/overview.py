@@ -1,5 +1,6 @@
 """The overview tab: charts of a stack's runs, and how estimates work and fare."""
 
+from collections import Counter
 from typing import NamedTuple
 
 from markupsafe import Markup
@@ -28,6 +29,8 @@ class Bar(NamedTuple):
     figure: str
     detail: str
     chosen: bool = False
+    in_doubt: int = 0
+    """Passes that are not among `passed`."""
 
 
 def chart(name: str, measure: str, bars: list[Bar], most: int, nothing: str = "") -> Markup:
@@ -57,10 +60,10 @@ def _pass_rates(catalog: Catalog, chosen: Stack) -> list[Bar]:
     bars = []
     for stack in catalog.stacks.all:
         passed, ran = overview.tally(catalog.counts[stack])
-        label, detail = catalog.stacks.brief(stack, catalog.stacks.default), f"{passed:,} of {ran:,}"
-        bars.append(
-            Bar(label, links.to_rows(stack), passed, ran - passed, 1, percent(passed, ran), detail, stack == chosen)
-        )
+        doubts, label = len(catalog.in_doubt(stack)), catalog.stacks.brief(stack, catalog.stacks.default)
+        clean, href = passed - doubts, links.to_rows(stack)
+        detail = _with_doubts(f"{clean:,} of {ran:,}", doubts)
+        bars.append(Bar(label, href, clean, ran - passed, 1, percent(clean, ran), detail, stack == chosen, doubts))
     return bars
 
 
@@ -74,10 +77,16 @@ def _causes(catalog: Catalog, stack: Stack) -> list[Bar]:
 
 def _architectures(catalog: Catalog, stack: Stack) -> list[Bar]:
     found, bars = overview.by_architecture(catalog, stack), []
+    doubts = Counter(map(overview.architecture_of, catalog.in_doubt(stack)))
     for name, (passed, ran) in found:
         href, share = links.to_rows(stack, architecture=name), ran / found[0][1].ran
-        bars.append(Bar(name, href, passed, ran - passed, share, f"{passed:,}", f"of {ran:,} pass"))
+        clean, detail = passed - doubts[name], _with_doubts(f"of {ran:,} pass", doubts[name])
+        bars.append(Bar(name, href, clean, ran - passed, share, f"{clean:,}", detail, in_doubt=doubts[name]))
     return bars
+
+
+def _with_doubts(detail: str, doubts: int) -> str:
+    return f"{detail}, and {doubts:,}\N{NO-BREAK SPACE}in\N{NO-BREAK SPACE}doubt" if doubts else detail
 
 
 def _accuracy(state: State, stack: Stack) -> list[Markup]:
@@ -88,10 +97,13 @@ def _accuracy(state: State, stack: Stack) -> list[Markup]:
         return [html.paragraph(words(text, why or ("They are on their way." if state.refreshing else "It gave none.")))]
     score = reports.accuracy(catalog, stack)
     method = f"Each model run on {catalog.stacks.label(stack)} was judged by its relatives, with its own runs left out."
+    doubts = (
+        catalog.in_doubt(stack) and "A pass in doubt counts as a pass here: an estimate says nothing of the output."
+    )
     invented = state.is_invented and strong("These figures come from the invented sample and mean nothing.")
     rows = [(ESTIMATED[verdict], *_fared(score, verdict)) for verdict in ("likely", "unlikely", "mixed", "unknown")]
     return [
-        html.muted(words(method, invented)),
+        html.muted(words(method, doubts, invented)),
         macros("overview").accuracy(rows),
         *map(html.paragraph, _totals(score)),
         html.callout(["The tested models are the popular ones, which get the most care. Expect less for the others."]),

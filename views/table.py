@@ -1,9 +1,10 @@
 """The parts of the models tab."""
 
-import numpy as np
 from markupsafe import Markup
 
 from domain import ids
+from domain.columns import shown_sort
+from domain.search import Indexes
 from domain.words import plural
 from filters import Listing
 from service.hub_search import HubMatches
@@ -20,24 +21,23 @@ OUTSIDE_ROWS = 10
 
 def table_parts(state: State, listing: Listing) -> dict[str, str]:
     query, stack, catalog, kept = listing.query, listing.stack, listing.estimator.catalog, Kept(listing.estimator)
-    results, estimates, active = listing.count_results(), listing.count_estimates(), tuple(query.filters.items())
-    counted = ("summary", query.result, query.estimate, *results.values(), *estimates.values())
-    page, outside = listing.matched[query.offset : query.offset + query.limit], listing.outside
-    # The model that was named comes first, whether or not this view has it.
-    named = listing.named
-    is_guest = named is not None and named in outside[:1]
-    if named is not None and not query.offset and (is_guest or not query.sort):
-        page, outside = np.append(named, page[page != named]), outside[outside != named]
+    counts, active = listing.count_statuses(), tuple(query.filters.items())
+    page, outside, named = listing.page, listing.outside, ""
+    # The model that was named is shown first even where this view lacks it, but apart from what is counted and saved.
+    if listing.named in outside[:1].tolist() and not query.offset:
+        named = _card("The model that you named is outside this view", listing, outside[:1])
+        outside = outside[1:]
     return {
         "views": kept(("views", query.view, query.task, query.sort), controls.views, catalog, query),
         "filters": kept(("filters", stack, active), controls.filters, catalog, stack, query),
         "filter_count": str(len(active) or ""),
         "chips": kept(("chips", active), controls.chips, query),
-        "summary": kept(counted, controls.summary, query, results, estimates),
-        "notice": _notice(state, listing, is_guest and not query.offset),
-        "head": kept(("head", query.ranked, query.sort), head, query.sort, query.ranked) if len(page) else "",
-        "rows": rows_html(listing.rows(page), ranked=query.ranked),
-        "pager": _pager(listing) if len(listing.matched) else _nothing(state, listing, len(page) + len(outside)),
+        "summary": kept(("summary", query.status, *counts.values()), controls.status_bar, query, counts),
+        "named": named,
+        "notice": _notice(state, listing),
+        "head": kept(("head", query.ranked, query.sort), head, query.sort, query.ranked) if page else "",
+        "rows": rows_html(page, ranked=query.ranked),
+        "pager": _pager(listing) if len(listing.matched) else _nothing(state, listing, len(listing.outside)),
         "outside": _outside(listing, outside) if len(outside) else "",
     }
 
@@ -70,12 +70,13 @@ def hub_parts(found: HubMatches) -> dict[str, object]:
     }
 
 
-def _notice(state: State, listing: Listing, is_guest: bool) -> str:
+def _notice(state: State, listing: Listing) -> str:
     not_loaded = state.not_loaded_for(ids.pasted(listing.query.q)) if state.is_sample else None
+    sort = listing.query.sort
     notes = {
         "warn": not_loaded and f"{not_loaded} Any rows below are invented.",
         "loose": listing.note,
-        "guest": is_guest and "The first row is the model that you named. It is outside this view.",
+        "order": shown_sort(sort) != sort and "Runs without a clean pass are sorted too, by figures in their panels.",
     }
     shown = {kind: text for kind, text in notes.items() if text}
     return macros("table").notes(shown) if shown else ""
@@ -112,8 +113,11 @@ def _nothing(state: State, listing: Listing, other_matches: int) -> Markup:
     return Markup(macros("table").nothing(text))
 
 
-def _outside(listing: Listing, outside: np.ndarray) -> Markup:
+def _outside(listing: Listing, outside: Indexes) -> Markup:
     href = links.url(view="all", task="", offset="", sort=sort_for(listing.query.sort, False), **links.NO_FILTERS)
     heading = f"More matches outside this view ({len(outside):,})"
-    rows = plain_table(rows_html(listing.rows(outside[:OUTSIDE_ROWS])))
-    return Markup(macros("table").card(heading, rows, button("Show all", href)))
+    return _card(heading, listing, outside[:OUTSIDE_ROWS], button("Show all", href))
+
+
+def _card(heading: str, listing: Listing, indexes: Indexes, action: str = "") -> Markup:
+    return Markup(macros("table").card(heading, plain_table(rows_html(listing.rows(indexes))), action))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup, escape
 
-from domain.columns import COLUMNS, Shown
+from domain.columns import COLUMNS, Shown, shown_sort
 from domain.rows import Row, Status
 from domain.words import MISSING, shorten
 from views import links
@@ -33,15 +33,21 @@ def columns(ranked: bool) -> dict[str, Shown]:
 
 def sort_for(sort: str, ranked: bool) -> str:
     """A sort is kept only where there is a column to show it."""
-    return sort if sort.removeprefix("-") in columns(ranked) else ""
+    return sort if _last_key(sort).removeprefix("-") in columns(ranked) else ""
+
+
+def _last_key(sort: str) -> str:
+    return sort.rpartition(",")[2].strip()
 
 
 def head(sort: str, ranked: bool) -> Markup:
+    key = _last_key(sort)
+
     def header(name: str, shown: Shown) -> Header:
         cycle = [f"-{name}", name, ""] if shown.largest_first else [name, f"-{name}", ""]
-        following = cycle[cycle.index(sort) + 1] if sort and sort in cycle else cycle[0]
-        order = {name: "ascending", f"-{name}": "descending"}.get(sort)
-        return Header(name, shown.label, links.url(sort=following), order)
+        following = cycle[cycle.index(key) + 1] if key and key in cycle else cycle[0]
+        order = {name: "ascending", f"-{name}": "descending"}.get(key)
+        return Header(name, shown.label, links.url(sort=shown_sort(following)), order)
 
     return Markup(macros("table").head([header(*item) for item in columns(ranked).items()]))
 
@@ -72,7 +78,7 @@ def _row(row: Row, ranked: bool) -> str:
     for name, shown in columns(ranked).items():
         if name == "model_id":
             cells.append(_name(row.model.id, links.url(row.stack, model=row.model.id)))
-        elif name == "result":
+        elif name == "status":
             cells.append(_reason(row.status, reason) if reason else _cell(name, chip(row.status)))
         elif not (reason and shown.passes_only):
             value = COLUMNS[name].value(row)

@@ -1,7 +1,7 @@
 """The page around the panel: a URL's parameters in, named pieces of HTML out."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -43,10 +43,7 @@ class Tab(NamedTuple):
 
 
 def _models(visit: Visit) -> dict[str, str]:
-    estimator, query = visit.state.require(), visit.query
-    if query.ranked and not query.task:
-        query = replace(query, task=estimator.catalog.usual_task(visit.stack))
-    listing = select(estimator, query, as_shown=True)
+    listing = select(visit.state.require(), visit.query)
     visit.reply["best"] = best_match(listing)
     return table_parts(visit.state, listing)
 

@@ -39,7 +39,7 @@ def test_filters_take_a_few_clicks_show_as_chips_and_have_a_link(visit, sample_s
         expect(page.locator(".chips [data-key]")).to_have_count(count)
     link = copied(page, "link", ".toolbar")
     filters = {"chat": "true", "max_parameters": "14b", "license": "apache-2.0,mit", "gated": "false"}
-    assert (filters | {"result": "PASS", "instance": "trn2.3xlarge"}).items() <= parameters(link).items()
+    assert (filters | {"status": "PASS", "instance": "trn2.3xlarge"}).items() <= parameters(link).items()
     names = [
         each["model_id"] for each in sample_server.http.get("/api/v1/models", params=parameters(link)).json()["rows"]
     ]

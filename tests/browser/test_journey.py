@@ -75,7 +75,7 @@ def test_sort_then_open_the_top_row_and_go_back(visit, site):
 def test_views_filters_paging_and_csv(visit, site):
     page = visit(site)
     expect(page.locator('tr[data-model="acme/Fox-2B"]')).to_contain_text("Operator not supported")
-    page.locator("[data-key=result-FAIL]").click()
+    page.locator("[data-key=status-FAIL]").click()
     expect(rows(page)).to_have_count(3)
     page.get_by_role("button", name="Downloads").click()
     bar = ["✓ 4 pass", "✕ 2 fail", "! 1 timeout", "≈ 2 likely", "○ 62 others"]
@@ -85,11 +85,11 @@ def test_views_filters_paging_and_csv(visit, site):
     name, content = downloaded(page, page.get_by_role("link", name="Download CSV"))
     assert name == f"models-trn2-{NEW.compiler}-transformers-5.11.0.csv" and content.count(b"\n") == 72
     page.get_by_role("button", name="Filters").click()
-    page.get_by_role("button", name="Out of scope").click()
+    page.get_by_role("button", name="Excluded", exact=True).click()
     expect_rows(page, ["acme/Lynx-8B-AWQ"])
     expect(rows(page).locator(".rank")).to_have_text("8")
     page.get_by_role("button", name="Selected").click()
-    expect(rows(page)).to_have_count(10)  # the ranking's task and estimate stay behind
+    expect(rows(page)).to_have_count(10)  # the ranking's task and result stay behind
 
 
 def test_a_model_with_no_row_shows_its_latest_result_elsewhere(visit, site):

@@ -60,10 +60,8 @@ def test_a_renamed_model_is_one_model(api):
 def test_rankings_keep_the_hubs_order_and_rank_when_filtered(api):
     assert api.get("models?view=downloads").json()["total"] == 71
     assert names(api, view="trending", limit=1) == ["filler/Filler-59"]
-    assert [(r["rank"], r["result"]) for r in rows(api, view="trending", q="lynx 8b")] == [
-        (64, "EXCLUDED"),
-        (71, "PASS"),
-    ]
+    assert [r["rank"] for r in rows(api, view="trending", q="lynx")] == [63, 64, 70, 71]
+    assert [r["rank"] for r in rows(api, view="trending", q="lynx 8b")] == [71, 64]  # the one that was named is first
     assert names(api, view="downloads", task="automatic-speech-recognition") == ["acme/Ear"]
     assert detail(api, "acme/Lynx-70B", view="downloads")["rank"] == 2
 

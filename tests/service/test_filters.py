@@ -55,6 +55,8 @@ def test_each_filter_keeps_only_models_known_to_match(api):
         "architecture=owl": "broken",
         "failure=operator_unsupported": "broken",
         f"error={key}": "broken",
+        "status=pass": "small-chat big-base no-facts",
+        "status=PASS_IN_DOUBT, fail,likely": "gated-chat broken untested",
         "result=pass&chat=true&max_parameters=14B&license=apache-2.0,mit&gated=false": "small-chat",
     }
     assert {query: names(api, query) for query in cases} == cases
@@ -68,6 +70,8 @@ def test_each_filter_keeps_only_models_known_to_match(api):
         ("gated=maybe", "true, false"),
         ("instance=p5", "trn2.3xlarge"),
         ("estimate=likely,sure", "out_of_scope"),
+        ("status=PASS,sure", "PASS_IN_DOUBT"),
+        ("sort=status,", "wall_s"),
         ("licence=mit", "Did you mean license?"),
     ],
 )
@@ -80,7 +84,8 @@ def test_every_column_is_in_the_json_and_the_csv_and_sorts(api):
     rows = {found["model_id"]: found for found in api.get("models?view=all").json()["rows"]}
     reply = api.get("models.csv?view=all")
     sheet = {line["model_id"]: line for line in csv.DictReader(io.StringIO(reply.text))}
-    assert list(rows["a/broken"]) == list(sheet["a/broken"])[: len(COLUMNS)] == list(COLUMNS)
+    assert list(rows["a/broken"]) == [name for name in sheet["a/broken"] if name in COLUMNS] == list(COLUMNS)
+    assert list(sheet["a/broken"])[17:24] == ["doubt", "stack", *NEW._fields, "status"]
     wanted = ("parameters", "license", "gated", "chat", "instance", "doubt")
     assert [rows["a/gated-chat"][name] for name in wanted] == [
         *(8_000_000_000, "apache-2.0", True, True, "trn2.3xlarge", "output differed from CPU")

@@ -92,9 +92,10 @@ def test_a_page_of_no_rows_counts_none(sample):
 
 
 @pytest.mark.parametrize("sort", ["wall_s", "-wall_s"])
-def test_rows_are_not_sorted_by_a_wall_time_that_is_hidden(sample, sort):
-    has_figures = ['class="wall_s"' in row for row in parts(sample, sort=sort)["rows"].split("</tr>")[:-1]]
-    assert has_figures == sorted(has_figures, reverse=True) and len(set(has_figures)) == 2
+def test_a_sort_by_figures_that_some_rows_hide_says_so(sample, sort):
+    plain, by_header = (parts(sample, sort=keys) for keys in (sort, f"status,{sort}"))
+    assert "by figures in their panels" in plain["notice"] and not by_header["notice"]
+    assert plain["head"] == by_header["head"] and "aria-sort" in plain["head"]
 
 
 def test_an_export_of_the_sample_is_labelled_as_invented(sample, tmp_path):
