@@ -1,6 +1,6 @@
 """One model on one stack, as the checks see it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from domain import releases
 from domain.catalog import Model
@@ -41,7 +41,10 @@ class Case:
         return (row.text("exclusion") or "") if row and row.stack.line == self.stack.line else ""
 
     def pass_despite(self, lacks: Callable[[Support | None], bool], *, fewest_cores: int = 1) -> Relative | None:
-        """A recorded pass, its own or its architecture's, where the table would have said no too. It outranks that."""
+        return next(self.passes_despite(lacks, fewest_cores=fewest_cores), None)
+
+    def passes_despite(self, lacks: Callable[[Support | None], bool], *, fewest_cores: int = 1) -> Iterator[Relative]:
+        """The recorded passes, its own and then its architecture's, where the table would have said no too."""
 
         def contradicts(version: str) -> bool:
             if releases.covers(version):
@@ -51,8 +54,7 @@ class Case:
         for relative in (*(Relative(self.model, run) for run in self.own_runs), *self.family):
             run = relative.run
             if run.passed and (run.cores or 1) >= fewest_cores and contradicts(run.stack.library_version):
-                return relative
-        return None
+                yield relative
 
     def name_of(self, relative: Relative) -> str:
         """To start a sentence with."""

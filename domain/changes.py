@@ -62,6 +62,18 @@ class Comparison:
     dropped: list[Change] = field(default_factory=list)
     unchanged: list[Change] = field(default_factory=list)
     shifts: list[Shift] = field(default_factory=list)
+    compiler_alone: tuple[Stack, Stack] | None = None
+    """Where the library changed too: the same two compilers with one version of it, if both were tested so."""
+
+    @property
+    def caution(self) -> str | None:
+        old, new = self.source, self.destination
+        if old.compiler == new.compiler or old.library_label == new.library_label:
+            return None
+        return (
+            f"Two things change here: the compiler, and the library, from {old.library_label} to {new.library_label}. "
+            "Either may be the cause of a difference."
+        )
 
     @property
     def doubted(self) -> list[Change]:
@@ -79,7 +91,7 @@ def compare(catalog: Catalog, source: Stack, destination: Stack) -> Comparison:
     packages = [
         PackageChange(name, old.get(name), new.get(name)) for name in old | new if old.get(name) != new.get(name)
     ]
-    result = Comparison(source, destination, packages)
+    result = Comparison(source, destination, packages, compiler_alone=_compiler_alone(catalog, source, destination))
     for model in catalog.models:
         before, after = model.run_on(source), model.run_on(destination)
         if before is None and after is None:
@@ -96,6 +108,15 @@ def compare(catalog: Catalog, source: Stack, destination: Stack) -> Comparison:
             if before.passed:
                 result.shifts.extend(_shifts(model, before, after))
     return result
+
+
+def _compiler_alone(catalog: Catalog, source: Stack, destination: Stack) -> tuple[Stack, Stack] | None:
+    if source.line != destination.line or source.library_version == destination.library_version:
+        return None
+    tested = catalog.stacks.tested()
+    versions = (source.library_version, destination.library_version, *(stack.library_version for stack in tested))
+    pairs = ((source._replace(library_version=v), destination._replace(library_version=v)) for v in versions)
+    return next((pair for pair in pairs if pair[0] != pair[1] and set(pair) <= set(tested)), None)
 
 
 def script_diff(before: Run, after: Run) -> list[str]:

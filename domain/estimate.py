@@ -22,7 +22,7 @@ from domain.known import MAX_CHAIN as MAX_CHAIN
 from domain.known import Known
 from domain.known import Learned as Learned
 from domain.relatives import Peers, Relative
-from domain.results import doubt_about
+from domain.results import Run, doubt_about
 from domain.search import Indexes
 from domain.sizing import Size as Size
 from domain.stacks import Stack
@@ -52,6 +52,9 @@ class Estimate:
     """For an adapter or a quantized copy, the id of the model that it is made from."""
     checks: Sequence[Finding] = ()
     size: Size = Size(None, "")  # noqa: RUF009 - it is frozen
+    needs_remote_code: bool = False
+    other_library_pass: Run | None = None
+    """Its pass with another library, where it was never run with this one."""
 
     def check(self, name: CheckName) -> Finding:
         return next(finding for finding in self.checks if finding.name == name)
@@ -99,30 +102,39 @@ def _conclude(case: Case) -> Estimate:
     limits = [check for check in checks[:3] if check.state == "no"]
     verdict: Verdict
     rule: Rule
-    if limits:
+    needs_code = scope.needs_remote_code(case)
+    elsewhere = next((run for _, run in found.relatives if run.passed and found.source == "none"), None)
+    if elsewhere:
+        verdict, rule, deciding = "unknown", "none", found.finding
+    elif limits:
         text, brief = " ".join(check.text for check in limits), ", ".join(check.brief for check in limits)
         deciding = limits[-1]._replace(text=text, brief=brief, advice=_way_out(case, limits[-1], checks))
         verdict, rule = "out_of_scope", "scope"
         sized = sized._replace(cores=None, needed=sized.cores or sized.needed)
     elif sized.sharding.state == "no":
         verdict, rule, deciding = "unlikely", "sharding", sized.sharding
+    elif found.outcome in ("likely", "unknown") and sized.needed and sized.size.state == "unknown":
+        verdict, rule, deciding = "unknown", "sharding", sized.size
     elif found.outcome == "likely" and sized.needed and not sized.cores:
         verdict, rule, deciding = "unknown", "sharding", sized.sharding._replace(brief="no core count is known to work")
-    elif found.outcome in ("likely", "unknown") and sized.needed and sized.size.state == "unknown":
-        verdict, rule, deciding = "unknown", "sharding", sized.size._replace(brief="one like it was left out")
+    elif found.outcome == "likely" and needs_code and not case.own_runs:
+        verdict, rule, deciding = "unknown", "none", checks[1]._replace(brief="may need its own code")
     else:
         verdict, rule, deciding = found.outcome, found.source, found.finding
+    dispute = scope.remote_code_dispute(case)
     return Estimate(
         verdict,
         rule,
         deciding.text,
         found.relatives,
-        [*(found.cautions if rule == found.source else ()), *sized.cautions],
+        [*(found.cautions if rule == found.source else ()), *sized.cautions, *filter(None, [dispute])],
         deciding.advice,
         deciding.brief,
         case.facts.original if case.facts and not case.own_runs else None,
         checks,
         _size(sized),
+        needs_code,
+        elsewhere,
     )
 
 
@@ -137,9 +149,9 @@ class Estimator:
         self._kept: LRUCache[Hashable, _Kept] = LRUCache(_KEPT_BYTES, lambda kept: kept.values.nbytes)
         self._lock = threading.Lock()
         if earlier and earlier.catalog is catalog:
-            self._peers = earlier._peers
+            self._peers, self._lock = earlier._peers, earlier._lock  # the two may share arrays
             stale = self._listed_models_touched_by(learned.changed_since(earlier.learned))
-            with earlier._lock:
+            with self._lock:
                 for name, kept in list(earlier._kept.items()):
                     self._kept[name] = kept = _Kept(kept.values.copy(), kept.is_set.copy()) if stale else kept
                     kept.is_set[stale] = False
@@ -168,9 +180,11 @@ class Estimator:
             if kept is None:
                 count = len(self.catalog.models)
                 kept = self._kept[name] = _Kept(np.zeros(count, kind), np.zeros(count, bool))
-        for index in indexes[~kept.is_set[indexes]].tolist():
-            kept.values[index], kept.is_set[index] = value_of(index), True
-        return kept.values[indexes]
+            lacking = indexes[~kept.is_set[indexes]]
+        values: NDArray[Any] = np.fromiter(map(value_of, lacking.tolist()), kind, len(lacking))
+        with self._lock:  # or a copy could take a value as set before it is written
+            kept.values[lacking], kept.is_set[lacking] = values, True
+            return kept.values[indexes]
 
     def verdict_codes(self, stack: Stack, indexes: Indexes) -> Indexes:
         """The verdicts of listed models with no run, as places in VERDICTS."""

@@ -7,6 +7,7 @@ from domain.case import Case
 from domain.findings import CheckState, Finding
 from domain.relatives import Relative
 from domain.results import Run, doubt_about
+from domain.stacks import library_name
 from domain.words import compact, plural
 
 Source = Literal["own_run", "base", "architecture", "none"]
@@ -47,6 +48,8 @@ def _own_run(case: Case) -> Evidence | None:
     ran = [stack for stack, row in case.model.rows.items() if row.ran]
     if not ran:
         return None
+    if not case.own_runs:
+        ran = [stack for stack in ran if case.model.rows[stack].passed] or ran
     run = case.model.rows[stacks.nearest(case.stack, ran)]
     if run.stack != case.stack and doubt_about(run):
         clean = [own.stack for own in case.own_runs if own.clean_pass and own.stack.line == run.stack.line]
@@ -55,7 +58,8 @@ def _own_run(case: Case) -> Evidence | None:
     brief = f"{_outcome(run)} on {stacks.brief(run.stack, case.stack)}"
     if run.stack.library != case.stack.library:
         # A pass with Diffusers is no sign that Transformers can load the model.
-        return Evidence("none", f"It {_outcome(run)} on {where}, which says nothing about this library.", brief, own)
+        text = f"It {_outcome(run)} on {where}, which says nothing about {library_name(case.stack.library)}."
+        return Evidence("none", text, f"{_outcome(run)} with {run.stack.library_label}", own)
     cautions = ["That stack has another chip."] if run.stack.target != case.stack.target else []
     which = "this stack" if run.stack == case.stack else f"another stack, {where}"
     return Evidence("own_run", f"It {_outcome(run)} on {which}.", brief, own, cautions)

@@ -27,6 +27,9 @@ def leads_for(estimator: Estimator, model: Model, stack: Stack, estimate: Estima
     found = [_own_pass(estimator, model, stack)]
     if estimate:
         found = [found[0] or _better_stack(estimator, model, stack, estimate), _origin(estimator, model, stack)]
+        original = estimator.known.model(estimate.instead) if estimate.instead else None
+        if original and (lead := _own_pass(estimator, original, stack)):
+            found.append(lead._replace(before="That original passes on "))
     return [lead for lead in found if lead]
 
 
@@ -81,7 +84,7 @@ def _origin(estimator: Estimator, model: Model, stack: Stack) -> Lead | None:
         return Lead("It is made from ", facts.base, facts.base, stack, ", which has not been looked up.")
     if run := base.run_on(stack):
         doubt = doubt_about(run)
-        fate = f"passed, but in doubt: {doubt}" if doubt else "passed" if run.passed else "did not pass"
+        fate = f"passed, but in doubt: {doubt}" if doubt else "passed" if run.passed else "did not pass here"
     else:
         theirs = estimator.judge(base, stack)
         fate = f"was not run here (estimate: {theirs.verdict.replace('_', ' ')}; {theirs.basis})"

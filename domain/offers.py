@@ -46,6 +46,8 @@ def from_starter(row: Row, folder: str | None = None) -> Offer:
     refusal = f"There is no starter script for {row.model.id}."
     if estimate.objection:
         raise NotFound(f"{refusal} {estimate.objection.text}")
+    if estimate.needs_remote_code:
+        raise NotFound(f"{refusal} It needs the code in its repository, which the starter never runs.")
     if row.stack.library != DEFAULT_LIBRARY:
         raise NotFound(f"{refusal} It is written for Transformers, and this stack runs {row.stack.library_label}.")
     support = releases.support(row.stack.library_version, facts.model_type or "") if facts else None

@@ -1,5 +1,6 @@
 """One row of the dataset, and what it does and does not show."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -62,6 +63,11 @@ class Run:
     @property
     def script(self) -> str | None:
         return self.text("run_py")
+
+    @property
+    def may_run_remote_code(self) -> bool:
+        """Whether its script lets a repository's own code run. The published one does, so a missing one may have."""
+        return not self.script or bool(re.search(r"trust_remote_code\W{0,3}[=:]\s*(?!\s|False)", self.script))
 
     @property
     def tested_at(self) -> datetime | None:

@@ -7,7 +7,7 @@ from domain import hardware, releases
 from domain.case import Case
 from domain.facts import GENERATING_TASKS, ModelFacts
 from domain.findings import CheckName, Finding
-from domain.relatives import generates_as
+from domain.relatives import Relative, generates_as
 from domain.releases import Support
 from domain.stacks import DEFAULT_LIBRARY, Stack, library_name
 from domain.words import gigabytes
@@ -77,9 +77,46 @@ def check_library(case: Case) -> Finding:
     limit = _missing_from(case.support, facts, case.stack)
     if limit is None:
         return _native(case, facts)
-    if proof := case.pass_despite(lambda support: bool(_missing_from(support, facts, case.stack))):
-        return Finding("library", "yes", f"{case.name_of(proof)} loaded in a recorded run.")
+    passes = _passes_despite_the_table(case, facts)
+    # Its own recorded script is offered as it ran. A relative's is offered only with remote code off.
+    needs_code = needs_remote_code(case)
+    if proof := next((found for found in passes if found.model is case.model or not needs_code), None):
+        how = ", with the code in its repository (trust_remote_code)" if needs_code else ""
+        return Finding("library", "yes", f"{case.name_of(proof)} loaded in a recorded run{how}.")
+    if passes:
+        ran = f"{case.name_of(passes[0])} passed only with trust_remote_code on, which this app never turns on for you."
+        return limit._replace(reason=f"{limit.reason} {ran}").finding
     return limit.finding
+
+
+def needs_remote_code(case: Case) -> bool:
+    """Whether the library lacks its classes, and no pass shows that it loads without its repository's own code."""
+    facts = case.facts
+    if facts is None or facts.model_type is None or case.stack.library != DEFAULT_LIBRARY:
+        return False
+    if case.covered:
+        limit = _missing_from(case.support, facts, case.stack)
+        is_lacking = bool(limit and limit.name != "task")
+    else:
+        is_lacking = facts.custom_code and not releases.releases_with(facts.model_type)
+    return is_lacking and all(found.run.may_run_remote_code for found in _passes_despite_the_table(case, facts))
+
+
+def remote_code_dispute(case: Case) -> str | None:
+    """Where the dataset asks for code that this release no longer needs."""
+    facts = case.facts
+    if not (facts and case.support and excluded_for(case, "custom_code")):
+        return None
+    if _missing_from(case.support, facts, case.stack):
+        return None
+    return (
+        f"The dataset says that it needs the code in its repository, but {case.stack.library_label} has its "
+        f"architecture ({facts.model_type}) built in, so it should load without."
+    )
+
+
+def _passes_despite_the_table(case: Case, facts: ModelFacts) -> list[Relative]:
+    return list(case.passes_despite(lambda support: bool(_missing_from(support, facts, case.stack))))
 
 
 def excluded_for(case: Case, *names: str) -> Limit | None:
@@ -167,6 +204,8 @@ def _native(case: Case, facts: ModelFacts) -> Finding:
     if not (generates_as(case.support, facts.model_type or "", name) if name else facts.task in GENERATING_TASKS):
         text = f"{library} has its architecture ({facts.model_type}), but this checkpoint may not generate text."
         return Finding("library", "unknown", text)
+    if dispute := remote_code_dispute(case):
+        return Finding("library", "yes", dispute)
     unneeded = ", so the code in its repository is not needed" if facts.custom_code else ""
     return Finding("library", "yes", f"{library} can load its architecture ({facts.model_type}){unneeded}.")
 

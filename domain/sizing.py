@@ -42,12 +42,12 @@ def measure(case: Case, relatives: Sequence[Relative]) -> Sizing:
         needed = proof.run.cores or 1
         whose = "its own run" if proof.model is case.model else f"{proof.model.id}, of the same size,"
         size = Finding("size", "yes", f"It fits on {plural(needed, 'core')}, which is what {whose} used.")
-        counts = [needed]
-    else:
-        size = _by_memory(case, weights, needed)
-        counts = [count for count in hardware.DEGREES if needed and count >= needed]
-    cores, sharding = _split(case, counts, heads, proof)
-    return Sizing(size, sharding, cores, needed, cautions)
+        cores, sharding = _split(case, [needed], heads, proof)
+        return Sizing(size, sharding, cores, needed, cautions)
+    cores, sharding = _split(case, [count for count in hardware.DEGREES if needed and count >= needed], heads, None)
+    size = _by_memory(case, weights, needed, can_split=sharding.state != "no")
+    # No count is named for a model that the tests themselves could not place.
+    return Sizing(size, sharding, None if scope.excluded_for(case, "size") else cores, needed, cautions)
 
 
 def heads_of(case: Case) -> int | None:
@@ -101,24 +101,24 @@ def _pass_of_its_size(
     return None
 
 
-def _by_memory(case: Case, weights: int | None, needed: int | None) -> Finding:
+def _by_memory(case: Case, weights: int | None, needed: int | None, *, can_split: bool) -> Finding:
     excluded = scope.excluded_for(case, "size")
     if not (weights and needed):
         unknown = f"The memory of a {case.stack.target} core" if weights else "The size of its weights"
         return excluded.finding if excluded else Finding("size", "unknown", f"{unknown} is not known.")
     if needed > _MOST:
         return scope.Limit("size", _beyond_the_sweep(case, weights, needed)).finding
-    amount = f"bf16 weights ({byte_size(weights)})"
+    fewest = next(count for count in hardware.DEGREES if count >= needed)
+    fit = f"bf16 weights ({byte_size(weights)}) fit on {plural(fewest, 'core')}"
     limit = excluded or _relative_left_out(case, weights, needed)
-    if limit is None:
-        fewest = next(count for count in hardware.DEGREES if count >= needed)
-        return Finding("size", "yes", f"Its {amount} fit on {plural(fewest, 'core')}.")
-    text = f"{limit.reason} By memory alone, its {amount} need about {plural(needed, 'core')}"
-    if needed > _MOST // 2:
-        return limit._replace(reason=f"{text}.").finding
-    # So far below the limit, another model's exclusion is a doubt, and no proof that this one is too large.
-    text += ", so the obstacle may be in splitting them."
-    return limit._replace(reason=text).finding if excluded else Finding("size", "unknown", text)
+    if limit is None or not can_split:  # that it cannot be split explains such an exclusion
+        return Finding("size", "yes", f"Its {fit}.")
+    if fewest == _MOST:
+        text = f"{limit.reason} Its bf16 weights ({byte_size(weights)}) would fill most of the {_MOST} cores used."
+        return limit._replace(reason=text).finding
+    # So far below the limit, an exclusion is a doubt, and no proof that the model is too large.
+    text = f"{limit.reason} Yet by memory alone its {fit}, so the obstacle may be in splitting them."
+    return Finding("size", "unknown", text, "may not split across cores")
 
 
 def _beyond_the_sweep(case: Case, weights: int, needed: int) -> str:

@@ -1,7 +1,8 @@
 """Stacks: their order, the default, and choosing one from partial versions."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ DEFAULT_TARGET = "trn2"
 DEFAULT_LIBRARY = "transformers"
 PARTS = ("target", "compiler", "library", "library_version")
 _LIBRARY_NAMES = {"transformers": "Transformers", "diffusers": "Diffusers"}
+_OLDER_CHIP = re.compile(r"(?:inf(?:erentia)?[12]|trn1n?|trainium1)\b")
 
 VersionKey = tuple[bool, Version, str]
 
@@ -117,6 +119,8 @@ class Stacks:
             if not matching:
                 if part == "compiler":
                     self._refuse_sdk_as_compiler(wanted)
+                if part == "target":
+                    refuse_older_chip(wanted)
                 raise unknown_value(f"{part} (with {', '.join(chosen)})" if chosen else part, wanted, known)
             stacks = [stack for stack in stacks if getattr(stack, part) in matching]
             chosen.append(f"{part} {wanted}")
@@ -156,8 +160,17 @@ class Stacks:
             if len(parts) == len(PARTS) and all(parts):
                 return self.choose(StackChoice(*parts))
         except BadInput:
+            refuse_older_chip(parts[PARTS.index("target")])
             self._refuse_sdk_as_compiler(parts[PARTS.index("compiler")])
         raise unknown_value("stack", text, (stack.id for stack in self.all))
+
+    def named(self, text: str, choice: StackChoice) -> Stack:
+        """By its id, its compiler's version or its SDK's number. `choice` gives whatever that leaves open."""
+        if "/" in text or not text:
+            return self.by_id(text) if text else self.choose(choice)
+        if _matching_versions(text, list(self._compilers)) or not release_numbered(text):
+            return self.choose(replace(choice, compiler=text, sdk=""))
+        return self.choose(replace(choice, compiler="", sdk=text))
 
     def on_line(self, stack: Stack) -> list[Stack]:
         return [other for other in self.all if other.line == stack.line]
@@ -221,6 +234,15 @@ class Stacks:
     def label(self, stack: Stack) -> str:
         target = f" on {stack.target}" if self._several_targets or stack.target != DEFAULT_TARGET else ""
         return f"neuronx-cc {self.compiler_name(stack.compiler)} with {stack.library_label}{target}"
+
+
+def refuse_older_chip(name: str) -> None:
+    """`name` is a target or an instance type."""
+    if older := _OLDER_CHIP.match(name.lower()):
+        raise BadInput(
+            f"There are no results for {older[0].capitalize()}. These results are for TorchNeuron, AWS's PyTorch "
+            "backend, which runs only on Trn2 and Trn3, so they say nothing about older chips."
+        )
 
 
 def _pairing(release: Release) -> str:

@@ -14,6 +14,7 @@ from domain.recipe import Recipe, image_for
 from domain.results import FAIL, Run
 from domain.rows import ESTIMATED, Row, Status, status_of
 from domain.serving import Serving, serving_for
+from domain.stacks import library_name
 from domain.words import day, plural
 from service.store import State
 
@@ -75,6 +76,9 @@ class Answer:
             assert estimate is not None
             if self.hub_problem and self.pending:
                 return "Asking the Hub about it"
+            if passed := estimate.other_library_pass:
+                doubt = "" if passed.clean_pass else " (in doubt)"
+                return f"Passed with {passed.stack.library_label}{doubt}, not {library_name(self.row.stack.library)}"
             if self._is_damaged:
                 return "Its weights cannot be loaded"
             return _HEADLINES[estimate.verdict] + (where if estimate.verdict == "likely" else "")

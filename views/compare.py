@@ -88,7 +88,10 @@ def _report(comparison: Comparison) -> Markup:
     title = f"Of {plural(comparison.run_on_both, 'model')} run on both, {outcome}"
     figures = [(name if found else "", _LISTS[name][0], f"{len(found):,}") for name, found in lists.items()]
     packages = [(p.package.replace("_", "-"), p.before or MISSING, p.after or MISSING) for p in comparison.packages]
+    alone = comparison.compiler_alone
+    hold = alone and link(f"Compare the compilers with {alone[0].library_label} on both.", links.to_comparison(*alone))
     cards = [
+        comparison.caution and macros("frame").news(words(comparison.caution, hold)),
         html.summary(
             title if comparison.run_on_both else "No model was run on both stacks",
             figures,

@@ -150,7 +150,7 @@ def _record(run: Run) -> list[Markup]:
         ("target", run.stack.target),
         ("Neuron SDK", run.stack.sdk),
         *((name.replace("_", "-"), version) for name, version in versions.items()),
-        ("tested", run.tested_at and f"{day(run.tested_at)}, {run.tested_at:%H:%M} UTC"),
+        ("tested", run.ran and run.tested_at and f"{day(run.tested_at)}, {run.tested_at:%H:%M} UTC"),
         *((name, plain(run.text(name) or "")) for name in texts),
         *run.extras.items(),
     ]

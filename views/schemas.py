@@ -230,7 +230,7 @@ class ModelDetail(ModelRow, Sourced):
     failure: FailureInfo | None
     estimate: EstimateInfo | None
     checks: list[str] = Field(description="What the run's output was checked against.")
-    tested_at: datetime | None
+    tested_at: datetime | None = Field(description="Null for a model that was not run.")
     extra: dict[str, str] = Field(description="The row's values in columns that this app does not know.")
     headline: str = Field("", description="The answer in a few words, as the page gives it.")
     leads: list[LeadInfo] = Field([], description="Other stacks or models to try.")
@@ -254,7 +254,7 @@ class ModelDetail(ModelRow, Sourced):
             failure=FailureInfo.of(answer.failure),
             estimate=EstimateInfo.of(answer),
             checks=[check.sentence for check in checks_of(row.run)] if row.run else [],
-            tested_at=recorded.tested_at if recorded else None,
+            tested_at=row.run.tested_at if row.run else None,
             extra=recorded.extras if recorded else {},
             headline=answer.headline,
             failure_key=answer.failure.key if answer.failure else None,
@@ -298,6 +298,7 @@ class StackChanges(Sourced):
     dropped: list[ModelChange]
     changed: list[LargeChange]
     doubted: list[ModelChange] = Field([], description="Passes on both, with an output check that did not agree.")
+    note: str | None = Field(default=None, description="Set where both the compiler and the library changed.")
 
     @classmethod
     def of(cls, state: State, comparison: Comparison) -> Self:
@@ -323,8 +324,14 @@ class StackChanges(Sourced):
             added=describe(comparison.added),
             dropped=describe(comparison.dropped),
             doubted=describe(comparison.doubted),
+            note=comparison.caution and " ".join([comparison.caution, *_same_library(comparison)]),
             changed=[
                 LargeChange(model_id=shift.model.id, measure=shift.measure, before=shift.before, after=shift.after)
                 for shift in comparison.shifts
             ],
         )
+
+
+def _same_library(comparison: Comparison) -> list[str]:
+    pair = comparison.compiler_alone
+    return [f"To see the compiler's part alone, compare {pair[0].id} with {pair[1].id}."] if pair else []

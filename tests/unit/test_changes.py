@@ -101,3 +101,11 @@ def test_scripts_too_long_to_compare_quickly_are_said_to_be():
     rows = [row("a/b", stack=stack, run_py=f"{stack.id}\n" * 1001) for stack in (MID, NEW)]
     before, after = estimator(rows).catalog.find("a/b").rows.values()
     assert "too long" in script_diff(before, after)[0] and script_diff(before, before) == []
+
+
+def test_a_comparison_says_when_the_library_moved_too_and_names_a_pair_where_it_did_not():
+    held = NEW._replace(library_version=MID.library_version)
+    catalog = estimator([row("a/b", stack=stack) for stack in (OLD, MID, held, NEW)]).catalog
+    both = compare(catalog, OLD, NEW)
+    assert "from Transformers 5.9.0 to Transformers 5.11.0" in both.caution and both.compiler_alone == (MID, held)
+    assert [compare(catalog, *pair).caution for pair in ((MID, held), (held, NEW))] == [None, None]

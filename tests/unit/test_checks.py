@@ -1,9 +1,13 @@
 """The five checks, on releases that the table covers. The models are invented, and their types are real."""
 
+import threading
+
+import numpy as np
 import pytest
 
-from domain import hardware
-from domain.estimate import Estimator, Learned
+from domain import hardware, offers
+from domain.errors import NotFound
+from domain.estimate import VERDICTS, Estimator, Learned
 from domain.facts import facts_from_json, kv_heads_from_config
 from domain.leads import leads_for
 from domain.rows import Row
@@ -52,7 +56,8 @@ def test_a_type_with_no_plan_is_unlikely_only_where_it_must_be_split(kind):
 def test_a_recorded_run_outranks_the_table():
     sharded = Judged(model("a/b", "bloom", 15), model("x/m", "bloom", 30), rows=[row("a/b", stack=LATE, cores=2)])
     assert (sharded.verdict, sharded.cores) == ("likely", 4)
-    loaded = Judged(model("a/b", "own_kind"), model("x/m", "own_kind"), rows=[row("a/b", stack=LATE)])
+    plain = row("a/b", stack=LATE, run_py="load(trust_remote_code = False)")
+    loaded = Judged(model("a/b", "own_kind"), model("x/m", "own_kind"), rows=[plain])
     assert (loaded.verdict, loaded.states["library"]) == ("likely", "yes")
 
 
@@ -183,7 +188,7 @@ def test_a_relatives_exclusion_far_below_the_limit_is_a_doubt_and_not_too_large(
     assert (found.verdict, found.states["size"], found.cores) == ("unknown", "unknown", 4) and "a/left" in found.reason
     assert Judged(*models, rows=rows, heads={"x/m": 2}).verdict == "unlikely"
     itself = Judged(*models[:2], rows=rows, heads={"a/left": 2})
-    assert (itself.verdict, itself.cores, itself.states["sharding"]) == ("out_of_scope", None, "no")
+    assert (itself.verdict, itself.cores, itself.states["sharding"]) == ("unlikely", None, "no")
 
 
 def test_sentences_suit_a_tiny_model_and_a_single_relative():
@@ -279,3 +284,76 @@ def test_an_excluded_row_says_why_and_what_else_stands_in_the_way(exclusion, rea
     world = estimator([row("x/m", "EXCLUDED", LATE, exclusion=exclusion)], [model("x/m", billions=685)])
     shown = Row(world, world.model("x/m"), LATE)
     assert (shown.status.word, shown.reason) == ("Excluded", reason)
+
+
+def test_a_relative_that_ran_with_remote_code_on_proves_nothing_about_running_with_it_off():
+    models, rows = [model("a/b", "own_kind"), model("x/m", "own_kind")], [row("a/b", stack=LATE)]
+    for script in ({}, {"run_py": None}, {"run_py": "load(trust_remote_code=TRUST)"}):
+        found = Judged(*models, rows=[rows[0] | script])
+        assert (found.verdict, found.states["library"], found.estimate.donors) == ("out_of_scope", "no", [])
+        assert "a/b, of the same architecture, passed only with trust_remote_code on" in found.reason
+    tagged = model("x/m", "own_kind", tags=["custom_code"])
+    assert Judged(models[0], tagged, rows=[row("a/b", stack=FUTURE)], stack=FUTURE).verdict == "unknown"
+
+
+def test_a_model_that_passed_with_its_own_code_keeps_its_script_and_gets_no_starter():
+    world = estimator([*ANCHORS, row("x/m", stack=EARLY)], [model("x/m", "own_kind")])
+    later = Row(world, world.model("x/m"), LATE)
+    assert later.estimate.verdict == "likely" and "trust_remote_code" in later.estimate.check("library").text
+    assert offers.borrowed(later).recipe.kind == "recorded"
+    for stack in (EARLY, LATE):
+        with pytest.raises(NotFound, match="needs the code in its repository"):
+            offers.from_starter(Row(world, world.model("x/m"), stack))
+
+
+def test_the_dataset_and_the_release_are_said_to_disagree_about_remote_code():
+    rows = [row("x/m", "EXCLUDED", LATE, exclusion="needs trust_remote_code")]
+    found = Judged(model("x/m", "deepseek_v3", 685, tags=["custom_code"]), rows=rows)
+    said = found.estimate.check("library").text
+    assert said.startswith("The dataset says that it needs") and "Transformers 5.24.0 has" in said
+    assert said in found.estimate.warnings
+
+
+@pytest.mark.parametrize(
+    ("billions", "heads", "verdict"), [(35, None, "unknown"), (35, 2, "unlikely"), (110, 8, "unlikely")]
+)
+def test_a_model_left_out_for_size_that_memory_holds_is_not_called_too_large(billions, heads, verdict):
+    rows = [row("x/m", "EXCLUDED", LATE, exclusion="weights do not fit")]
+    found = Judged(model("x/m", billions=billions), rows=rows, heads={"x/m": heads})
+    assert (found.verdict, found.cores) == (verdict, None)
+    assert found.states["size"] != "no" and "too large" not in found.estimate.basis
+
+
+@pytest.mark.parametrize("tags", [["awq"], ["gguf"]])
+def test_a_copy_leads_to_the_versions_where_its_original_passes(tags):
+    rows = [row("a/b", "FAIL", LATE), row("a/b", stack=EARLY)]
+    found = Judged(model("a/b"), model("x/m", billions=None, tags=tags, base="quantized:a/b"), rows=rows)
+    assert [(lead.model_id, lead.stack) for lead in found.leads] == [("a/b", LATE), ("a/b", EARLY)]
+
+
+def test_a_pass_with_another_library_is_not_out_of_scope():
+    painter = LATE._replace(library="diffusers", library_version="0.41.0")
+    found = Judged(model("x/m", None, library_name="diffusers"), rows=[row("x/m", stack=painter)])
+    assert (found.verdict, found.estimate.basis) == ("unknown", "passed with Diffusers 0.41.0")
+    assert found.leads[0].stack == painter
+
+
+def test_a_copy_of_the_kept_verdicts_never_holds_one_that_was_not_yet_written():
+    """Another thread works out the verdicts at the worst moment: between the copies of the two arrays."""
+    world = estimator([row("a/b", "EXCLUDED", LATE), *ANCHORS], [model("a/b", billions=700)])
+    wanted = np.array([world.catalog.index_of("a/b")])
+    world.verdict_codes(LATE, wanted[:0])
+    other = threading.Thread(target=world.verdict_codes, args=(LATE, wanted))
+
+    class Interrupted(np.ndarray):
+        def copy(self):
+            copied = np.array(self)
+            other.start()
+            other.join(0.2)  # it ends only if nothing makes it wait
+            return copied
+
+    kept = world._kept[LATE]
+    world._kept[LATE] = kept._replace(values=kept.values.view(Interrupted))
+    later = world.knowing(Learned(kv_heads={"z/anchor": 8}))
+    other.join()
+    assert VERDICTS[later.verdict_codes(LATE, wanted)[0]] == "out_of_scope"

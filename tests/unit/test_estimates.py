@@ -53,7 +53,7 @@ def test_a_run_with_another_library_is_linked_but_makes_nothing_likely():
     images = NEW._replace(library="diffusers", library_version="0.4")
     world = estimator([row("a/b", "FAIL", NEW), row("a/b", "PASS", NEXT), row("c/d", stack=images)])
     estimate = world.judge(world.model("a/b"), images)
-    assert (estimate.verdict, estimate.evidence[0].run.stack) == ("out_of_scope", NEXT)
+    assert (estimate.verdict, estimate.evidence[0].run.stack) == ("unknown", NEXT)
 
 
 def test_an_exclusion_is_evidence_of_a_limit_only_if_it_names_one():

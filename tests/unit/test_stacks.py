@@ -135,3 +135,11 @@ def test_an_sdks_number_is_a_compiler_only_where_one_has_that_version():
 
 def test_a_pickers_label_names_the_sdk_where_it_is_known():
     assert [RELEASED.compiler_label(name) for name in (SDK_33, "2.30.1.0")] == ["2.28 · SDK 2.33", "2.30"]
+
+
+@pytest.mark.parametrize("chip", ["inf2", "Trn1", "trn1n", "inf2.xlarge"])
+def test_an_older_chip_gets_a_true_sentence(chip):
+    stacks = Stacks({Stack("trn2", "2.29.1.0", "transformers", "5.24.0"): True})
+    for ask in (lambda: stacks.choose(StackChoice(target=chip)), lambda: stacks.by_id(f"{chip}/2.29/transformers/5")):
+        with pytest.raises(BadInput, match="runs only on Trn2 and Trn3"):
+            ask()

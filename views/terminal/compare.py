@@ -1,6 +1,7 @@
 """`compare`: whether an upgrade breaks a model."""
 
 import argparse
+import shlex
 import time
 from dataclasses import replace
 from typing import Any
@@ -106,7 +107,7 @@ def _table(comparison: Comparison, *, with_all: bool) -> list[str]:
         for name, changes in groups.items()
         for change in changes
     ]
-    lines = [f"From: {pair[0].id}", f"To:   {pair[1].id}", ""]
+    lines = [*_caution(comparison), f"From: {pair[0].id}", f"To:   {pair[1].id}", ""]
     if rows:
         lines += [*console.table([["MODEL", "CHANGE", "BEFORE", "AFTER", "CAUSE"], *rows]), ""]
     counts = f"Broke: {len(comparison.broken)}. Fixed: {len(comparison.fixed)}."
@@ -115,6 +116,15 @@ def _table(comparison: Comparison, *, with_all: bool) -> list[str]:
     if pair[0] == pair[1]:
         lines.append("These are the same stack, so nothing can differ.")
     return lines
+
+
+def _caution(comparison: Comparison) -> list[str]:
+    if comparison.caution is None:
+        return []
+    if pair := comparison.compiler_alone:
+        command = shlex.join(["trainium-support", "compare", pair[0].id, pair[1].id])
+        return [comparison.caution, f"To hold the library at {pair[0].library_label}, run:", f"    {command}", ""]
+    return [comparison.caution, "No version of the library was tested with both compilers.", ""]
 
 
 def _cause(change: Change) -> str:
