@@ -15,10 +15,13 @@ from domain.stacks import DEFAULT_LIBRARY, DEFAULT_TARGET, Stack, library_name, 
 from domain.text import decode
 from domain.words import listing
 
+_BACKEND = "torch-neuronx"
+_FIRST_NATIVE = (2, 14)
+_XLA_PACKAGES = ("torch-xla", "libneuronxla")
 _COLUMNS = {
     "transformers": "transformers",
     "accelerate": "accelerate",
-    "torch-neuronx": "torch_neuronx",
+    _BACKEND: "torch_neuronx",
     "torch": "torch",
     "nki": "nki",
     PYTHON: "python",
@@ -26,6 +29,8 @@ _COLUMNS = {
 }
 _SDK = re.compile(r"\b(?:sdk|neuron)(?: version| release)?[ :]{0,3}v?(\d{1,3}\.\d{1,3})(?:\.\d{1,2})?+(?!\.?\d)", re.I)
 _INSTANCE = re.compile(r"\b((?:trn|inf)\d)[a-z]{0,3}\.\d{0,2}xlarge\b", re.IGNORECASE)
+# Of 2.14.3.1.16493+0992ca3, the fifth number only counts the builds of the source that the hash names.
+_COUNTER = re.compile(r"^(\d+(?:\.\d+){3})\.\d+(?=\+)")
 _WHAT_TO_DO = "Give the output of “pip list” from the environment that runs your model."
 _PLACES, _PLACE = 8, 10**12
 
@@ -40,7 +45,7 @@ class Difference(NamedTuple):
 class Match:
     stack: Stack
     exact: bool
-    """The listing has the stack's compiler and library version. Other packages may still differ."""
+    """The listing has the stack's compiler and library version, and shows no other chip or backend."""
     differences: list[Difference]
     """Among the packages that both the listing and the stack's rows name."""
     sentence: str
@@ -51,7 +56,7 @@ def match(content: bytes, catalog: Catalog) -> Match:
     text = decode(content, "listing")
     stacks = catalog.stacks.tested() or catalog.stacks.all
     libraries = sorted({_library(stack) for stack in stacks})
-    found = versions_in(text, {COMPILER, *libraries, *_COLUMNS})
+    found = versions_in(text, {COMPILER, *libraries, *_COLUMNS, *_XLA_PACKAGES})
     yours = {package: versions[-1] for package, versions in found.items()}
     release = next(filter(None, map(release_numbered, _SDK.findall(text))), None)
     mistaken = release_numbered(yours.get(COMPILER, ""))
@@ -63,7 +68,7 @@ def match(content: bytes, catalog: Catalog) -> Match:
         raise BadInput(_nothing_to_match(text, list(yours), libraries))
     targets = {name.lower() for name in _INSTANCE.findall(text)}
 
-    def is_exact(stack: Stack) -> bool:
+    def has_versions(stack: Stack) -> bool:
         return _same(yours.get(COMPILER), stack.compiler) and _same(yours.get(_library(stack)), stack.library_version)
 
     def remoteness(stack: Stack) -> tuple[int, ...]:
@@ -71,8 +76,8 @@ def match(content: bytes, catalog: Catalog) -> Match:
         return (
             version is None,
             stack.target not in targets,
-            not is_exact(stack),
             stack.library != DEFAULT_LIBRARY,
+            not has_versions(stack),
             *_distance(compiler, stack.compiler),
             *_distance(version, stack.library_version),
             stack.target != DEFAULT_TARGET,
@@ -85,7 +90,22 @@ def match(content: bytes, catalog: Catalog) -> Match:
         if package in yours and not any(_same(yours[package], version) for version in versions)
     ]
     label = catalog.stacks.label(stack) + (f" (SDK {stack.sdk})" if stack.sdk else "")
-    sentences = [f"Your stack was tested: {label}." if is_exact(stack) else f"The nearest tested stack is {label}."]
+    xla = _sign_of_xla(yours)
+    is_other_chip = bool(targets) and stack.target not in targets
+    # A few lines picked from a listing may leave the backend out, but not while they give torch.
+    lacks_backend = "torch" in yours and _BACKEND not in yours
+    is_exact = has_versions(stack) and not (xla or is_other_chip or lacks_backend)
+    is_tested = is_exact and _BACKEND in yours
+    sentences = [f"Your stack was tested: {label}." if is_tested else f"The nearest tested stack is {label}."]
+    if xla:
+        sentences.append(
+            f"Its results say nothing about your setup: {xla} belongs to the XLA backend, and the tests use "
+            f"TorchNeuron, the native one. To use that, install {_BACKEND} 2.14 or later in a new environment."
+        )
+    elif _BACKEND not in yours:
+        sentences.append(
+            f"The results hold only with {_BACKEND} 2.14 or later, and the listing gives no version of it."
+        )
     if mistaken:
         sentences.append(f"{mistaken.number} is the number of a Neuron SDK, not of a compiler, so that SDK was used.")
     if differences:
@@ -94,9 +114,19 @@ def match(content: bytes, catalog: Catalog) -> Match:
         sentences.append(f"The listing gives no version of {' or '.join(missing)}.")
     if several := [name for name, versions in found.items() if not all(_same(yours[name], v) for v in versions)]:
         sentences.append(f"The listing gives several versions of {listing(several)}; the last was used.")
-    if targets and stack.target not in targets:
+    if is_other_chip:
         sentences.append(f"These results are for {stack.target}, and say nothing about {listing(sorted(targets))}.")
-    return Match(stack, is_exact(stack), differences, " ".join(sentences))
+    for library in sorted(yours.keys() & set(libraries) - {_library(stack)}):
+        other = min((each for each in stacks if _library(each) == library), key=remoteness)
+        sentences.append(f"For {library_name(library)} models, the nearest is {catalog.stacks.label(other)}.")
+    return Match(stack, is_exact, differences, " ".join(sentences))
+
+
+def _sign_of_xla(yours: dict[str, str]) -> str | None:
+    """A package that only the older backend has."""
+    if _BACKEND in yours and version_key(yours[_BACKEND])[1].release < _FIRST_NATIVE:
+        return f"{_BACKEND} {yours[_BACKEND]}"
+    return next((package for package in _XLA_PACKAGES if package in yours), None)
 
 
 def _library(stack: Stack) -> str:
@@ -123,7 +153,7 @@ def _same(yours: str | None, tested: str) -> bool:
         return False
     if "+" not in yours or "+" not in tested:
         yours, tested = without_build(yours), without_build(tested)
-    one, other = version_key(yours), version_key(tested)
+    one, other = (version_key(_COUNTER.sub(r"\1", version)) for version in (yours, tested))
     return one[0] and one[:2] == other[:2]
 
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from packaging.utils import canonicalize_name
 
 COMPILER, DRIVER, PYTHON = "neuronx-cc", "aws-neuronx-dkms", "python"
-_OTHER_NAMES = {"pytorch": "torch", "neuronx-compiler": COMPILER}
+_OTHER_NAMES = {"pytorch": "torch", "neuronx-compiler": COMPILER, "neuronxcc": COMPILER}
 
 # Every repeat is possessive or bounded, so that reading takes linear time.
 _VERSION = (

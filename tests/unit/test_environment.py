@@ -16,6 +16,7 @@ from domain.stacks import Stack
 from tests.support.dataset import load, parquet, row
 
 CC, NEWER_CC = "2.28.7631.0+8f7b0cf5", "2.29.16866.0"
+NATIVE = "torch-neuronx 2.14.3.0.1+b1b6c66"
 FIRST = Stack("trn2", CC, "transformers", "5.20.2")
 SECOND = Stack("trn2", CC, "transformers", "5.22.2")
 THIRD = Stack("trn2", NEWER_CC, "transformers", "5.22.2")
@@ -29,7 +30,7 @@ ROWS = [*(row("acme/m", stack=stack, **COLUMNS) for stack in TESTED), row("acme/
 CATALOG = Catalog(load(parquet(ROWS)).runs, HubData())
 
 PACKAGES = {"neuronx-cc": CC, "sentence-transformers": "6.0.0", "torch": "2.13.0", "transformers": "5.22.2"}
-PACKAGES |= {"transformers-neuronx": "0.13.1", "torch-xla": "2.9.0"}
+PACKAGES |= {"transformers-neuronx": "0.13.1", "torch-neuronx": "2.14.3.0.1+b1b6c66"}
 
 
 def each(line, between="\n"):
@@ -59,7 +60,8 @@ LISTINGS = {
     "one line": each("{}=={}", ", "),
     "pip's own words": "Collecting transformers==5.1.0\nSuccessfully installed " + each("{}-{}", " "),
     "wheels": f"neuronx-cc @ file:///w/neuronx_cc-{CC.replace('+', '%2B')}-cp314-cp314-linux_x86_64.whl\n"
-    "# Editable install with no version control (transformers==5.22.2)\n-e /src\ntorch==2.13.0",
+    "# Editable install with no version control (transformers==5.22.2)\n-e /src\ntorch==2.13.0\n"
+    "torch_neuronx==2.14.3.0.1",
     "bug report": "### Release version\n\n```shell\n(env) me@box:~$ pip install transformers==5.27.0\n"
     "me@box:~$ apt list --installed | grep neuron; pip list | grep -e neuron -e torch\n"
     "aws-neuronx-tools/unknown,now 2.33.38.0 amd64 [installed]\n"
@@ -118,8 +120,8 @@ def test_only_what_is_installed_is_read(line, expected):
 @pytest.mark.parametrize(
     ("text", "stack", "exact", "words"),
     [
-        ("neuronx-cc 2.28.7631.0\ntransformers 5.20.2", FIRST, True, "was tested"),
-        (f"neuronx-cc {NEWER_CC}+abc\ntransformers 5.27", FOURTH, True, "was tested"),
+        ("neuronx-cc 2.28.7631.0\ntransformers 5.20.2", FIRST, True, "only with torch-neuronx"),
+        (f"neuronx-cc {NEWER_CC}+abc\ntransformers 5.27\n{NATIVE}", FOURTH, True, "was tested"),
         ("neuronx-cc 2.28.7631.0+other\ntransformers 5.22.2", SECOND, False, "another version of neuronx-cc."),
         (f"neuronx-cc {NEWER_CC}\ntransformers 5.23.1", THIRD, False, "another version of transformers."),
         (f"neuronx-cc {NEWER_CC}\ntransformers 5.26.0", FOURTH, False, "nearest"),
@@ -130,16 +132,41 @@ def test_only_what_is_installed_is_read(line, expected):
         (f"neuronx-cc {CC}", SECOND, False, "no version of transformers"),
         ("transformers 5.20.2", FIRST, False, "no version of neuronx-cc"),
         ("Neuron SDK 2.33.1, transformers 5.22.2", SECOND, False, "no version of neuronx-cc"),
-        (f"neuronx-cc {NEWER_CC}\ndiffusers 0.41.0\ntransformers 5.25.0", PICTURES, True, "Diffusers"),
+        (f"neuronx-cc {NEWER_CC}\ndiffusers 0.41.0\ntransformers 5.25.0", FOURTH, False, "For Diffusers models"),
+        (f"neuronx-cc {NEWER_CC}\ndiffusers 0.41.0\n{NATIVE}", PICTURES, True, "was tested"),
+        (f"neuronxcc=={CC}\ntransformers 5.20.2\n{NATIVE}", FIRST, True, "was tested"),
         (f"neuronx-cc {NEWER_CC}\ndiffusers 0.41.0\ntransformers 5.27.0", FOURTH, True, "Transformers"),
         (f"On a trn3.48xlarge\nneuronx-cc {NEWER_CC}\ntransformers 5.27.0", ON_TRN3, True, "on trn3"),
-        (f"inf2.xlarge\nneuronx-cc {NEWER_CC}\ntransformers 5.27.0", FOURTH, True, "say nothing about inf2"),
+        (f"inf2.xlarge\nneuronx-cc {NEWER_CC}\ntransformers 5.27.0", FOURTH, False, "say nothing about inf2"),
         (f"neuronx-cc {CC}\ntransformers 5.22.2\ntransformers 5.20.2", FIRST, True, "several versions of transformers"),
     ],
 )
 def test_the_nearest_stack(text, stack, exact, words):
     found = matched(text)
     assert (found.stack, found.exact) == (stack, exact) and words in found.sentence
+
+
+@pytest.mark.parametrize(
+    ("more", "words"),
+    [
+        (f"{NATIVE}\ntorch_xla==2.9.0", "torch-xla belongs to the XLA backend"),
+        ("libneuronxla 2.2.1.0", "libneuronxla belongs to the XLA backend"),
+        ("torch-neuronx 2.9.0.2.11.1+abc", "2.9.0.2.11.1+abc belongs to the XLA backend"),
+        ("torch 2.14.0", "only with torch-neuronx"),
+    ],
+)
+def test_the_tested_versions_with_another_backend_or_none_were_not_tested(more, words):
+    found = matched(f"neuronx-cc {CC}\ntransformers 5.22.2\n{more}")
+    assert (found.stack, found.exact) == (SECOND, False)
+    assert words in found.sentence and "was tested" not in found.sentence
+
+
+@pytest.mark.parametrize(
+    ("version", "same"),
+    [("2.14.3.0.63830+b1b6c66", True), ("2.14.3.0.1+0000000", False), ("2.14.3.1.1+b1b6c66", False)],
+)
+def test_builds_that_differ_only_in_their_counter_are_the_same(version, same):
+    assert (not matched(f"neuronx-cc {CC}\ntorch-neuronx {version}").differences) == same
 
 
 def test_differences_are_among_the_packages_listed():
@@ -173,7 +200,7 @@ PIECES = [*PACKAGES, *PACKAGES.values(), *' \n=-.+|{}":', "Name: ", "Version: ",
 def test_any_input_is_matched_or_refused(content):
     with suppress(BadInput):
         found = match(content, CATALOG)
-        assert found.stack in TESTED and found.exact == found.sentence.startswith("Your stack")
+        assert found.stack in TESTED and (found.exact or not found.sentence.startswith("Your stack"))
 
 
 @given(st.sampled_from(TESTED), st.lists(st.from_regex(r"[a-z]{1,8}-(torch|transformers)==\d\.\d", fullmatch=True)))
