@@ -1,5 +1,6 @@
 """Answers about whole stacks. Those that read every run are kept for as long as their catalog is."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -15,11 +16,30 @@ from service.checklist import Checklist
 from service.store import State
 
 
+class Alike(NamedTuple):
+    """The models that recorded one error on one stack."""
+
+    stack: Stack
+    failure: Failure
+    models: list[Model]
+
+
 class Explanation(NamedTuple):
     failure: Failure
     stack: Stack | None
     """None if no results are loaded."""
     models: list[Model]
+    """Those that failed alike on `stack`."""
+    recorded: Sequence[Alike] = ()
+    """On every stack, newest first."""
+
+    @property
+    def elsewhere(self) -> dict[Stack, list[Model]]:
+        found: dict[Stack, list[Model]] = {}
+        for stack, _, models in self.recorded:
+            if stack != self.stack:
+                found.setdefault(stack, []).extend(models)
+        return found
 
 
 def stack_or_choice(catalog: Catalog, stack_id: str, choice: StackChoice) -> Stack:
@@ -70,8 +90,17 @@ def explanation(state: State | None, choice: StackChoice, failure: Failure) -> E
     if state is None or state.estimator is None:
         return Explanation(failure, None, [])
     catalog = state.estimator.catalog
-    stack = catalog.stacks.choose(choice)
-    return Explanation(failure, stack, failing_alike(catalog, stack, failure))
+    return explanation_on(catalog, catalog.stacks.choose(choice), failure)
+
+
+def explanation_on(catalog: Catalog, stack: Stack, failure: Failure) -> Explanation:
+    recorded = []
+    for each in catalog.stacks.all:
+        failures = overview.failures_on(catalog, each)
+        errors = {other.signature: other for _, other in failures if failure.resembles(other)}
+        recorded += [Alike(each, error, failing_alike(catalog, each, error)) for error in errors.values()]
+    models = [model for alike in recorded if alike.stack == stack for model in alike.models]
+    return Explanation(failure.in_light_of([alike.failure for alike in recorded]), stack, models, recorded)
 
 
 def failing_alike(catalog: Catalog, stack: Stack, failure: Failure) -> list[Model]:

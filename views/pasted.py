@@ -19,6 +19,8 @@ from views.table_columns import missing_row, plain_table, rows_html
 def checked_list(report: Checklist) -> Markup:
     stacks, total, scores = report.state.require().catalog.stacks, len(report.models), report.scores
     title = f"{report.passed} of {plural(total, 'model')} {'has' if report.passed == 1 else 'have'} a recorded pass"
+    if in_doubt := len(report.in_doubt(report.stack)):
+        title += f", {in_doubt:,} of them in doubt" if report.passed > 1 else ", which is in doubt"
     warnings = [line.message for line in report.wanted.unread]
     if unasked := [answer for answer in report.answers if answer.hub_problem]:
         others = f" and {len(unasked) - 1} more" if unasked[1:] else ""
@@ -48,13 +50,20 @@ def _rest(total: int, failed: int, in_doubt: int) -> str:
 
 
 def explained_log(content: bytes, catalog: Catalog, stack: Stack) -> Markup:
-    failure = failure_in(content)
-    if alike := reports.failing_alike(catalog, stack, failure):
-        return words(evidence.cause(failure), evidence.failing_alike(failure, alike, stack))
-    of_kind = any(other.kind is failure.kind for _, other in overview.failures_on(catalog, stack))
-    others = of_kind and link("See others of this kind.", links.to_rows(stack, failure=failure.kind.name))
-    none = words(f"No run on this stack has the same {'code' if failure.code else 'error'}.", others)
-    return words(evidence.cause(failure), macros("detail").muted(none))
+    found = reports.explanation_on(catalog, stack, failure_in(content))
+    failure, muted = found.failure, macros("detail").muted
+    here = [evidence.failing_alike(each.failure, each.models, stack) for each in found.recorded if each.stack == stack]
+    if not here:
+        of_kind = failure.is_known and any(f.kind is failure.kind for _, f in overview.failures_on(catalog, stack))
+        others = of_kind and link("See others of this kind.", links.to_rows(stack, failure=failure.kind.name))
+        here = [muted(words(f"No run on this stack has the same {'code' if failure.code else 'error'}.", others))]
+    elsewhere = [
+        link(f"{plural(len(models), 'model')} on {catalog.stacks.label(other)}", links.to_rows(other, error=error.key))
+        for other, error, models in found.recorded
+        if other != stack
+    ]
+    on_others = elsewhere and muted(words("Failing the same way with other versions:", words(*elsewhere, between="; ")))
+    return words(evidence.cause(failure), *here, on_others)
 
 
 def matched_listing(content: bytes, catalog: Catalog) -> Markup:

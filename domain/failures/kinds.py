@@ -29,6 +29,10 @@ def _evrf(*numbers: int) -> str:
     return " ".join(f"EVRF{number:03}" for number in numbers)
 
 
+_SEVERAL_RANKS = r"(?:\[rank\d{1,4}\]:|rank ?[1-9]|FAILED on (?:[2-9]|\d{2,4}) )"
+_NARROW_TOKEN = r"enable access to public gated repositories"
+_BAD_TOKEN = r"Invalid user token|Access Token .{0,200} is expired|Invalid credentials in Authorization header"
+
 # In order of precedence: running out of memory, say, also makes the compiler crash and other ranks time out.
 _KINDS = (
     Kind(
@@ -45,13 +49,13 @@ _KINDS = (
         "Look for an out-of-memory kill in dmesg. Then add a swap file, raise the container's memory limit, "
         "or use an instance with more RAM.",
         signs=_any(
-            r"\[F137\]|was forcibly killed|neuronx?-cc failed with (?:-9|137)\b",
+            r"\[F137\]|was forcibly killed|neuronx?-?cc failed with (?:-9|137)\b",
             r"(?:^|\dZ? {1,9}|[:|.+] {1,9}|\] ?)(?:Killed(?:\.?\s?$|:| process)|[Kk]illed(?:  | python| torchrun))",
             r"Signal 9 \(SIGKILL\)|(?:with|by) (?:signal |<Signals\.)?SIGKILL|OOMKilled|oom[-_]kill",
             r"NRT_FAIL_HOST_MEM_ALLOC|Failed to alloc(?:ate)? (?:HOST memory|.{0,60}on HOST)",
             r"\bMemoryError\b|_ArrayMemoryError|std::bad_alloc|Cannot allocate memory|DefaultCPUAllocator: ",
         ),
-        hints=r"(?i:exit(?:ed with)? ?(?:code|status)) {0,9}[:=]? ?(?:-9|137)\b",
+        hints=r"(?i:(?:exit(?:ed with)?|stopped with) ?(?:code|status)) {0,9}[:=]? ?(?:-9|137)\b",
     ),
     Kind(
         "device_busy",
@@ -93,10 +97,13 @@ _KINDS = (
         "operator_unsupported",
         "Operator not supported",
         "The model uses an operation, or a form of one, that this compiler cannot run on Trainium. "
-        "Try a newer compiler, or replace that operation in the model's code.",
+        "Replace that operation in the model's code, or use versions on which the model passed, if there are any.",
         "EUOC002 EHCA005 "
         + _evrf(1, 6, 10, 11, 15, 17, 18, 19, 31, *range(36, 41), 42, 43, *range(46, 51), *range(53, 59), 64),
-        r"Unsupported CustomCall target|from the 'Neuron' backend|not (?:currently )?implemented for.{0,9}(?i:neuron)",
+        _any(
+            r"Unsupported CustomCall target|from the 'Neuron' backend",
+            r"not (?:currently )?implemented for.{0,9}(?i:neuron)|[Oo]perat(?:ion|or) \S{1,60} is not supported on trn",
+        ),
         undocumented="EVRF029",
     ),
     Kind(
@@ -132,7 +139,7 @@ _KINDS = (
             r"ModuleNotFoundError: No module|ImportError: (?:cannot import name|No module)|PackageNotFoundError",
             r"(?:neuronx-cc|libneuronpjrt-path|neuron-ls): (?:command )?not found|dtype size changed",
             r"No such file or directory: '(?:neuronx-cc|libneuronpjrt-path)'|No matching distribution found",
-            r"Error: neuronx-cc is not installed|Could not find a version that satisfies",
+            r"(?:Error: neuronx-cc|torch-neuronx) is not installed|Could not find a version that satisfies",
             r"module 'torch' has no attribute 'neuron'|operator torchvision::\w{1,40} does not exist",
             r"Unable to determine Neuron Driver version|requires Neuron Driver version|(?i:driver.{0,40}incompatible)",
             r"NRT_UNSUPPORTED_NEFF_VERSION|NEFF version mismatch|device type at start of device string: neuron",
@@ -142,13 +149,23 @@ _KINDS = (
     Kind(
         "compiler_bug",
         "Compiler bug",
-        "The compiler itself broke down on this model. Try another compiler version, "
-        "and report the error to AWS with the log.",
+        "The compiler itself broke down on this model. Report the error to AWS with the log. "
+        "Meanwhile, use versions on which the model passed, if there are any.",
         signs=_any(
-            r"NCC_I[A-Z]{2,4}\d{3}|\[INTERNAL_ERROR\]|(?:neuronx?-cc|COMPILATION FAILED).{0,60}\bINTERNAL_ERROR",
+            r"NCC_I[A-Z]{2,4}\d{3}|\[INTERNAL_ERROR\]|(?:neuronx?-?cc|COMPILATION FAILED).{0,60}\bINTERNAL_ERROR",
             r"^INTERNAL_ERROR\b|Internal tensorizer error|\[(?:TEN404|NLA001)\]",
         ),
         hints=r"Internal Compiler Error|(?:\bcc|(?i:compiler)) terminated abnormally",
+    ),
+    Kind(
+        "wrong_device",
+        "Tensor on the wrong device",
+        "An operation was given tensors on different devices, usually because one was left on the host. "
+        "Move the model and its floating-point inputs, such as pixel_values, to the same device with .to().",
+        signs=_any(
+            r"is on \w{1,20} device, expected neuron|Expected all tensors to be on the same device",
+            r"is not on the expected device|found (?:at least )?two (?:different )?devices",
+        ),
     ),
     Kind(
         "runtime",
@@ -158,6 +175,7 @@ _KINDS = (
         signs=_any(
             r"NRT_(?:TIMEOUT|EXEC_|HW_ERROR|QUEUE_FULL|NETWORK_PROXY_FAILURE)",
             r"[Ff]ailed .{0,80}to init a collective algorithm|Uncorrectable memory error",
+            r"Failed to execute the model status=\d",
         ),
         hints=r"NRT_(?:FAILURE|INVALID|UNINITIALIZED|CLOSED)|Neuron [Rr]untime (?:could not|cannot) be initialized",
     ),
@@ -169,7 +187,9 @@ _KINDS = (
         signs=_any(
             r"access (?:a )?gated repo|Access to model .{0,200} is restricted|Repository Not Found for",
             r"is not a local folder and is not a valid model identifier|couldn't connect to 'https://huggingface",
-            r"Invalid user token|(?i:offline ?mode ?is ?enabled)|(?:401|403|429) Client Error.{0,80}huggingface\.co",
+            r"(?i:offline ?mode ?is ?enabled)|(?:401|403|429) Client Error.{0,80}huggingface\.co",
+            _NARROW_TOKEN,
+            _BAD_TOKEN,
         ),
         hints=_any(
             r"(?:GatedRepo|(?:Repository|Revision|LocalEntry|LocalToken)NotFound|HfHubHTTP|HFValidation)Error",
@@ -177,15 +197,59 @@ _KINDS = (
         ),
     ),
     Kind(
+        "sharding",
+        "Cannot be split this way",
+        "The model could not be split over the cores in the way that was asked. Use a number of cores that divides "
+        "its key-value heads (or its experts), or one core if it has no plan for splitting. "
+        "Do not pass device_map to a model that is split.",
+        signs=_any(
+            r"and `device_map` are mutually exclusive|tp_plan has to be set|Cannot evenly shard|`ep_size` must ",
+            r"no plan to split this model|ranks cannot share \d|[te]p_plan` (?:keys .{0,300} match nothing|styles:)",
+            r"got mixed torch\.Tensor and DTensor|[Cc]annot unflatten unevenly sharded|Sharding propagation failed",
+            r"(?:heads|experts)\b.{0,40} divisible by .{0,20}(?:tp[_ ]|tensor.parallel|world.size)",
+            # Attention's view of a part of a head. Only among several ranks does that come from the split.
+            _SEVERAL_RANKS + r".{0,80}shape '\[\d{1,9}, \d{1,9}, -1, \d{1,9}\]' is invalid for input",
+        ),
+    ),
+    Kind(
+        "compile_failed",
+        "Compilation failed",
+        "The compiler stopped, for a reason that this app does not know. Read the line that it gave, and search for "
+        "it in the issues of aws-neuron/aws-neuron-sdk on GitHub. If it is not there, report it with the log.",
+        "EDVR003 EDVR004",  # a compiler flag that must be removed
+        r"COMPILATION FAILED: ?\S|\bNCC_E[A-Z]{2,4}\d{3}",
+        _any(
+            r"COMPILATION FAILED|Compilation error occurred on Neuron|neuronx?-?cc failed with \d",
+            r"Failed compilation with \[|backend='neuron' raised|Command '.{0,40}neuronx-cc.{0,900}non-zero exit",
+        ),
+    ),
+    Kind(
+        "launch",
+        "Processes not started properly",
+        "The run's processes, one for each core, were not started together or could not reach each other. "
+        "Start the script with torchrun --standalone --nproc-per-node=N, where N is the number of cores that it "
+        "splits the model over. That also picks a free port. The script must set up its process group once.",
+        signs=_any(
+            r"Error initializing torch\.distributed using|server socket has failed to listen",
+            r"Default process group has not been initialized|initialize the default process group twice",
+            r"tried to initialize torch\.distributed for you|KeyError: '(?:(?:LOCAL_)?RANK|WORLD_SIZE|MASTER_ADDR)'",
+            r"processes, but world_size is|Mesh should not be bigger than|is not equal to world_size",
+        ),
+        hints=r"EADDRINUSE|waiting for clients\. \d|client socket has (?:timed out|failed)|Rendezvous\w{1,20}Error",
+    ),
+    Kind(
         "model_loading",
         "Model loading",
         "The model or its tokenizer could not be set up, so it never ran. "
-        "Check that this version of the library supports the model, and the options that it is loaded with.",
+        "Check that its files are all there, that this version of the library supports it, "
+        "and the options that it is loaded with.",
         signs=_any(
             r"chat_template is not set|does not have a chat template|(?:has no|not have a) .?(?:base_model_)?_?tp_plan",
             r"(?:does not|doesn't) (?:support|have a) [Tt]ensor.?[Pp]arallel|does not recognize this architecture",
             r"Unrecognized (?:configuration class|model in)|contains custom code|does not appear to have a file named",
             r"size mismatch for |SafetensorError|Can't load (?:the )?(?:tokenizer|model|config)",
+            r"The tokenizer is missing|The weights are incomplete|There is no folder .{1,400} Say where the model is",
+            r"Error no file named .{0,200} found in directory|Couldn't instantiate the backend tokenizer",
         ),
         hints=r"\bLOAD FAILED|in loading state_dict",
     ),
@@ -194,8 +258,27 @@ _KINDS = (
         "Other error",
         "This app does not know this error, so it shows the line most likely to name the cause. "
         "Search for that line in the issues of the library that raised it.",
-        "EDVR003 EDVR004",  # a compiler flag that must be removed
     ),
 )
 KINDS = {kind.name: kind for kind in _KINDS}
+# A user's log that shows one of these signs keeps its kind, but the kind's usual advice would not help.
+SPECIAL_CASES = (
+    KINDS["hub_access"]._replace(
+        signs=_NARROW_TOKEN,
+        explanation="Your Hugging Face token may not read gated repositories, even those that your account can. "
+        "At huggingface.co/settings/tokens, give it read access to public gated repositories, "
+        "or set HF_TOKEN to a token of the Read type.",
+    ),
+    KINDS["hub_access"]._replace(
+        signs=_BAD_TOKEN,
+        explanation="The Hub refused your Hugging Face token, which may have expired or been revoked. Make a new one "
+        "at huggingface.co/settings/tokens and set HF_TOKEN to it. A public model that is not gated needs no token.",
+    ),
+    KINDS["other"]._replace(
+        label="No usable output",
+        signs=r"output is not a number \(NaN\)|ran, but generated no text",
+        explanation="The model ran, but its output was empty or not a number. Run the starter with --cpu. "
+        "If it fails there too, check the model's weights and tokenizer. If not, report it to AWS with the log.",
+    ),
+)
 KIND_OF_CODE = {code: kind for kind in _KINDS for code in f"{kind.documented} {kind.undocumented}".split()}

@@ -25,6 +25,7 @@ _PREFIXES = re.compile(
         (?:\ {1,9}[\d:]{1,20}(?=\ ))?                               # a time, and a process id
       | (?:ERROR|FATAL|CRITICAL|WARNING|WARN|INFO|DEBUG)\b(?::[\w.]{1,80}:|:|\ -|\ \d{1,9}(?=\ \[))?
       | \|\|\w{1,40}\|\|: | (?:NRT|TDRV|NMGR|NEFF|ENC|HAL|CCOM):\w{1,60} | [\w.]{1,60}\.py:\d{1,6}\] | E(?=\ {3})
+      | FAILED\ on\ [^:]{1,60}:                                     # the starter's last line
       | (?:LOAD|GENERATE|COMPILATION)\ FAILED[^:]{0,40}: | Failed\ compilation\ with\ \[[^\]]{0,400}\]:
       | …[^\[]{0,40}(?=\[)                                          # what is left of a shortened line's start
     )\ ?){0,12}""",
@@ -44,15 +45,24 @@ _EXCEPTION = re.compile(rf"[\w.]{{0,200}}{_RAISED}")
 _ANY_CLASS = re.compile(r"(?:\w{1,60}\.){0,12}[A-Z]\w{1,80}(?:: |:?$)")
 _FRAME = re.compile(r'File "|File \S{1,300}:\d|Cell In ?\[|<ipython-input-|\S{1,300}\.py in ')
 _SOURCE = re.compile(r"-{1,9}> ?\d|raise ")
-_TRACEBACK = "Traceback (most recent call last)"
+TRACEBACK = "Traceback (most recent call last)"
 _CHAINED = ("The above exception was the direct cause", "During handling of the above exception")
 _ALARM = r"(?i:error|fail|fatal|killed|abort|timed? ?out|\bfault|exception|denied|not found|terminated)"
 # These only report that something else went wrong.
 _WRAPPER = re.compile(
     r"ChildFailedError|Process(?:Raised|Exited)Exception|CalledProcessError|BrokenProcessPool|SignalException|SystemExit"
-    r"|neuronx?-cc failed with \d|Neuron [Rr]untime (?:could not|cannot) be initialized|failed \(exitcode|\.py FAILED"
+    r"|neuronx?-?cc failed with \d|Neuron [Rr]untime (?:could not|cannot) be initialized|failed \(exitcode|\.py FAILED"
     r"|(?i:see (?:the )?(?:root cause |errors? |logs? )?above)|Connection (?:closed|reset) by peer|nrt_infodump"
     r"|failed in the TorchScript interpreter|Process completed with exit code|KeyboardInterrupt"
+    r"|A process stopped with code"
+)
+_GOES_ON = re.compile(r"(?i:\b(?:retrying|trying again|falling back|fell back|continuing|carrying on|recovered)\b)")
+_JOINED = re.compile(r'Traceback \(most recent call last\):[^\n]{0,80}?File "[^\n]*')
+_ROOT_CAUSE = "Root Cause (first observed failure)"
+_HEADINGS = "|".join(map(re.escape, (TRACEBACK, *_CHAINED, "Failures:", _ROOT_CAUSE)))
+_JOINT = re.compile(rf'(File "[^"]{{1,300}}", line \d|{_HEADINGS})')
+_JOINED_EXCEPTION = re.compile(
+    r"(?<!except)\s((?:\[rank\d+\]: +)?(?:\w{1,60}\.){0,12}\w{0,80}(?:Error|Exception|Interrupt|Failed)(?::|\s*$).*)"
 )
 
 
@@ -66,6 +76,8 @@ class Line(NamedTuple):
     wrapper: bool
     story: int
     """Goes up with each traceback that does not follow from the one before."""
+    goes_on: bool
+    """It says that the program did not stop here, so it is quiet too."""
 
     @property
     def alarming(self) -> bool:
@@ -94,9 +106,10 @@ def without_prefixes(line: str) -> str:
 
 def read(log: str, wanted: Iterable[str]) -> list[Line]:
     """The lines that may matter. Of a long log, those are its errors and the matches of the `wanted` patterns."""
-    if f"{_TRACEBACK}:\\n" in log:  # quoted in a JSON record
+    if f"{TRACEBACK}:\\n" in log or 'File \\"' in log:  # quoted in a JSON record
         log = log.replace("\\n", "\n").replace('\\"', '"')
-    log = "\n".join(_folded(log.replace("\r\n", "\n").replace("\r", "\n")))
+    log = log.replace("\r\n", "\n").replace("\r", "\n").replace("#012", "\n")  # the last is syslog's line end
+    log = "\n".join(_folded(_JOINED.sub(_unjoined, log)))
     log = _excerpt(log, wanted) if len(log) > _READ_WHOLE else plain(log)
     lines: list[Line] = []
     story, link, ignored = 0, "", False
@@ -105,7 +118,7 @@ def read(log: str, wanted: Iterable[str]) -> list[Line]:
             link = message
         elif message.startswith("Exception ignored"):  # while Python cleaned up, often after the real error
             ignored = True
-        elif _TRACEBACK in message:
+        elif TRACEBACK in message:
             story += not link and not ignored
         elif lines and lines[-1].raised and lines[-1].text.endswith("Error:") and not _EXCEPTION.match(message):
             lines[-1] = lines[-1]._replace(text=f"{lines[-1].text} {message}")
@@ -114,12 +127,27 @@ def read(log: str, wanted: Iterable[str]) -> list[Line]:
             raised = bool(_EXCEPTION.match(message) or (after_frame and _ANY_CLASS.match(message)))
             # `raise RuntimeError(…) from cause` passes an error on. Any other class says something of its own.
             passes_on = link.startswith(_CHAINED[0]) and message.startswith(("RuntimeError", "Exception"))
-            quiet = (ignored and raised) or bool(level and level["quiet"])
+            goes_on = not raised and bool(_GOES_ON.search(text))
+            quiet = goes_on or (ignored and raised) or bool(level and level["quiet"])
             wrapper = passes_on or bool(_WRAPPER.search(text))
-            lines.append(Line(text, quiet, bool(level) and not quiet, raised, wrapper, story))
+            lines.append(Line(text, quiet, bool(level) and not quiet, raised, wrapper, story, goes_on))
             if raised:
                 link, ignored = "", False
     return lines
+
+
+def _unjoined(traceback: re.Match[str]) -> str:
+    """Gives its lines back to a traceback that a job runner or a chat has put on one."""
+    parts = _JOINT.split(plain(traceback[0]))
+    lines = []
+    for start, rest in zip(parts[1::2], parts[2::2], strict=True):
+        if not start.startswith("File"):
+            lines += [start, rest] if start in ("Failures:", _ROOT_CAUSE) else [start]
+        elif exception := _JOINED_EXCEPTION.search(rest):
+            lines.append(exception[1])
+    if len(lines) == 1:  # it was cut short, or its exception has an unusual name
+        lines.append(parts[-1].lstrip("0123456789, "))
+    return "\n".join(["", *lines])
 
 
 def _folded(log: str) -> Iterator[str]:
@@ -143,7 +171,7 @@ def _excerpt(log: str, wanted: Iterable[str]) -> str:
     whole = pc.replace_substring_regex(pa.array([log.encode(errors="replace")]), _TERMINAL_CODES.pattern, "")
     lines = pc.split_pattern(whole, "\n").flatten()
     lines = lines.filter(pc.match_substring_regex(lines, r"\S"))
-    patterns = [*wanted, _LOUD, _RAISED, _ALARM, re.escape(_TRACEBACK)]
+    patterns = [*wanted, _LOUD, _RAISED, _ALARM, _GOES_ON.pattern, re.escape(TRACEBACK)]
     places = pc.indices_nonzero(pc.match_substring_regex(lines, "|".join(f"(?:{each})" for each in patterns)))
     found = lines.take(places)
     is_plain = pc.invert(pc.match_substring_regex(found, _QUIET))
@@ -161,7 +189,7 @@ def _without_bystanders(lines: list[str]) -> Iterator[str]:
     """torchrun lists the ranks that it stopped itself, under "Failures:", before the one that failed first."""
     held: list[str] = []
     for line in lines:
-        if "Root Cause (first observed failure)" in line:
+        if _ROOT_CAUSE in line:
             held.clear()
         elif held or line.endswith("Failures:"):
             held.append(line)

@@ -31,6 +31,12 @@ def test_explain(hub, run):
     assert "error-codes/EOOM001.html" in run("explain -", "EOOM001")[1]
 
 
+def test_explain_names_the_other_stacks_with_the_error(hub, run):
+    out = run("explain", "KeyError: 'x'")[1]
+    assert out.count("Other error:") == 1
+    assert out.endswith(f"No recorded run on {NEW.id} failed alike.\n1 model failed alike on {MID.id}: acme/Elk-3B.\n")
+
+
 def test_explain_prints_the_routes_json(api, run, tmp_path):
     (tmp_path / "log").write_text("KeyError: 'x'", "utf-16")
     found = json.loads(run(f"explain {tmp_path / 'log'} --json --sdk 2.33")[1])

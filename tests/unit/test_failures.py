@@ -30,10 +30,10 @@ TRACEBACK = 'Traceback (most recent call last):\n  File "x.py", line 1\n    rais
         ("rank 1: NRT_EXEC_BAD_STATE", "runtime", None, None, False),
         ("LOAD FAILED after 2s: KeyError: 'x'", "model_loading", None, None, False),
         (f"LOAD FAILED\n{TRACEBACK}", "model_loading", None, "ValueError: bad shape", False),
-        ("noise\n[NCC_EZZZ999] new\nnoise", "other", "NCC_EZZZ999", "[NCC_EZZZ999] new", False),
+        ("noise\n[NCC_EZZZ999] new\nnoise", "compile_failed", "NCC_EZZZ999", "[NCC_EZZZ999] new", False),
         (
             'LOAD FAILED: Error: x;\nerror message="[NCC_EXYZ123] y"',
-            "model_loading",
+            "compile_failed",
             "NCC_EXYZ123",
             "[NCC_EXYZ123] y",
             False,
@@ -83,6 +83,8 @@ DURING = "\nDuring handling of the above exception, another exception occurred:\
 NO_START = raising("RuntimeError: The PyTorch Neuron Runtime could not be initialized.")
 NO_GRAPH = raising("RuntimeError: neuronx-cc failed with 70")
 KEY_ERROR = raising("KeyError: 'window'")
+HALF_A_HEAD = "RuntimeError: shape '[2, 9, -1, 64]' is invalid for input of size 576"
+NOT_COMPILED = raising("RuntimeError: Compilation error occurred on Neuron for operation=aten::add;")
 NOTEBOOK = """-----------
 TypeError          Traceback (most recent call last)
 Cell In[3], line 2
@@ -136,8 +138,8 @@ LOGS = [
     ("other", "KeyError", f"{KEY_ERROR}Exception ignored in: <function __del__>\n{raising('AttributeError: x')}"),
     ("other", "KeyError", KEY_ERROR + raising("KeyboardInterrupt")),
     ("other", "KeyError", f"warning [NCC_IXYZ001] slow\n  warnings.warn('NRT_RESOURCE is low')\n{KEY_ERROR}"),
-    ("other", "the pass gave up", f"ERROR 5 [Backend]: the pass gave up\n{NO_GRAPH}"),
-    ("other", "RuntimeError: neuronx-cc failed with 70", NO_GRAPH),
+    ("compile_failed", "the pass gave up", f"ERROR 5 [Backend]: the pass gave up\n{NO_GRAPH}"),
+    ("compile_failed", "RuntimeError: neuronx-cc failed with 70", NO_GRAPH),
     ("other", "error: RPC failed", "error: RPC failed; stream closed: INTERNAL_ERROR (err 2)\nfatal: early EOF"),
     ("other", "RuntimeError: cuDNN", raising("RuntimeError: cuDNN error: CUDNN_STATUS_INTERNAL_ERROR")),
     ("other", "torch.OutOfMemoryError", raising("torch.OutOfMemoryError: CUDA out of memory.")),
@@ -152,6 +154,54 @@ LOGS = [
     ("other", "KeyError", json.dumps({"level": "error", "trace": KEY_ERROR})),
     ("other", "ValueError: say it", KEY_ERROR + FROM + raising("ValueError: say it better")),
     ("other", "TypeError: load()", NOTEBOOK),
+    ("host_memory", "RuntimeError: neuronxcc failed", raising("RuntimeError: neuronxcc failed with -9")),
+    ("launch", "KeyError: 'LOCAL_RANK'", raising("KeyError: 'LOCAL_RANK'")),
+    ("launch", "DistStoreError", raising("DistStoreError: Timed out after 9 seconds waiting for clients. 1/4 joined")),
+    ("sharding", "RuntimeError: shape", raising(HALF_A_HEAD, "[rank0]: ") + torchrun("  exitcode  : 1")),
+    ("other", "RuntimeError: shape", raising(HALF_A_HEAD)),
+    ("other", "RuntimeError: shape", f"[support][rank0] GENERATE FAILED after 2s: {HALF_A_HEAD}"),
+    ("other", "RuntimeError: shape", raising(HALF_A_HEAD.replace("2, 9, -1, 64", "3, 3"), "[rank1]: ")),
+    (
+        "wrong_device",
+        "RuntimeError: Non-",
+        raising("RuntimeError: Non-scalar tensor arg1 is on cpu device, expected neuron"),
+    ),
+    (
+        "runtime",
+        "RuntimeError: Failed to",
+        raising("RuntimeError: Failed to execute the model status=5 message=Timeout"),
+    ),
+    ("compile_failed", "no free bank", f'{NOT_COMPILED}error message="COMPILATION FAILED: no free bank"'),
+    ("compile_failed", "no free bank", f'{NOT_COMPILED}error message="no free bank"'),
+    ("operator_unsupported", "Operation topk", "Operation topk is not supported on trn3"),
+    # Errors that the program outlived.
+    ("other", "KeyError", f"ERROR: NRT_RESOURCE\nWARNING: retrying with a batch of 1\n{KEY_ERROR}"),
+    ("other", "KeyError", f"{raising('MemoryError')}the batch is now 1\nstep 1\n{KEY_ERROR}"),
+    ("other", "KeyError", f"the last job ended in std::bad_alloc\nstep 1\n{KEY_ERROR}"),
+    (
+        "runtime",
+        "RuntimeError: NRT_T",
+        f"[NCC_EOOM001] x\nfalling back to eager\n{raising('RuntimeError: NRT_TIMEOUT')}",
+    ),
+    ("out_of_memory", "NRT_RESOURCE", f"ERROR: NRT_RESOURCE\nretrying\n{raising('RuntimeError: giving up')}"),
+    ("out_of_memory", "[NCC_EOOM001]", f"[NCC_EOOM001] x\nsee log.txt\n{raising('AssertionError: no graph')}"),
+    ("host_memory", "MemoryError", f"{raising('MemoryError')}step 1\n{raising('ValueError: x', '[rank1]: ')}"),
+    ("host_memory", "MemoryError", f"{raising('MemoryError')}step 1\n{raising('EOFError')}"),
+    ("other", "KeyError", " ".join(f"WARNING [NCC_IXYZ001] slow {KEY_ERROR}".split())),
+    ("other", "RuntimeError: odd", f"retrying after std::bad_alloc\n{raising('RuntimeError: odd')}"),
+    (
+        "disk_full",
+        "OSError",
+        f"{raising('OSError: No space left on device')}tidying\n{raising('FileNotFoundError: x')}",
+    ),
+    ("other", "KeyError", json.dumps({"trace": " ".join(KEY_ERROR.split())})),
+    ("graph_too_large", "[NCC_EBVF030]", "[NCC_EBVF030] x\nOK on 1 Trainium core: generated 'Paris'"),
+    # The starter's last line.
+    ("host_memory", "A process", "FAILED on 1 CPU rank: A process stopped with code -9. If nothing above says why"),
+    ("other", "KeyError", f"{KEY_ERROR}FAILED on 1 CPU rank: A process stopped with code 1. If nothing above says why"),
+    ("installation", "torch-neuronx is", "FAILED on 4 Trainium cores: torch-neuronx is not installed. To rehearse"),
+    ("sharding", "ValueError: 3 ranks", "FAILED on 3 CPU ranks: ValueError: 3 ranks cannot share 8 key-value heads."),
+    ("sharding", "RuntimeError: shape", f"FAILED on 16 Trainium cores: {HALF_A_HEAD}"),
 ]
 
 
@@ -184,6 +234,53 @@ def test_a_pasted_traceback_is_like_the_runs_that_ended_in_its_exception(prefix)
     for stage in ("[support][rank0] GENERATE FAILED after 1.5s", "LOAD FAILED on rank 2"):
         assert classify(f"{stage}: ShapeError: got 40 heads in /tmp/y").key == pasted.key
         assert classify(f"{stage}: ShapeError: got 40 layers in /tmp/y").key != pasted.key
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        KEY_ERROR.replace("go()", 'raise OSError("No space left on device")'),
+        KEY_ERROR + FROM + raising("ValueError: say it better"),
+        raising(HALF_A_HEAD, "[rank2]: "),
+        raising("OSError: libx.so: cannot open shared object") + FROM + KEY_ERROR,
+        KEY_ERROR.replace("    go()\n", '    go()\n  File "deep.py", line 2, in go\n' * 200),
+    ],
+    ids=range(5),
+)
+@pytest.mark.parametrize("joint", [" ", "\t", "#012"])
+def test_a_traceback_on_one_line_reads_like_the_original(log, joint):
+    found, original = classify("job 3 ended: " + log.strip().replace("\n", joint)), classify(log)
+    assert (found.kind, found.cause) == (original.kind, original.cause)
+
+
+def test_torchruns_summary_on_one_line():
+    assert classify(" ".join(torchrun(KILLED_RANK).split())).kind.name == "host_memory"
+    assert classify(" ".join(torchrun("exitcode : 1", others=KILLED_RANK).split())).kind.name == "other"
+
+
+@pytest.mark.parametrize(
+    ("log", "kind", "advice"),
+    [
+        (
+            raising("HfHubHTTPError: 403 Forbidden: Please enable access to public gated repositories in your settings")
+            + FROM
+            + raising("OSError: We couldn't connect to 'https://huggingface.co' to load the files"),
+            "hub_access",
+            "may not read gated",
+        ),
+        ('Repository Not Found for url: x.\nUser Access Token "ci" is expired', "hub_access", "expired"),
+        ("Cannot access gated repo for url x", "hub_access", "ask for access"),
+        ("FAILED on 1 Trainium core: ValueError: The model ran, but generated no text.", "other", "--cpu"),
+        ("std::bad_alloc, retrying\nOK on 1 CPU rank: generated 'Paris'", "other", "reports no failure"),
+    ],
+)
+def test_advice_that_fits_the_log(log, kind, advice):
+    found = failure_in(log.encode()).kind
+    assert found.name == kind and advice in found.explanation
+
+
+def test_no_advice_counts_on_another_compiler_existing():
+    assert not [kind for kind in KINDS.values() if re.search("newer|another compiler|upgrade", kind.explanation)]
 
 
 def test_a_key_is_the_same_in_every_process_and_tells_missing_packages_apart():

@@ -4,8 +4,10 @@ import argparse
 import sys
 
 from domain import limits
+from domain.catalog import Model
 from domain.errors import BadInput, NotLoaded
 from domain.failures import Failure, failure_in
+from domain.stacks import Stack
 from domain.words import listing, plural
 from service import reports
 from settings import Settings
@@ -27,8 +29,8 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     if options.log is None and sys.stdin and sys.stdin.isatty():
         raise BadInput("Give a FILE, or pipe the log in. To paste it, give - and end it with Ctrl-D.")
     failure = failure_in(_end_of("-" if options.log is None else options.log))
-    if not options.json:
-        console.show(*_about(failure))  # before any wait for the Hub
+    if failure.is_known and not options.json:
+        console.show(*_about(failure))  # before any wait for the Hub, whose records may explain an unknown one
     try:
         state = shared.open_store(settings, with_hub_facts=False).state
     except NotLoaded as error:
@@ -39,13 +41,21 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
         from views.post_schemas import Explanation  # only JSON needs pydantic
 
         console.show_json(Explanation.of(state, found).model_dump(mode="json"))
-    elif found.stack and found.models:
-        names = [model.id for model in found.models]
-        names[_NAMED:] = [f"{len(names) - _NAMED} more (--json lists them)"] if len(names) > _NAMED else []
-        console.show("", f"{plural(len(found.models), 'model')} failed alike on {found.stack.id}: {listing(names)}.")
-    elif found.stack:
-        console.show("", f"No recorded run on {found.stack.id} failed alike.")
+        return 0
+    if not failure.is_known:
+        console.show(*_about(found.failure))
+    if found.stack:
+        by_stack = {found.stack: found.models} | found.elsewhere
+        console.show("", *(_alike(stack, models) for stack, models in by_stack.items()))
     return 0
+
+
+def _alike(stack: Stack, models: list[Model]) -> str:
+    if not models:
+        return f"No recorded run on {stack.id} failed alike."
+    names = [model.id for model in models]
+    names[_NAMED:] = [f"{len(names) - _NAMED} more (--json lists them)"] if len(names) > _NAMED else []
+    return f"{plural(len(models), 'model')} failed alike on {stack.id}: {listing(names)}."
 
 
 def _end_of(name: str) -> bytes:
