@@ -17,12 +17,15 @@ IMAGES_PAGE = "https://github.com/aws-neuron/deep-learning-containers#torch-neur
 PRICES_PAGE = "https://aws.amazon.com/ec2/capacityblocks/pricing/"
 MACHINE_IMAGES_PAGE = f"{NEURON_DOCS}/deploy/environments/dlami.html"
 ARM_PAGE = f"{NEURON_DOCS}/setup/aarch64.html"
+NEFF_FOLDER = "/tmp/neff_cache"  # torch-neuronx's default TORCH_NEURONX_NEFF_CACHE_DIR
 ADVISED_DISK_GB = 512
 _SYSTEM_GB = 150
 """Our allowance for the system, the image and the compiled graphs."""
 _ARM_HOSTS = ("trn3en.24xlarge",)
 _CHIP_GROUPS = (1, 4, 8, 16)
 """Those that AWS supports. Whether two chips work on their own is not confirmed."""
+_GRAPHS_VOLUME = f"-v neff-cache:{NEFF_FOLDER}"
+_WEIGHTS_VOLUME = "-v hub-cache:/hub_cache -e HF_HUB_CACHE=/hub_cache"
 _EVERY_CHIP = "$(printf ' --device=%s' /dev/neuron[0-9]*)"
 
 
@@ -80,9 +83,19 @@ class Machine:
             return None
         token = ["-e HF_TOKEN"] if self.needs_token else []
         options = ["--ipc=host --cap-add SYS_ADMIN --cap-add IPC_LOCK", *token]
-        mount = [f"--mount {shlex.quote(_mount(self.folder))}"] if self.folder else []
-        lines = [f"docker run -it {_devices(self.cores)}", " ".join(options), *mount, f"{shlex.quote(image)} bash"]
-        return " \\\n  ".join(lines)
+        weights = f"--mount {shlex.quote(_mount(self.folder))}" if self.folder else _WEIGHTS_VOLUME
+        lines = [f"docker run -it {_devices(self.cores)}", " ".join(options), f"{_GRAPHS_VOLUME} {weights}"]
+        return " \\\n  ".join([*lines, f"{shlex.quote(image)} bash"])
+
+    @property
+    def without_chip(self) -> str | None:
+        """The variables that make torch-neuronx compile for this instance on a machine with no chip."""
+        if not self.instance or self.instance.target != "trn2":  # their values are known only for it
+            return None
+        return (
+            "TORCH_NEURONX_COMPILE_ONLY=1 NEURON_PLATFORM_TARGET_OVERRIDE=trn2 "
+            f"NEURON_RT_FAKE_INSTANCE_TYPE={self.instance.name}"
+        )
 
     @property
     def activate(self) -> str | None:
@@ -144,12 +157,15 @@ class Machine:
                 text += " The command gives it every chip of the instance."
             elif (chips := _chips(self.cores)) > hardware.chips_for(self.cores):
                 text += f" It gets {chips} chips, the smallest group that AWS supports for {self.cores} cores."
+            kept = "the compiled graphs" if self.folder else "the compiled graphs and the Hub's download cache"
+            text += f" Docker keeps {kept} on the instance's disk, so the next container can use them."
             if self.needs_token:
                 text += " Export HF_TOKEN first, so that it is passed on."
             warning = "The image is known to work only on an x86 host." if self._arm else None
             return Step("container", "Start the container", text, self.container, (), warning)
         if image := self.machine_image:
             text = "No container image is known for this stack, so use the machine image's own environment."
+            text += f" Compiled graphs go to {NEFF_FOLDER}, which a restart may empty: copy it elsewhere to keep them."
             warning = f"Its newest build may not have neuronx-cc {compiler}. The command warns you if so."
             torch = self.run.text("torch")
             if torch and without_build(torch) != image.torch:

@@ -13,6 +13,7 @@ from domain.facts import CacheListing
 from domain.install import packages_in_script as packages_in_script
 from domain.install import pip_command, recorded_packages, starter_packages
 from domain.machine import IMAGES_PAGE as IMAGES_PAGE
+from domain.machine import NEFF_FOLDER as NEFF_FOLDER
 from domain.machine import Machine, compiler_check
 from domain.machine import Step as Step
 from domain.machine import image_for as image_for
@@ -20,7 +21,6 @@ from domain.results import Run
 from domain.stacks import without_build
 
 NEFF_BUCKET = "aws-neuron/torch-neuronx-neff-cache"
-NEFF_FOLDER = "/tmp/neff_cache"  # torch-neuronx's default TORCH_NEURONX_NEFF_CACHE_DIR
 RUN_COMMAND = "python3 run.py"
 TORCH_PAGE = "https://pytorch.org/get-started/locally/"
 _NOT_PASTEABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
@@ -136,8 +136,10 @@ class Recipe:
         if self.kind != "starter" or not self.images or "torchvision" in (self.install or ""):
             return None
         return (
-            "Some image models, such as Qwen's, also need torchvision. If the script asks for it, install the CPU "
-            "build that matches your torch: pip's usual build needs CUDA."
+            "Some image models, such as Qwen's, also need torchvision. If the script asks for it, add it as AWS "
+            "does for torch 2.14: “pip install --no-deps torchvision==0.29.0”. Without --no-deps, pip may replace "
+            "the torch that Neuron needs. If you have another torch, or the import fails, install the CPU build that "
+            "matches your torch, also with --no-deps."
         )
 
     @property
@@ -145,7 +147,13 @@ class Recipe:
         if self.kind != "starter":
             return None
         where = "any machine with enough memory"
-        return f"Before you rent anything, rehearse on {where}: “{self.rehearse}”. {starter.REHEARSAL}"
+        text = f"Before you rent anything, rehearse on {where}: “{self.rehearse}”. {starter.REHEARSAL}"
+        if variables := self.machine and self.machine.without_chip:
+            text += (
+                " With the Neuron packages installed, you can also try the compiler without a chip "
+                f"(we have not run this): “{variables} {_python(self.file)}”."
+            )
+        return text
 
     def _install_step(self) -> Step:
         text = "It leaves the image's torch and compiler as they are, and needs bash."

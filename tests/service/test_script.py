@@ -110,9 +110,9 @@ def test_it_writes_nowhere_else_even_by_force(run, here, name, cause):
 
 @pytest.mark.parametrize("result", ["PASS", "FAIL"])
 def test_an_image_model_takes_torchvision_only_from_a_pass(hub, run, result):
-    lender = script("acme/Seer").replace("huggingface_hub", "torchvision==0.29 timm")
+    lender = script("acme/Seer").replace("huggingface_hub", "torchvision==0.28 timm")
     hub.files["data/more.parquet"] = parquet([row("acme/Seer", result, run_py=lender, runner="run_multimodal")])
     out = run("acme/Eye-VL")[1]
-    assert ("torchvision==0.29" in out) == ("own line for acme/Seer" in out) == (result == "PASS")
+    assert ("torchvision==0.28" in out) == ("own line for acme/Seer" in out) == (result == "PASS")
     assert ("also need torchvision" in out) == (result == "FAIL") and "timm" not in out
     assert "torchvision" not in run("someone/tune", "--starter", "--force")[1]

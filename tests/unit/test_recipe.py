@@ -7,6 +7,7 @@ import shlex
 import subprocess
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 from hypothesis import given, settings
@@ -135,6 +136,22 @@ def test_the_container_needs_both_versions_and_takes_a_supported_group_of_chips(
     assert [recipe(stack=OLD, cores=n).container.count("--device") for n in (1, 4, 16, 32, 64)] == [1, 1, 4, 8, 16]
 
 
+def test_the_graphs_and_the_weights_outlive_the_container(tmp_path):
+    plan = recipe(stack=OLD)
+    call = bash(plan.container, tmp_path)[0][0]
+    kept = [value.partition(":")[2] for option, value in pairwise(call) if option == "-v"]
+    assert kept == [plan.sync.split()[-1], "/hub_cache"] and ("-e", "HF_HUB_CACHE=/hub_cache") in pairwise(call)
+    local = recipe(stack=OLD, options={"kind": "starter", "folder": "/hub_cache"})
+    assert local.container.count("-v ") == 1 and "Hub" not in local.steps[1].text
+    assert "/tmp/neff_cache" in steps()["container"].text  # with no container, nothing keeps them
+
+
+def test_only_a_starter_for_trn2_is_told_how_to_compile_without_a_chip():
+    command = "NEURON_PLATFORM_TARGET_OVERRIDE=trn2 NEURON_RT_FAKE_INSTANCE_TYPE=trn2.3xlarge python3 run.py"
+    assert f"TORCH_NEURONX_COMPILE_ONLY=1 {command}" in steps(options={"kind": "starter"})["run"].text
+    assert "COMPILE_ONLY" not in steps()["run"].text + steps(target="trn3", options={"kind": "starter"})["run"].text
+
+
 def test_the_steps_begin_with_the_instance():
     found = steps(stack=OLD, options={"weight_bytes": 16_400_000_000})
     assert list(found) == ["instance", "container", "install", "sync", "run.py", "run"]
@@ -212,7 +229,7 @@ def test_a_starter_says_how_to_rehearse_and_has_none_of_the_sweeps_caveats():
 def test_a_starter_borrows_only_the_packages_that_it_needs(line, images, packages):
     step = steps(run_py=f"# pip install {line}\n", options={"kind": "starter", "images": images})["install"]
     assert step.command.endswith(f") transformers==5.11.0 {packages} huggingface_hub")
-    assert bool(step.warning) == (images and "torchvision" not in packages)
+    assert ("pip install --no-deps torchvision" in (step.warning or "")) == (images and "torchvision" not in packages)
 
 
 def test_an_endless_pip_line_is_not_read():
