@@ -6,7 +6,7 @@
     python3 run.py --cpu [--ranks N]    rehearse the same steps on any machine
 
 It needs torch, transformers and accelerate. Image models also need pillow, and some need torchvision.
-It only reads the model's files, and exits 0 only if the model generated text.
+It only reads the model's files, and exits 0 only if the model generated text (or, with no chip, compiled).
 """
 
 import argparse
@@ -24,11 +24,17 @@ SHARDING = "none"  # "tensor", "expert", "none", or "unknown" to go by the model
 
 NEW_TOKENS = 20
 CHUNK = 512  # prompts are padded to a multiple of this, because each new shape is compiled again
+NO_CHUNKS = ("falcon", "mimo_v2_flash", "minimax", "openai-gpt", "recurrent_gemma")  # Transformers fails on theirs
 CACHE = 1024
 REHEARSAL = (
     "A rehearsal proves that the model loads, splits across the ranks, takes its prompt and generates text. "
     "Only Trainium can show that it compiles, fits in a core's memory, and gives the right output there."
 )
+
+
+def simulated(device):
+    """Whether torch-neuronx only compiles. That needs no chip, and the model's output is a placeholder."""
+    return device != "cpu" and os.environ.get("TORCH_NEURONX_COMPILE_ONLY", "0").lower() not in ("", "0", "false")
 
 
 def fetch(model):
@@ -81,7 +87,7 @@ def load(folder, device, ranks):
 
 
 def prompt(folder):
-    """The tokenizer and the model's inputs, which stay on the host."""
+    """The tokenizer and the model's inputs."""
     from transformers import AutoProcessor, AutoTokenizer
 
     reader = (AutoProcessor if IMAGES else AutoTokenizer).from_pretrained(folder, trust_remote_code=False)
@@ -104,6 +110,13 @@ def prompt(folder):
     return tokenizer, reader(text=[text], **options)
 
 
+def takes_chunks(model):
+    """Whether the prompt can be read in compiled chunks. It is decided first, so that any later error is a failure."""
+    config = model.config.get_text_config()
+    # Some releases drop the picture from a chunk. Mamba and RWKV have no attention heads to size a chunk's cache by.
+    return not IMAGES and hasattr(config, "num_attention_heads") and config.model_type not in NO_CHUNKS
+
+
 def generate(folder, device, ranks):
     import torch
     from transformers import CompileConfig
@@ -118,18 +131,23 @@ def generate(folder, device, ranks):
         compiling = {"compile_config": CompileConfig(backend=device, fullgraph=False, dynamic=False, mode="default")}
     tokenizer, inputs = prompt(folder)
     model = load(folder, device, ranks)
+    # Transformers moves the token ids to the device, but not the pixels. Whole numbers, such as a grid, stay here.
+    floats = [name for name, value in inputs.items() if torch.is_tensor(value) and value.is_floating_point()]
+    inputs.update({name: inputs[name].to(model.device) for name in floats})
     options = {**inputs, **compiling, "do_sample": False, "num_beams": 1, "max_new_tokens": NEW_TOKENS}
     options |= {"use_cache": True, "cache_implementation": "static", "max_cache_len": CACHE}
     options |= {"pad_token_id": tokenizer.pad_token_id, "output_logits": True, "return_dict_in_generate": True}
-    output = None
-    if not IMAGES:  # some releases drop the picture from a prompt that is read in chunks
-        try:
-            output = model.generate(**options, prefill_chunk_size=CHUNK)
-        except (AttributeError, RuntimeError, ValueError) as error:  # as Falcon and Mamba do
-            print(f"Reading the prompt in chunks failed, so it is read whole and not compiled. The error: {error}")
-    output = output or model.generate(**options)
+    if takes_chunks(model):
+        options["prefill_chunk_size"] = CHUNK
+    else:
+        print("This model cannot take its prompt in chunks, so the prompt is read whole and not compiled.")
+    if simulated(device):  # a placeholder that reads as the end would leave the next tokens' graph uncompiled
+        options["min_new_tokens"] = NEW_TOKENS
+    output = model.generate(**options)
     if ranks > 1:
         torch.distributed.destroy_process_group()
+    if simulated(device):
+        return ""
     if any(logits.isnan().any() for logits in output.logits):
         raise ValueError("The model's output is not a number (NaN). Its weights may be damaged.")
     text = tokenizer.decode(output.sequences[0, -len(output.logits) :], skip_special_tokens=True)
@@ -158,6 +176,8 @@ def run_ranks(model, device, ranks):
     with tempfile.TemporaryDirectory() as outcome:
         job = {"RUN_FOLDER": str(fetch(model)), "RUN_DEVICE": device, "RUN_OUTCOME": outcome}
         job |= {"NEURON_LOGICAL_NC_CONFIG": "2", "RANK": "0", "WORLD_SIZE": "1"}  # torchrun resets the last two
+        job |= {"TORCHDYNAMO_SUPPRESS_ERRORS": ""}  # any value, even 0, would hide a failed compile
+        job |= {"HF_DEACTIVATE_ASYNC_LOAD": "1"} if ranks > 1 else {}  # as in the published recipe
         command = [sys.executable, *(torchrun if ranks > 1 else []), __file__]
         if code := subprocess.run(command, env=os.environ | job).returncode:
             error = Path(outcome, "error")
@@ -175,15 +195,17 @@ def main():
     if args.ranks < 1:
         parser.error("--ranks must be 1 or more")
     print(__doc__.splitlines()[0], flush=True)
-    where = f"{args.ranks} {'CPU rank' if args.cpu else 'Trainium core'}{'s' if args.ranks > 1 else ''}"
+    device = "cpu" if args.cpu else "neuron"
+    unit = "CPU rank" if args.cpu else "simulated core" if simulated(device) else "Trainium core"
+    where = f"{args.ranks} {unit}{'s' if args.ranks > 1 else ''}"
     try:
-        text = run_ranks(args.model, "cpu" if args.cpu else "neuron", args.ranks)
+        text = run_ranks(args.model, device, args.ranks)
     except Exception as error:
         print(f"FAILED on {where}: {' '.join(str(error).split())}")
         return 1
     if args.cpu:
         print(REHEARSAL)
-    print(f"OK on {where}: generated {text!r}")
+    print(f"OK on {where}: generated {text!r}" if text else f"OK on {where}: it compiled, but nothing ran on a chip.")
     return 0
 
 

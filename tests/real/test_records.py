@@ -1,6 +1,7 @@
 """The API, the command and the page on real Hub records, served from loopback. The sweep beside them is invented."""
 
 import json
+import shlex
 import subprocess
 import sys
 from typing import NamedTuple
@@ -10,7 +11,9 @@ from playwright.sync_api import expect, sync_playwright
 
 from domain import starter
 from domain.facts import facts_from_json, kv_heads_from_config
-from tests.real.downloads import Downloads
+from tests.browser.actions import TAKEN_IN, copied, open_row
+from tests.real.downloads import Downloads, python
+from tests.real.neuron import run_on_neuron
 from tests.support import chromium, dataset
 from tests.support.fake_hub import FakeHub
 from tests.support.server import ROOT, Server, environment, until
@@ -25,11 +28,12 @@ class Truth(NamedTuple):
 
 CHAT, PICTURES = "HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolVLM-256M-Instruct"
 GPT2, BERT, ONNX_ONLY = "openai-community/gpt2", "google-bert/bert-base-uncased", "Xenova/all-MiniLM-L6-v2"
+PLAIN = "distilbert/distilgpt2"
 MODELS = {
     CHAT: Truth("apache-2.0", 3, "likely", chat=True),  # the Hub tags it quantized, for its ONNX copy
     PICTURES: Truth("apache-2.0", 3, "unknown", chat=True),
     GPT2: Truth("mit", 12, "unknown"),
-    "distilbert/distilgpt2": Truth("apache-2.0", 12, "unknown"),
+    PLAIN: Truth("apache-2.0", 12, "unknown"),
     "google/flan-t5-small": Truth("apache-2.0", 6),  # it has no task on the Hub
     "google-t5/t5-small": Truth("apache-2.0", 8),
     "facebook/bart-large-cnn": Truth("mit", 16),
@@ -175,10 +179,28 @@ def test_the_panel_shows_the_checks(real, site, page, name):
         expect(panel).to_contain_text(check["text"], timeout=30_000)
 
 
-def test_find_a_model_and_copy_its_script(real, page):
-    panel = open_panel(page, "gpt2", real[GPT2]["record"]["id"])
-    expect(panel).to_contain_text(starter.LABEL)
-    button = panel.locator('[data-copy="run.py"]:visible').first
-    button.click()
-    expect(button).to_contain_text("Copied")
-    assert page.evaluate("navigator.clipboard.readText()") == starter.script_for(GPT2, 1, images=False, sharding="none")
+def test_a_renamed_model_opens_by_its_old_name(real, page):
+    expect(open_panel(page, "gpt2", real[GPT2]["record"]["id"])).to_contain_text(starter.LABEL)
+    assert copied(page, "run.py") == starter.script_for(GPT2, 1, images=False, sharding="none")
+
+
+def test_find_a_model_by_part_of_its_name_copy_its_steps_and_run_it(real, real_hub, site, page, tmp_path):
+    name = real[PLAIN]["record"]["id"]
+    page.goto(site.url)
+    page.wait_for_selector(TAKEN_IN)
+    page.get_by_role("searchbox").press_sequentially("distilgp")
+    open_row(page, name)
+    expect(page.locator("#detail")).to_contain_text(starter.LABEL, timeout=30_000)
+    script, sync = copied(page, "run.py"), copied(page, "sync")
+
+    # The real bucket is out of a test's reach, so the command must name the folder that this Hub lists.
+    bucket = "hf://buckets/aws-neuron/torch-neuronx-neff-cache"
+    assert shlex.split(sync) == ["hf", "buckets", "sync", f"{bucket}/{real_hub.folders[-1]}", "/tmp/neff_cache"]
+
+    (tmp_path / "run.py").write_text(script, "utf-8")
+    rehearsal = python("run.py", "--cpu", cwd=tmp_path, online=True)
+    assert rehearsal.returncode == 0, rehearsal.stdout + rehearsal.stderr
+    start, _, text = rehearsal.stdout.splitlines()[-1].partition(": generated ")
+    assert start == "OK on 1 CPU rank" and len(text.split()) > 5
+    outcome = run_on_neuron(script, online=True)
+    assert (outcome.code, outcome.lines[-1]) == (0, f"OK on 1 Trainium core: generated {text}")

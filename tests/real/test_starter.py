@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from domain import releases, starter
+from domain import starter
 from domain.errors import BadInput
 from service.local_model import read_folder
 from tests.real.downloads import Downloads, python
+from tests.real.neuron import script_for_folder
 
 PLAIN, CHAT = "distilbert/distilgpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"
-VERSION = "5.24.0"
 
 
 @pytest.fixture(scope="module")
@@ -30,13 +30,6 @@ def own_copy(tmp_path):
 
 def contents(folder):
     return {file: file.is_file() and hashlib.sha1(file.read_bytes()).digest() for file in folder.rglob("*")}
-
-
-def script_for_folder(folder, cores):
-    """With the load class and the sharding that the reader and the table give."""
-    model = read_folder(str(folder))
-    sharding = releases.support(VERSION, model.facts.model_type).sharding
-    return starter.script_for(str(model.path), cores, images=model.facts.task != "text-generation", sharding=sharding)
 
 
 @pytest.fixture
@@ -93,10 +86,6 @@ def test_a_picture_on_two_ranks_and_with_no_chat_template(tiny, rehearse):
     assert "IMAGES = True" in script_for_folder(tiny / "pictures", 2)
     one, two = rehearse(tiny / "pictures-no-chat", 1), rehearse(tiny / "pictures", 2)
     assert generated(two, "2 CPU ranks").split()[:3] == generated(one, "1 CPU rank").split()[:3]
-
-
-def test_a_model_that_cannot_read_its_prompt_in_chunks(tiny, rehearse):
-    assert generated(rehearse(tiny / "falcon", 1), "1 CPU rank").startswith("w")
 
 
 @pytest.mark.parametrize(

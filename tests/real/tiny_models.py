@@ -54,6 +54,10 @@ if __name__ == "__main__":
         vocab_size=len(WORDS), hidden_size=64, num_hidden_layers=1, num_attention_heads=4, initializer_range=0.2
     )
     save(out / "falcon", text, falcon, tokenizer())
+    mamba = tf.MambaConfig(
+        vocab_size=len(WORDS), hidden_size=32, num_hidden_layers=1, eos_token_id=None, tie_word_embeddings=False
+    )
+    save(out / "mamba", text, mamba, tokenizer())
     save(out / "experts", text, tf.GptOssConfig(**TEXT, num_local_experts=4, num_experts_per_tok=2), tokenizer())
     parts = {"vision_config": tf.CLIPVisionConfig(**VISION), "text_config": tf.LlamaConfig(**TEXT)}
     llava = tf.LlavaConfig(**parts, image_token_index=WORDS.index("<image>"))

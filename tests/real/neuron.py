@@ -1,0 +1,43 @@
+"""Runs a script's Trainium path on the stand-in backend in standin/torch_neuronx."""
+
+import json
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from domain import releases, starter
+from service.local_model import read_folder
+from tests.real.downloads import HERE, python
+
+VERSION = "5.24.0"
+
+
+class Outcome(NamedTuple):
+    code: int
+    lines: list[str]
+    events: list[dict]
+
+    def seen(self, event):
+        """What the backend reported: "start", "compile", "graph", "init_process_group" or "init_device_mesh"."""
+        return [details for details in self.events if details["event"] == event]
+
+
+def script_for_folder(folder, cores):
+    """With the load class and the sharding that the reader and the table give."""
+    model = read_folder(str(folder))
+    sharding = releases.support(VERSION, model.facts.model_type).sharding
+    return starter.script_for(str(model.path), cores, images=model.facts.task != "text-generation", sharding=sharding)
+
+
+def run_on_neuron(script, *options, online=False, variables=None, **faults):
+    """The one fault is `failing_graph=N`: the Nth graph, counting from 1, fails to compile with NCC_EBVF030."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "run.py").write_text(script, "utf-8")
+        (folder / "faults.json").write_text(json.dumps(faults), "utf-8")
+        (folder / "events.jsonl").touch()
+        standin = {"PYTHONPATH": str(HERE / "standin"), "STANDIN_NEURON": name}
+        done = python("run.py", *options, cwd=folder, online=online, variables=standin | (variables or {}))
+        print(done.stdout, done.stderr)  # shown if the test fails
+        events = (folder / "events.jsonl").read_text("utf-8").splitlines()
+    return Outcome(done.returncode, done.stdout.splitlines(), [json.loads(event) for event in events])

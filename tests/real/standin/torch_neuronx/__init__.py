@@ -1,0 +1,34 @@
+"""A stand-in for torch-neuronx, so that the starter's Trainium path runs on a CPU with real torch and Transformers.
+
+It shows what the starter asks of the backend, and what it does when the backend says no. It shows nothing about the
+real compiler or chip. `device.py` is the `neuron` device, `compiler.py` the `neuron` compile backend, and `control.py`
+what a test can set and see. tests/real/neuron.py puts it on a script's path.
+"""
+
+import os
+
+import torch
+from transformers import CompileConfig
+
+from . import compiler, control, device
+
+torch._C._get_accelerator = lambda *_: torch.device("cpu")
+torch.compile = compiler.compile
+control.report("start", environment={k: v for k, v in os.environ.items() if k.startswith(("NEURON_", "HF_DEACT"))})
+
+
+def _on_host(function, host_name):
+    def call(name, *args, **kwargs):
+        control.report(function.__name__, name=name)
+        return function(host_name, *args, **kwargs)
+
+    return call
+
+
+if os.environ.get("WORLD_SIZE", "1") == "1":
+    device.register()
+else:
+    # Sharded weights stay on the host and talk through gloo, so several ranks compile but refuse no host tensor.
+    torch.distributed.init_process_group = _on_host(torch.distributed.init_process_group, "gloo")
+    torch.distributed.init_device_mesh = _on_host(torch.distributed.init_device_mesh, "cpu")
+    CompileConfig._compile_all_devices = True
