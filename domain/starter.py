@@ -9,7 +9,7 @@ from domain.releases import Sharding
 LABEL = "This starter script has never been run on Trainium. It follows the published recipe, and was tested on a CPU."
 REHEARSAL = (
     "A rehearsal proves that the model loads, splits across the ranks, takes its prompt and generates text. "
-    "Only Trainium can show that it compiles, fits in a core's memory, and gives the right output there."
+    "It cannot show that the model compiles, fits in a core's memory, or gives the right output on Trainium."
 )
 
 _SETTING = re.compile(r"^(MODEL|CORES|IMAGES|SHARDING) = \S+", re.MULTILINE)

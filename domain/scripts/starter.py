@@ -28,7 +28,7 @@ NO_CHUNKS = ("falcon", "mimo_v2_flash", "minimax", "openai-gpt", "recurrent_gemm
 CACHE = 1024
 REHEARSAL = (
     "A rehearsal proves that the model loads, splits across the ranks, takes its prompt and generates text. "
-    "Only Trainium can show that it compiles, fits in a core's memory, and gives the right output there."
+    "It cannot show that the model compiles, fits in a core's memory, or gives the right output on Trainium."
 )
 
 
