@@ -85,7 +85,7 @@ class Row:
             named = limit_in_exclusion(why)
             # The sweep gives one reason, which may not be the one that matters.
             says_more = self.estimate.verdict != "unknown" and not (named and named.label in self.estimate.basis)
-            return f"{self.estimate.basis} · not run: {why}" if says_more else why
+            return f"{self.estimate.basis} · not run: {why}" if says_more or self.estimate.other_library_pass else why
         cores = self.estimate.size.cores
         return f"{self.estimate.basis} · about {plural(cores, 'core')}" if cores else self.estimate.basis
 

@@ -1,5 +1,6 @@
 """The word that the table shows for a model, which its sort, its filter and its counts go by too."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from domain.catalog import Catalog
@@ -46,7 +47,12 @@ def status_of(run: Run | None) -> Status:
 
 def statuses(catalog: Catalog) -> dict[str, Status]:
     """All that a row can have, by name and in the order of a sort: runs, then estimates, then the rest."""
-    passed, *failed, excluded, untested = map(status_of_result, catalog.results)
+    return _statuses(catalog.results)
+
+
+@lru_cache(maxsize=4)
+def _statuses(results: tuple[str, ...]) -> dict[str, Status]:
+    passed, *failed, excluded, untested = map(status_of_result, results)
     return {each.name: each for each in (passed, IN_DOUBT, *failed, *ESTIMATED.values(), excluded, untested)}
 
 

@@ -48,17 +48,16 @@ def views(catalog: Catalog, query: Query) -> Markup:
 
 
 def filters(catalog: Catalog, stack: Stack, query: Query) -> Markup:
-    groups = {
-        keeps.label: [_toggle(query, name, text) for text in offered]
-        for name, keeps in ({"status": FILTERS["status"]} | FILTERS).items()
-        if (offered := keeps.offer(catalog, stack))
-    }
+    groups: dict[str, list[Choice]] = {}
+    for name, keeps in ({"status": FILTERS["status"]} | FILTERS).items():
+        for text in keeps.offer(catalog, stack):
+            groups.setdefault(_label(name, text), []).append(_toggle(query, name, text))
     return Markup(macros("table").filters(groups))
 
 
 def chips(query: Query) -> Markup:
     active = [
-        _toggle(query, name, text)._replace(hint=FILTERS[name].label, key=f"chip-{name}-{text}")
+        _toggle(query, name, text)._replace(hint=_label(name, text), key=f"chip-{name}-{text}")
         for name in query.filters
         for text in query.values_of(name)
     ]
@@ -93,6 +92,11 @@ def status_bar(query: Query, counts: dict[Status, int]) -> Markup:
     segments.append(segment(rest, total, ",".join(status.name for status in others), f"Not run: {among}"))
     shown = [each for each in segments if each.number]
     return Markup(macros("table").summary(shown) if shown else "")
+
+
+def _label(name: str, text: str) -> str:
+    """An estimate is labelled as one, though it shares a column and a filter with the results."""
+    return FILTERS["estimate" if name == "status" and text in ESTIMATED else name].label
 
 
 def _toggle(query: Query, name: str, text: str) -> Choice:

@@ -153,6 +153,10 @@ def test_a_ranking_is_for_the_librarys_task(site):
     assert api(site, "model", model="acme/Paint-XL", view="trending", library="diffusers")["rank"] == 1
 
 
+def test_a_pass_with_another_library_is_not_out_of_scope(site):
+    assert "? Unknown passed with Diffusers 0.41.0" in text(page(site, q="paint xl")["named"])
+
+
 def test_result_sorts_and_filters_by_the_word_on_screen(site):
     parts, everything = page(site, view="all"), agreed(site, view="all")
     in_order = [word for word, _ in groupby(w for _, w in agreed(site, view="all", **pressed(parts["head"], "Result")))]
