@@ -1,27 +1,30 @@
 """Checking a list of models against a stack."""
 
-import math
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, NamedTuple
 
 from domain import hardware
-from domain.errors import BadInput, NotFound
+from domain.errors import BadInput, NotFound, NotLoaded
 from domain.ids import key_of
-from domain.model_list import ModelList, read_list
+from domain.model_list import ModelList, Unread, read_list
 from domain.stacks import Stack, StackChoice
 from domain.words import listing, plural
 from filters import FIELDS
 from hub import SILENCE_SECONDS
-from service.hub_lookups import seconds_until
-from service.lookup import Answer, Lookup
+from service.hub_lookups import deadline_in, seconds_until
+from service.lookup import Answer, Lookup, ids_by_name
 from service.store import State
 
 NOT_FOUND, UNREADABLE = "NOT_FOUND", "UNREADABLE"
 _AT_ONCE = 4
 _TURN_SECONDS = 0.02
+_LIST_SECONDS, _SHORT_LIST, _SECONDS_EACH = 20.0, 100, 0.2
+"""How long a Hub that keeps answering is waited for, and how much longer for each id that a long list adds."""
+_MOST_SKIPPED = 100
 # Spreadsheets and scripts count on these places, so a new field of a row goes after them.
 _FIRST_COLUMNS = (
     *("model_id", "result", "cores", "wall_s", "hbm_peak_gb", "exclusion", "downloads", "task", "estimate_verdict"),
@@ -61,6 +64,11 @@ class Checked(NamedTuple):
         estimate = self.answer.row.estimate if self.answer else None
         return [{"name": c.name, "state": c.state, "text": c.text} for c in estimate.checks] if estimate else []
 
+    @property
+    def serving(self) -> dict[str, Any] | None:
+        serving = self.answer.serving if self.answer else None
+        return serving._asdict() | {"targets": list(serving.targets)} if serving else None
+
 
 class Need(NamedTuple):
     """The largest instance that the list needs."""
@@ -83,6 +91,11 @@ class Checklist:
     stack: Stack
     wanted: ModelList
     models: list[Checked] = field(default_factory=list)
+
+    @property
+    def to_look_up(self) -> list[str]:
+        """The models, then the other ids that may be models."""
+        return list(dict.fromkeys([*self.wanted.ids, *(entry.text for entry in self.wanted.maybe)]))
 
     @property
     def passed(self) -> int:
@@ -112,7 +125,9 @@ class Checklist:
     def _covered(self) -> str:
         need, unsized = self.need, self.unsized
         if need is None:
-            return "No instance can be named: none of them passed or has a core count."
+            given = any(answer.row.run and answer.row.run.cores for answer in self.answers)
+            caution = " The cores of a failed run are what it was given, not what it needs." if given else ""
+            return f"No instance can be named without a pass or an estimate of the cores needed.{caution}"
         basis = "an estimate" if need.estimated else "recorded"
         instance = f"a {need.instance.name}, for {need.model_id} ({plural(need.cores, 'core')}, {basis})."
         if not unsized:
@@ -158,7 +173,7 @@ class Checklist:
             "revision": self.state.loaded and self.state.loaded.revision,
             "stack": self.stack.id,
             "all_pass": self.all_pass,
-            "models": [model.as_dict() | {"checks": model.checks} for model in self.models],
+            "models": [model.as_dict() | {"checks": model.checks, "serving": model.serving} for model in self.models],
             "largest_instance": need and need._asdict() | {"instance": need.instance.name, "unsized": self.unsized},
             "stacks": [score._asdict() | {"stack": score.stack.id} for score in scores],
             "in_doubt": {score.stack.id: names for score in scores if (names := self.in_doubt(score.stack))},
@@ -170,9 +185,10 @@ class Checklist:
                     "sheet": entry.sheet,
                     "unclear": unclear,
                 }
-                for entries, unclear in ((self.wanted.unread, True), (self.wanted.skipped, False))
+                for entries, unclear in ((self.wanted.unread, True), (self.wanted.skipped[:_MOST_SKIPPED], False))
                 for entry in entries
             ],
+            "left_out_count": len(self.wanted.unread) + len(self.wanted.skipped),
             "notes": self.wanted.notes,
             "problems": self.state.problems,
         }
@@ -198,35 +214,46 @@ def _least_cores(answer: Answer) -> int:
     return row.cores_needed or (row.run and row.run.cores) or hardware.cores_to_hold(weights, row.stack.target) or 0
 
 
-def read_models(state: State, content: bytes) -> ModelList:
+def read_models(state: State, content: bytes, columns: Sequence[str] = ()) -> ModelList:
     catalog = state.require().catalog
-    return read_list(content, lambda word: catalog.find(word) is not None)
+    names = ids_by_name(catalog)
+    return read_list(
+        content,
+        lambda word: catalog.find(word) is not None,
+        is_name=lambda word: word.lower() in names,
+        columns=columns,
+    )
 
 
 def begin(lookup: Lookup, wanted: ModelList, choice: StackChoice, *, state: State | None = None) -> Checklist:
     """Everything that can be refused is refused here, before any look-up. `state` is the one that the caller read."""
     state = state or lookup.store.state
     stack = state.require().catalog.stacks.choose(choice)
-    if not wanted.ids:
+    if not wanted.ids and not wanted.one_of:
         causes = [entry.message for entry in (wanted.unread + wanted.skipped)[:3]]
         raise BadInput(" ".join(["The list names no model.", *causes]))
-    for model_id in wanted.ids:
+    for model_id in chain(wanted.ids, *wanted.one_of):
         lookup.name_in(state, model_id)
     return Checklist(state, stack, wanted)
 
 
-def fill(lookup: Lookup, checklist: Checklist, *, thorough: bool = False, deadline: float = math.inf) -> Iterator[int]:
-    """Check each model, yielding how many are done. `thorough` suits a command, which has no second chance.
+def fill(
+    lookup: Lookup, checklist: Checklist, *, thorough: bool = True, deadline: float | None = None
+) -> Iterator[int]:
+    """Check each model, yielding how many are done. Unless `thorough`, an estimate uses only the facts that are held.
 
-    After `deadline`, a monotonic time, the Hub is not waited for.
+    After `deadline`, a monotonic time that a long list extends, the Hub is not waited for.
     """
-    checked: dict[int, Checked] = {}
-    for place, model in _look_up(lookup, checklist, thorough, deadline):
-        checked[place] = model
+    extra = _SECONDS_EACH * max(len(checklist.to_look_up) - _SHORT_LIST, 0)
+    deadline = extra + (deadline_in(_LIST_SECONDS) if deadline is None else deadline)
+    checked: dict[str, Checked] = {}
+    for model_id, model in _look_up(lookup, checklist, thorough, deadline):
+        checked[model_id] = model
         yield len(checked)
+    _settle(checklist.wanted, checked)
     listed_as: dict[str, str] = {}
-    for place, model_id in enumerate(checklist.wanted.ids):
-        model = checked[place]
+    for model_id in checklist.wanted.ids:
+        model = checked[model_id]
         key = (model.answer and model.answer.folder) or key_of(model.model_id)
         if key in listed_as:  # an old name and a new one, or two paths to one folder
             checklist.wanted.notes.append(f"{listed_as[key]} and {model_id} are one model, which was checked once.")
@@ -235,35 +262,60 @@ def fill(lookup: Lookup, checklist: Checklist, *, thorough: bool = False, deadli
             checklist.models.append(model)
 
 
-def _look_up(lookup: Lookup, checklist: Checklist, thorough: bool, deadline: float) -> Iterator[tuple[int, Checked]]:
-    """Each model with its place in the list, as its answer arrives.
+def _settle(wanted: ModelList, checked: dict[str, Checked]) -> None:
+    """With the Hub's answers, each id outside the models' columns becomes a model, a note or an unclear entry."""
+    found = {key_of(name) for name, model in checked.items() if model.answer and not model.answer.hub_problem}
+    needed = {key_of(name) for row in wanted.one_of if found.isdisjoint(map(key_of, row)) for name in row}
+    skipped = []
+    for entry in wanted.maybe:
+        key = key_of(entry.text)
+        if key in found or key in needed:
+            name = entry.text.rpartition("/")[2]
+            if not entry.reason and name in wanted.ids and key_of(name) not in found:  # its owner was in another cell
+                wanted.ids.remove(name)
+            wanted.ids += [entry.text] * (entry.text not in wanted.ids)
+        elif not entry.reason or entry.text in wanted.ids:
+            continue
+        elif answer := checked[entry.text].answer:
+            why = f"it may be a model. {answer.hub_problem} Try again, or name the models' column with --column"
+            wanted.unread.append(Unread(entry.line, entry.text, why, entry.sheet))
+        else:
+            skipped.append(entry)
+    wanted.maybe, wanted.one_of = [], []
+    wanted.skipped += skipped
+    wanted.note_skipped(skipped)
+
+
+def _look_up(lookup: Lookup, checklist: Checklist, thorough: bool, deadline: float) -> Iterator[tuple[str, Checked]]:
+    """Each id with its answer, as that arrives.
 
     A few take turns to wait, so one that hangs holds up no other. The waiting is counted from the Hub's last answer,
     so a slow Hub is waited for and a silent one only once, however long the list is.
     """
-    choice, model_ids = StackChoice(*checklist.stack), checklist.wanted.ids
-    to_ask: deque[int] = deque(range(len(model_ids)))
-    asked: deque[int] = deque()
+    choice, catalog = StackChoice(*checklist.stack), checklist.state.require().catalog
+    # Whether a model exists matters more than refining an estimate, so those questions get the budget first.
+    to_ask = deque(sorted(checklist.to_look_up, key=lambda name: catalog.find(name) is not None))
+    asked: deque[str] = deque()
     silence, learned = 0.0, lookup.hub_lookups.learned
     while to_ask or asked:
         is_new = bool(to_ask) and len(asked) < _AT_ONCE
-        place = (to_ask if is_new else asked).popleft()
+        name = (to_ask if is_new else asked).popleft()
         wait = min(_TURN_SECONDS, seconds_until(deadline)) if silence < SILENCE_SECONDS else 0
         started = time.monotonic()
         try:
-            answer = lookup.answer(model_ids[place], choice, wait=wait, batch=checklist.state, thorough=thorough)
-        except NotFound as error:
+            answer = lookup.answer(name, choice, wait=wait, batch=checklist.state, thorough=thorough)
+        except (NotFound, NotLoaded) as error:  # the sample knows no real id
             silence = silence if is_new else 0  # one that needed no wait may have come from the cache
-            yield place, Checked(model_ids[place], None, str(error), lookup.hint)
+            yield name, Checked(name, None, str(error), lookup.hint)
             continue
         waited = time.monotonic() - started
         if learned is not (learned := lookup.hub_lookups.learned):
             silence = 0
         if wait and waited >= wait and (answer.hub_problem or answer.pending):
             silence += waited
-            asked.append(place)
+            asked.append(name)
         else:
-            yield place, Checked.of(answer)
+            yield name, Checked.of(answer)
 
 
 def _note(answer: Answer) -> str | None:

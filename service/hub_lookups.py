@@ -1,5 +1,6 @@
 """Visitors' questions to the Hub: cached with their misses, merged when simultaneous, and within a budget."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Hashable
@@ -10,6 +11,7 @@ from typing import Any, TypeVar
 
 from cachetools import TTLCache
 
+from domain import limits
 from domain.catalog import Model
 from domain.estimate import Estimator
 from domain.facts import ModelFacts
@@ -28,6 +30,7 @@ SEARCH_RESULTS = 20
 _CACHED = 4_000
 _CACHED_SECONDS = 3600
 _FAILURE_SECONDS = 1  # short, so that someone who asks again really does
+_OWN_CALLS = 2 * (limits.LIST_MODELS * (MAX_CHAIN + 1) + limits.LIST_OTHER_IDS)
 R = TypeVar("R")
 
 
@@ -45,13 +48,14 @@ class StillWaiting(HubError):
 
 class HubLookups:
     def __init__(self, store: Store, calls: int = budget.VISITOR_CALLS, hub: Hub | None = None) -> None:
+        """With a `hub` of their own, a user shares no budget with visitors, and only the Hub's limit stops a list."""
+        calls, files = (_OWN_CALLS, _OWN_CALLS) if hub else (calls, budget.CONFIG_FILES)
         self._store = store
         self._hub = hub or store.hub
         self.learned = store.state.estimator.learned if store.state.estimator else Learned()
         """All that has been found so far. The store is told too, for the requests that come later."""
         self._calls = Budget(calls)
-        self._reserve = calls // 4  # what lists and searches leave to people who ask about one model
-        self._files = Budget(budget.CONFIG_FILES)
+        self._files = Budget(files)
         self._lock = threading.RLock()
         self._running: dict[Hashable, Future[Any]] = {}
         self._answers: TTLCache[Hashable, Future[Any]] = TTLCache(_CACHED, _CACHED_SECONDS)
@@ -63,14 +67,14 @@ class HubLookups:
 
     def model(self, model_id: str, deadline: float, *, in_bulk: bool = False) -> ModelFacts | None:
         """None if there is no such public model. Raises HubError if the Hub could not be asked in time."""
-        facts = _wait(self._ask_model(model_id, self._reserve if in_bulk else 0), deadline)
+        facts = _wait(self._ask_model(model_id, deadline if in_bulk else None), deadline)
         if facts:  # an answer can outlive its facts in a full cache
             self._remember({key_of(model_id): facts, key_of(facts.id): facts})
         return facts
 
     def search(self, text: str, deadline: float) -> list[ModelFacts]:
         fetch = partial(self._hub.search, text, SEARCH_RESULTS)
-        found = _wait(self._ask(("search", text.lower()), fetch, self._calls, self._reserve), deadline)
+        found = _wait(self._ask(("search", text.lower()), fetch, self._calls, math.inf), deadline)
         self._remember({key_of(facts.id): facts for facts in found})
         return found
 
@@ -82,7 +86,7 @@ class HubLookups:
         estimator = estimator or self._store.state.require()
         for _ in range(MAX_CHAIN + 1):
             estimator = estimator.knowing(self.learned)
-            lacking = self._lacking(estimator, model, stack, self._reserve if in_bulk else 0)
+            lacking = self._lacking(estimator, model, stack, deadline if in_bulk else None)
             futures = [future for name, future in lacking.items() if name not in asked]
             asked.update(lacking)
             for future in futures:
@@ -92,20 +96,23 @@ class HubLookups:
                 return bool(futures)
         return False
 
-    def _lacking(self, estimator: Estimator, model: Model, stack: Stack, reserve: int) -> dict[Hashable, Future[Any]]:
+    def _lacking(
+        self, estimator: Estimator, model: Model, stack: Stack, bulk_until: float | None
+    ) -> dict[Hashable, Future[Any]]:
         if estimator.known.facts(model) is None:
             is_gone = estimator.known.is_gone(model.id) or not is_valid(model.id)
-            return {} if is_gone else {model.key: self._ask_model(model.id, reserve)}
+            return {} if is_gone else {model.key: self._ask_model(model.id, bulk_until)}
         if model.run_on(stack):
             return {}
         futures: dict[Hashable, Future[Any]] = {}
         if base := estimator.lacking_base(model, stack):
-            futures[base] = self._ask_model(base, reserve)
+            futures[base] = self._ask_model(base, bulk_until)
         if estimator.lacks_heads(model) and estimator.judge(model, stack).rule != "scope":
-            futures["heads", model.key] = self._ask(("heads", model.key), lambda: self._fetch_heads(model), self._files)
+            question = "heads", model.key
+            futures[question] = self._ask(question, lambda: self._fetch_heads(model), self._files, bulk_until)
         return futures
 
-    def _ask_model(self, model_id: str, reserve: int) -> Future[ModelFacts | None]:
+    def _ask_model(self, model_id: str, bulk_until: float | None) -> Future[ModelFacts | None]:
         def fetch() -> ModelFacts | None:
             facts = self._hub.model(model_id)
             if facts:
@@ -116,7 +123,7 @@ class HubLookups:
                     self._publish()
             return facts
 
-        return self._ask(("model", key_of(model_id)), fetch, self._calls, reserve)
+        return self._ask(("model", key_of(model_id)), fetch, self._calls, bulk_until)
 
     def _fetch_heads(self, model: Model) -> None:
         heads = self._hub.kv_heads(model.id)
@@ -136,14 +143,20 @@ class HubLookups:
         self.learned = Learned(dict(self._facts), dict(self._heads), frozenset(self._gone.keys() - self._facts.keys()))
         self._store.learn(self.learned)
 
-    def _ask(self, question: Hashable, fetch: Callable[[], R], allowance: Budget, reserve: int = 0) -> Future[R]:
+    def _ask(
+        self, question: Hashable, fetch: Callable[[], R], allowance: Budget, bulk_until: float | None
+    ) -> Future[R]:
+        """`bulk_until` is for lists and searches. They leave a quarter of the budget to people who ask about one
+        model, and start no question once nobody would wait for its answer.
+        """
         with self._lock:
             for held in (self._running, self._answers, self._misses, self._failures):
                 if (known := held.get(question)) is not None:
                     return known
-            if not allowance.take(reserve):
+            is_late = bulk_until is not None and not seconds_until(bulk_until)
+            if is_late or not allowance.take(0 if bulk_until is None else allowance.calls // 4):
                 refused: Future[R] = Future()
-                refused.set_exception(BudgetSpent())
+                refused.set_exception(StillWaiting() if is_late else BudgetSpent())
                 return refused
             future = self._running[question] = in_background(fetch)
             future.add_done_callback(lambda _: self._settle(question))

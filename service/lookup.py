@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from domain import ids, limits
-from domain.catalog import Model
+from domain.catalog import Catalog, Model
 from domain.errors import BadInput, NotFound, NotLoaded
 from domain.known import Learned
 from domain.stacks import StackChoice
@@ -56,7 +56,7 @@ class Lookup:
         listed = estimator.catalog.find(model_id)
         if state.is_sample:
             if listed is None:
-                raise NotFound(f"The sample has no model {model_id}.")
+                raise NotFound(f"The sample has no model {model_id}.{_suggestion(estimator.catalog, model_id)}")
             return Answer(state, Row(estimator, listed, stack))
 
         at_once = listed is not None and not thorough
@@ -69,7 +69,8 @@ class Lookup:
                 problem = f"It could not be looked up, so it may or may not exist: {error}."
                 return Answer(state, Row(estimator, Model(model_id), stack), problem, isinstance(error, StillWaiting))
             if facts is None:
-                raise NotFound(f"No such model: the Hub has no public model {model_id}. {self.hint}")
+                meant = _suggestion(estimator.catalog, model_id)
+                raise NotFound(f"No such model: the Hub has no public model {model_id}.{meant} {self.hint}")
             model = estimator.catalog.find(facts.id) or Model(facts.id, facts)
         # A long list of known models is answered from what is held, as the table is.
         pending = not (at_once and in_bulk) and self.hub_lookups.complete(
@@ -77,6 +78,16 @@ class Lookup:
         )
         state = _knowing(state, self.hub_lookups.learned)
         return Answer(state, Row(state.require(), model, stack), pending=pending)
+
+
+def ids_by_name(catalog: Catalog) -> dict[str, str]:
+    """For each name without its owner, in lower case, the most downloaded model that has it."""
+    return catalog.once("names", lambda: {model.key.rpartition("/")[2]: model.id for model in reversed(catalog.models)})
+
+
+def _suggestion(catalog: Catalog, name: str) -> str:
+    meant = ids_by_name(catalog).get(name.lower())
+    return f" Did you mean {meant}?" if meant else ""
 
 
 def _knowing(state: State, learned: Learned) -> State:

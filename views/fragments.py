@@ -139,7 +139,7 @@ async def _progress(lookup: Lookup, report: checklist.Checklist) -> AsyncIterato
         csv = export.to_csv(checklist.COLUMNS, report.as_dicts())
         return event(html=pasted.checked_list(report), csv=csv, name=links.file_name("checked-models", report.stack))
 
-    steps, total = checklist.fill(lookup, report), len(report.wanted.ids)
+    steps, total = checklist.fill(lookup, report), len(report.to_look_up)
     yield event(done=0, total=total)
     async with LISTS.turn():
         while done := await off_the_pool(lambda: next(steps, None)):

@@ -46,6 +46,13 @@ class PageParams(ViewParams):
     limit: int = Field(PAGE_SIZE, ge=0, le=limits.PAGE_ROWS)
 
 
+class CheckParams(StackParams):
+    column: list[str] = Field([], max_length=50, description="Read only this column or key. It can be repeated.")
+
+    def query(self) -> Query:
+        return Query.parse(self.model_dump(exclude={"column"}))
+
+
 class ModelParams(StackParams):
     model: str = Field(description="A model id or URL.")
 

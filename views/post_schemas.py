@@ -9,7 +9,7 @@ from domain.estimate import Verdict
 from domain.failures import Failure
 from service import reports
 from service.store import Source, State
-from views.schemas import CheckInfo, FailureInfo, Sourced
+from views.schemas import CheckInfo, FailureInfo, ServingInfo, Sourced
 
 
 class ExplainedFailure(FailureInfo):
@@ -67,6 +67,7 @@ class CheckedModel(BaseModel):
     instance: str | None
     note: str | None
     checks: list[CheckInfo] = Field(description="The five checks of its estimate. Empty if it has none.")
+    serving: ServingInfo | None = None
 
 
 class LargestInstance(BaseModel):
@@ -105,7 +106,8 @@ class CheckReport(Sourced):
     stacks: list[StackScore] = Field(description="The list's recorded results on every stack, most clean passes first.")
     in_doubt: dict[str, list[str]] = Field(description="By stack, the passes whose own output check did not agree.")
     unreadable: list[ListEntry] = Field(description="What may have been meant as a model, and was not checked.")
-    left_out: list[LeftOut] = Field(description="All that was not checked, with the reasons.")
+    left_out: list[LeftOut] = Field(description="What was not checked, and why: all that is unclear, and 100 others.")
     notes: list[str]
     problems: list[str]
     newer_stack: str | None = Field(description="The newest stack with the same library and target, if it is another.")
+    left_out_count: int = Field(default=0, description="How many entries were left out in all.")

@@ -1,5 +1,6 @@
 """The POST routes under /api/v1. A body is the file itself: it is read in memory and never stored."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Annotated, Any
 
@@ -11,16 +12,12 @@ from domain import environment
 from domain.failures import failure_in
 from domain.stacks import StackChoice
 from service import checklist, reports
-from service.hub_lookups import deadline_in
 from service.lookup import Lookup
 from service.store import State
-from views.parameters import StackParams
+from views.parameters import CheckParams, StackParams
 from views.post_schemas import CheckReport, Explanation, StackMatch
 from views.uploads import UPLOADS, read_upload
 from views.waiting import BULK, LISTS, off_the_pool
-
-_LOOKUP_SECONDS = 20.0
-_THOROUGH_MODELS = 100
 
 
 def post_routes(lookup: Lookup) -> APIRouter:
@@ -38,10 +35,10 @@ def post_routes(lookup: Lookup) -> APIRouter:
         return await match_listing(store.state, await read_upload(request, "match"))
 
     @routes.post("/check", openapi_extra=_body("check", "A list of models."), response_model=CheckReport)
-    async def check(request: Request, params: Annotated[StackParams, FromUrl()]) -> JSONResponse:
+    async def check(request: Request, params: Annotated[CheckParams, FromUrl()]) -> JSONResponse:
         """Each listed model's result on a stack, as `trainium-support check --json` prints it."""
         content = await read_upload(request, "check")
-        return JSONResponse(await check_list(lookup, content, params.query().stack))
+        return JSONResponse(await check_list(lookup, content, params.query().stack, params.column))
 
     return routes
 
@@ -54,21 +51,26 @@ async def match_listing(state: State, content: bytes) -> StackMatch:
     return StackMatch.of(state, await BULK.run(partial(environment.match, content, state.require().catalog)))
 
 
-async def begin_list(lookup: Lookup, content: bytes, choice: StackChoice) -> checklist.Checklist:
+async def begin_list(
+    lookup: Lookup, content: bytes, choice: StackChoice, columns: Sequence[str] = ()
+) -> checklist.Checklist:
     """Whatever can be refused is refused here, before a reply has begun."""
     state = lookup.store.state
-    report = await BULK.run(lambda: checklist.begin(lookup, checklist.read_models(state, content), choice, state=state))
+    report = await BULK.run(
+        lambda: checklist.begin(lookup, checklist.read_models(state, content, columns), choice, state=state)
+    )
     LISTS.admit()
     return report
 
 
-async def check_list(lookup: Lookup, content: bytes, choice: StackChoice) -> dict[str, Any]:
-    report = await begin_list(lookup, content, choice)
+async def check_list(
+    lookup: Lookup, content: bytes, choice: StackChoice, columns: Sequence[str] = ()
+) -> dict[str, Any]:
+    report = await begin_list(lookup, content, choice, columns)
     async with LISTS.turn():
-        # One long list must not spend every visitor's Hub budget on refining its estimates.
-        thorough = len(report.wanted.ids) <= _THOROUGH_MODELS
-        steps = checklist.fill(lookup, report, thorough=thorough, deadline=deadline_in(_LOOKUP_SECONDS))
-        await off_the_pool(partial(list, steps))
+        steps = checklist.fill(lookup, report)
+        while await off_the_pool(lambda: next(steps, None)):  # a step at a time, so that it stops when cancelled
+            pass
         return await off_the_pool(partial(reports.check_summary, report))
 
 

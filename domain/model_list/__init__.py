@@ -1,13 +1,14 @@
-"""Reading a list of models as people really save one. An id is checked or named as left out, never dropped.
+"""Reading a list of models as people really save one.
 
-A format (`plain`, `records`, `workbook`) turns a file into cells. `columns` finds where the models are, and `pick`
-takes them and accounts for everything else.
+A format (`plain`, `records`, `workbook`) turns a file into cells, and `pick` applies one rule to them.
 """
+
+from collections.abc import Sequence
 
 from domain import limits
 from domain.errors import over_limit
 from domain.model_list import plain, records, workbook
-from domain.model_list.cells import Document, IsKnown, Judge
+from domain.model_list.cells import IsKnown, Judge
 from domain.model_list.pick import pick
 from domain.model_list.report import ModelList, Unread, distinct
 from domain.text import decode
@@ -20,15 +21,15 @@ def refuse_large(size: int) -> None:
         raise over_limit("list", limits.LIST_BYTES)
 
 
-def read_list(content: bytes, is_known: IsKnown) -> ModelList:
-    """`is_known` tells a model that has a result or a ranking, such as gpt2, from any other word."""
+def read_list(
+    content: bytes, is_known: IsKnown, *, is_name: IsKnown = lambda _: False, columns: Sequence[str] = ()
+) -> ModelList:
+    """`is_known` tells a model that has a result or a ranking from any other word, and `is_name` such a model's name
+    without its owner. With `columns`, only those columns or keys are read.
+    """
     refuse_large(len(content))
-    judge = Judge(is_known)
-    return pick(_document(content, judge), judge)
-
-
-def _document(content: bytes, judge: Judge) -> Document:
+    judge = Judge(is_known, is_name, columns)
     if content.startswith(workbook.START):
-        return workbook.read(content, judge)
+        return pick(workbook.read(content, judge), judge)
     text = decode(content, "list")
-    return records.read(text, judge) or plain.read(text, judge)
+    return pick(records.read(text, judge) or plain.read(text, judge), judge)

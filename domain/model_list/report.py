@@ -1,11 +1,12 @@
 """What was read from a list, and what was not."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 from domain import ids, limits
 from domain.errors import TooLarge
-from domain.words import shorten
+from domain.words import listing, shorten
 
 SHOWN = 80
 """How many characters of an entry a message quotes."""
@@ -15,6 +16,10 @@ def place(line: int, sheet: str) -> str:
     if not sheet:
         return f"Line {line}"
     return f"Sheet “{sheet}”, row {line}" if line else f"Sheet “{sheet}”"
+
+
+def some(items: list[str], most: int = 10) -> str:
+    return listing([*items[:most], f"{len(items) - most:,} more"] if len(items) > most else items)
 
 
 class _Entry(NamedTuple):
@@ -48,14 +53,23 @@ class ModelList:
     unread: list[Unread] = field(default_factory=list)
     """What may have been meant as a model. With any of these, the list cannot be said to pass."""
     notes: list[str] = field(default_factory=list)
-    """How the list was read, in sentences. They name everything in `skipped`."""
+    """How the list was read, in sentences. They sum up `skipped`."""
     skipped: list[Unread] = field(default_factory=list)
     """What was plainly not meant as a model."""
+    maybe: list[Unread] = field(default_factory=list)
+    """Ids outside the models' columns, to check if the Hub has them. If not, those with a reason are skipped."""
+    one_of: list[tuple[str, ...]] = field(default_factory=list)
+    """The ids in `maybe` of each row that has no other model. If the Hub has none of them, each is reported."""
 
     def __add__(self, other: "ModelList") -> "ModelList":
-        return ModelList(
-            self.ids + other.ids, self.unread + other.unread, self.notes + other.notes, self.skipped + other.skipped
-        )
+        return ModelList(**{name: mine + getattr(other, name) for name, mine in vars(self).items()})
+
+    def note_skipped(self, entries: list[Unread]) -> None:
+        by_reason: dict[str, list[str]] = defaultdict(list)
+        for entry in entries:
+            where = place(entry.line, entry.sheet)
+            by_reason[entry.reason].append(f"“{entry.text}” ({where[0].lower()}{where[1:]})")
+        self.notes += [f"Skipped, because {reason}: {some(texts)}." for reason, texts in by_reason.items()]
 
 
 def distinct(model_ids: list[str]) -> list[str]:

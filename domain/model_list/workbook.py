@@ -8,7 +8,7 @@ from typing import Any
 
 from domain import limits
 from domain.errors import BadInput, Refusal, TooLarge
-from domain.model_list.cells import Document, Judge, Look, Passage, Row, Table
+from domain.model_list.cells import Document, Judge, Row, Table
 from domain.words import shorten
 
 START = b"PK\x03\x04"
@@ -30,7 +30,7 @@ def read(content: bytes, judge: Judge) -> Document:
 
 def _unpacked(content: bytes) -> io.BytesIO:
     """A copy without compression, so that no part can swell beyond the size that it declares."""
-    copy = io.BytesIO()
+    copy, elements = io.BytesIO(), 0
     with zipfile.ZipFile(io.BytesIO(content)) as packed, zipfile.ZipFile(copy, "w") as unpacked:
         if sum(part.file_size for part in packed.infolist()) > limits.WORKBOOK_BYTES:
             raise TooLarge(f"{_TOO_LARGE} Unpacked, the limit is {limits.WORKBOOK_BYTES // 1_000_000} MB.")
@@ -38,7 +38,12 @@ def _unpacked(content: bytes) -> io.BytesIO:
             if part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                 raise zipfile.BadZipFile
             with packed.open(part) as file:
-                unpacked.writestr(part.filename, file.read(part.file_size))
+                xml = file.read(part.file_size)
+            # Counted before any parsing, because an empty cell or a style takes as long as a full cell does.
+            elements += xml.count(b"<") - xml.count(b"</")
+            if elements > 3 * limits.WORKBOOK_CELLS:  # a cell, its value and its text
+                raise TooLarge(f"{_TOO_LARGE} The limit is about {limits.WORKBOOK_CELLS:,} cells, empty ones included.")
+            unpacked.writestr(part.filename, xml)
     return copy
 
 
@@ -50,7 +55,7 @@ class _Workbook:
 
         self.reader: Any = ExcelReader(file, read_only=True, data_only=True, keep_links=False)
         self.judge = judge
-        self.found = Document([], [])
+        self.found = Document()
         self.room = _TEXT_CHARS
 
     def document(self) -> Document:
@@ -61,8 +66,8 @@ class _Workbook:
             for path, name in {link.target: sheet.name for sheet, link in self.reader.parser.find_sheets()}.items():
                 self._read_sheet(path, shorten(name, 40))
             for path in filter(_NOTES.fullmatch, archive.namelist()):
-                for text in _paragraphs(archive.read(path)):
-                    self._add_aside(Passage(0, text, "notes and text boxes"))
+                notes = [Row(0, {0: text}, is_entry=False) for text in _paragraphs(archive.read(path))]
+                self.found.tables.append(Table(notes, "notes and text boxes", keys={}))
         return self.found
 
     def _read_sheet(self, path: str, sheet: str) -> None:
@@ -73,10 +78,10 @@ class _Workbook:
             parser = _sheet_parser(source, self.reader.shared_strings)
             for _, cells in parser.parse():
                 for cell in cells:
-                    if text := self._text_of(cell, sheet):
+                    if text := self._text_of(cell):
                         rows.setdefault(cell["row"], {})[cell["column"] - 1] = text
         for line, column, address in self._links(path, parser):
-            if text := self._linked(Passage(line, rows.get(line, {}).get(column, ""), sheet), address):
+            if text := self._linked(rows.get(line, {}).get(column, ""), address):
                 rows.setdefault(line, {})[column] = text
         for merged in parser.merged_cells.mergeCell if parser.merged_cells else ():
             left, top, _, bottom = (edge or 1 for edge in range_boundaries(merged.ref))
@@ -87,15 +92,15 @@ class _Workbook:
                     rows[line].setdefault(left - 1, text)
         self.found.tables.append(Table([Row(line, rows[line]) for line in sorted(rows)], sheet))
 
-    def _text_of(self, cell: dict[str, Any], sheet: str) -> str:
+    def _text_of(self, cell: dict[str, Any]) -> str:
+        from openpyxl.utils.escape import unescape
+
         formula, value = cell["formula"], cell["value"]
-        text = str(value).strip() if value is not None else "" if formula is None else f"={formula}"
-        entry = Passage(cell["row"], text, sheet)
-        if text:
-            self._spend(len(text))
-            self.found.whole.append(entry)
+        text = str(value) if value is not None else "" if formula is None else f"={formula}"
+        self._spend(len(text))
+        text = unescape(text).encode(errors="replace").decode().strip()  # Excel writes a line's end as _x000D_
         link = _HYPERLINK.match(formula or "")
-        return self._linked(entry, link[1]) if link else text
+        return self._linked(text, link[1]) if link else text
 
     def _links(self, path: str, parser: Any) -> Iterator[tuple[int, int, str]]:
         from openpyxl.packaging.relationship import get_dependents, get_rels_path
@@ -108,18 +113,10 @@ class _Workbook:
                 left, top, _, _ = range_boundaries(link.ref)
                 yield top or 1, (left or 1) - 1, addresses.get(link.id) or ""
 
-    def _linked(self, cell: Passage, address: str) -> str:
-        """A label that links to a model stands for that model."""
-        self._add_aside(cell._replace(text=address))
-        is_label = self.judge.look(address) == Look.MODEL and not self.judge.look(cell.text)
-        if is_label:
-            self.found.asides.append(cell)
-        return address if is_label else cell.text
-
-    def _add_aside(self, passage: Passage) -> None:
-        self._spend(len(passage.text))
-        self.found.asides.append(passage)
-        self.found.whole.append(passage)
+    def _linked(self, label: str, address: str) -> str:
+        """A cell that links to a model lists that model too."""
+        self._spend(len(label) + len(address))
+        return f"{label}\n{address}".strip() if self.judge.mentions(address) else label
 
     def _spend(self, chars: int) -> None:
         """Many cells can share one long text, so the file's size does not bound theirs."""

@@ -16,7 +16,8 @@ from tests.support.dataset import NEW
 def checked(store, text, **options):
     lookup = Lookup(store)
     report = checklist.begin(lookup, checklist.read_models(store.state, text.encode()), StackChoice())
-    assert list(checklist.fill(lookup, report, **options)) == list(range(1, len(report.wanted.ids) + 1))
+    steps = list(range(1, len(report.to_look_up) + 1))
+    assert list(checklist.fill(lookup, report, **options)) == steps
     return report
 
 
@@ -48,6 +49,43 @@ def test_the_summary_says_what_was_left_out_and_merged(store):
     assert "old-timer and community/old-timer are one model, which was checked once." in summary["notes"]
 
 
+@pytest.mark.parametrize(
+    ("text", "results", "skipped"),
+    [
+        ("model,note\nacme/Lynx-8B,or someone/tune for ml/core", ["PASS", "UNTESTED"], ["ml/core"]),
+        ("app,repo,llm\nchat,corp/api,acme/Lynx-8B\nmail,corp/bot,", ["PASS", "NOT_FOUND"], ["corp/api"]),
+        ("repo,uses\ncorp/api,someone/tune", ["UNTESTED"], ["corp/api"]),
+        ("repo,uses\ncorp/api,no/such", ["NOT_FOUND", "NOT_FOUND"], []),
+        ("org,model\nsomeone,gated-tune", ["UNTESTED"], []),
+    ],
+)
+def test_the_hub_decides_on_ids_outside_the_models_column(store, text, results, skipped):
+    report = checked(store, text)
+    assert [row["result"] for row in report.as_dicts()] == results
+    assert [entry.text for entry in report.wanted.skipped] == skipped
+
+
+def test_an_id_that_could_not_be_looked_up_is_never_passed_over(hub, store):
+    hub.fail("drop")
+    report = checked(store, "model,note\nacme/Lynx-8B,or someone/tune")
+    assert not report.all_pass and "--column" in report.wanted.unread[0].message
+
+
+def test_a_name_without_its_owner_gets_a_suggestion(store):
+    (model,) = checked(store, "Model,Owner\nLynx-8B,Ana").models
+    assert (model.model_id, model.answer) == ("Lynx-8B", None) and "Did you mean acme/Lynx-8B?" in model.note
+
+
+def test_what_is_left_out_is_bounded_and_counted(store):
+    summary = checked(store, "acme/Lynx-8B\n" + "".join(f"# old/m{n}\n" for n in range(5_000))).summary()
+    assert (len(summary["left_out"]), summary["left_out_count"]) == (100, 5_000)
+    assert summary["notes"][0].endswith("(line 11) and 4,990 more.")
+
+
+def test_the_cores_of_a_failed_run_are_not_denied(store):
+    assert "what it was given, not what it needs" in checked(store, "acme/Fox-2B").need_sentence
+
+
 def test_lists_add_up_without_losing_anything():
     one = read_list(b"a/b\n# c/d\nno id", lambda word: False)
     assert one + one == ModelList(one.ids * 2, one.unread * 2, one.notes * 2, one.skipped * 2)
@@ -64,9 +102,10 @@ def test_a_silent_hub_is_waited_for_once_however_long_the_list_is(hub, store, mo
 
     monkeypatch.setattr(Lookup, "answer", noting)
     hub.fail("hang")
-    report = checked(store, "acme/Lynx-8B\n" + "\n".join(f"no/such-{n}" for n in range(60)), thorough=thorough)
+    report = checked(store, "acme/Lynx-8B\n" + "\n".join(f"no/such-{n}" for n in range(200)), thorough=thorough)
     assert sum(waits) < 0.25 and report.models[0].passed
-    assert all("could not be looked up" in model.note for model in report.models[1:])
+    assert all("did not answer in time" in model.note for model in report.models[1:])
+    assert hub.count("/no/") <= 4
 
 
 def test_a_slow_hub_is_asked_about_every_model(hub, store, monkeypatch):

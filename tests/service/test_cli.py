@@ -13,7 +13,7 @@ import cli
 from domain.errors import BadInput
 from service.store import Store
 from settings import Settings, settings_from
-from tests.support.dataset import MID, NEW, parquet, row, table
+from tests.support.dataset import MID, NEW, model, parquet, row, table
 from tests.support.server import ROOT, environment
 
 
@@ -61,6 +61,42 @@ def test_check_a_file_as_json(hub, capsys, tmp_path):
         {"stack": NEW.id, "passed": 2, "failed": 1},
         {"stack": MID.id, "passed": 2, "failed": 0},
     ]
+
+
+def test_a_command_has_no_visitors_budget(hub, capsys, tmp_path):
+    (tmp_path / "list").write_text("\n".join(f"no/such-{n}" for n in range(220)))
+    assert cli.main(["check", "--file", str(tmp_path / "list"), "--json"]) == 1
+    assert [model["result"] for model in json.loads(capsys.readouterr().out)["models"]] == ["NOT_FOUND"] * 220
+
+
+def test_a_column_is_chosen_alike_in_the_command_and_the_api(api, capsys, tmp_path):
+    text = "was,now,next\nacme/Fox-2B,acme/Lynx-8B,old-timer"
+    (tmp_path / "list").write_text(text)
+    assert cli.main(["check", "--file", str(tmp_path / "list"), "--json", "--column", "now", "--column", "Next"]) == 0
+    found = api.post("check?column=now&column=Next", content=text).json()
+    assert found["models"] == json.loads(capsys.readouterr().out)["models"] and len(found["models"]) == 2
+    assert cli.main(["check", "acme/Lynx-8B", "--column", "now"]) == 2
+
+
+def test_check_shows_serving_as_the_model_route_does(hub, api, capsys):
+    hub.models.append(model(name := "openai/gpt-oss-20b"))
+    serving = api.get("model", params={"model": name}).json()["serving"]
+    cli.main(["check", name, "--json"])
+    assert json.loads(capsys.readouterr().out)["models"][0]["serving"] == serving
+    cli.main(["check", name])
+    out = capsys.readouterr().out
+    assert "AWS validated this checkpoint" in out and serving["url"] in out
+
+
+def test_a_snapshot_in_the_hubs_cache_gets_one_answer_and_no_script_is_given_its_path(hub, capsys, tmp_path):
+    snapshot = tmp_path / "models--acme--Lynx-8B/snapshots/a"
+    snapshot.mkdir(parents=True)
+    (snapshot / "config.json").write_text('{"model_type": "lynx"}')
+    assert cli.main(["check", str(snapshot)]) == 0
+    capsys.readouterr()
+    assert cli.main(["script", str(snapshot), "-o", str(tmp_path / "run.py")]) == 0
+    out = capsys.readouterr().out
+    assert "the recorded script" in out and "snapshots" not in out + (tmp_path / "run.py").read_text()
 
 
 def test_an_unreadable_line_means_that_it_cannot_tell(hub, capsys, tmp_path):

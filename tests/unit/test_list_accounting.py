@@ -9,8 +9,6 @@ from hypothesis import strategies as st
 
 from domain.errors import BadInput
 from domain.model_list import Unread, read_list
-from domain.model_list.cells import Document, Judge, Row, Table, passages
-from domain.model_list.pick import pick
 
 GOOD, BAD, PLAIN = "acme/Lynx-8B", "acme/Fox-2B", "acme/wolf"
 KNOWN = {GOOD.lower(), BAD.lower(), PLAIN, "solo"}
@@ -20,8 +18,9 @@ def is_known(word):
     return word.lower() in KNOWN
 
 
-def read(text):
-    return read_list(text.replace("GOOD", GOOD).replace("BAD", BAD).encode(), is_known)
+def read(text, *columns):
+    content = text.replace("GOOD", GOOD).replace("BAD", BAD).encode()
+    return read_list(content, is_known, is_name=lambda word: f"acme/{word.lower()}" in KNOWN, columns=columns)
 
 
 BOTH = {
@@ -53,7 +52,7 @@ BOTH = {
     "yaml by use": "chat: GOOD\nreview: BAD",
     "yaml duplicate keys": "models: [GOOD]\nmodels: [BAD]",
     "yaml documents": "---\nmodel: GOOD\n---\nmodel: !custom BAD",
-    "yaml alias": "base: &big BAD\nmodels: [GOOD, *big]",
+    "yaml alias": "base: &big GOOD\nmodels: [*big, BAD]",
     "a title in words": "Models for Q3\n1. GOOD\n2) BAD",
     "headings and footnotes": "model,team\nProduction,\nGOOD,x\nStaging,\nBAD,y\n2 models,\n,Last updated by Ann",
     "from a database": " team | model\n------+------\n x | GOOD\n y | BAD\n(2 rows)",
@@ -61,6 +60,14 @@ BOTH = {
     "labelled lines": 'chat - GOOD\nREVIEW_MODEL="BAD"',
     "a readme": "# Ours\nThese are what we run\n> Ask.\n\n**Live**\n- GOOD\n  - owner: Ann\n  - for chat\n- BAD",
     "hosts as keys": "apiVersion: apps/v1\nuris: [hf://GOOD, hf://BAD]\nlimits:\n  aws.amazon.com/neuron: 1",
+    "a base that is the model": "App,Base model,Reranker model\nbot,GOOD,BAD",
+    "a base beside nicknames": "model,base_model\nhelp-bot,GOOD\nmail-bot,BAD",
+    "words after the id": "GOOD live\nBAD@v2",
+    "names as link texts": "- [Lynx-8B](https://hf.co/GOOD)\n- [Fox-2B](https://hf.co/BAD)",
+    "columns as keys": '{"model": {"0": "GOOD", "1": "BAD"}, "team": {"0": "ml/core", "1": "web"}}',
+    "json with remarks": '["GOOD", // live\n"https://hf.co/BAD" // next\n]',
+    "yaml keys": "GOOD:\n  team: ml/core\nBAD:\n  replicas: 1",
+    "teams with no header": "ml/core,GOOD\nweb/shop,BAD",
     "a title with a colon": "Models:\nGOOD\nBAD",
 }
 
@@ -81,10 +88,7 @@ def test_both_models_are_read(form):
         "model,cost\nGOOD,1\n# BAD,2",
         "model,note\nGOOD,fallback BAD.",
         "model,candidate\nGOOD,BAD",
-        "model,fallback\nGOOD,Fox-2B",
         "model,team\nGOOD,BAD",
-        "model,note\nGOOD,fallback is Fox-2B",
-        "# Ours\nwe also use Fox-2B here\n- GOOD",
         "model,path\nGOOD,s3://bucket/BAD/",
         'model,team,cost\nGOOD,"open,1\nBAD\nx",2',
         "BAD first,\nteam,model\nx,GOOD",
@@ -98,8 +102,60 @@ def test_both_models_are_read(form):
         "base: &all [BAD]\nmodel: GOOD\nmodels: *all",
     ],
 )
-def test_a_doubt_is_reported_as_unread(text):
-    assert any("Fox-2B" in entry.message for entry in read(text).unread)
+def test_a_known_model_is_checked_wherever_it_stands(text):
+    assert set(read(text).ids) == {GOOD, BAD}
+
+
+@pytest.mark.parametrize(
+    "text", ["GOOD\nFox-2B", "GOOD, Fox-2B", "model,note\nGOOD,fallback is Fox-2B", "Model,Owner\nGOOD,Bo\nFox-2B,Ana"]
+)
+def test_a_name_without_its_owner_is_reported_as_it_stands(text):
+    found = read(text)
+    assert (found.ids, found.maybe) == ([GOOD, "Fox-2B"], [])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '[{"model": "GOOD"},\n{"model": null}]',
+        '[{"team": "a", "model": "GOOD"},\n{"team": "b"}]',
+        '{"model": "GOOD"}\n{"model": ""}',
+        '["GOOD",\nnull]',
+        '{"models": {"chat": "GOOD",\n"review": null}}',
+        '{"data": [{"id": "GOOD"},\n{"id": null}]}',
+        '[["chat", "GOOD"],\n["review", null]]',
+        "team,model\nTotal Rewards,TBD\nchat,GOOD",
+        '{"model": {"0": "GOOD",\n"1": null}}',
+        "chat: {model: GOOD}\nreview: {model: }",
+        "- {app: chat, llm: GOOD}\n- {app: review, llm: TBD}",
+        "team,model\nreview,TBD\nchat,GOOD",
+        "GOOD\nSearch",
+    ],
+)
+def test_a_row_with_no_model_is_unclear_in_every_format(text):
+    found = read(text)
+    assert (found.ids, [entry.line for entry in found.unread]) == ([GOOD], [2])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Model,Runs on\nBAD,GOOD\nTotal,1",
+        '[{"model": "BAD", "runs on": "GOOD"}, {"runs on": "GOOD"}]',
+        "model: BAD\nRuns on:\n  - GOOD",
+    ],
+)
+def test_a_chosen_column_is_all_that_is_read(text):
+    found = read(text, "runs on")
+    assert (found.ids, found.unread, found.maybe) == ([GOOD], [], [])
+
+
+def test_a_chosen_column_must_exist_and_be_filled():
+    assert read("model,base\nGOOD,BAD", "base").ids == [BAD]
+    assert read("now,next\nGOOD,BAD\nGOOD,", "next").unread == [(3, GOOD)]
+    assert read('[{"next": "BAD"},\n{"now": "GOOD"}]', "next").unread == [(2, GOOD)]
+    with pytest.raises(BadInput, match=r"no column or key “nxt”\. It has “now” and “next”"):
+        read("now,next\nGOOD,BAD", "nxt")
 
 
 @pytest.mark.parametrize(
@@ -111,7 +167,7 @@ def test_a_doubt_is_reported_as_unread(text):
         ("GOOD\n<!-- BAD -->", "it is commented out"),
         ("team,model\nx,GOOD\n# BAD", "it is commented out"),
         ("models:\n  - GOOD\n  # - BAD", "it is commented out"),
-        ("model,base_model\nGOOD,BAD", "it is in column “base_model”"),
+        ("model,base_model\nGOOD,BAD", "it is the “base_model” of a listed model"),
     ],
 )
 def test_what_is_plainly_not_meant_gets_a_note(text, reason):
@@ -128,29 +184,23 @@ def test_what_is_plainly_not_meant_gets_a_note(text, reason):
         *("on-prem/self-hosted; see docs/setup.md", "s3://ours/models/lynx-8b/", "/mnt/models/Lynx-8B"),
     ],
 )
-def test_an_ordinary_slash_beside_a_model_is_only_a_note(cell):
+def test_an_ordinary_slash_beside_a_model_is_no_model(cell):
     found = read(f"model_id,details\nGOOD,{cell}")
-    assert (found.ids, found.unread) == ([GOOD], []) and found.skipped
+    assert (found.ids, found.unread) == ([GOOD], [])
 
 
-@pytest.mark.parametrize(
-    ("name", "cell"),
-    [
-        ("details", "corp/chat-v2"),
-        ("details", "falls over, so try corp/support-bot"),
-        ("candidate", "corp/support-bot"),
-        ("details", "/mnt/models/wolf-70b"),
-        ("details", "https://hf.co/other/Lynx-8B"),
-    ],
-)
-def test_an_unknown_model_beside_a_model_is_a_doubt(name, cell):
-    assert len(read(f'model_id,{name}\nGOOD,"{cell}"').unread) == 1
+@pytest.mark.parametrize("cell", ["corp/bot", "falls over, so try corp/bot", "https://hf.co/corp/bot"])
+def test_the_hub_decides_on_an_id_beside_a_model(cell):
+    found = read(f'model_id,details\nGOOD,"{cell}"')
+    assert (found.ids, found.maybe) == ([GOOD], [(2, "corp/bot")])
 
 
 @pytest.mark.parametrize(
     "text",
     [
-        "Org,Model\nacme,Lynx-8B\ncorp,bot",
+        "GOOD or corp/bot",
+        "models:\n  chat: {id: GOOD}\n  review: {id: corp/bot}",
+        "model,note\nGOOD,\n,see corp/bot",
         "chat: GOOD\nreview: corp/bot",
         "Ours:\n  GOOD\n  corp/bot",
         "Chat: GOOD\nhttps://hf.co/corp/bot",
@@ -162,36 +212,21 @@ def test_a_model_that_we_do_not_know_is_read_beside_one_that_we_do(text):
     assert (found.ids, found.unread) == ([GOOD, "corp/bot"], [])
 
 
-def test_an_unknown_model_between_two_stray_quotes_is_a_doubt():
-    assert read('model,note\nGOOD,"open\ncorp/bot,x"').unread == [(2, "corp/bot")]
-
-
 def test_a_row_without_its_model_is_no_heading():
     assert read("env,service,model\nprod,chat,GOOD\nprod,review,").unread == [(3, "prod, review")]
 
 
 def test_an_unread_entry_is_a_pair():
-    (entry,) = read("model,note\nGOOD,or BAD").unread
+    (entry,) = read("GOOD\n=A1").unread
     line, text = entry
-    assert entry == (line, text) == (2, BAD) and entry in {Unread(2, BAD)}
-    assert "in column “note”" in copy.deepcopy(entry).reason
+    assert entry == (line, text) == (2, "=A1") and entry in {Unread(2, "=A1")}
+    assert "formula" in copy.deepcopy(entry).reason
 
 
-def test_a_known_name_beside_a_longer_one_is_another_model():
-    assert [entry.text for entry in read("model,next\nacme/solo-large,solo").unread] == ["solo"]
-    assert not read("model,label\nacme/solo,solo").unread
-
-
-def test_totals_placeholders_and_duplicates_are_named():
+def test_totals_spare_rows_and_duplicates_are_named():
     notes = " ".join(read("model,cost\nGOOD,1\nACME/lynx-8b,1\nTBD,0\nTotal,2").notes)
-    for words in ("placeholder: “TBD” (line 4)", "total: “Total” (line 5)", f"checked once: {GOOD}"):
+    for words in ("“TBD, 0” (line 4)", "“Total, 2” (line 5)", f"checked once: {GOOD}"):
         assert words in notes
-
-
-def test_the_sweep_finds_what_a_format_lost_even_if_a_comment_names_it_too():
-    whole = passages(f"# {BAD}\n{GOOD}\n{BAD}")
-    found = pick(Document([Table([Row(2, {0: GOOD})])], whole, comments=whole[:1]), Judge(is_known))
-    assert [(entry.line, entry.text) for entry in found.unread] == [(3, BAD)]
 
 
 @pytest.mark.parametrize(
@@ -225,7 +260,7 @@ def outcome(text):
         found = read(text)
     except BadInput:
         return None, None
-    return " ".join([*found.ids, *(entry.text for entry in found.unread)]), " ".join(found.notes)
+    return " ".join([*found.ids, *(entry.text for entry in found.unread + found.maybe)]), " ".join(found.notes)
 
 
 @settings(max_examples=1500)

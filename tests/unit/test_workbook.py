@@ -58,7 +58,7 @@ def test_a_sheet_of_other_names_is_not_read_as_models_but_one_of_models_is():
         sheet.append(row)
     assert_both(saved(workbook))
     sheet["A1"], sheet["A2"] = "LLM", "The big one"
-    assert read(saved(workbook)).unread == [(2, "The big one")]
+    assert read(saved(workbook)).unread == [(2, "The big one, ann@example.com")]
 
 
 @pytest.mark.parametrize("declared", ["A1:A1", "A1:XFD1048576", "nonsense"])
@@ -79,7 +79,7 @@ def test_a_label_stands_for_the_model_that_it_links_to():
 def test_a_formula_gives_its_saved_result_and_is_reported_without_one():
     workbook = book(("review", "=C3&D3"))
     (entry,) = read(saved(workbook)).unread
-    assert entry.message.startswith("Sheet “Sheet”, row 3: “=C3&D3” was left out, because it is a formula")
+    assert entry.message.startswith("Sheet “Sheet”, row 3: “review, =C3&D3” was left out, because it is a formula")
     result = f'<c r="B3" t="str"><f>C3</f><v>{TWO}</v></c>'
     assert_both(saved(workbook, lambda xml: re.sub('<c r="B3".*?</c>', result, xml)))
 
@@ -93,10 +93,21 @@ def test_a_merged_cell_counts_for_each_of_its_rows():
 @pytest.mark.parametrize(
     ("attribute", "value"), [("hyperlink", f"https://hf.co/{TWO}"), ("comment", Comment(f"or {TWO}", "Ann"))]
 )
-def test_another_model_in_a_link_or_a_note_is_a_doubt(attribute, value):
+def test_another_model_in_a_link_or_a_note_is_checked(attribute, value):
     workbook = book()
     setattr(workbook.active["B2"], attribute, value)
-    assert [entry.text for entry in read(saved(workbook)).unread] == [TWO]
+    assert_both(saved(workbook))
+
+
+def test_excels_escaped_line_end_is_no_part_of_an_id():
+    assert_both(saved(book(("review", f"{TWO}_x000D_\n{ONE}_x000D_"))))
+
+
+def test_empty_cells_count_towards_a_limit():
+    empty = "<row>" + "<c/>" * 1_000 + "</row>"
+    assert_both(saved(book(("review", TWO)), lambda xml: xml.replace("</sheetData>", empty * 20 + "</sheetData>")))
+    with pytest.raises(TooLarge, match="100,000 cells, empty ones included"):
+        read(saved(book(), lambda xml: xml.replace("</sheetData>", empty * 4_900 + "</sheetData>")))
 
 
 def test_the_unpacked_size_and_the_text_are_limited():

@@ -4,7 +4,7 @@ import argparse
 import shlex
 import time
 
-from domain import environment, ids, limits
+from domain import environment, limits
 from domain.environment import Match
 from domain.errors import BadInput, NotLoaded
 from domain.stacks import Stack, StackChoice
@@ -12,9 +12,8 @@ from domain.words import listing as listed
 from service import own_models, reports
 from service.answer import Answer
 from service.checklist import Checklist
-from service.local_model import LocalModel, is_folder
+from service.local_model import LocalModel
 from service.own_models import OwnLookup
-from service.store import State
 from settings import Settings
 from views.terminal import ALL_PASS, CANNOT_TELL, NOT_ALL_PASS, console, shared
 
@@ -24,7 +23,7 @@ HELP = "check models against a stack"
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Exits 0 if every model has a recorded PASS, 1 if not, and 2 if it could not tell."
     parser.add_argument("operands", nargs="*", metavar="MODEL", help="a model id, a URL, or a folder such as ./name")
-    parser.add_argument("--file", metavar="LIST", action="append", help="a list of models; - is standard input")
+    shared.add_list_options(parser, "a list of models")
     parser.add_argument("--env", metavar="FILE", help="use the tested stack nearest to this output of pip list")
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
     shared.add_stack_options(parser)
@@ -37,7 +36,7 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
         raise BadInput("Give a MODEL or --file LIST.")
     given, folders = shared.read_operands(options.operands)
     listing = _listing(options, choice)
-    lists = shared.read_lists(options.file)
+    lists = shared.read_lists(options.file, options.column)
 
     started = time.monotonic()
     try:
@@ -48,7 +47,6 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
             _without_results(list(folders.values()), others, choice, str(error), as_json=options.json)
         raise
     state = store.state
-    given = [_recorded_id(state, name) or name for name in given]
     match = None if listing is None else environment.match(listing, state.require().catalog)
     if match:
         choice = StackChoice(*match.stack)
@@ -56,7 +54,8 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
             console.say(line)
     if not has_models:
         raise BadInput("Nothing was checked. Give a MODEL or --file LIST.")
-    report = shared.checked(OwnLookup(store, folders), state, shared.models_in(state, lists, given), choice, started)
+    wanted = shared.models_in(state, lists, given, options.column)
+    report = shared.checked(OwnLookup(store, folders), state, wanted, choice, started)
 
     newer = _about_newer(report)
     if options.json:
@@ -67,12 +66,6 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     else:
         console.show(*([*_about(match), ""] if match else []), *_table(report), *newer)
     return CANNOT_TELL if report.wanted.unread else ALL_PASS if report.all_pass else NOT_ALL_PASS
-
-
-def _recorded_id(state: State, name: str) -> str | None:
-    """A folder in the Hub's cache is a copy of its model, so a run of that model answers for it."""
-    model = state.require().catalog.find(ids.parse(name) or "")
-    return model.id if model and model.was_run and is_folder(name) else None
 
 
 def _without_results(
@@ -119,7 +112,7 @@ def _table(report: Checklist) -> list[str]:
         rows.append([model["model_id"], result, *sizes, note])
     lines = [f"Stack: {report.stack.id}", "", *console.table(rows), "", *below]
     lines += [f"Recorded passes: {report.passed} of {len(report.models)}{_doubts(report, report.stack)}."]
-    return [*lines, report.need_sentence, *_better_stack(report)]
+    return [*lines, report.need_sentence, *_better_stack(report), *_serving(report)]
 
 
 def _estimate(answer: Answer) -> list[str]:
@@ -127,6 +120,11 @@ def _estimate(answer: Answer) -> list[str]:
     title = f"{answer.row.model.id}: {answer.headline}. This is an estimate, not a test result."
     excluded = [answer.record_sentence] if answer.row.recorded else []
     return [title, *excluded, *answer.reasons, *(lead.text for lead in answer.leads), *shared.checks_table(answer), ""]
+
+
+def _serving(report: Checklist) -> list[str]:
+    served = ((answer.row.model.id, answer.serving) for answer in report.answers)
+    return [f"{model_id}: {serving.sentence} {serving.url}" for model_id, serving in served if serving]
 
 
 def _doubts(report: Checklist, stack: Stack) -> str:

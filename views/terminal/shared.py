@@ -38,6 +38,11 @@ def add_stack_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--target", help="such as trn2")
 
 
+def add_list_options(parser: argparse.ArgumentParser, about: str) -> None:
+    parser.add_argument("--file", metavar="LIST", action="append", help=f"{about}; - is standard input")
+    parser.add_argument("--column", metavar="NAME", action="append", help="read only this column or key of the list")
+
+
 def stack_choice(options: argparse.Namespace) -> StackChoice:
     return Query.parse({part: getattr(options, part) for part in vars(StackChoice())}).stack
 
@@ -78,17 +83,21 @@ def read_operands(operands: list[str]) -> tuple[list[str], dict[str, LocalModel]
     return names, folders
 
 
-def read_lists(names: list[str] | None) -> dict[str, bytes]:
+def read_lists(names: list[str] | None, columns: list[str] | None = None) -> dict[str, bytes]:
+    if columns and not names:
+        raise BadInput("--column chooses a column of a list. Give the list with --file.")
     return {name: console.read_file(name, limits.LIST_BYTES, "list") for name in dict.fromkeys(names or [])}
 
 
-def models_in(state: State, lists: dict[str, bytes], given: Sequence[str]) -> ModelList:
+def models_in(
+    state: State, lists: dict[str, bytes], given: Sequence[str], columns: list[str] | None = None
+) -> ModelList:
     """The given models and those of the lists. Says how each list was read."""
     wanted = ModelList(list(given))
     for name, content in lists.items():
         where = f"{name}: " if len(lists) > 1 else ""
         try:
-            listed = checklist.read_models(state, content)
+            listed = checklist.read_models(state, content, columns or ())
         except BadInput as error:
             raise BadInput(f"{where}{error}") from None
         for note in listed.notes:
@@ -104,18 +113,34 @@ def models_in(state: State, lists: dict[str, bytes], given: Sequence[str]) -> Mo
 def checked(lookup: OwnLookup, state: State, wanted: ModelList, choice: StackChoice, started: float) -> Checklist:
     """`started` is the monotonic time before the store was opened."""
     deadline = deadline_in(LOOKUP_SECONDS + seconds_until(started + REFRESH_SECONDS))
-    said = len(wanted.notes)
+    said, unclear = len(wanted.notes), len(wanted.unread)
+    wanted.ids = list(dict.fromkeys(_recorded_id(state, name) for name in wanted.ids))
     report = checklist.begin(lookup, wanted, choice, state=state)
+    total = len(report.to_look_up)
     notice = threading.Timer(_QUIET_SECONDS, say, ["note: Waiting for the Hub (looking up the listed models)."])
     notice.start()
     try:
-        for done in checklist.fill(lookup, report, thorough=True, deadline=deadline):
-            console.show_progress(done, len(wanted.ids))
+        for done in checklist.fill(lookup, report, deadline=deadline):
+            console.show_progress(done, total)
     finally:
         notice.cancel()
     for note in wanted.notes[said:]:
         say(f"note: {note}")
+    for entry in wanted.unread[unclear:]:
+        say(f"error: {entry.message}")
     return report
+
+
+def _recorded_id(state: State, name: str) -> str:
+    """A folder in the Hub's cache is a copy of its model, so a run of that model answers for it.
+
+    From here on only the id is used: a recorded script deletes its weights, so it must never be given the folder.
+    """
+    model = state.require().catalog.find(ids.parse(name) or "")
+    if not (model and model.was_run and is_folder(name)):
+        return name
+    say(f"note: {name} is a downloaded copy of {model.id}, so the answer is about that model on the Hub.")
+    return model.id
 
 
 def checks_table(answer: Answer) -> list[str]:
