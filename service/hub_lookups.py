@@ -153,10 +153,11 @@ class HubLookups:
             for held in (self._running, self._answers, self._misses, self._failures):
                 if (known := held.get(question)) is not None:
                     return known
-            is_late = bulk_until is not None and not seconds_until(bulk_until)
-            if is_late or not allowance.take(0 if bulk_until is None else allowance.calls // 4):
+            if bulk_until is not None and not seconds_until(bulk_until):
+                return Future()  # never done, so the caller says that its answer is still lacking
+            if not allowance.take(0 if bulk_until is None else allowance.calls // 4):
                 refused: Future[R] = Future()
-                refused.set_exception(StillWaiting() if is_late else BudgetSpent())
+                refused.set_exception(BudgetSpent())
                 return refused
             future = self._running[question] = in_background(fetch)
             future.add_done_callback(lambda _: self._settle(question))

@@ -62,7 +62,7 @@ def _is_beside(row: Row, names: dict[int, tuple[str, ...]], chosen: dict[int, tu
 def _is_no_entry(row: Row) -> bool:
     """A total, a heading, a footnote or a spare row: its first cell says so, and no other has words."""
     first, *others = row.cells.values()
-    is_one = len(first) <= 200 and _NO_ENTRY.fullmatch(first.strip("*_ "))
+    is_one = len(first) <= 200 and _NO_ENTRY.fullmatch(first.strip("*_,; "))
     return bool(
         is_one and (first.lower().strip("*_:s ").endswith("total") or not any(map(str.isalpha, "".join(others))))
     )
@@ -184,6 +184,7 @@ class _Picker:
             )
         if not found.ids and not found.one_of and any(entry.reason for entry in found.maybe):
             found.one_of.append(tuple(entry.text for entry in found.maybe if entry.reason))
+        found.unread = list({(entry.sheet, *entry): entry for entry in found.unread}.values())
         found.notes = list(dict.fromkeys(found.notes))
         found.note_skipped(found.skipped)
         return found
