@@ -112,7 +112,7 @@ def test_a_slow_hub_is_asked_about_every_model(hub, store, monkeypatch):
     """All the waiting together is longer than the silence that ends it."""
     monkeypatch.setattr(checklist, "SILENCE_SECONDS", 1.0)
     reply = hub.reply
-    monkeypatch.setattr(hub, "reply", lambda address: threading.Event().wait(0.2) or reply(address))
+    monkeypatch.setattr(hub, "reply", lambda *asked: threading.Event().wait(0.2) or reply(*asked))
     report = checked(store, "\n".join(f"no/such-{n}" for n in range(32)))
     assert [row["result"] for row in report.as_dicts()] == ["NOT_FOUND"] * 32
 
