@@ -41,6 +41,8 @@ class Answer:
     """What reading that folder found."""
     private: bool = False
     """Only the user's own token shows it."""
+    damaged: bool = False
+    """A fault in the folder's files is what decides its estimate."""
 
     @property
     def failure(self) -> Failure | None:
@@ -64,11 +66,6 @@ class Answer:
         return ESTIMATED[self.row.estimate.verdict] if self.row.estimate else status_of(self.row.run)
 
     @property
-    def _is_damaged(self) -> bool:
-        """A fault in the folder's files is what decides its estimate."""
-        return bool(self.row.estimate and self.row.estimate.reason in self.notes)
-
-    @property
     def headline(self) -> str:
         run, estimate = self.row.run, self.row.estimate
         where = f" on {plural(self.cores, 'core')}" if self.cores else ""
@@ -79,8 +76,8 @@ class Answer:
             if passed := estimate.other_library_pass:
                 doubt = "" if passed.clean_pass else " (in doubt)"
                 return f"Passed with {passed.stack.library_label}{doubt}, not {library_name(self.row.stack.library)}"
-            if self._is_damaged:
-                return "Its weights cannot be loaded"
+            if self.damaged:
+                return "Its files cannot be loaded"
             return _HEADLINES[estimate.verdict] + (where if estimate.verdict == "likely" else "")
         if run.passed:
             if self.row.doubt:
@@ -126,7 +123,7 @@ class Answer:
         sentences = [estimate.reason, *estimate.warnings, *self.notes]
         if estimate.verdict == "unknown" and estimate.check("library").state == "yes":
             sentences.append(estimate.check("library").text)
-        if estimate.verdict == "out_of_scope" and not self._is_damaged:
+        if estimate.verdict == "out_of_scope" and not self.damaged:
             sentences.append("That is not a failure.")
         if self.cores and self.instance:
             start = "It would need" if estimate.verdict == "likely" else "If it runs, it would need"

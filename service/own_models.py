@@ -95,7 +95,8 @@ def _answer(local: LocalModel, state: State, learned: Learned, stack: Stack, *fi
     estimator = state.require().knowing(replace(learned, kv_heads={**learned.kv_heads, model.key: local.kv_heads}))
     broken = [Finding("format", "no", local.fault)] if local.fault else []
     row = _FolderRow(estimator, model, stack, known_already=(*findings, *broken))
-    return Answer(replace(state, estimator=estimator), row, folder=str(local.path), notes=local.notes)
+    state = replace(state, estimator=estimator)
+    return Answer(state, row, folder=str(local.path), notes=local.notes, damaged=bool(local.fault))
 
 
 def without_results(folders: list[LocalModel], choice: StackChoice) -> Checklist:

@@ -43,17 +43,21 @@ class Explanation(NamedTuple):
 
 
 def stack_or_choice(catalog: Catalog, stack_id: str, choice: StackChoice) -> Stack:
-    stack_id = bounded("stack", stack_id)
-    return catalog.stacks.by_id(stack_id) if stack_id else catalog.stacks.choose(choice)
+    return catalog.stacks.named(bounded("stack", stack_id), choice)
 
 
 def stacks_to_compare(catalog: Catalog, source: str, destination: str, choice: StackChoice) -> tuple[Stack, Stack]:
-    """By default the chosen stack, and the one before it with the same library and target."""
-    to = stack_or_choice(catalog, destination, choice)
-    before = stack_or_choice(catalog, source, choice) if source.strip() else catalog.stacks.before(to)
-    if before is None:
-        raise BadInput(f"No stack comes before {to.id} with the same library and target; choose one to compare from.")
-    return before, to
+    """Each is an id, a compiler or an SDK. By default they are the chosen stack, and the one before it on its line."""
+    source, destination = bounded("from", source), bounded("to", destination)
+    if source:
+        before = catalog.stacks.named(source, choice)
+        # The default stack may be of another library, where nothing could break.
+        choice = replace(choice, target=choice.target or before.target, library=choice.library or before.library)
+        return before, catalog.stacks.named(destination, choice)
+    to = catalog.stacks.named(destination, choice)
+    if earlier := catalog.stacks.before(to):
+        return earlier, to
+    raise BadInput(f"No stack comes before {to.id} with the same library and target; choose one to compare from.")
 
 
 def comparison(catalog: Catalog, source: Stack, destination: Stack) -> changes.Comparison:

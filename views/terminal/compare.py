@@ -3,14 +3,11 @@
 import argparse
 import shlex
 import time
-from dataclasses import replace
 from typing import Any
 
-from domain.catalog import Catalog
 from domain.changes import Change, Comparison
 from domain.errors import BadInput
-from domain.sdk import release_numbered
-from domain.stacks import Stack, StackChoice
+from domain.stacks import StackChoice
 from domain.words import plural
 from service import reports
 from service.checklist import Checklist
@@ -42,7 +39,8 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     store = shared.open_store(settings, with_hub_facts=True)  # the facts tell which models were renamed
     state = store.state
     catalog = state.require().catalog
-    comparison = reports.comparison(catalog, *_pair(catalog, choice, *options.operands))
+    source, destination = [*options.operands, "", ""][:2]
+    comparison = reports.comparison(catalog, *reports.stacks_to_compare(catalog, source, destination, choice))
     gaps: dict[str, list[Any]] = {}
     if lists:
         wanted = shared.models_in(state, lists, [])
@@ -59,26 +57,6 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     if gaps.get("unreadable"):
         return CANNOT_TELL
     return NOT_ALL_PASS if comparison.broken else CANNOT_TELL if gaps.get("unknown") else ALL_PASS
-
-
-def _pair(catalog: Catalog, choice: StackChoice, source: str = "", destination: str = "") -> tuple[Stack, Stack]:
-    if not source:
-        return reports.stacks_to_compare(catalog, "", destination and _stack(catalog, destination, choice).id, choice)
-    before = _stack(catalog, source, choice)
-    # The default stack may be of another library, where nothing could break.
-    choice = replace(choice, target=choice.target or before.target, library=choice.library or before.library)
-    return before, _stack(catalog, destination, choice)
-
-
-def _stack(catalog: Catalog, text: str, choice: StackChoice) -> Stack:
-    if not text or "/" in text:
-        return reports.stack_or_choice(catalog, text, choice)
-    try:
-        return catalog.stacks.choose(replace(choice, compiler=text, sdk=""))
-    except BadInput:
-        if not release_numbered(text):
-            raise
-    return catalog.stacks.choose(replace(choice, compiler="", sdk=text))
 
 
 def _warn_of_gaps(report: Checklist, comparison: Comparison) -> dict[str, list[Any]]:
