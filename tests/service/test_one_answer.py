@@ -227,20 +227,37 @@ def test_each_model_has_one_answer(site, env, stack):
     on_page = json.loads(events[-1])
     assert shown(on_page["html"]) == listed(details) == listed(csv.DictReader(io.StringIO(on_page["csv"])))
     table = {each["model_id"]: each for each in api(site, "models", view="all", limit=1000, **chosen)["rows"]}
+    assert any(detail["serving"] for detail in details)
     for detail, checked in zip(details, posted["models"], strict=True):
         name = detail["model_id"]
         assert table.get(name, {}).items() <= detail.items()
         shared = (checked.keys() & detail.keys()) - {"checks"}
+        assert shared >= {"result", "status", "cores", "instance", "estimate_verdict", "serving"}
         assert {key: checked[key] for key in shared} == {key: detail[key] for key in shared}
         assert checked["checks"] == (detail["estimate"]["checks"] if detail["estimate"] else [])
         assert detail["headline"] in text(site.http.get("/ui/detail", params={"model": name} | chosen).json()["html"])
 
 
-def test_two_stacks_have_one_comparison(site, env):
-    answer = api(site, "compare", **{"from": MID.id, "to": NEW.id})
-    assert tools(site, "compare_stacks", [{"from_stack": MID.id, "to_stack": NEW.id}]) == [answer]
-    assert command(env, "compare", "--json", MID.id, NEW.id) == answer
-    on_page = page(site, tab="compare", **{"from": MID.id, "to": NEW.id})["compare"]
+def test_a_list_of_models_that_are_new_to_the_server_has_one_answer(env):
+    """Each way in gets a server of its own, so that none gains from what another looked up."""
+    names = ["someone/tune-of-tune", "someone/narrow", "acme/Narrow-34B", *(f"no/such-{n}" for n in range(100))]
+    expected = command(env, "check", "--json", *names)["models"]
+    with Server(env()) as one, Server(env()) as other:
+        posted = one.settled().http.post("/api/v1/check", content="\n".join(names)).json()["models"]
+        on_page = json.loads(other.settled().http.post("/ui/check", content="\n".join(names)).text.split("data: ")[-1])
+    assert posted == expected
+    for line, checked in zip(csv.DictReader(io.StringIO(on_page["csv"])), expected, strict=True):
+        for name in ("model_id", "result", "status", "estimate_cores", "instance"):
+            assert line[name] == str(checked[name] or "")
+
+
+@pytest.mark.parametrize(("before", "after"), [(MID.id, NEW.id), ("2.33", "2.34"), ("2.28", "2.29")])
+def test_two_stacks_have_one_comparison(site, env, before, after):
+    answer = api(site, "compare", **{"from": before, "to": after})
+    assert (answer["from"], answer["to"]) == (MID.id, NEW.id)
+    assert tools(site, "compare_stacks", [{"from_stack": before, "to_stack": after}]) == [answer]
+    assert command(env, "compare", "--json", before, after) == answer
+    on_page = page(site, tab="compare", **{"from": before, "to": after})["compare"]
     for group in ("broken", "fixed"):
         rows = shown(on_page.partition(f'id="{group}"')[2].partition("</table>")[0])
         assert [name for name, _ in rows] == [change["model_id"] for change in answer[group]] != []
