@@ -81,7 +81,7 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
         """List the models that broke, were fixed, added or dropped between two Trainium software stacks.
 
         Args:
-            from_stack: A stack id from list_stacks, a compiler version or an SDK number. Empty means the one before to_stack.
+            from_stack: A stack id, a compiler version or an SDK number. Empty means the one before to_stack.
             to_stack: The same. Empty means the newest.
         """
         state = store.state
