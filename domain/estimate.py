@@ -106,6 +106,7 @@ def _conclude(case: Case) -> Estimate:
     elsewhere = next((run for _, run in found.relatives if run.passed and found.source == "none"), None)
     if elsewhere:
         verdict, rule, deciding = "unknown", "none", found.finding
+        sized = sized._replace(cores=None)
     elif limits:
         text, brief = " ".join(check.text for check in limits), ", ".join(check.brief for check in limits)
         deciding = limits[-1]._replace(text=text, brief=brief, advice=_way_out(case, limits[-1], checks))

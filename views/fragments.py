@@ -140,8 +140,8 @@ async def _progress(lookup: Lookup, report: checklist.Checklist) -> AsyncIterato
         return event(html=pasted.checked_list(report), csv=csv, name=links.file_name("checked-models", report.stack))
 
     steps, total = checklist.fill(lookup, report), len(report.to_look_up)
-    yield event(done=0, total=total)
     async with LISTS.turn():
+        yield event(done=0, total=total)
         while done := await off_the_pool(lambda: next(steps, None)):
             yield event(done=done, total=total)
         yield await off_the_pool(finished)

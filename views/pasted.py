@@ -25,19 +25,14 @@ def checked_list(report: Checklist) -> Markup:
     if unasked := [answer for answer in report.answers if answer.hub_problem]:
         others = f" and {len(unasked) - 1} more" if unasked[1:] else ""
         warnings.append(f"{unasked[0].row.model.id}{others}: {unasked[0].hub_problem}")
-    bars = [
-        Bar(
-            stacks.brief(stack, stacks.default) + (" (best)" if passed and stack == scores[0].stack else ""),
-            links.to_stack(stack),
-            passed,
-            failed,
-            (passed + failed) / total,
-            str(passed),
-            _rest(total, failed, len(report.in_doubt(stack))),
-            stack == report.stack,
+    bars = []
+    for stack, passed, failed in scores:
+        label = stacks.brief(stack, stacks.default) + (" (best)" if passed and stack == scores[0].stack else "")
+        doubts, share = len(report.in_doubt(stack)), (passed + failed) / total
+        clean, rest = passed - doubts, _rest(total, failed, doubts)
+        bars.append(
+            Bar(label, links.to_stack(stack), clean, failed, share, str(clean), rest, stack == report.stack, doubts)
         )
-        for stack, passed, failed in scores
-    ]
     rows = (rows_html([m.answer.row]) if m.answer else missing_row(m.model_id, m.note or "") for m in report.models)
     need, table = f"On {stacks.label(report.stack)}. {report.need_sentence}", plain_table(words(*rows))
     by_stack = chart("Stack", "Passes", bars, 5)

@@ -27,6 +27,7 @@ class Explanation(BaseModel):
     stack: str | None = Field(description="Null if no results are loaded; `models` is then empty.")
     failure: ExplainedFailure
     models: list[str] = Field(description="The models whose recorded runs on the stack failed alike.")
+    elsewhere: dict[str, list[str]] = Field({}, description="By stack, the models that failed alike on other stacks.")
 
     @classmethod
     def of(cls, state: State | None, found: reports.Explanation) -> Self:
@@ -35,6 +36,7 @@ class Explanation(BaseModel):
             stack=found.stack.id if found.stack else None,
             failure=ExplainedFailure.about(found.failure),
             models=[model.id for model in found.models],
+            elsewhere={stack.id: [model.id for model in models] for stack, models in found.elsewhere.items()},
         )
 
 
@@ -46,7 +48,7 @@ class PackageDifference(BaseModel):
 
 class StackMatch(Sourced):
     stack: str = Field(description="The nearest tested stack.")
-    exact: bool = Field(description="The listing has that stack's compiler and library version.")
+    exact: bool = Field(description="The listing has that stack's compiler and library, and no other backend.")
     differences: list[PackageDifference] = Field(description="Among the packages listed.")
     note: str
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from domain import ids
+from domain import hardware, ids
 from domain.changes import Change, Comparison
 from domain.columns import COLUMNS
 from domain.estimate import Verdict
@@ -203,13 +203,14 @@ class EstimateInfo(BaseModel):
         estimate = answer.row.estimate
         if estimate is None:
             return None
+        holder = hardware.smallest_instance(answer.row.stack.target, estimate.size.needed)
         return cls(
             verdict=estimate.verdict,
             reason=answer.explanation or estimate.reason,
             pending=answer.pending,
             cores=answer.cores,
             evidence=[relative.model.id for relative in estimate.evidence],
-            instance=answer.instance.name if answer.instance else None,
+            instance=holder.name if holder else None,
             adapted_recipe=Steps.of(answer.adapted, answer.offer) if answer.adapted else None,
             checks=[CheckInfo(name=check.name, state=check.state, text=check.text) for check in estimate.checks],
         )

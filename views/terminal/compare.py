@@ -26,7 +26,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         metavar="FROM [TO]",
         help="each a stack id, compiler version or SDK number; by default the newest stack and the one before it",
     )
-    parser.add_argument("--file", metavar="LIST", action="append", help="only these models; - is standard input")
+    shared.add_list_options(parser, "only these models")
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
     shared.add_stack_options(parser)
 
@@ -34,7 +34,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def run(settings: Settings, options: argparse.Namespace) -> int:
     if len(options.operands) > 2:
         raise BadInput("Give at most two stacks, FROM and TO. Models go in --file LIST.")
-    choice, lists = shared.stack_choice(options), shared.read_lists(options.file)
+    choice, lists = shared.stack_choice(options), shared.read_lists(options.file, options.column)
     started = time.monotonic()
     store = shared.open_store(settings, with_hub_facts=True)  # the facts tell which models were renamed
     state = store.state
@@ -43,7 +43,7 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     comparison = reports.comparison(catalog, *reports.stacks_to_compare(catalog, source, destination, choice))
     gaps: dict[str, list[Any]] = {}
     if lists:
-        wanted = shared.models_in(state, lists, [])
+        wanted = shared.models_in(state, lists, [], options.column)
         report = shared.checked(OwnLookup(store), state, wanted, StackChoice(*comparison.destination), started)
         comparison = reports.only_for(comparison, [answer.row.model for answer in report.answers])
         gaps = _warn_of_gaps(report, comparison)
