@@ -166,11 +166,14 @@ class Stacks:
 
     def named(self, text: str, choice: StackChoice) -> Stack:
         """By its id, its compiler's version or its SDK's number. `choice` gives whatever that leaves open."""
-        if "/" in text or not text:
-            return self.by_id(text) if text else self.choose(choice)
-        if _matching_versions(text, list(self._compilers)) or not release_numbered(text):
+        if not text:
+            return self.choose(choice)
+        is_compiler = _matching_versions(text, list(self._compilers))
+        if release_numbered(text) and not is_compiler:
+            return self.choose(replace(choice, compiler="", sdk=text))
+        if is_compiler or (text[0].isdigit() and "/" not in text):
             return self.choose(replace(choice, compiler=text, sdk=""))
-        return self.choose(replace(choice, compiler="", sdk=text))
+        return self.by_id(text)
 
     def on_line(self, stack: Stack) -> list[Stack]:
         return [other for other in self.all if other.line == stack.line]

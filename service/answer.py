@@ -75,7 +75,8 @@ class Answer:
                 return "Asking the Hub about it"
             if passed := estimate.other_library_pass:
                 doubt = "" if passed.clean_pass else " (in doubt)"
-                return f"Passed with {passed.stack.library_label}{doubt}, not {library_name(self.row.stack.library)}"
+                library = library_name(self.row.stack.library)
+                return f"Not tested with {library}, but passed with {passed.stack.library_label}{doubt}"
             if self.damaged:
                 return "Its files cannot be loaded"
             return _HEADLINES[estimate.verdict] + (where if estimate.verdict == "likely" else "")
