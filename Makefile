@@ -29,7 +29,7 @@ bench: browser
 check-live: .venv/installed
 	$(BIN)/python -m tests.live
 
-# Needs the network: installs each Transformers release in turn, and rewrites domain/release_*.txt.
+# Needs the network: installs each Transformers release in turn, and rewrites domain/estimates/release_*.txt.
 releases: .venv/installed
 	$(BIN)/python -m tests.real.make_releases
 

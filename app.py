@@ -10,11 +10,11 @@ from contextlib import contextmanager, suppress
 import uvicorn
 
 from domain.errors import BadInput, Refusal
-from service.lookup import Lookup
-from service.store import Store
+from service.answers.lookup import Lookup
+from service.loading.store import Store
 from settings import Parser, Settings, add_server_options, add_source_options, settings_from
-from views.middleware import Front
 from views.routes import routes
+from views.server.middleware import Front
 
 _USUAL_PORTS = range(7860, 7960)
 
@@ -27,7 +27,7 @@ def serve(settings: Settings) -> None:
     with suppress(KeyboardInterrupt), _bind(settings) as listener:
         with _without_garbage_collection():
             store = Store(settings, sample_if_empty=True)
-            from views.page import gradio_app  # after the checks above: importing Gradio takes seconds
+            from views.gradio_app.page import gradio_app  # after the checks above: importing Gradio takes seconds
 
             lookup = Lookup(store)
             site = Front(routes(lookup), gradio_app(lookup))

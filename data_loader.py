@@ -17,12 +17,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from domain import limits
-from domain.catalog import Catalog
-from domain.facts import HubData
-from domain.normalise import UNREADABLE, Normalised, agree_on_types, normalise, plain_name, value_of
-from domain.normalise import as_text as as_text
-from domain.results import Run
-from domain.stacks import Stack, with_builds
+from domain.dataset.catalog import Catalog
+from domain.dataset.facts import HubData
+from domain.dataset.normalise import UNREADABLE, Normalised, agree_on_types, normalise, plain_name, value_of
+from domain.dataset.results import Run
+from domain.dataset.stacks import Stack, with_builds
 
 if TYPE_CHECKING:
     import pandas as pd

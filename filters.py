@@ -7,20 +7,15 @@ from typing import Any
 import numpy as np
 
 from domain import ids
-from domain.catalog import Catalog, Model
-from domain.columns import COLUMNS, shown_sort
-from domain.estimate import VERDICTS, Estimator
-from domain.query import ALL_TASKS as ALL_TASKS
-from domain.query import FILTERS, require
-from domain.query import PAGE_SIZE as PAGE_SIZE
-from domain.query import VIEWS as VIEWS
-from domain.query import Query as Query
-from domain.query import bounded as bounded
-from domain.results import EXCLUDED
-from domain.rows import Row as Row
-from domain.search import Indexes, Matches
-from domain.stacks import Stack
-from domain.status import Status, statuses
+from domain.browse.columns import COLUMNS, shown_sort
+from domain.browse.query import ALL_TASKS, FILTERS, Query, require
+from domain.browse.rows import Row
+from domain.browse.status import Status, statuses
+from domain.dataset.catalog import Catalog, Model
+from domain.dataset.results import EXCLUDED
+from domain.dataset.search import Indexes, Matches
+from domain.dataset.stacks import Stack
+from domain.estimates.estimate import VERDICTS, Estimator
 
 FIELDS = {name: column.value for name, column in COLUMNS.items()}
 _COUNTED = ("result", "estimate", "status")
@@ -29,6 +24,8 @@ _COUNTED = ("result", "estimate", "status")
 
 @dataclass(frozen=True)
 class Listing:
+    """The rows that a query lists."""
+
     estimator: Estimator
     query: Query
     stack: Stack
@@ -115,7 +112,7 @@ def _with_task(catalog: Catalog, stack: Stack, query: Query) -> Query:
 
 def _status_codes(estimator: Estimator, stack: Stack, indexes: Indexes, names: list[str]) -> Indexes:
     models = estimator.catalog.models
-    return estimator.each(
+    return estimator.values_for(
         (stack, "statuses"), indexes, lambda at: names.index(Row(estimator, models[at], stack).status.name), np.int32
     )
 
@@ -170,7 +167,7 @@ def _passing(estimator: Estimator, stack: Stack, query: Query, indexes: Indexes,
         row = Row(estimator, estimator.catalog.models[index], stack)
         return not values or any(keeps.test(row, value) for value in values.values())
 
-    return estimator.each((stack, name, *values), indexes, passes, bool)
+    return estimator.values_for((stack, name, *values), indexes, passes, bool)
 
 
 def _sorted(
@@ -186,7 +183,7 @@ def _sorted(
         return order.index(value) if order and value else value.lower() if isinstance(value, str) else value
 
     name = (stack, "sort", column.name, query.ranked and (query.view, query.chosen_task))
-    keys = dict(zip(indexes.tolist(), estimator.each(name, indexes, sort_key, object).tolist(), strict=True))
+    keys = dict(zip(indexes.tolist(), estimator.values_for(name, indexes, sort_key, object).tolist(), strict=True))
     present = sorted(
         (at for at, key in keys.items() if key is not None), key=keys.__getitem__, reverse=query.sort_keys[by]
     )

@@ -28,8 +28,8 @@ from huggingface_hub.utils import (  # type: ignore[attr-defined]
 )
 
 from domain import ids, limits
-from domain.facts import ModelFacts, facts_from_json, kv_heads_from_config
-from domain.recipe import NEFF_BUCKET
+from domain.dataset.facts import ModelFacts, facts_from_json, kv_heads_from_config
+from domain.recipes.recipe import NEFF_BUCKET
 
 SILENCE_SECONDS = 10.0
 RANKING_LENGTH = 1000

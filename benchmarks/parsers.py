@@ -15,21 +15,22 @@ from typing import Any
 
 from openpyxl import Workbook
 
-from domain import environment, failures, ids
-from domain.adapt import adapt
-from domain.changes import script_diff
+from domain import ids
+from domain.dataset.facts import facts_from_json
+from domain.dataset.sdk import release_numbered
+from domain.dataset.search import SearchIndex
+from domain.dataset.stacks import StackChoice
 from domain.errors import Refusal
-from domain.facts import facts_from_json
-from domain.install import packages_in_script
-from domain.model_list import read_list
-from domain.scope import limit_in_exclusion
-from domain.sdk import release_numbered
-from domain.search import SearchIndex
-from domain.stacks import StackChoice
+from domain.estimates.scope import limit_in_exclusion
+from domain.readers import environment, failures
+from domain.readers.model_list import read_list
+from domain.recipes.adapt import adapt
+from domain.recipes.install import packages_in_script
+from domain.reports.changes import script_diff
 from domain.text import decode
-from service.store import Store
+from service.loading.store import Store
 from settings import Settings
-from views.highlight import highlight
+from views.markup.highlight import highlight
 
 SIZE = 5_000
 """The characters in the smaller input."""

@@ -17,12 +17,12 @@ from playwright.sync_api import sync_playwright
 
 from benchmarks import data, in_browser, load, parsers
 from benchmarks.in_browser import OURS, STOCK
-from service.store import Store
+from service.loading.store import Store
 from settings import Settings
 from tests.support import chromium
 from tests.support.fake_hub import FakeHub
 from tests.support.server import ROOT, Server, environment, until
-from views import tabs
+from views.screens import tabs
 
 STOCK_APP = (sys.executable, "benchmarks/stock.py")
 SCENARIOS = (

@@ -1,1 +1,1 @@
-"""The built-in sample, as text. service/sample.py reads it."""
+"""The built-in sample, as text. service/loading/sample.py reads it."""

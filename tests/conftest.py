@@ -11,8 +11,8 @@ from hypothesis import HealthCheck  # noqa: E402
 from hypothesis import settings as hypothesis  # noqa: E402
 from starlette.testclient import TestClient  # noqa: E402
 
-from service.lookup import Lookup  # noqa: E402
-from service.store import Store  # noqa: E402
+from service.answers.lookup import Lookup  # noqa: E402
+from service.loading.store import Store  # noqa: E402
 from settings import Settings  # noqa: E402
 from tests.support.fake_hub import FakeHub  # noqa: E402
 from tests.support.server import Server, environment  # noqa: E402

@@ -9,12 +9,13 @@ from collections import Counter
 
 from huggingface_hub import constants
 
-from domain import hardware, scope
-from domain.adapt import adapt
-from domain.failures import failure_of
-from domain.recipe import cache_folder, packages_in_script
-from domain.results import EXCLUDED, FAIL, KNOWN_COLUMNS, PASS, checks_of
-from service.store import Store
+from domain.dataset.results import EXCLUDED, FAIL, KNOWN_COLUMNS, PASS, checks_of
+from domain.estimates import hardware, scope
+from domain.readers.failures import failure_of
+from domain.recipes.adapt import adapt
+from domain.recipes.install import packages_in_script
+from domain.recipes.recipe import cache_folder
+from service.loading.store import Store
 from settings import Settings
 
 

@@ -11,8 +11,8 @@ import pytest
 
 import cli
 from domain import limits
-from domain.failures import KINDS
-from domain.results import KNOWN_COLUMNS
+from domain.dataset.results import KNOWN_COLUMNS
+from domain.readers.failures import KINDS
 from settings import Settings
 from tests.support.server import ROOT, environment
 

@@ -8,6 +8,7 @@ import sys
 import tomllib
 import zipfile
 from functools import partial
+from graphlib import TopologicalSorter
 from importlib.metadata import Distribution
 
 from huggingface_hub import metadata_load
@@ -31,7 +32,13 @@ LAYERS = [
     "domain",
     "sample",
 ]
-STARTER = ROOT / "domain/scripts/starter.py"  # text for the user's machine, which the app never imports
+# Within a floor, a folder may import only those before it, and the floor's own modules before them all.
+FOLDERS = {
+    "domain": ["dataset", "readers", "reports", "estimates", "browse", "recipes"],
+    "service": ["loading", "answers", "folders"],
+    "views": ["server", "markup", "json_api", "screens", "gradio_app", "terminal", "routes"],
+}
+SCRIPTS = ROOT / "domain/recipes/scripts"  # text for the user's machine, which the app never imports
 ONLY_IN = {
     "gradio": {"app.py", "views"},
     "httpx2": {"hub.py"},
@@ -51,9 +58,9 @@ def files_of(layer):
 def imports_of(file):
     for node in ast.walk(ast.parse(file.read_bytes())):
         if isinstance(node, ast.Import):
-            yield from (alias.name.partition(".")[0] for alias in node.names)
+            yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            yield node.module.partition(".")[0]
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
 def test_the_space_is_in_step_with_the_package():
@@ -75,8 +82,26 @@ def test_imports_point_down_the_layout():
         above = {name.removesuffix(".py") for name in LAYERS[:place]}
         barred = above | {"tests", "benchmarks"} | {name for name, where in ONLY_IN.items() if layer not in where}
         for file in files_of(layer):
-            if file.suffix == ".py" and file != STARTER:
-                assert not barred & set(imports_of(file)), file
+            if file.suffix == ".py" and SCRIPTS not in file.parents:
+                assert not barred & {name.partition(".")[0] for name in imports_of(file)}, file
+
+
+def test_imports_between_folders_point_one_way_and_use_no_old_name():
+    old = [line.split()[0] for line in (ROOT / "domain/moved.txt").read_text().splitlines()[1:] if line]
+    for floor, folders in FOLDERS.items():
+        assert {path.parent.name for path in (ROOT / floor).glob("*/__init__.py")} == set(folders) - {"routes"}
+        for file in (ROOT / floor).rglob("*.py"):
+            own = file.relative_to(ROOT / floor).parts[0].removesuffix(".py")
+            later = folders[folders.index(own) + 1 :] if own in folders else folders
+            barred = tuple(f"{name}." for name in (*old, *(f"{floor}.{folder}" for folder in later)))
+            assert not [name for name in imports_of(file) if f"{name}.".startswith(barred)], file
+
+
+def test_no_modules_import_each_other():
+    files = (file for layer in LAYERS for file in files_of(layer) if file.suffix == ".py" and file.stem != "__init__")
+    graph = {".".join(file.relative_to(ROOT).with_suffix("").parts): set(imports_of(file)) for file in files}
+    within = {name: {*used, *(each.rpartition(".")[0] for each in used)} & graph.keys() for name, used in graph.items()}
+    assert len(list(TopologicalSorter(within).static_order())) == len(graph)  # a circle raises
 
 
 def test_the_wheel_serves_the_page_among_the_users_own_modules_of_the_same_names(tmp_path, home):
@@ -91,6 +116,9 @@ def test_the_wheel_serves_the_page_among_the_users_own_modules_of_the_same_names
     run = partial(subprocess.run, capture_output=True, text=True, cwd=tmp_path, timeout=120)
     env = environment(home) | {"PYTHONPATH": str(site)}
     assert run([sys.executable, "-c", "import cli; print(cli.main.__code__)"], env=env).stdout.count(str(site)) == 1
+    (tmp_path / "tests").symlink_to(ROOT / "tests")
+    released = "from tests.support.old_calls import faults; import domain; print(faults(), domain.__file__)"
+    assert run([sys.executable, "-c", released], env=env).stdout.startswith(f"[] {site}")
 
     [entry] = Distribution.at(next(site.glob("*.dist-info"))).entry_points
     command = (sys.executable, "-c", f"import sys; from {entry.module} import {entry.attr} as main; sys.exit(main())")

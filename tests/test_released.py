@@ -1,49 +1,18 @@
 """Everything that was released is still there: Python names, routes, fields, CSV columns, tools and flags."""
 
-import inspect
-import pkgutil
+import subprocess
+import sys
 
 import pytest
 
 from tests.support import interface
-from tests.support.python_names import PINNED, members_of
-from views.schemas import ModelDetail, ModelRow
-
-
-def pinned(name):
-    return (PINNED / name).read_text().splitlines()
-
-
-def bind_old_calls(function, parameters):
-    """Raises TypeError unless each argument still reaches its parameter: by place, by name, and with the fewest."""
-    names = [parameter.strip("*=") for parameter in parameters]
-    by_place = [parameter.rstrip("=") for parameter in parameters if not parameter.startswith("*")]
-    required = [parameter.lstrip("*") for parameter in parameters if not parameter.endswith("=")]
-    signature = inspect.signature(function)
-    only_by_place = [name for name, p in signature.parameters.items() if p.kind is p.POSITIONAL_ONLY]
-    for placed, given in ((by_place, names), (only_by_place, names), (only_by_place, required)):
-        bound = signature.bind(*placed, **{name: name for name in given if name not in placed})
-        if any(bound.arguments.get(name) != name for name in placed):
-            raise TypeError("its parameters have moved")
-
-
-def fault_of(line):
-    path, *parameters = line.split()
-    try:
-        found = pkgutil.resolve_name(path)
-    except (ImportError, AttributeError):
-        owner, _, name = path.rpartition(".")
-        kind = None if fault_of(owner) else pkgutil.resolve_name(owner)
-        is_field = inspect.isclass(kind) and any(name in members_of(base) for base in kind.__mro__)
-        return None if is_field and not parameters else f"gone: {path}"
-    try:
-        return bind_old_calls(found, parameters) if parameters else None
-    except TypeError as error:
-        return f"changed: {line} ({error})"
+from tests.support.old_calls import bind_old_calls, fault_of, faults, pinned
+from tests.support.server import ROOT
+from views.json_api.schemas import ModelDetail, ModelRow
 
 
 def test_released_python_names_import_and_take_the_same_calls():
-    assert not list(filter(None, map(fault_of, pinned("python.txt"))))
+    assert not faults()
 
 
 @pytest.mark.parametrize(
@@ -73,3 +42,18 @@ def test_rows_and_details_are_built_from_the_first_releases_fields():
 def test_released_routes_fields_columns_tools_and_flags_are_still_there(sample_server):
     now = {*interface.web_names(sample_server), *interface.command_names()}
     assert not set(pinned("web-and-command.txt")) - now
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "from service.lookup import Answer, is_stopgap; from service import lookup; assert lookup.Answer is Answer",
+        "import views.kept; views.kept.Kept",
+        "from filters import Listing, Row; Row.as_dict",
+        "from domain.words import *; assert listing(['a', 'b']) == 'a and b'",
+        "import domain.rows as old, domain.browse.rows as new; assert old is new",
+        "from domain.stacks import Stack; assert Stack(*'abcd').line == ('a', 'c')",
+    ],
+)
+def test_an_old_name_works_as_a_programs_first_import(program):
+    assert subprocess.run([sys.executable, "-c", program], cwd=ROOT).returncode == 0

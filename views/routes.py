@@ -8,14 +8,14 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi.middleware.gzip import GZipMiddleware
 from fastapi.responses import JSONResponse
 
+from domain.browse.query import STACK_PARAMETERS
 from domain.errors import BadInput, Busy, NotFound, NotLoaded, Refusal, TooLarge
-from domain.query import STACK_PARAMETERS
-from service.lookup import Lookup, is_stopgap
-from views.api import PREFIX, api_routes
-from views.assets import asset_routes
-from views.fragments import Keystrokes, fragment_routes
-from views.middleware import Conditional, WhileConnected
-from views.posts import post_routes
+from service.answers.lookup import Lookup, sample_stands_in
+from views.json_api.api import PREFIX, api_routes
+from views.json_api.posts import post_routes
+from views.screens.assets import asset_routes
+from views.screens.fragments import Keystrokes, fragment_routes
+from views.server.middleware import Conditional, WhileConnected
 
 
 def routes(lookup: Lookup) -> FastAPI:
@@ -51,7 +51,11 @@ def routes(lookup: Lookup) -> FastAPI:
 async def _refuse(lookup: Lookup, request: Request, refusal: Refusal) -> JSONResponse:
     if isinstance(refusal, Busy):
         return JSONResponse({"detail": str(refusal)}, 503, {"Retry-After": str(Busy.SECONDS)})
-    if type(refusal) is BadInput and is_stopgap(lookup.store.state) and request.query_params.keys() & STACK_PARAMETERS:
+    if (
+        type(refusal) is BadInput
+        and sample_stands_in(lookup.store.state)
+        and request.query_params.keys() & STACK_PARAMETERS
+    ):
         refusal = NotLoaded("The results are not loaded yet, so their versions are not known. Try again later.")
     status = 404 if isinstance(refusal, NotFound) else 503 if isinstance(refusal, NotLoaded) else 400
     if isinstance(refusal, TooLarge) and request.method == "POST":

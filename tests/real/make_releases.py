@@ -1,4 +1,4 @@
-"""Writes the tables that domain/releases.py reads, from every real Transformers release. Run by `make releases`."""
+"""Writes the tables of domain/estimates/releases.py from every real Transformers release. Run by `make releases`."""
 
 import json
 import os
@@ -14,8 +14,8 @@ from packaging.version import Version
 
 OLDEST = Version("5.20.2")
 HERE = Path(__file__).parent
-DOMAIN = HERE.parents[1] / "domain"
-NOTICE = "# Written by `make releases`; do not edit. domain/releases.py explains the lines."
+DOMAIN = HERE.parents[1] / "domain/estimates"
+NOTICE = "# Written by `make releases`; do not edit. domain/estimates/releases.py explains the lines."
 
 
 def output_of(*command):

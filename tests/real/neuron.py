@@ -5,8 +5,9 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from domain import releases, starter
-from service.local_model import read_folder
+from domain.estimates import releases
+from domain.recipes import starter
+from service.folders.local_model import read_folder
 from tests.real.downloads import HERE, python
 
 VERSION = "5.24.0"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from domain.machine import Machine
+from domain.recipes.machine import Machine
 from tests.real.neuron import run_on_neuron, script_for_folder
 from tests.support import dataset
 

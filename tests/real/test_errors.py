@@ -5,14 +5,16 @@ import textwrap
 
 import pytest
 
-from domain.failures import failure_in
+from domain.readers.failures import failure_in
 from tests.real.downloads import HERE, output_of
 from tests.support.server import ROOT
 
 
 @pytest.fixture(scope="module")
 def logs(tmp_path_factory):
-    printed = output_of(HERE / "raise_errors.py", tmp_path_factory.mktemp("errors"), ROOT / "domain/scripts/starter.py")
+    printed = output_of(
+        HERE / "raise_errors.py", tmp_path_factory.mktemp("errors"), ROOT / "domain/recipes/scripts/starter.py"
+    )
     return json.loads(printed.splitlines()[-1])
 
 

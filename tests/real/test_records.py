@@ -9,8 +9,8 @@ from typing import NamedTuple
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from domain import starter
-from domain.facts import facts_from_json, kv_heads_from_config
+from domain.dataset.facts import facts_from_json, kv_heads_from_config
+from domain.recipes import starter
 from tests.browser.actions import TAKEN_IN, copied, open_row
 from tests.real.downloads import Downloads, python
 from tests.real.neuron import run_on_neuron

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from domain import starter
 from domain.errors import BadInput
-from service.local_model import read_folder
+from domain.recipes import starter
+from service.folders.local_model import read_folder
 from tests.real.downloads import Downloads, python
 from tests.real.neuron import script_for_folder
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from domain import releases
+from domain.estimates import releases
 from tests.real.downloads import HERE, output_of
 
 

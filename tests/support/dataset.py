@@ -8,11 +8,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import data_loader
-from domain.catalog import Catalog
-from domain.estimate import Estimator, Learned
-from domain.facts import HubData, facts_from_json
+from domain.dataset.catalog import Catalog
+from domain.dataset.facts import HubData, facts_from_json
+from domain.dataset.known import LearnedFacts
+from domain.dataset.stacks import Stack
+from domain.estimates.estimate import Estimator
 from domain.ids import key_of
-from domain.stacks import Stack
 
 OLD_CC, NEW_CC = "2.28.7631.0+8f7b0cf5", "2.29.16866.0+abc123"
 OLD = Stack("trn2", OLD_CC, "transformers", "5.9.0")
@@ -86,7 +87,7 @@ def estimator(rows, models=(), kv_heads=None):
     facts = {key_of(item["id"]): facts_from_json(item, 0) for item in models}
     heads = {key_of(name): count for name, count in (kv_heads or {}).items()}
     catalog = Catalog(load(parquet(rows)).runs, HubData(facts, kv_heads=heads))
-    return Estimator(catalog, Learned({key: value for key, value in facts.items() if not catalog.find(key)}))
+    return Estimator(catalog, LearnedFacts({key: value for key, value in facts.items() if not catalog.find(key)}))
 
 
 CRLF_SCRIPT = "\n  # starts and ends with space\r\nprint('\ttab')\r\n\n  "

@@ -4,16 +4,18 @@ import argparse
 import shlex
 import time
 
-from domain import environment, limits
-from domain.environment import Match
+from domain import limits
+from domain.dataset.stacks import Stack, StackChoice
 from domain.errors import BadInput, NotLoaded
-from domain.stacks import Stack, StackChoice
-from domain.words import listing as listed
-from service import own_models, reports
-from service.answer import Answer
-from service.checklist import Checklist
-from service.local_model import LocalModel
-from service.own_models import OwnLookup
+from domain.readers import environment
+from domain.readers.environment import Match
+from domain.words import join_words
+from service.answers import reports
+from service.answers.answer import Answer
+from service.answers.checklist import Checklist
+from service.folders import own_models
+from service.folders.local_model import LocalModel
+from service.folders.own_models import OwnLookup
 from settings import Settings
 from views.terminal import ALL_PASS, CANNOT_TELL, NOT_ALL_PASS, console, shared
 
@@ -35,7 +37,7 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     if not has_models and options.env is None:
         raise BadInput("Give a MODEL or --file LIST.")
     given, folders = shared.read_operands(options.operands)
-    listing = _listing(options, choice)
+    packages = _package_list(options, choice)
     lists = shared.read_lists(options.file, options.column)
 
     started = time.monotonic()
@@ -47,7 +49,7 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
             _without_results(list(folders.values()), others, choice, str(error), as_json=options.json)
         raise
     state = store.state
-    match = None if listing is None else environment.match(listing, state.require().catalog)
+    match = None if packages is None else environment.match(packages, state.require().catalog)
     if match:
         choice = StackChoice(*match.stack)
         for line in _about(match) if options.json or not has_models else []:
@@ -74,7 +76,7 @@ def _without_results(
     """Four of the five checks need only the folder."""
     report = own_models.without_results(folders, choice)
     notes = [f"With no results, the checks are for {report.stack.library_label} on {report.stack.target}."]
-    notes += [f"Not checked: {listed(others)}."] if others else []
+    notes += [f"Not checked: {join_words(others)}."] if others else []
     if as_json:
         summary = reports.check_summary(report) | dict.fromkeys(("source", "stack", "largest_instance"))
         console.show_json(summary | {"stacks": [], "notes": notes, "problems": [problem]})
@@ -82,7 +84,7 @@ def _without_results(
         console.show(*notes, "", *(line for answer in report.answers for line in _estimate(answer)))
 
 
-def _listing(options: argparse.Namespace, choice: StackChoice) -> bytes | None:
+def _package_list(options: argparse.Namespace, choice: StackChoice) -> bytes | None:
     if options.env is None:
         return None
     if named := [f"--{part.replace('_', '-')}" for part, value in vars(choice).items() if value]:
@@ -129,7 +131,7 @@ def _serving(report: Checklist) -> list[str]:
 
 def _doubts(report: Checklist, stack: Stack) -> str:
     names = report.in_doubt(stack)
-    return f" (in doubt: {listed(names)})" if names else ""
+    return f" (in doubt: {join_words(names)})" if names else ""
 
 
 def _better_stack(report: Checklist) -> list[str]:

@@ -5,13 +5,13 @@ import shlex
 import time
 from typing import Any
 
-from domain.changes import Change, Comparison
+from domain.dataset.stacks import StackChoice
 from domain.errors import BadInput
-from domain.stacks import StackChoice
+from domain.reports.changes import Change, Comparison
 from domain.words import plural
-from service import reports
-from service.checklist import Checklist
-from service.own_models import OwnLookup
+from service.answers import reports
+from service.answers.checklist import Checklist
+from service.folders.own_models import OwnLookup
 from settings import Settings
 from views.terminal import ALL_PASS, CANNOT_TELL, NOT_ALL_PASS, console, shared
 
@@ -49,7 +49,7 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
         gaps = _warn_of_gaps(report, comparison)
 
     if options.json:
-        from views.schemas import StackChanges  # only JSON needs pydantic
+        from views.json_api.schemas import StackChanges  # only JSON needs pydantic
 
         console.show_json(StackChanges.of(state, comparison).model_dump(mode="json") | gaps)
     else:

@@ -4,12 +4,12 @@ import argparse
 import sys
 
 from domain import limits
-from domain.catalog import Model
+from domain.dataset.catalog import Model
+from domain.dataset.stacks import Stack
 from domain.errors import BadInput, NotLoaded
-from domain.failures import Failure, failure_in
-from domain.stacks import Stack
-from domain.words import listing, plural
-from service import reports
+from domain.readers.failures import Failure, failure_in
+from domain.words import join_words, plural
+from service.answers import reports
 from settings import Settings
 from views.terminal import console, shared
 
@@ -38,7 +38,7 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
         state = None
     found = reports.explanation(state, choice, failure)
     if options.json:
-        from views.post_schemas import Explanation  # only JSON needs pydantic
+        from views.json_api.post_schemas import Explanation  # only JSON needs pydantic
 
         console.show_json(Explanation.of(state, found).model_dump(mode="json"))
         return 0
@@ -55,7 +55,7 @@ def _alike(stack: Stack, models: list[Model]) -> str:
         return f"No recorded run on {stack.id} failed alike."
     names = [model.id for model in models]
     names[_NAMED:] = [f"{len(names) - _NAMED} more (--json lists them)"] if len(names) > _NAMED else []
-    return f"{plural(len(models), 'model')} failed alike on {stack.id}: {listing(names)}."
+    return f"{plural(len(models), 'model')} failed alike on {stack.id}: {join_words(names)}."
 
 
 def _end_of(name: str) -> bytes:

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from domain.words import plural
-from service.export import writer_for
+from service.answers.export import writer_for
 from settings import Settings
 from views.terminal import console, shared
 

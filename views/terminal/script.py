@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from domain.errors import BadInput, NotFound, NotLoaded
-from domain.model_list import ModelList
-from domain.offers import Offer
-from domain.recipe import Recipe, ScriptKind
-from service.answer import Answer
-from service.own_models import OwnLookup
+from domain.readers.model_list import ModelList
+from domain.recipes.offers import Offer
+from domain.recipes.recipe import Recipe, ScriptKind
+from service.answers.answer import Answer
+from service.folders.own_models import OwnLookup
 from settings import Settings
 from views.terminal import ALL_PASS, NOT_ALL_PASS, console, shared
 

@@ -8,17 +8,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from domain import ids, limits, words
+from domain.browse.query import Query
+from domain.dataset.stacks import StackChoice
 from domain.errors import BadInput, NotLoaded
-from domain.model_list import ModelList, distinct
-from domain.stacks import StackChoice
-from filters import Query
-from service import checklist
-from service.answer import Answer
-from service.checklist import Checklist
-from service.hub_lookups import deadline_in, seconds_until
-from service.local_model import LocalModel, is_folder, read_folder
-from service.own_models import OwnLookup
-from service.store import State, Store
+from domain.readers.model_list import ModelList, distinct
+from service.answers import checklist
+from service.answers.answer import Answer
+from service.answers.checklist import Checklist
+from service.answers.hub_lookups import deadline_in, seconds_until
+from service.folders.local_model import LocalModel, is_folder, read_folder
+from service.folders.own_models import OwnLookup
+from service.loading.store import State, Store
 from settings import Settings
 from views.terminal import console
 from views.terminal.console import say

@@ -1,0 +1,120 @@
+"""A row's columns. The table, sorting, the CSV, the JSON row and its schema all follow from this list."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from domain import words
+from domain.browse.rows import Row
+from domain.browse.status import statuses
+from domain.dataset.catalog import Catalog
+from domain.estimates.estimate import VERDICTS, Verdict
+
+
+class Shown(NamedTuple):
+    """How a column appears in the page's table."""
+
+    place: int
+    label: str
+    format: Callable[[Any], str] = str
+    passes_only: bool = False
+    """Other rows have their reason in its place."""
+    rankings_only: bool = False
+    largest_first: bool = False
+
+
+class Column(NamedTuple):
+    name: str
+    kind: Any
+    value: Callable[[Row], Any]
+    description: str | None = None
+    shown: Shown | None = None
+    order: Callable[[Catalog], Sequence[str]] | None = None
+    """For words that do not sort by the alphabet."""
+
+
+def _fact(name: str) -> Callable[[Row], Any]:
+    return lambda row: getattr(row.facts, name, None)
+
+
+# A new column goes last: programs read the CSV by position.
+_COLUMNS = (
+    Column("model_id", str, lambda row: row.model.id, shown=Shown(1, "Model")),
+    Column(
+        "result",
+        str,
+        lambda row: row.model.result_on(row.stack),
+        "The dataset's own word, or UNTESTED. Only PASS is a pass.",
+        order=lambda catalog: catalog.results,
+    ),
+    Column("cores", int | None, lambda row: row.run and row.run.cores, shown=Shown(5, "Cores", passes_only=True)),
+    Column(
+        "wall_s",
+        int | None,
+        lambda row: row.run and row.run.wall_s,
+        "Compilation included.",
+        Shown(6, "Wall time", words.duration, passes_only=True),
+    ),
+    Column(
+        "hbm_peak_gb",
+        float | None,
+        lambda row: row.run and row.run.hbm_peak_gb,
+        shown=Shown(7, "Memory", words.gigabytes, passes_only=True),
+    ),
+    Column("exclusion", str | None, lambda row: row.recorded and row.recorded.text("exclusion")),
+    Column("rank", int | None, lambda row: row.rank, shown=Shown(0, "Rank", rankings_only=True)),
+    Column(
+        "downloads",
+        int | None,
+        _fact("downloads"),
+        shown=Shown(3, "Downloads", words.compact, rankings_only=True, largest_first=True),
+    ),
+    Column("task", str | None, _fact("task")),
+    Column(
+        "estimate_verdict",
+        Verdict | None,
+        lambda row: row.estimate and row.estimate.verdict,
+        "An estimate, for a model that was not run.",
+        order=lambda _: VERDICTS,
+    ),
+    Column(
+        "parameters",
+        int | None,
+        _fact("true_parameters"),
+        "Null for packed, quantized weights, whose count misleads.",
+        Shown(2, "Size", words.compact),
+    ),
+    Column("license", str | None, _fact("license")),
+    Column("gated", bool | None, _fact("gated")),
+    Column("chat", bool | None, _fact("chat"), "Whether it has a chat template."),
+    Column(
+        "instance",
+        str | None,
+        lambda row: row.instance and row.instance.name,
+        "The smallest with the cores of its pass, or of its estimate. Null if no core count is known to work.",
+    ),
+    Column("failure_kind", str | None, lambda row: row.failure and row.failure.kind.name),
+    Column(
+        "cause", str | None, lambda row: row.failure and row.failure.cause, "The line that names a failure's cause."
+    ),
+    Column("doubt", str | None, lambda row: row.doubt, "Set for a pass whose own output check did not agree."),
+    Column(
+        "status",
+        str | None,
+        lambda row: row.status.name,
+        "What the page's table shows: a recorded word in capitals, PASS_IN_DOUBT among them, or else an estimate.",
+        Shown(4, "Result"),
+        lambda catalog: list(statuses(catalog)),
+    ),
+)
+COLUMNS = {column.name: column for column in _COLUMNS}
+
+
+def values_of(self: Row) -> dict[str, Any]:
+    """Released as the method `Row.as_dict`, hence its parameter's name."""
+    return {name: column.value(self) for name, column in COLUMNS.items()}
+
+
+def shown_sort(key: str) -> str:
+    """The `sort` for a column's header. Where only passes show the figure, they come first."""
+    column = COLUMNS.get(key.removeprefix("-"))
+    return f"status,{key}" if column and column.shown and column.shown.passes_only else key

@@ -1,0 +1,84 @@
+"""A model as one stack sees it: its one status, and the short reason beside it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from domain.browse.status import ESTIMATED, IN_DOUBT, Status, status_of_result
+from domain.dataset.catalog import Model
+from domain.dataset.facts import ModelFacts
+from domain.dataset.results import Run, doubt_about
+from domain.dataset.stacks import Stack
+from domain.estimates import hardware
+from domain.estimates.estimate import Estimate, Estimator
+from domain.estimates.scope import limit_in_exclusion
+from domain.readers.failures import Failure, failure_of
+from domain.words import plural
+
+
+@dataclass(frozen=True)
+class Row:
+    estimator: Estimator
+    model: Model
+    stack: Stack
+    rank: int | None = None
+
+    @property
+    def recorded(self) -> Run | None:
+        """The dataset's row, which may be an exclusion."""
+        return self.model.rows.get(self.stack)
+
+    @property
+    def run(self) -> Run | None:
+        return self.model.run_on(self.stack)
+
+    @property
+    def facts(self) -> ModelFacts | None:
+        return self.estimator.known.facts(self.model)
+
+    @cached_property
+    def estimate(self) -> Estimate | None:
+        return None if self.run else self.estimator.judge(self.model, self.stack)
+
+    @cached_property
+    def failure(self) -> Failure | None:
+        return failure_of(self.run) if self.run else None
+
+    @cached_property
+    def doubt(self) -> str | None:
+        return doubt_about(self.run) if self.run else None
+
+    @property
+    def cores_needed(self) -> int | None:
+        """Recorded for a pass, else those whose memory its weights take. A failed run shows no need."""
+        if self.estimate:
+            return self.estimate.size.needed
+        return self.run.cores if self.run and self.run.passed else None
+
+    @property
+    def instance(self) -> hardware.Instance | None:
+        """The smallest that it fits. Room for the weights is not enough: that takes a core count that works."""
+        cores = self.estimate.size.cores if self.estimate else self.cores_needed
+        return hardware.smallest_instance(self.stack.target, cores)
+
+    @property
+    def status(self) -> Status:
+        """An exclusion gives way only to an estimate that has evidence."""
+        if self.estimate is None or (self.recorded and self.estimate.verdict in ("out_of_scope", "unknown")):
+            return IN_DOUBT if self.doubt else status_of_result(self.model.result_on(self.stack))
+        return ESTIMATED[self.estimate.verdict]
+
+    @property
+    def reason(self) -> str | None:
+        """None for a clean pass, whose figures speak for it."""
+        if failure := self.failure:
+            return failure.cause if failure.kind.name == "other" else f"{failure.kind.label}: {failure.cause}"
+        if self.estimate is None:
+            return self.doubt
+        if self.recorded:
+            why = self.recorded.why_excluded
+            named = limit_in_exclusion(why)
+            # The sweep gives one reason, which may not be the one that matters.
+            says_more = self.estimate.verdict != "unknown" and not (named and named.label in self.estimate.basis)
+            return f"{self.estimate.basis} · not run: {why}" if says_more or self.estimate.other_library_pass else why
+        cores = self.estimate.size.cores
+        return f"{self.estimate.basis} · about {plural(cores, 'core')}" if cores else self.estimate.basis

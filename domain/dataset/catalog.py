@@ -1,0 +1,187 @@
+"""Results and Hub data merged into one index. A catalog never changes: a refresh builds a new one."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from cachetools import LRUCache
+
+from domain.dataset.facts import DEFAULT_TASK, STANDING_TASKS, HubData, ModelFacts
+from domain.dataset.results import EXCLUDED, FAIL, PASS, UNTESTED, Run, doubt_about
+from domain.dataset.search import Indexes, SearchIndex
+from domain.dataset.stacks import DEFAULT_LIBRARY, Stack, Stacks
+from domain.ids import Key, key_of
+
+R = TypeVar("R")
+
+
+@dataclass(slots=True, eq=False)
+class Model:
+    id: str
+    facts: ModelFacts | None = None
+    rows: dict[Stack, Run] = field(default_factory=dict)
+
+    @property
+    def key(self) -> Key:
+        return key_of(self.id)
+
+    @property
+    def downloads(self) -> int | None:
+        return self.facts.downloads if self.facts else None
+
+    @property
+    def task(self) -> str | None:
+        return self.facts.task if self.facts else None
+
+    @property
+    def was_run(self) -> bool:
+        """On any stack."""
+        return any(row.ran for row in self.rows.values())
+
+    def run_on(self, stack: Stack) -> Run | None:
+        """The row, unless it only says that the model was left out."""
+        row = self.rows.get(stack)
+        return row if row and row.ran else None
+
+    def result_on(self, stack: Stack) -> str:
+        row = self.rows.get(stack)
+        return row.result if row else UNTESTED
+
+
+class Catalog:
+    """Every model in the dataset or a ranking. A model's index is its place by downloads."""
+
+    def __init__(self, runs: Iterable[Run], hub: HubData) -> None:
+        self.hub = hub
+        models = {key: Model(facts.id, facts) for key, facts in hub.facts.items()}
+        for run in runs:
+            key = key_of(run.model_id)
+            key = hub.renamed.get(key, key)
+            model = models.get(key) or models.setdefault(key, Model(run.model_id))
+            held = model.rows.get(run.stack)
+            if held is None or run.supersedes(held):
+                model.rows[run.stack] = run
+        ranked = {key_of(model_id) for ranking in hub.rankings.values() for model_id in ranking.ids}
+        listed = [key for key, model in models.items() if model.rows or key in ranked]
+        listed.sort(key=lambda key: (-(models[key].downloads or 0), key))
+        self.models = [models[key] for key in listed]
+        self._index = {key: index for index, key in enumerate(listed)}
+
+        self.counts: dict[Stack, Counter[str]] = {}
+        self._rows: dict[Stack, list[int]] = {}
+        for index, model in enumerate(self.models):
+            for stack in model.rows:
+                self._rows.setdefault(stack, []).append(index)
+        for stack, indexes in self._rows.items():
+            self.counts[stack] = Counter(self.models[index].rows[stack].result for index in indexes)
+        self.row_count = sum(map(len, self._rows.values()))
+        self.stacks = Stacks(
+            {stack: bool(counts.keys() - {EXCLUDED, UNTESTED}) for stack, counts in self.counts.items()}
+        )
+
+        others = {result for counts in self.counts.values() for result in counts} - {PASS, FAIL, EXCLUDED, UNTESTED}
+        self.results = (PASS, FAIL, *sorted(others), EXCLUDED, UNTESTED)
+        """Every result word. Those before EXCLUDED are runs."""
+        self.tasks = tasks_to_rank(self.models)
+        self.search = SearchIndex([model.id for model in self.models])
+        self._result_codes: dict[Stack, Indexes] = {}
+        self._dates: dict[Stack, datetime | None] = {}
+        self._in_doubt: dict[Stack, list[Model]] = {}
+        self._kept: LRUCache[Hashable, Any] = LRUCache(32)
+        self._lock = threading.Lock()
+
+    def remember(self, name: Hashable, compute: Callable[[], R]) -> R:
+        """Keeps an answer that reads a whole stack. It must not refer to the catalog, which would never be freed."""
+        with self._lock:
+            value: R | None = self._kept.get(name)
+        if value is None:
+            value = compute()
+            with self._lock:
+                self._kept[name] = value
+        return value
+
+    def index_of(self, model_id: str) -> int | None:
+        key = key_of(model_id)
+        return self._index.get(self.hub.renamed.get(key, key))
+
+    def find(self, model_id: str) -> Model | None:
+        index = self.index_of(model_id)
+        return None if index is None else self.models[index]
+
+    def runs_on(self, stack: Stack) -> list[tuple[Model, Run]]:
+        """The models that were run on a stack, most downloaded first."""
+        models = (self.models[index] for index in self._rows[stack])
+        return [(model, run) for model in models if (run := model.run_on(stack))]
+
+    def in_doubt(self, stack: Stack) -> list[Model]:
+        """The models whose pass on a stack is one that its own output check did not agree with."""
+        if stack not in self._in_doubt:
+            self._in_doubt[stack] = [model for model, run in self.runs_on(stack) if doubt_about(run)]
+        return self._in_doubt[stack]
+
+    def any_row(self, stack: Stack) -> Run:
+        """One that gives the stack's package versions, as a run does and an exclusion may not."""
+        rows = (self.models[index].rows[stack] for index in self._rows[stack])
+        return next((row for row in rows if row.ran), self.models[self._rows[stack][0]].rows[stack])
+
+    def tested_until(self, stack: Stack) -> datetime | None:
+        """The date of the stack's last row."""
+        if stack not in self._dates:
+            dates = (self.models[index].rows[stack].tested_at for index in self._rows[stack])
+            self._dates[stack] = max(filter(None, dates), default=None)
+        return self._dates[stack]
+
+    def usual_task(self, stack: Stack) -> str:
+        """The task to rank by when none was chosen: one that the stack's library has."""
+        if stack.library == DEFAULT_LIBRARY:
+            return DEFAULT_TASK
+        return next((model.task for model, _ in self.runs_on(stack) if model.task), DEFAULT_TASK)
+
+    def result_codes(self, stack: Stack) -> Indexes:
+        """Each model's result on a stack, as a place in `results`."""
+        if stack not in self._result_codes:
+            code = {result: place for place, result in enumerate(self.results)}
+            codes = np.full(len(self.models), code[UNTESTED], np.int32)
+            codes[self._rows[stack]] = [code[self.models[index].rows[stack].result] for index in self._rows[stack]]
+            self._result_codes[stack] = codes
+        return self._result_codes[stack]
+
+    def latest_row(self, model: Model) -> Run | None:
+        """The model's run on the newest stack that ran it, failing that its newest exclusion."""
+        rows = [model.rows[stack] for stack in self.stacks.all if stack in model.rows]
+        return next((row for row in rows if row.ran), next(iter(rows), None))
+
+    @cached_property
+    def rankings(self) -> dict[tuple[str, str], Indexes]:
+        def places(model_ids: Iterable[str]) -> Indexes:
+            found = dict.fromkeys(self.index_of(model_id) for model_id in model_ids)
+            return np.array([index for index in found if index is not None], np.intp)
+
+        return {name: places(ranking.ids) for name, ranking in self.hub.rankings.items()}
+
+    @cached_property
+    def by_task(self) -> dict[str, Indexes]:
+        groups: dict[str, list[int]] = {task: [] for task in self.tasks}
+        for index, model in enumerate(self.models):
+            if model.task:
+                groups.setdefault(model.task, []).append(index)
+        return {task: np.array(indexes, np.intp) for task, indexes in groups.items()}
+
+    @cached_property
+    def architectures(self) -> set[str]:
+        return {model.facts.model_type for model in self.models if model.facts and model.facts.model_type}
+
+    @cached_property
+    def bases(self) -> set[Key]:
+        return {key_of(model.facts.base) for model in self.models if model.facts and model.facts.base}
+
+
+def tasks_to_rank(models: Iterable[Model]) -> list[str]:
+    """The standing tasks, then those of tested models, commonest first."""
+    tested = Counter(model.task for model in models if model.task and model.was_run)
+    return list(dict.fromkeys([*STANDING_TASKS, *(task for task, _ in tested.most_common())]))

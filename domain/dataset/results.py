@@ -1,0 +1,134 @@
+"""One row of the dataset, and what it does and does not show."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from domain.dataset.stacks import DEFAULT_LIBRARY, Stack
+
+PASS, FAIL, EXCLUDED, UNTESTED = "PASS", "FAIL", "EXCLUDED", "UNTESTED"
+
+VERSION_COLUMNS = (
+    *("neuronx_cc", "library_version", "transformers", "accelerate", "torch_neuronx"),
+    *("torch", "nki", "python", "neuron_driver"),
+)
+TEXT_COLUMNS = (
+    *("model_id", "result", "target", "library", "runner", "notes", "error", "exclusion"),
+    *("cpu_match", "english", "run_py"),
+)
+COUNT_COLUMNS = ("neuron_cores", "tp", "wall_s")
+MEMORY_COLUMNS = ("hbm_peak_gb", "hbm_capacity_gb")
+KNOWN_COLUMNS = (*TEXT_COLUMNS, *VERSION_COLUMNS, *COUNT_COLUMNS, *MEMORY_COLUMNS, "tested_at")
+
+
+@dataclass(slots=True, eq=False)
+class Run:
+    """A model's row on one stack. Bulky and rare columns stay in `record` until they are asked for."""
+
+    model_id: str
+    stack: Stack
+    result: str
+    cores: int | None
+    wall_s: int | None
+    hbm_peak_gb: float | None
+    record: Mapping[str, object]
+
+    @property
+    def passed(self) -> bool:
+        return self.result == PASS
+
+    @property
+    def clean_pass(self) -> bool:
+        """A pass that its own output check did not put in doubt."""
+        return self.passed and not doubt_about(self)
+
+    @property
+    def ran(self) -> bool:
+        return self.result not in (EXCLUDED, UNTESTED)
+
+    @property
+    def failed(self) -> bool:
+        return self.ran and not self.passed
+
+    def text(self, column: str) -> str | None:
+        value = self.record.get(column)
+        return None if value is None or value == "" else str(value)
+
+    @property
+    def why_excluded(self) -> str:
+        return self.text("exclusion") or "no reason recorded"
+
+    @property
+    def script(self) -> str | None:
+        return self.text("run_py")
+
+    @property
+    def may_run_remote_code(self) -> bool:
+        """Whether its script lets a repository's own code run. The published one does, so a missing one may have."""
+        return not self.script or bool(re.search(r"trust_remote_code\W{0,3}[=:]\s*(?!\s|False)", self.script))
+
+    @property
+    def tested_at(self) -> datetime | None:
+        value = self.record.get("tested_at")
+        return value if isinstance(value, datetime) else None
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """Every package version in the row. A column named after the row's library is one too."""
+        columns = (*VERSION_COLUMNS, self.stack.library)
+        return {column: value for column in columns if (value := self.text(column))}
+
+    @property
+    def extras(self) -> dict[str, str]:
+        """The columns that this app has no special place for."""
+        columns = (column for column in self.record if column not in (*KNOWN_COLUMNS, self.stack.library))
+        return {column: value for column in columns if (value := self.text(column))}
+
+    def supersedes(self, other: "Run") -> bool:
+        """A run beats an exclusion, and then the later test wins. On one date, the failure does."""
+
+        def precedence(run: Run) -> tuple[bool, float, bool]:
+            return run.ran, run.tested_at.timestamp() if run.tested_at else float("-inf"), run.failed
+
+        return precedence(self) >= precedence(other)
+
+
+class Check(NamedTuple):
+    sentence: str
+    doubt: str | None = None
+    """A few words for a pass whose own output check did not agree."""
+
+
+def checks_of(run: Run) -> list[Check]:
+    """What was checked, from the row's own fields. A value never seen before is quoted, not interpreted."""
+    checks = []
+    if cpu := run.text("cpu_match"):
+        known = {
+            "Y": Check("The output matched a CPU run of the same model."),
+            "~": Check(f"The output differed from a CPU run only at a near-tie (recorded: {cpu})."),
+            "N": Check(f"The output did not match a CPU run (recorded: {cpu}).", "output differed from CPU"),
+            "?": Check(f"The comparison with a CPU run gave no verdict (recorded: {cpu}).", "output not verified"),
+        }
+        checks.append(known.get(_mark(cpu), Check(f"The comparison with a CPU run recorded “{cpu}”.")))
+    if english := run.text("english"):
+        known = {
+            "Y": Check("A small judge model found the output to be fluent English, which is no test of correctness."),
+            "N": Check(f"A judge model did not find fluent English (recorded: {english}).", "output not fluent"),
+            "?": Check(f"The fluency check gave no verdict (recorded: {english}).", "output not verified"),
+        }
+        checks.append(known.get(_mark(english), Check(f"The fluency check recorded “{english}”.")))
+    if not checks:
+        return [Check("This row records no check of the output.")]
+    if run.passed and run.stack.library == DEFAULT_LIBRARY:
+        checks.insert(0, Check("The model loaded and generated 32 tokens."))
+    return checks
+
+
+def doubt_about(run: Run) -> str | None:
+    return next((check.doubt for check in checks_of(run) if check.doubt), None) if run.passed else None
+
+
+def _mark(value: str) -> str:
+    return value[0] if value[0] in "~?" or (not value[1:2].isalnum() and value[1:2] != "/") else value

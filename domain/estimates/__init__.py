@@ -1,0 +1,5 @@
+"""Will it run, and will it fit?"""
+
+from domain.estimates.estimate import Estimate, Estimator
+
+__all__ = ["Estimate", "Estimator"]

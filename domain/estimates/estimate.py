@@ -1,0 +1,235 @@
+"""Estimates for models with no run on a stack: five checks, and the verdict that follows from them all.
+
+docs/estimates.md gives the rules and their limits.
+"""
+
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, get_args
+
+import numpy as np
+from cachetools import LRUCache
+from numpy.typing import NDArray
+
+from domain.dataset.catalog import Catalog, Model
+from domain.dataset.facts import ModelFacts
+from domain.dataset.known import KnownModels, LearnedFacts
+from domain.dataset.results import Run, doubt_about
+from domain.dataset.search import Indexes
+from domain.dataset.stacks import Stack
+from domain.estimates import evidence, hardware, scope, sizing
+from domain.estimates.case import ModelOnStack
+from domain.estimates.findings import CheckName, Finding
+from domain.estimates.relatives import Peers, Relative
+from domain.estimates.sizing import Size
+from domain.ids import Key, key_of
+
+Verdict = Literal["likely", "mixed", "unlikely", "out_of_scope", "unknown"]
+Rule = Literal["own_run", "scope", "sharding", "base", "architecture", "none"]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+_KEPT_BYTES = 16_000_000
+
+
+class _Kept(NamedTuple):
+    values: NDArray[Any]
+    is_set: NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    verdict: Verdict
+    rule: Rule
+    reason: str
+    evidence: Sequence[Relative] = ()
+    cautions: Sequence[str] = ()
+    advice: str | None = None
+    basis: str = ""
+    """The reason in two or three words, for a table."""
+    instead: str | None = None
+    """For an adapter or a quantized copy, the id of the model that it is made from."""
+    checks: Sequence[Finding] = ()
+    size: Size = Size(None, "")  # noqa: RUF009 - it is frozen
+    needs_remote_code: bool = False
+    other_library_pass: Run | None = None
+    """Its pass with another library, where it was never run with this one."""
+
+    def check(self, name: CheckName) -> Finding:
+        return next(finding for finding in self.checks if finding.name == name)
+
+    @property
+    def objection(self) -> Finding | None:
+        """The first check that says no."""
+        return next((finding for finding in self.checks if finding.state == "no"), None)
+
+    @property
+    def warnings(self) -> list[str]:
+        """The cautions, and any pass among the evidence whose own output check did not agree."""
+        doubts = ((relative.model.id, doubt_about(relative.run)) for relative in self.evidence)
+        return [*self.cautions, *(f"The pass of {name} is in doubt: {doubt}." for name, doubt in doubts if doubt)]
+
+    @property
+    def donors(self) -> list[Relative]:
+        """The relatives whose recipe a likely model could borrow: clean passes first, then the nearest."""
+        passing = self.evidence if self.verdict == "likely" else ()
+        return sorted(passing, key=lambda relative: not relative.run.clean_pass)
+
+    @property
+    def donor(self) -> Relative | None:
+        return next(iter(self.donors), None)
+
+
+def _size(sized: sizing.Sizing) -> Size:
+    reason = f"{sized.size.text} {sized.sharding.text}" if (sized.needed or 0) > 1 else sized.size.text
+    return Size(sized.cores, reason, sized.cores or sized.needed)
+
+
+def _way_out(case: ModelOnStack, last_limit: Finding, checks: Sequence[Finding]) -> str | None:
+    """Nobody is sent to original weights that would not load, fit, split or pass either."""
+    if last_limit.name == "format" and case.original:
+        others = (*checks[1:], scope.check_library(case.about(case.original)))
+        if any(check.state == "no" for check in others):
+            return None
+    return last_limit.advice
+
+
+def _conclude(case: ModelOnStack) -> Estimate:
+    found = evidence.gather(case)
+    sized = sizing.measure(case, found.relatives)
+    checks = (scope.check_format(case), scope.check_library(case), sized.size, sized.sharding, found.finding)
+    limits = [check for check in checks[:3] if check.state == "no"]
+    verdict: Verdict
+    rule: Rule
+    needs_code = scope.needs_remote_code(case)
+    elsewhere = next((run for _, run in found.relatives if run.passed and found.source == "none"), None)
+    if elsewhere:
+        verdict, rule, deciding = "unknown", "none", found.finding
+        sized = sized._replace(cores=None)
+    elif limits:
+        text, brief = " ".join(check.text for check in limits), ", ".join(check.brief for check in limits)
+        deciding = limits[-1]._replace(text=text, brief=brief, advice=_way_out(case, limits[-1], checks))
+        verdict, rule = "out_of_scope", "scope"
+        sized = sized._replace(cores=None, needed=sized.cores or sized.needed)
+    elif sized.sharding.state == "no":
+        verdict, rule, deciding = "unlikely", "sharding", sized.sharding
+    elif found.outcome in ("likely", "unknown") and sized.needed and sized.size.state == "unknown":
+        verdict, rule, deciding = "unknown", "sharding", sized.size
+    elif found.outcome == "likely" and sized.needed and not sized.cores:
+        verdict, rule, deciding = "unknown", "sharding", sized.sharding._replace(brief="no core count is known to work")
+    elif found.outcome == "likely" and needs_code and not case.own_runs:
+        verdict, rule, deciding = "unknown", "none", checks[1]._replace(brief="may need its own code")
+    else:
+        verdict, rule, deciding = found.outcome, found.source, found.finding
+    dispute = scope.remote_code_dispute(case)
+    return Estimate(
+        verdict,
+        rule,
+        deciding.text,
+        found.relatives,
+        [*(found.cautions if rule == found.source else ()), *sized.cautions, *filter(None, [dispute])],
+        deciding.advice,
+        deciding.brief,
+        case.facts.original if case.facts and not case.own_runs else None,
+        checks,
+        _size(sized),
+        needs_code,
+        elsewhere,
+    )
+
+
+class Estimator:
+    """Judges models by what is known. The table, panel and API all ask this, so they agree."""
+
+    def __init__(self, catalog: Catalog, learned: LearnedFacts, earlier: "Estimator | None" = None) -> None:
+        self.known = KnownModels(catalog, learned)
+        self.catalog = catalog
+        self.learned = learned
+        self._peers: dict[Stack, Peers] = {}
+        self._kept: LRUCache[Hashable, _Kept] = LRUCache(_KEPT_BYTES, lambda kept: kept.values.nbytes)
+        self._lock = threading.Lock()
+        if earlier and earlier.catalog is catalog:
+            self._peers, self._lock = earlier._peers, earlier._lock  # the two may share arrays
+            stale = self._listed_models_touched_by(learned.changed_since(earlier.learned))
+            with self._lock:
+                for name, kept in list(earlier._kept.items()):
+                    self._kept[name] = kept = _Kept(kept.values.copy(), kept.is_set.copy()) if stale else kept
+                    kept.is_set[stale] = False
+
+    def knowing(self, learned: LearnedFacts) -> "Estimator":
+        return self if learned is self.learned else Estimator(self.catalog, learned, self)
+
+    def judge(self, model: Model, stack: Stack) -> Estimate:
+        return _conclude(self._case(model, stack))
+
+    def by_relatives(self, model: Model, stack: Stack) -> Estimate:
+        """As if the model had never been run, so that the estimate can be tested against its runs."""
+        case = self._case(model, stack)
+        case.own_runs = []
+        found = evidence.from_others(case)
+        size = _size(sizing.measure(case, found.relatives))
+        return Estimate(found.outcome, found.source, found.text, found.relatives, found.cautions, size=size)
+
+    def size(self, model: Model, stack: Stack, estimate: Estimate) -> Size:
+        return estimate.size
+
+    def values_for(self, name: Hashable, indexes: Indexes, value_of: Callable[[int], Any], kind: type) -> NDArray[Any]:
+        """A value for each of these listed models, worked out once and kept until the model's facts change."""
+        with self._lock:
+            kept = self._kept.get(name)
+            if kept is None:
+                count = len(self.catalog.models)
+                kept = self._kept[name] = _Kept(np.zeros(count, kind), np.zeros(count, bool))
+            lacking = indexes[~kept.is_set[indexes]]
+        values: NDArray[Any] = np.fromiter(map(value_of, lacking.tolist()), kind, len(lacking))
+        with self._lock:  # or a copy could take a value as set before it is written
+            kept.values[lacking], kept.is_set[lacking] = values, True
+            return kept.values[indexes]
+
+    def verdict_codes(self, stack: Stack, indexes: Indexes) -> Indexes:
+        """The verdicts of listed models with no run, as places in VERDICTS."""
+        models = self.catalog.models
+        return self.values_for(
+            stack, indexes, lambda at: VERDICTS.index(self.judge(models[at], stack).verdict), np.int8
+        )
+
+    def lacks_heads(self, model: Model) -> bool:
+        facts = self.known.facts(model)
+        if facts is None or facts.gated or self.known.asked_for_heads(model):
+            return False
+        return hardware.heads_matter(facts.weight_bytes) if facts.parameters else bool(facts.base)
+
+    def lacking_base(self, model: Model, stack: Stack) -> str | None:
+        """The ancestor whose facts would let the lineage be followed further."""
+        facts = self.known.facts(model)
+        original = facts.original if facts else None
+        chain = [(original, self.known.model(original))] if original else self.known.ancestors(model)
+        for base_id, base in chain:
+            if base is None or self.known.facts(base) is None:
+                return None if self.known.is_gone(base_id) else base_id
+            if base.run_on(stack):
+                break
+        return None
+
+    # Released before `known` took these over.
+    def model(self, model_id: str) -> Model | None:
+        return self.known.model(model_id)
+
+    def facts(self, model: Model) -> ModelFacts | None:
+        return self.known.facts(model)
+
+    def kv_heads(self, model: Model) -> int | None:
+        return self.known.kv_heads(model)
+
+    def _case(self, model: Model, stack: Stack) -> ModelOnStack:
+        if stack not in self._peers:
+            self._peers[stack] = Peers(self.catalog.runs_on(stack))
+        return ModelOnStack(self.known, self._peers[stack], model, stack)
+
+    def _listed_models_touched_by(self, changed: set[Key]) -> list[int]:
+        if not changed:
+            return []
+        bases = self.catalog.bases | {key_of(facts.base) for facts in self.learned.facts.values() if facts.base}
+        touched = {index for key in changed if (index := self.catalog.index_of(key)) is not None}
+        if not changed.isdisjoint(bases):
+            touched |= {n for n, model in enumerate(self.catalog.models) if model.facts is None or model.facts.base}
+        return list(touched)

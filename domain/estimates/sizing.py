@@ -1,0 +1,216 @@
+"""The size and sharding checks: how many cores the weights need, and whether they can be split that many ways."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from domain.dataset.catalog import Catalog, Model
+from domain.dataset.stacks import DEFAULT_LIBRARY
+from domain.estimates import hardware, releases, scope
+from domain.estimates.case import ModelOnStack
+from domain.estimates.findings import Finding
+from domain.estimates.relatives import Relative, same_architecture, same_size
+from domain.words import byte_size, join_words, plural
+
+_MOST = hardware.DEGREES[-1]
+
+
+@dataclass(frozen=True)
+class Size:
+    cores: int | None
+    """A count that both holds the weights and splits them."""
+    reason: str
+    needed: int | None = None
+    """The cores whose memory the weights take, beyond the sweep's too."""
+
+
+class Sizing(NamedTuple):
+    size: Finding
+    sharding: Finding
+    cores: int | None = None
+    needed: int | None = None
+    cautions: Sequence[str] = ()
+
+
+def measure(case: ModelOnStack, relatives: Sequence[Relative]) -> Sizing:
+    if case.facts and not case.facts.is_whole and not case.own_runs:
+        return _as_its_original(case)
+    weights, cautions = _weights(case)
+    heads = heads_of(case)
+    needed = hardware.cores_to_hold(weights, case.stack.target) if weights else None
+    if proof := _pass_of_its_size(case, relatives, weights, heads):
+        needed = proof.run.cores or 1
+        whose = "its own run" if proof.model is case.model else f"{proof.model.id}, of the same size,"
+        size = Finding("size", "yes", f"It fits on {plural(needed, 'core')}, which is what {whose} used.")
+        cores, sharding = _split(case, [needed], heads, proof)
+        return Sizing(size, sharding, cores, needed, cautions)
+    cores, sharding = _split(case, [count for count in hardware.DEGREES if needed and count >= needed], heads, None)
+    size = _by_memory(case, weights, needed, can_split=sharding.state != "no")
+    # No count is named for a model that the tests themselves could not place.
+    return Sizing(size, sharding, None if scope.excluded_for(case, "size") else cores, needed, cautions)
+
+
+def heads_of(case: ModelOnStack) -> int | None:
+    """A fine-tune has its base's."""
+    models = (case.model, *(base for base, _ in case.bases))
+    return next(filter(None, map(case.known.kv_heads, models)), None)
+
+
+def _weights(case: ModelOnStack) -> tuple[int | None, list[str]]:
+    if case.facts and case.facts.weight_bytes:
+        return case.facts.weight_bytes, []
+    for base, theirs in case.bases:
+        if theirs.weight_bytes:
+            return theirs.weight_bytes, [f"Its own size is not known, so that of its base, {base.id}, is assumed."]
+    return None, []
+
+
+def _as_its_original(case: ModelOnStack) -> Sizing:
+    """An adapter or a quantized copy would run as whole bf16 weights, so those are what must fit."""
+    assert case.facts is not None
+    theirs = case.known.facts(case.original) if case.original else None
+    # Packing hides parameters, so a quantized copy's own count gives only the least that it can need.
+    least = 0 if case.facts.adapter else 2 * (case.facts.parameters or 0)
+    needed = hardware.cores_to_hold(least, case.stack.target) or 0
+    whole = (theirs.weight_bytes if theirs else None) or 0
+    if case.original and whole and (needed <= _MOST or whole >= least or same_size(whole, least)):
+        found = measure(case.about(case.original), ())
+        text = found.size.text[0].lower() + found.size.text[1:]
+        size = found.size._replace(text=f"As for {case.original.id}, which it is made from: {text}")
+        return Sizing(size, found.sharding)
+    if needed > _MOST:  # no instance is named, since the true size may be several times this
+        text = (
+            f"Unquantized, it has at least {byte_size(least)} of bf16 weights: too large for the sweep's {_MOST} cores."
+        )
+        size = scope.Limit("size", text).finding
+    else:
+        size = Finding("size", "unknown", "The size of its whole, unquantized weights is not known.")
+    return Sizing(size, _split(case, [], None, None)[1])
+
+
+def _pass_of_its_size(
+    case: ModelOnStack, relatives: Sequence[Relative], weights: int | None, heads: int | None
+) -> Relative | None:
+    for relative in relatives:
+        other, run = relative
+        if not (run.passed and run.cores and run.stack.upgrade_path == case.stack.upgrade_path):
+            continue
+        suits_heads = not heads or heads % run.cores == 0 or heads == case.known.kv_heads(other)
+        if other is case.model or (suits_heads and same_size(weights, 2 * (relative.parameters or 0))):
+            return relative
+    return None
+
+
+def _by_memory(case: ModelOnStack, weights: int | None, needed: int | None, *, can_split: bool) -> Finding:
+    excluded = scope.excluded_for(case, "size")
+    if not (weights and needed):
+        unknown = f"The memory of a {case.stack.target} core" if weights else "The size of its weights"
+        return excluded.finding if excluded else Finding("size", "unknown", f"{unknown} is not known.")
+    if needed > _MOST:
+        return scope.Limit("size", _beyond_the_sweep(case, weights, needed)).finding
+    fewest = next(count for count in hardware.DEGREES if count >= needed)
+    fit = f"bf16 weights ({byte_size(weights)}) fit on {plural(fewest, 'core')}"
+    limit = excluded or _relative_left_out(case, weights, needed)
+    if limit is None or not can_split:  # that it cannot be split explains such an exclusion
+        return Finding("size", "yes", f"Its {fit}.")
+    if fewest == _MOST:
+        text = f"{limit.reason} Its bf16 weights ({byte_size(weights)}) would fill most of the {_MOST} cores used."
+        return limit._replace(reason=text).finding
+    # So far below the limit, an exclusion is a doubt, and no proof that the model is too large.
+    text = f"{limit.reason} Yet by memory alone its {fit}, so the obstacle may be in splitting them."
+    return Finding("size", "unknown", text, "may not split across cores")
+
+
+def _beyond_the_sweep(case: ModelOnStack, weights: int, needed: int) -> str:
+    text = f"Its bf16 weights ({byte_size(weights)}) need about {needed:,} cores: too large for the sweep's {_MOST}."
+    holders = (i for i in hardware.INSTANCES if i.cores >= (hardware.cores_to_hold(weights, i.target) or 0))
+    if instance := hardware.smallest_instance(case.stack.target, needed):
+        return f"{text} A {instance.name} has the memory for them."
+    if instance := next(holders, None):
+        return f"{text} No {case.stack.target} instance holds them; a {instance.name} has the memory."
+    return f"{text} No single instance holds them."
+
+
+def _relative_left_out(case: ModelOnStack, weights: int, needed: int) -> scope.Limit | None:
+    """A model of its architecture and size that the sweep found too large. Near the limit, a smaller one counts too."""
+    if case.facts is None or needed == 1 or case.own_runs:
+        return None
+    catalog, heads = case.known.catalog, heads_of(case)
+    for other in catalog.remember(
+        ("too large", case.stack.upgrade_path), lambda: _left_out_for_size(catalog, case.stack.upgrade_path)
+    ):
+        assert other.facts is not None
+        theirs, their_heads = other.facts.weight_bytes or 0, catalog.hub.kv_heads.get(other.key)
+        as_large = same_size(weights, theirs) or (needed > _MOST // 2 and weights / 2 < theirs < weights)
+        splits_alike = not (heads and their_heads) or heads == their_heads
+        if as_large and splits_alike and same_architecture(case.facts, other.facts):
+            return scope.Limit("size", f"The sweep left out {other.id}, a model like it, for its size.")
+    return None
+
+
+def _left_out_for_size(catalog: Catalog, path: tuple[str, str]) -> list[Model]:
+    found = []
+    for model in catalog.models:
+        if model.facts and hardware.heads_matter(model.facts.weight_bytes) and (row := catalog.latest_row(model)):
+            limit = None if row.ran else scope.limit_in_exclusion(row.text("exclusion") or "")
+            if limit and limit.name == "size" and row.stack.upgrade_path == path:
+                found.append(model)
+    return found
+
+
+def _split(
+    case: ModelOnStack, counts: list[int], heads: int | None, proof: Relative | None
+) -> tuple[int | None, Finding]:
+    """The first of `counts` that the library can split the model across."""
+    library, support = case.stack.library_label, case.support
+    plan = support.sharding if support else "unknown"
+    if not counts:
+        has = {"tensor": "can", "expert": "can", "none": "cannot"}.get(plan)
+        about = f" {library} {has} split its architecture." if has else ""
+        return None, Finding("sharding", "unknown", f"There is no core count to check.{about}")
+    if counts[0] == 1:
+        return 1, Finding("sharding", "yes", "On one core, nothing has to be split.")
+    if proof and proof.run.stack.library_version == case.stack.library_version:
+        return counts[0], Finding("sharding", "yes", f"{case.name_of(proof)} was split {counts[0]} ways and passed.")
+    witness = None
+    if plan == "none":
+        witness = case.pass_despite(lambda other: other is None or other.sharding == "none", fewest_cores=2)
+        if witness is None:
+            return None, _no_plan(case, counts[0])
+
+    # Where the plan is not known, tensor parallelism's usual rule is the safer guess.
+    must_divide = support.heads_must_divide if support and plan in ("tensor", "expert") else True
+    must_divide = must_divide and case.stack.library == DEFAULT_LIBRARY and not proof
+    cores = next((count for count in counts if not (must_divide and heads and heads % count)), None)
+    if cores is None:
+        return None, _heads_do_not_divide(case, counts, heads or 0)
+    if witness:
+        text = f"{case.name_of(witness)} was split {witness.run.cores} ways and passed."
+    elif plan == "unknown":
+        text = f"It is not known whether {library} can split it {cores} ways."
+    else:
+        text = f"{library} can split it {cores} ways, by {plan} parallelism."
+    if must_divide and not heads:
+        return cores, Finding("sharding", "unknown", f"{text} Check that {cores} divides its key-value heads.")
+    return cores, Finding("sharding", "unknown" if plan == "unknown" else "yes", text)
+
+
+def _no_plan(case: ModelOnStack, cores: int) -> Finding:
+    kind, versions = case.model_type or "", releases.versions()
+    later = ((v, releases.support(v, kind)) for v in versions[versions.index(case.stack.library_version) + 1 :])
+    first = next((version for version, support in later if support and support.sharding in ("tensor", "expert")), None)
+    text = f"It needs {cores} cores, but {case.stack.library_label} has no plan for sharding its layers ({kind})."
+    advice = (
+        f"No release up to {versions[-1]} can shard it, so only a model of its kind that fits on one core would run."
+    )
+    return Finding(
+        "sharding", "no", text, "cannot be sharded", f"Transformers {first} can shard it." if first else advice
+    )
+
+
+def _heads_do_not_divide(case: ModelOnStack, counts: list[int], heads: int) -> Finding:
+    choices = join_words([str(count) for count in counts], "or")
+    text = f"It needs {choices} cores, but tensor parallelism cannot split {plural(heads, 'key-value head')} that way."
+    if case.support and case.support.sharding == "tensor" and not case.support.has_expert_plan:
+        return Finding("sharding", "no", text, "no core count works", "A smaller model of its kind may split.")
+    return Finding("sharding", "unknown", f"{text} Another way of sharding, such as by expert, may work.")

@@ -1,0 +1,126 @@
+"""Which script a model gets: its recorded one, else a relative's adapted, else our own starter."""
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+from domain.browse.rows import Row
+from domain.dataset.facts import DEFAULT_TASK, GENERATING_TASKS, ModelFacts
+from domain.dataset.results import Run
+from domain.dataset.stacks import DEFAULT_LIBRARY
+from domain.errors import NotFound
+from domain.estimates import releases
+from domain.estimates.relatives import Relative, generates_as
+from domain.estimates.releases import Support
+from domain.recipes import starter
+from domain.recipes.adapt import adapt, obstacle
+from domain.recipes.install import installs_torchvision
+from domain.recipes.recipe import Recipe, ScriptKind, recipe_for
+
+
+class Offer(NamedTuple):
+    recipe: Recipe
+    run: Run
+    """The run whose stack the steps set up."""
+    title: str
+    note: str | None = None
+    """What sets these steps apart from a run of this model on this stack."""
+
+
+def recorded(row: Row) -> Offer | None:
+    if row.run is None:
+        return None
+    title = "Run it" if row.run.passed else "Reproduce the failure"
+    return Offer(_recipe(row, row.run, row.run.cores, row.run.script, "recorded"), row.run, title)
+
+
+def borrowed(row: Row) -> Offer | None:
+    """For a likely model: its own pass on another stack, or a relative's where adapting that is sound."""
+    donors = row.estimate.donors if row.estimate else []
+    offers = (_own(row, d.run) if d.model is row.model else _adapted(row, d) for d in donors)
+    return next(filter(None, offers), None)
+
+
+def from_starter(row: Row, folder: str | None = None) -> Offer:
+    """Raises NotFound, with the reason, where our own script could not work."""
+    estimate, facts = row.estimate or row.estimator.judge(row.model, row.stack), row.facts
+    refusal = f"There is no starter script for {row.model.id}."
+    if estimate.objection:
+        raise NotFound(f"{refusal} {estimate.objection.text}")
+    if estimate.needs_remote_code:
+        raise NotFound(f"{refusal} It needs the code in its repository, which the starter never runs.")
+    if row.stack.library != DEFAULT_LIBRARY:
+        raise NotFound(f"{refusal} It is written for Transformers, and this stack runs {row.stack.library_label}.")
+    support = releases.support(row.stack.library_version, facts.model_type or "") if facts else None
+    if facts is None or not _generates_text(facts, support, estimate.evidence):
+        raise NotFound(f"{refusal} It is not known to be a model that generates text.")
+    cores = estimate.size.cores
+    if estimate.size.needed and not cores:
+        raise NotFound(f"{refusal} {estimate.check('sharding').text}")
+    images, sharding = _takes_images(facts, support), support.sharding if support else "unknown"
+    script = starter.script_for(folder or row.model.id, cores or 1, images=images, sharding=sharding)
+    run = (_pass_with_torchvision(row) if images else None) or row.run or row.estimator.catalog.any_row(row.stack)
+    recipe = _recipe(row, run, cores, script, "starter", images=images, folder=folder)
+    return Offer(recipe, run, "Try it: our starter script", starter.LABEL)
+
+
+def _pass_with_torchvision(row: Row) -> Run | None:
+    """Many image processors need torchvision, and only a pass shows a way to install it that suits the stack."""
+    catalog = row.estimator.catalog
+
+    def find() -> list[Run]:
+        runs = (run for model, run in catalog.runs_on(row.stack) if run.passed and model.task != DEFAULT_TASK)
+        return list(islice(filter(installs_torchvision, runs), 1))
+
+    return next(iter(catalog.remember(("torchvision", row.stack), find)), None)
+
+
+def _own(row: Row, run: Run) -> Offer | None:
+    if run.stack.upgrade_path != row.stack.upgrade_path or not run.script:
+        return None
+    stacks = row.estimator.catalog.stacks
+    note = f"These are the steps of its recorded run on {stacks.label(run.stack)}, not of the stack that you chose."
+    title = f"Run it as recorded on {stacks.brief(run.stack, row.stack)}"
+    return Offer(_recipe(row, run, run.cores, run.script, "recorded"), run, title, note)
+
+
+def _adapted(row: Row, donor: Relative) -> Offer | None:
+    estimate, facts = row.estimate, row.facts
+    if not (estimate and facts and (cores := estimate.size.cores)):
+        return None
+    may_need_own_code = facts.custom_code and estimate.check("library").state != "yes"
+    if may_need_own_code or obstacle(donor.run, donor.model.facts, facts, cores):
+        return None
+    script = adapt(donor.run, row.model.id, cores, heads_known=bool(row.estimator.known.kv_heads(row.model)))
+    if script is None:
+        return None
+    note = (
+        f"Nobody has run these steps. They are those of {donor.model.id}, with the model id and core count set for "
+        "this model, and remote code off."
+    )
+    return Offer(_recipe(row, donor.run, cores, script, "adapted"), donor.run, "Try it: adapted and untested", note)
+
+
+def _recipe(row: Row, run: Run, cores: int | None, script: str | None, kind: ScriptKind, **options: Any) -> Recipe:
+    facts, folders = row.facts or ModelFacts(row.model.id), row.estimator.catalog.hub.neff_cache
+    gated, weights = facts.gated, facts.weight_bytes
+    return recipe_for(run, folders, gated=gated, cores=cores, script=script, kind=kind, weight_bytes=weights, **options)
+
+
+def _generates_text(facts: ModelFacts, support: Support | None, relatives: Sequence[Relative]) -> bool:
+    if facts.task:
+        return facts.task in GENERATING_TASKS
+    if name := facts.model_class:
+        return name.endswith("ForCausalLM") or bool(support and generates_as(support, facts.model_type or "", name))
+    return any(relative.model.task in GENERATING_TASKS for relative in relatives)
+
+
+def _takes_images(facts: ModelFacts, support: Support | None) -> bool:
+    """The classes decide where they can, since a task is only a label that the author chose."""
+    if support:
+        text, image = (facts.model_class in classes for classes in (support.text_classes, support.image_text_classes))
+        if text == image:
+            text, image = bool(support.text_classes), bool(support.image_text_classes)
+        if text != image:
+            return image
+    return facts.task not in (None, DEFAULT_TASK)

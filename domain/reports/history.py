@@ -1,0 +1,100 @@
+"""One model across the stacks: a sentence and a grid. Both speak only of stacks that ran it."""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+from domain.dataset.catalog import Model
+from domain.dataset.results import FAIL, Run, doubt_about
+from domain.dataset.stacks import Stack, Stacks, library_name, version_key
+from domain.words import join_words
+
+_MOST_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The stacks of one target and library: by compiler, then by library version, newest first."""
+
+    target: str
+    library: str
+    versions: list[str]
+    compilers: dict[str, dict[str, Stack]]
+    sentence: str
+    advised: Stack | None = None
+    """The stack that the sentence ends by naming, where the newest run is not a clean pass."""
+    advice: str = ""
+    """Those last words."""
+
+
+def grids(model: Model, stacks: Stacks, current: Stack) -> list[Grid]:
+    """One for each target and library that has a row of the model, the current one first."""
+    firsts = {stack.upgrade_path: stack for stack in stacks.all if stack in model.rows}
+    found = []
+    for (target, library), first in sorted(firsts.items(), key=lambda item: item[0] != current.upgrade_path):
+        path = stacks.on_upgrade_path(first)
+        compilers: dict[str, dict[str, Stack]] = {}
+        for stack in path:
+            compilers.setdefault(stack.compiler, {})[stack.library_version] = stack
+        versions = sorted({stack.library_version for stack in path}, key=version_key, reverse=True)
+        sentence, advised = _sentence(model, stacks, path[::-1]), _advised(model, path)
+        advice = f"use {stacks.compiler_name(advised.compiler)} with {advised.library_label}" if advised else ""
+        sentence = f"{sentence}; {advice}." if advice else f"{sentence}."
+        found.append(Grid(target, library, versions, compilers, sentence, advised, advice))
+    return found
+
+
+def _advised(model: Model, path: list[Stack]) -> Stack | None:
+    """The newest clean pass, unless that is the newest run anyway."""
+    runs = [run for stack in path if (run := model.run_on(stack))]
+    best = next((run for run in runs if run.clean_pass), None)
+    return best.stack if best and best is not runs[0] else None
+
+
+def _sentence(model: Model, stacks: Stacks, path: list[Stack]) -> str:
+    """`path` is oldest first."""
+    runs = [run for stack in path if (run := model.run_on(stack))]
+    if not runs:
+        return "Not run on any of these stacks"
+    passing, split = [], []
+    failing: dict[str, str] = {}
+    for compiler, group in groupby(runs, key=lambda run: run.stack.compiler):
+        name, members = stacks.compiler_name(compiler), list(group)
+        if len(members) < sum(stack.compiler == compiler for stack in path):
+            # Some of this compiler's sweeps skipped the model, so its name alone would claim too much.
+            name += f" (with {_versions(members)})"
+        if all(run.passed for run in members):
+            passing.append(name)
+        elif any(run.passed for run in members):
+            split.append(members)
+        else:
+            failing[compiler] = name
+
+    # Another word, such as TIMEOUT, is not a pass, but nor is it known to be a failure.
+    fails = "fails" if all(run.result == FAIL for run in runs if run.failed) else "does not pass"
+    parts = [f"passes on {_some(passing, 'compilers')}"] if passing else []
+    if len(split) > 1:
+        names = [stacks.compiler_name(members[0].stack.compiler) for members in split]
+        parts.append(f"depends on the library version on {_some(names, 'compilers')}")
+    elif split:
+        good, bad = [run for run in split[0] if run.passed], [run for run in split[0] if not run.passed]
+        name = stacks.compiler_name(good[0].stack.compiler)
+        parts.append(f"on {name} passes with {_versions(good)} but {fails} with {_versions(bad)}")
+    best = next((run for run in reversed(runs) if run.passed), None)
+    if failing:
+        names = list(failing.values())
+        start = next(place for place, stack in enumerate(path) if stack.compiler in failing)
+        since = best and all((run := model.run_on(stack)) and run.failed for stack in path[start:])
+        parts.append(f"{fails} since {names[0]}" if since else f"{fails} on {_some(names, 'compilers')}")
+    if doubted := [run for run in runs if doubt_about(run)]:
+        where = [f"{stacks.compiler_name(run.stack.compiler)} with {run.stack.library_label}" for run in doubted]
+        parts.append(f"its output is in doubt on {_some(where, 'stacks')}")
+    sentence = "; ".join(parts)
+    return f"{sentence[0].upper()}{sentence[1:]}"
+
+
+def _versions(runs: list[Run]) -> str:
+    return f"{library_name(runs[0].stack.library)} {_some([run.stack.library_version for run in runs], 'versions')}"
+
+
+def _some(names: list[str], noun: str) -> str:
+    return join_words(names) if len(names) <= _MOST_NAMED else f"{len(names)} tested {noun}, the newest {names[-1]}"

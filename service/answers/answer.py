@@ -1,0 +1,199 @@
+"""One model's answer, in finished sentences. The panel, the API, the tools and the command all say these."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from domain.browse.rows import Row
+from domain.browse.status import ESTIMATED, Status, status_of
+from domain.dataset.results import FAIL, Run
+from domain.dataset.stacks import library_name
+from domain.errors import NotFound
+from domain.estimates import hardware
+from domain.estimates.leads import Lead, leads_for
+from domain.estimates.sizing import Size
+from domain.readers.failures import Failure
+from domain.recipes import offers
+from domain.recipes.machine import image_for
+from domain.recipes.offers import Offer
+from domain.recipes.recipe import Recipe
+from domain.recipes.serving import Serving, serving_for
+from domain.words import day, plural
+from service.loading.store import State
+
+_HEADLINES = {
+    "likely": "Likely to run",
+    "mixed": "The evidence is mixed",
+    "unlikely": "Unlikely to run",
+    "out_of_scope": "Outside what the sweep tries",
+    "unknown": "Not known",
+}
+
+
+@dataclass(frozen=True)
+class Answer:
+    state: State
+    row: Row
+    hub_problem: str | None = None
+    """Why the Hub could not be asked about a model that no list has."""
+    pending: bool = False
+    """Whether facts that may refine the answer are still being fetched."""
+    folder: str | None = None
+    """The absolute path of a model on the user's own disk."""
+    notes: tuple[str, ...] = ()
+    """What reading that folder found."""
+    private: bool = False
+    """Only the user's own token shows it."""
+    damaged: bool = False
+    """A fault in the folder's files is what decides its estimate."""
+
+    @property
+    def failure(self) -> Failure | None:
+        return self.row.failure
+
+    @property
+    def size(self) -> Size | None:
+        return self.row.estimate.size if self.row.estimate else None
+
+    @property
+    def cores(self) -> int | None:
+        """Recorded for a pass, estimated for a model that was not run. A failed run shows no need."""
+        return self.size.cores if self.size else self.row.cores_needed
+
+    @property
+    def instance(self) -> hardware.Instance | None:
+        return self.row.instance
+
+    @property
+    def status(self) -> Status:
+        return ESTIMATED[self.row.estimate.verdict] if self.row.estimate else status_of(self.row.run)
+
+    @property
+    def headline(self) -> str:
+        run, estimate = self.row.run, self.row.estimate
+        where = f" on {plural(self.cores, 'core')}" if self.cores else ""
+        if run is None:
+            assert estimate is not None
+            if self.hub_problem and self.pending:
+                return "Asking the Hub about it"
+            if passed := estimate.other_library_pass:
+                doubt = "" if passed.clean_pass else " (in doubt)"
+                library = library_name(self.row.stack.library)
+                return f"Not tested with {library}, but passed with {passed.stack.library_label}{doubt}"
+            if self.damaged:
+                return "Its files cannot be loaded"
+            return _HEADLINES[estimate.verdict] + (where if estimate.verdict == "likely" else "")
+        if run.passed:
+            if self.row.doubt:
+                return f"Ran{where}, but in doubt: {self.row.doubt}"
+            return f"Ran{where}, a {self.instance.name}" if self.instance else f"Ran{where}"
+        if run.result != FAIL:
+            return f"Did not pass: {run.result}"
+        return f"Failed on {plural(run.cores, 'core')}" if run.cores else "Failed"
+
+    @property
+    def record_sentence(self) -> str:
+        """What the dataset says of it on this stack."""
+        row = self.row
+        stack = row.estimator.catalog.stacks.label(row.stack)
+        if row.run:
+            return f"Recorded {day(row.run.tested_at)}, using {stack}."
+        if row.recorded:
+            why = row.recorded.why_excluded.rstrip(".")
+            return f"Excluded from the sweep of {stack}: {why}."
+        return f"Not tested on {stack}."
+
+    @property
+    def summary(self) -> str:
+        """The answer in a line, for a link's preview."""
+        kind = "Invented sample. " if self.state.is_invented else ""
+        estimate = f" An estimate, not a test result: {self.row.estimate.basis}." if self.row.estimate else ""
+        failure = f" {self.failure.kind.label}." if self.failure else ""
+        return f"{kind}{self.headline}.{estimate}{failure} {self.record_sentence}"
+
+    @cached_property
+    def leads(self) -> list[Lead]:
+        row = self.row
+        return leads_for(row.estimator, row.model, row.stack, row.estimate)
+
+    @property
+    def reasons(self) -> list[str]:
+        """An estimate's reason and caveats, without its checks and leads."""
+        estimate = self.row.estimate
+        if estimate is None:
+            return []
+        if self.hub_problem:
+            return [self.hub_problem]
+        sentences = [estimate.reason, *estimate.warnings, *self.notes]
+        if estimate.verdict == "unknown" and estimate.check("library").state == "yes":
+            sentences.append(estimate.check("library").text)
+        if estimate.verdict == "out_of_scope" and not self.damaged:
+            sentences.append("That is not a failure.")
+        if self.cores and self.instance:
+            start = "It would need" if estimate.verdict == "likely" else "If it runs, it would need"
+            sentences.append(f"{start} about {plural(self.cores, 'core')}, so a {self.instance.name}.")
+        linked = [lead.text for lead in self.leads]
+        return [text for text in dict.fromkeys([*sentences, estimate.advice]) if text and text not in linked]
+
+    @property
+    def explanation(self) -> str | None:
+        """An estimate's whole reasoning, for those who do not see the panel."""
+        estimate = self.row.estimate
+        if estimate is None or self.hub_problem:
+            return self.hub_problem
+        # The reason comes first, even where a lead says the same and so stands for it in the panel.
+        text = " ".join(dict.fromkeys([estimate.reason, *self.reasons, *(lead.text for lead in self.leads)]))
+        if estimate.verdict == "out_of_scope":
+            return text
+        checks = [estimate.check(name) for name in ("size", "sharding")][: 2 if (estimate.size.needed or 0) > 1 else 1]
+        return " ".join([text, *(check.text for check in checks if check.text not in text)])
+
+    @property
+    def serving(self) -> Serving | None:
+        return serving_for(self.row.model.id, self.row.facts)
+
+    @cached_property
+    def offer(self) -> Offer | None:
+        """The best steps that there are. A folder gets only the starter: recorded scripts delete their weights."""
+        found = None if self.folder else offers.recorded(self.row) or offers.borrowed(self.row)
+        if found:
+            return self._with_token(found)
+        with suppress(NotFound):
+            return self.starter()
+        return None
+
+    def starter(self) -> Offer:
+        return self._with_token(offers.from_starter(self.row, self.folder))
+
+    def _with_token(self, offer: Offer) -> Offer:
+        return offer._replace(recipe=offer.recipe.for_private_model()) if self.private else offer
+
+    @property
+    def recipe(self) -> Recipe | None:
+        """For a run on this stack."""
+        return self.offer.recipe if self.offer and self.row.run else None
+
+    @property
+    def adapted(self) -> Recipe | None:
+        """For a model with no run on this stack. Its `kind` says where the script is from."""
+        return self.offer.recipe if self.offer and not self.row.run else None
+
+    @property
+    def pass_with_image(self) -> Run | None:
+        """The model's newest pass on a stack whose container image is known, a clean one if there is one."""
+        runs = (self.row.model.rows.get(stack) for stack in self.row.estimator.catalog.stacks.all)
+        passes = [run for run in runs if run and run.passed and image_for(run)]
+        return max(passes, key=lambda run: run.clean_pass, default=None)
+
+    def script(self, *, adapted: bool, starter: bool = False) -> str:
+        where = f"{self.row.model.id} on {self.row.stack.id}"
+        if adapted and self.row.run and not starter:
+            raise NotFound(f"There is a recorded run of {where}; ask without adapted=true.")
+        # With nothing to offer, asking for the starter raises the reason.
+        recipe = self.adapted if adapted else self.recipe
+        if starter or (adapted and recipe is None):
+            recipe = self.starter().recipe
+        if recipe and recipe.script:
+            return recipe.script
+        hint = " Add adapted=true for one that is untested there." if self.adapted else ""
+        raise NotFound(f"No script is recorded for {where}.{hint}")

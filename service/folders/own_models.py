@@ -1,0 +1,112 @@
+"""Answers about the user's own models: folders and private repositories. For the commands only, never the server."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from domain.browse.rows import Row
+from domain.dataset.catalog import Catalog, Model
+from domain.dataset.facts import HubData, ModelFacts
+from domain.dataset.known import LearnedFacts
+from domain.dataset.results import UNTESTED, Run
+from domain.dataset.stacks import DEFAULT_LIBRARY, DEFAULT_TARGET, Stack, StackChoice, Stacks
+from domain.errors import BadInput
+from domain.estimates import releases
+from domain.estimates.estimate import Estimate, Estimator
+from domain.estimates.findings import Finding
+from domain.ids import Key, key_of
+from domain.readers.model_list import ModelList
+from hub import Hub
+from service.answers.answer import Answer
+from service.answers.checklist import Checked, Checklist
+from service.answers.hub_lookups import ANSWER_SECONDS, HubLookups, deadline_in
+from service.answers.lookup import Lookup
+from service.folders.local_model import LocalModel
+from service.loading.store import State, Store
+
+_NO_RELATIVES = Finding("relatives", "unknown", "The results are not loaded, so how its relatives fared is not known.")
+
+
+class OwnLookup(Lookup):
+    """What it finds stays in this process: only the store's refresh is saved, and that sees public models alone."""
+
+    hint = "If it is private, run “hf auth login” or set HF_TOKEN to a token that can read it. Give a folder as ./name."
+
+    def __init__(self, store: Store, folders: Mapping[str, LocalModel] | None = None) -> None:
+        """`folders` are by their paths as given. No other text is taken for a path."""
+        self._hub, self._folders = _TokenHub(store.hub.public()), folders or {}
+        super().__init__(store, HubLookups(store, hub=self._hub))
+
+    def name_in(self, state: State, text: str) -> str:
+        return text if text in self._folders else super().name_in(state, text)
+
+    def answer(self, text: str, choice: StackChoice, *, wait: float = ANSWER_SECONDS, **options: Any) -> Answer:
+        if text not in self._folders:
+            answer = super().answer(text, choice, wait=wait, **options)
+            return replace(answer, private=answer.row.model.key in self._hub.private_models)
+        local, state = self._folders[text], options.get("batch") or options.get("state") or self.store.state
+        estimator = state.require()
+        stack = estimator.catalog.stacks.choose(choice)
+        pending = not state.is_sample and self.hub_lookups.complete(
+            Model(text, local.facts), stack, deadline_in(wait), estimator=estimator
+        )
+        return replace(_answer(local, state, self.hub_lookups.learned, stack), pending=pending)
+
+
+class _TokenHub(Hub):
+    """Looks for a public model first, and so knows which ones only the token shows."""
+
+    def __init__(self, public: Hub) -> None:
+        super().__init__(private=True)
+        self._public, self._token = public, public._token
+        self.private_models: set[Key] = set()
+
+    def model(self, model_id: str) -> ModelFacts | None:
+        facts = self._public.model(model_id)
+        if facts is None and self._token.header() and (facts := super().model(model_id)):
+            self.private_models.add(key_of(facts.id))
+        return facts
+
+
+@dataclass(frozen=True)
+class _FolderRow(Row):
+    known_already: tuple[Finding, ...] = ()
+    """Checks that the Hub's kind of facts cannot make. Each takes the place of the estimate's own."""
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        estimate = self.estimator.judge(self.model, self.stack)
+        for found in self.known_already:
+            replaced = estimate.check(found.name)
+            estimate = replace(estimate, checks=[found if check is replaced else check for check in estimate.checks])
+            if found.state == "no":
+                size = replace(estimate.size, cores=None)
+                estimate = Estimate("out_of_scope", "scope", found.text, checks=estimate.checks, size=size)
+            elif estimate.reason == replaced.text:
+                estimate = replace(estimate, reason=found.text)
+        return estimate
+
+
+def _answer(local: LocalModel, state: State, learned: LearnedFacts, stack: Stack, *findings: Finding) -> Answer:
+    model = Model(local.facts.id, local.facts)
+    # An estimator of its own, because keys ignore case and paths do not.
+    estimator = state.require().knowing(replace(learned, kv_heads={**learned.kv_heads, model.key: local.kv_heads}))
+    broken = [Finding("format", "no", local.fault)] if local.fault else []
+    row = _FolderRow(estimator, model, stack, known_already=(*findings, *broken))
+    state = replace(state, estimator=estimator)
+    return Answer(state, row, folder=str(local.path), notes=local.notes, damaged=bool(local.fault))
+
+
+def without_results(folders: list[LocalModel], choice: StackChoice) -> Checklist:
+    """What the table of Transformers releases tells by itself. The stack has no compiler, and was never tested."""
+    target, library = choice.target.strip().lower() or DEFAULT_TARGET, choice.library.strip().lower() or DEFAULT_LIBRARY
+    stack = Stack(target, "", library, choice.library_version.strip())
+    with suppress(BadInput):  # beyond the table, the checks say that they cannot tell
+        covered = Stacks({Stack(target, "", DEFAULT_LIBRARY, version): False for version in releases.versions()})
+        stack = covered.choose(StackChoice(library=library, library_version=stack.library_version))
+    catalog = Catalog([Run("", stack, UNTESTED, None, None, None, {})], HubData())  # a catalog needs a row for a stack
+    state = State("local", None, estimator=Estimator(catalog, LearnedFacts()))
+    answers = [_answer(local, state, LearnedFacts(), stack, _NO_RELATIVES) for local in folders]
+    return Checklist(state, stack, ModelList(), [Checked.of(answer) for answer in answers])

@@ -1,0 +1,111 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from domain.reports.changes import compare, script_diff
+from domain.reports.history import grids
+from domain.reports.overview import causes, failures_on
+from tests.support.dataset import MID, NEW, NEXT, OLD, SORT_ERROR, estimator, model, row
+
+OUTCOMES = st.sampled_from(["PASS", "FAIL", "TIMEOUT", "EXCLUDED", None])
+
+
+def names(changes):
+    return [change.model.id for change in changes]
+
+
+def catalog_of(pairs):
+    rows = [
+        row(f"m/{n}", word, stack)
+        for n, pair in enumerate(pairs)
+        for word, stack in zip(pair, (MID, NEW), strict=True)
+        if word
+    ]
+    return estimator([row("z/z", stack=MID), row("z/z"), *rows]).catalog
+
+
+@given(st.lists(st.tuples(OUTCOMES, OUTCOMES), max_size=12))
+def test_swapping_the_stacks_swaps_the_lists(pairs):
+    catalog = catalog_of(pairs)
+    there, back, same = compare(catalog, MID, NEW), compare(catalog, NEW, MID), compare(catalog, NEW, NEW)
+    assert (names(there.broken), names(there.fixed)) == (names(back.fixed), names(back.broken))
+    assert (names(there.added), names(there.dropped)) == (names(back.dropped), names(back.added))
+    assert not any([same.broken, same.fixed, same.added, same.dropped, same.shifts, same.packages])
+    assert len(there.broken) == sum(a == "PASS" and b in ("FAIL", "TIMEOUT") for a, b in pairs)
+
+
+def test_absent_or_excluded_is_neither_broken_nor_fixed():
+    result = compare(catalog_of([("PASS", None), ("PASS", "EXCLUDED"), ("EXCLUDED", "PASS")]), MID, NEW)
+    assert (result.broken, result.fixed, names(result.dropped), names(result.added)) == (
+        [],
+        [],
+        ["m/0", "m/1"],
+        ["m/2"],
+    )
+
+
+def test_only_large_changes_and_differing_packages_are_listed():
+    rows = [row("a/b", stack=MID), row("a/b", cores=2, wall_s=400, hbm_peak_gb=10.5)]
+    result = compare(estimator(rows).catalog, MID, NEW)
+    assert [shift[1:] for shift in result.shifts] == [("cores", 1, 2), ("wall_s", 100, 400)]
+    assert [change.package for change in result.packages] == ["neuronx_cc", "transformers"]
+
+
+@pytest.mark.parametrize(
+    ("results", "sentence"),
+    [
+        ("PPPP", "Passes on 2.28 and 2.29."),
+        ("PPFF", "Passes on 2.28; fails since 2.29; use 2.28 with Transformers 5.10.0."),
+        ("PPF-", "Passes on 2.28; fails on 2.29 (with Transformers 5.11.0); use 2.28 with Transformers 5.10.0."),
+        ("FFPP", "Passes on 2.29; fails on 2.28."),
+        ("P--E", "Passes on 2.28 (with Transformers 5.9.0)."),
+        ("FFTT", "Does not pass on 2.28 and 2.29."),
+        ("FFFF", "Fails on 2.28 and 2.29."),
+        ("--FP", "On 2.29 passes with Transformers 5.12.0 but fails with Transformers 5.11.0."),
+        ("--E-", "Not run on any of these stacks."),
+    ],
+)
+def test_the_history_sentence_claims_nothing_about_untested_versions(results, sentence):
+    words, stacks = {"P": "PASS", "F": "FAIL", "E": "EXCLUDED", "T": "TIMEOUT"}, (OLD, MID, NEW, NEXT)
+    rows = [row("a/b", words[letter], stack) for letter, stack in zip(results, stacks, strict=True) if letter in words]
+    catalog = estimator([*rows, *(row("z/z", stack=stack) for stack in stacks)]).catalog
+    assert grids(catalog.find("a/b"), catalog.stacks, NEW)[0].sentence == sentence
+
+
+def test_causes_are_ordered_by_the_downloads_that_they_block():
+    rows = [
+        row("a/1", "FAIL", error=SORT_ERROR),
+        row("a/2", "FAIL", error=SORT_ERROR),
+        row("a/3", "FAIL", error="Neuron OOM"),
+    ]
+    catalog = estimator(rows, [model("a/1"), model("a/2"), model("a/3", downloads=21)]).catalog
+    found = causes(failures_on(catalog, NEW))
+    assert [(cause.kind.name, cause.downloads) for cause in found] == [
+        ("out_of_memory", 21),
+        ("operator_unsupported", 20),
+    ]
+
+
+def test_a_pass_in_doubt_is_marked_and_never_advised():
+    rows = [row("a/b", stack=OLD), row("a/b", stack=MID, cpu_match="N"), row("a/b", "FAIL")]
+    catalog = estimator(rows).catalog
+    (grid,) = grids(catalog.find("a/b"), catalog.stacks, NEW)
+    assert (
+        grid.advised == OLD
+        and "in doubt on 2.28 with Transformers 5.10.0; use 2.28 with Transformers 5.9.0" in grid.sentence
+    )
+    assert [change.cause for change in compare(catalog, OLD, MID).doubted] == ["Now: output differed from CPU."]
+
+
+def test_scripts_too_long_to_compare_quickly_are_said_to_be():
+    rows = [row("a/b", stack=stack, run_py=f"{stack.id}\n" * 1001) for stack in (MID, NEW)]
+    before, after = estimator(rows).catalog.find("a/b").rows.values()
+    assert "too long" in script_diff(before, after)[0] and script_diff(before, before) == []
+
+
+def test_a_comparison_says_when_the_library_moved_too_and_names_a_pair_where_it_did_not():
+    held = NEW._replace(library_version=MID.library_version)
+    catalog = estimator([row("a/b", stack=stack) for stack in (OLD, MID, held, NEW)]).catalog
+    both = compare(catalog, OLD, NEW)
+    assert "from Transformers 5.9.0 to Transformers 5.11.0" in both.caution and both.compiler_alone == (MID, held)
+    assert [compare(catalog, *pair).caution for pair in ((MID, held), (held, NEW))] == [None, None]

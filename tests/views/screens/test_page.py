@@ -1,0 +1,133 @@
+"""What the page says, where that needs no browser."""
+
+import html
+import json
+import re
+
+import pytest
+
+from domain.dataset.stacks import StackChoice
+from service.answers import export
+from service.answers.lookup import Lookup
+from service.loading.store import Store
+from settings import Settings
+from tests.support.dataset import HOSTILE
+from tests.support.server import Server, environment
+from views.screens import panel, tabs
+
+
+def text(markup):
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", "", markup)).split())
+
+
+def models_in(markup):
+    return re.findall(r'<tr data-model="([^"]*)"', markup)
+
+
+def meta(page, name):
+    (content,) = re.findall(rf'<meta (?:name|property)="{name}" content="([^"]*)"', page)
+    return html.unescape(content)
+
+
+@pytest.fixture(scope="module")
+def sample():
+    return Store(Settings(sample=True))
+
+
+def parts(store, **params):
+    return tabs.page(store.state, params)["parts"]
+
+
+def panel_of(store, model_id, **choice):
+    return panel.panel(Lookup(store).answer(model_id, StackChoice(**choice)))
+
+
+def test_the_first_html_has_the_rows_and_starts_gradio(sample_server):
+    page = sample_server.http.get("/?q=qwen3&view=trending").text
+    listed = sample_server.http.get("/api/v1/models?q=qwen3&view=trending").json()["rows"]
+    assert models_in(page) == [row["model_id"] for row in listed] != []
+    assert "<title>Does it run on Trainium?</title>" in page and "<gradio-app" in page
+
+
+def test_a_models_link_has_its_answer_and_previews_well(sample_server):
+    page = sample_server.http.get("/?model=sample/Qwen3-8B").text
+    title = "Does sample/Qwen3-8B run on Trainium?"
+    assert f"<title>{title}</title>" in page and meta(page, "og:title") == title
+    assert meta(page, "description").startswith("Invented sample. Ran on 1 core, a trn2.3xlarge.")
+    assert "✓ Ran on 1 core" in page and 'data-copy="run.py"' in page
+    estimate = sample_server.http.get("/?model=sample/support-bot-8b").text
+    assert "An estimate, not a test result" in meta(estimate, "og:description")
+
+
+def test_hostile_text_stays_text_in_the_first_html(hub, home):
+    with Server(environment(home, hub)) as server:
+        page = server.settled().http.get("/", params={"model": HOSTILE, "q": HOSTILE}).text
+        assert meta(page, "og:title") == f"Does {HOSTILE} run on Trainium?" and "<img src=x" not in page
+        for name in ("q", "model", "compiler", "tab", "license", "__theme"):
+            page = server.http.get("/", params={name: f'"></script></title>{HOSTILE}'}).text
+            assert "<img src=x" not in page
+            assert json.loads(re.search(r'id="first">(.*?)</script>', page)[1])["page"]["show"]
+
+
+def test_the_mcp_address_without_its_slash_answers_without_a_redirect(sample_server):
+    request = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+    headers = {"Accept": "application/json, text/event-stream", "X-Forwarded-Proto": "https"}
+    reply = sample_server.http.post("/gradio_api/mcp", json=request, headers=headers)
+    assert reply.status_code == 200 and '"tools"' in reply.text
+
+
+def test_a_whole_id_never_opens_another_owners_model(sample):
+    reply = tabs.page(sample.state, {"q": "Qwen/Qwen3-8B"})
+    assert reply["best"] == {"model": "Qwen/Qwen3-8B", "sure": True}
+
+
+def test_the_date_is_the_chosen_stacks(sample):
+    dates = [text(parts(sample, **choice)["date"]) for choice in ({}, {"compiler": "2.28"})]
+    assert dates == ["Invented results of 15 Dec 2026", "Invented results of 3 Nov 2026"]
+
+
+def test_a_page_of_no_rows_counts_none(sample):
+    shown = parts(sample, limit="0")
+    assert ">35 models, none of them on this page<" in shown["pager"] and not shown["rows"]
+
+
+@pytest.mark.parametrize("sort", ["wall_s", "-wall_s"])
+def test_a_sort_by_figures_that_some_rows_hide_says_so(sample, sort):
+    plain, by_header = (parts(sample, sort=keys) for keys in (sort, f"status,{sort}"))
+    assert "by figures in their panels" in plain["notice"] and not by_header["notice"]
+    assert plain["head"] == by_header["head"] and "aria-sort" in plain["head"]
+
+
+def test_an_export_of_the_sample_is_labelled_as_invented(sample, tmp_path):
+    (tmp_path / "x.parquet").write_bytes(export.to_parquet(sample.state))
+    exported = Store(Settings(data=str(tmp_path / "x.parquet")))
+    assert "every model and result here is invented" in parts(exported)["banner"]
+    assert "Invented sample" in panel_of(exported, "sample/Qwen3-8B")
+
+
+def test_a_doubtful_pass_is_marked_in_its_row_its_history_and_the_comparison(sample):
+    assert "! Pass in doubt output differed" in text(parts(sample, q="finch-medium")["rows"])
+    assert "5.24.0 ! Pass in doubt" in text(panel_of(sample, "sample/finch-medium", compiler="2.28"))
+    doubted = parts(sample, tab="compare")["compare"].partition('id="doubted"')[2].partition("</table>")[0]
+    assert models_in(doubted) == ["sample/finch-medium"] and "✓ Pass → ! Pass in doubt" in text(doubted)
+
+
+@pytest.mark.parametrize("name", ["support-bot-8b", "Kestrel-2-12B", "Albatross-685B", "Nightjar-Next-9B"])
+def test_an_estimate_says_each_check_once(sample, name):
+    answer = Lookup(sample).answer(f"sample/{name}", StackChoice())
+    shown = text(panel.panel(answer))
+    assert [shown.count(check.text) for check in answer.row.estimate.checks] == [1] * 5
+    assert answer.row.estimate.basis.lower() in shown.partition("The five checks")[0].lower()
+
+
+def test_the_badge_says_when_it_can_contradict_the_panel(sample):
+    newest, older = (panel_of(sample, "sample/Wren-4-mini", compiler=compiler) for compiler in ("2.29", "2.28"))
+    assert "can differ from the answer above" in older and "can differ from the answer above" not in newest
+
+
+def test_the_overview_says_why_estimates_cannot_be_measured(hub):
+    hub.fail((500, b""), "/api/models")
+    store = Store(Settings())
+    store.refresh()
+    store.stop()
+    assert re.search("cannot be measured yet.*HTTP 500", text(parts(store, tab="estimates")["estimates"]))

@@ -1,0 +1,109 @@
+"""The first response: Gradio's page with our rows and panel already in it, so that nothing waits for its front end."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from cachetools import LRUCache
+from markupsafe import Markup
+from starlette.middleware.gzip import GZipMiddleware
+from starlette.requests import Request
+from starlette.responses import HTMLResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from domain import limits
+from domain.browse.query import STACK_PARAMETERS
+from domain.browse.status import ESTIMATED, status_of_result
+from domain.dataset.results import EXCLUDED, FAIL, PASS
+from domain.errors import Busy, over_limit
+from service.answers.lookup import Lookup
+from views.markup import links
+from views.markup.inline import link
+from views.markup.rendering import macros, templates
+from views.screens import assets, tabs
+from views.screens.fragments import detail_reply, page_reply
+from views.server.uploads import UPLOADS
+
+TITLE = "Does it run on Trainium?"
+DESCRIPTION = "Find a Hugging Face model, see whether it runs on AWS Trainium, and copy the commands that run it."
+_HUB_SECONDS = 1.0
+# What Gradio builds its own address from.
+_ADDRESS_HEADERS = ("host", "x-forwarded-host", "x-forwarded-proto", "x-gradio-server")
+# Its tags would preview every link as "Gradio", and its manifest is at the host's root even under a path prefix.
+_REPLACED = re.compile(r'<meta\s[^>]*>|<link rel="manifest"[^>]*>|<base [^>]*>|<style>.*?</style>', re.DOTALL)
+
+
+@dataclass
+class FirstPaint:
+    app: ASGIApp
+    lookup: Lookup
+    _gradio: LRUCache[tuple[str | None, ...], Markup] = field(default_factory=lambda: LRUCache(8))
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        path = scope.get("path", "").removeprefix(scope.get("root_path", ""))
+        if scope["type"] != "http" or path != "/" or scope["method"] not in ("GET", "HEAD"):
+            return await self.app(scope, receive, send)
+        request, state = Request(scope), self.lookup.store.state
+        params = {name: value for name, value in request.query_params.items() if name in links.PAGE_PARAMETERS}
+        try:
+            page = await page_reply(state, params)
+        except Busy:  # the script will ask again
+            page = {"parts": {"message": macros("frame").loading("")}, "show": "message", "busy": True}
+        detail = await detail_reply(self.lookup, state, params, _HUB_SECONDS) if params.get("model") else {}
+        html = _document(params, page, detail, await self._gradio_part(request, receive))
+        reply = HTMLResponse(html, headers={"Cache-Control": "no-cache"})
+        return await GZipMiddleware(reply, compresslevel=3)(scope, receive, send)
+
+    async def _gradio_part(self, request: Request, receive: Receive) -> Markup:
+        """The scripts and the element that start Gradio, from its own page."""
+        name = (request.url.scheme, *map(request.headers.get, _ADDRESS_HEADERS))
+        if name not in self._gradio:
+            chunks: list[bytes] = []
+
+            async def collect(message: Message) -> None:
+                chunks.append(message.get("body", b""))
+
+            headers = [(key, value) for key, value in request.scope["headers"] if key.decode() in _ADDRESS_HEADERS]
+            await self.app(
+                {**request.scope, "method": "GET", "query_string": b"", "headers": headers}, receive, collect
+            )
+            head, _, body = b"".join(chunks).decode().partition("<head>")[2].rpartition("</head>")
+            body = body.partition(">")[2].rpartition("</body>")[0]
+            body = body.replace('control_page_title="true"', 'control_page_title="false"')  # it names the model
+            self._gradio[name] = Markup(_REPLACED.sub("", head) + body)
+        return self._gradio[name]
+
+
+def _document(params: dict[str, str], page: dict[str, Any], detail: dict[str, Any], gradio: Markup) -> str:
+    parts = page.pop("parts")
+    first = {
+        "page": page,
+        "detail": {"pending": detail.get("pending")},
+        "title": TITLE,
+        "parameters": links.PAGE_PARAMETERS,
+        "stack": STACK_PARAMETERS,
+        "sections": [name for tab in tabs.ALL for name in tab.sections],
+        "limits": {
+            form: {"bytes": most, "message": str(over_limit(what, most))} for form, (what, most) in UPLOADS.items()
+        },
+    }
+    key = [*map(status_of_result, (PASS, FAIL, EXCLUDED)), ESTIMATED["likely"]]
+    return templates.get_template("shell.html").render(
+        site=TITLE,
+        title=detail.get("title", TITLE),
+        description=detail.get("summary", DESCRIPTION),
+        head=Markup(assets.head()),
+        script=f"{assets.FOLDER}/main.js",
+        part=lambda name: Markup(parts.get(name, "")),
+        frames={tab: macros(tab.template).frame for tab in tabs.ALL},
+        with_panel=" ".join(tab.name for tab in tabs.ALL if tab.has_panel),
+        with_pickers=" ".join(tab.name for tab in tabs.ALL if tab.has_pickers),
+        show=page["show"],
+        search=params.get("q", ""),
+        detail=detail.get("html", ""),
+        key=key,
+        method=link("How estimates work", links.to_tab("estimates")),
+        limits=limits,
+        first=first,
+        gradio=gradio,
+    )

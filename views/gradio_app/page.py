@@ -1,0 +1,48 @@
+"""The Gradio app: one HTML component that takes the page in, and the tools."""
+
+import gradio as gr
+from fastapi import FastAPI
+from gradio.events import api
+
+from service.answers.lookup import Lookup
+from views.gradio_app.document import TITLE, FirstPaint
+from views.gradio_app.tool_blocks import ToolBlocks
+from views.gradio_app.tools import tools
+from views.screens import assets
+
+
+def gradio_app(lookup: Lookup) -> FastAPI:
+    with ToolBlocks(title=TITLE, fill_width=True, analytics_enabled=False) as demo:
+        # Gradio executes what is in a component's template, so it holds no data: the page, drawn already, moves in.
+        script = f"new URL('{assets.FOLDER}/main.js', document.baseURI)"
+        gr.HTML(
+            '<div id="slot"></div>',
+            js_on_load=f"import({script}).then(page => page.moveInto(element.querySelector('#slot')))",
+            apply_default_css=False,
+        )
+        for tool in tools(lookup):
+            # Off the queue, MCP calls a tool directly instead of through a request to the server's own address.
+            api(tool, api_name=tool.__name__, queue=False)
+    outer = FastAPI(openapi_url=None)
+    outer.add_middleware(FirstPaint, lookup=lookup)
+    # Mounted, not launched, so that our middleware stands in front of every Gradio route from the first request.
+    app: FastAPI = gr.mount_gradio_app(
+        outer,
+        demo,
+        "/",
+        theme=_theme(),
+        favicon_path=str(assets.STATIC / "icon.svg"),
+        footer_links=[],
+        mcp_server=True,
+        ssr_mode=False,
+        run_history=False,
+        enable_monitoring=False,
+        show_error=False,
+    )
+    return app
+
+
+def _theme() -> gr.themes.Base:
+    """It draws nothing but the background, so it loads no font."""
+    theme = gr.themes.Base(font=[gr.themes.Font("sans-serif")], font_mono=[gr.themes.Font("monospace")])
+    return theme.set(body_background_fill="var(--page)", body_background_fill_dark="var(--page)")

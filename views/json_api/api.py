@@ -1,0 +1,129 @@
+"""The JSON API and the downloads under /api/v1."""
+
+from difflib import get_close_matches
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi import Query as FromUrl
+from pydantic import BaseModel
+
+from domain.browse.columns import values_of
+from domain.browse.query import PARAMETERS
+from domain.errors import BadInput
+from filters import FIELDS, Listing, rank_of, select
+from service.answers import export, reports
+from service.answers.lookup import Lookup
+from views.json_api import parameters, schemas
+from views.json_api.badge import badge
+from views.markup import links
+from views.server.waiting import BULK, REPORTS, answer_for, by_cost
+
+PREFIX = "/api/v1"
+_PARAMETERS = {*PARAMETERS, "model", "adapted", "starter", "from", "to"}
+_BEFORE_THE_STACK = 18
+"""Programs read the CSV by position, so a row's newer fields go after the stack's."""
+
+
+class _Csv(Response):
+    media_type = "text/csv"
+
+
+class _Script(Response):
+    media_type = "text/x-python"
+
+
+class _Parquet(Response):
+    media_type = "application/vnd.apache.parquet"
+
+
+class _Svg(Response):
+    media_type = "image/svg+xml"
+
+
+def api_routes(lookup: Lookup) -> APIRouter:
+    store = lookup.store
+    refusals = {"4XX": "The request cannot be answered.", "503": "The results are not loaded."}
+    routes = APIRouter(
+        prefix=PREFIX,
+        dependencies=[Depends(_refuse_misspelt)],
+        responses={status: {"model": schemas.Error, "description": text} for status, text in refusals.items()},
+    )
+
+    @routes.get("/status")
+    async def status() -> schemas.Status:
+        """Where the results are from, how old they are, and what went wrong."""
+        return schemas.Status.of(store.state)
+
+    @routes.get("/stacks")
+    async def stacks() -> schemas.StackList:
+        """Every combination of target, compiler and library, newest first."""
+        return schemas.StackList.of(store.state)
+
+    @routes.get("/models", response_model=schemas.ModelPage)
+    async def models(params: Annotated[parameters.PageParams, FromUrl()]) -> Response:
+        """One page of a view."""
+        state, query = store.state, params.query()
+        return await by_cost(query, lambda: _json(schemas.ModelPage.of(state, select(state.require(), query))))
+
+    @routes.get("/model")
+    async def model(params: Annotated[parameters.RankedModelParams, FromUrl()]) -> schemas.ModelDetail:
+        """One model's result or estimate, with the steps to run it."""
+        query = params.query()
+        answer = await answer_for(lookup, params.model, query.stack)
+        return schemas.ModelDetail.of(answer, rank_of(answer.row.estimator.catalog, answer.row.model, query))
+
+    @routes.get("/run.py", response_class=_Script)
+    async def run_py(params: Annotated[parameters.ScriptParams, FromUrl()]) -> Response:
+        """The recorded script, byte for byte, or an untested one."""
+        answer = await answer_for(lookup, params.model, params.query().stack)
+        return _Script(answer.script(adapted=params.adapted, starter=params.starter), headers=_download("run.py"))
+
+    @routes.get("/compare", response_model=schemas.StackChanges)
+    async def compare(params: Annotated[parameters.CompareParams, FromUrl()]) -> Response:
+        """What broke, was fixed, added and dropped between two stacks."""
+        state = store.state
+        catalog = state.require().catalog
+        pair = reports.stacks_to_compare(catalog, params.source, params.to, params.query().stack)
+        return await REPORTS.run(lambda: _json(schemas.StackChanges.of(state, reports.comparison(catalog, *pair))))
+
+    @routes.get("/models.csv", response_class=_Csv)
+    async def models_csv(params: Annotated[parameters.ViewParams, FromUrl()]) -> Response:
+        """All pages of a view."""
+        estimator, query = store.state.require(), params.query()
+        return await BULK.run(lambda: _sheet(select(estimator, query)))
+
+    @routes.get("/results.parquet", response_class=_Parquet)
+    async def results_parquet() -> Response:
+        """The whole dataset in one schema, with every column."""
+        state = store.state
+        return _Parquet(await BULK.run(lambda: export.to_parquet(state)), headers=_download("results.parquet"))
+
+    @routes.get("/badge.svg", response_class=_Svg)
+    async def badge_svg(params: Annotated[parameters.ModelParams, FromUrl()]) -> Response:
+        """A model card's badge, from recorded results only."""
+        return _Svg(badge(store.state, params.model, params.query().stack))
+
+    return routes
+
+
+async def _refuse_misspelt(request: Request) -> None:
+    """Ignoring `library-version` would answer for another stack. Unlike names, such as a cache buster's, may pass."""
+    for name in request.query_params.keys() - _PARAMETERS:
+        if near := get_close_matches(name.lower(), _PARAMETERS, 1, 0.8):
+            raise BadInput(f"Unknown parameter “{name}”. Did you mean {near[0]}?")
+
+
+def _json(answer: BaseModel) -> Response:
+    """Written here and not by FastAPI, which would do it on the event loop."""
+    return Response(answer.model_dump_json(), media_type="application/json")
+
+
+def _sheet(listing: Listing) -> Response:
+    stack = {"stack": listing.stack.id, **listing.stack._asdict()}
+    names = [*list(FIELDS)[:_BEFORE_THE_STACK], *stack, *list(FIELDS)[_BEFORE_THE_STACK:]]
+    rows = (values_of(row) | stack for row in listing.rows(listing.matched))
+    return _Csv(export.to_csv(names, rows), headers=_download(links.file_name("models", listing.stack)))
+
+
+def _download(name: str) -> dict[str, str]:
+    return {"Content-Disposition": f'attachment; filename="{name}"'}

@@ -1,0 +1,72 @@
+"""The API's parameters, from the fields of Query."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from pydantic import Field, create_model
+
+from domain import limits
+from domain.browse.query import PAGE_SIZE, PARAMETERS, STACK_PARAMETERS, Query
+
+
+def _declared(names: Iterable[str]) -> dict[str, Any]:
+    fields = (PARAMETERS[name] for name in names)
+    return {f.name: (str, Field(f.default, description=f.metadata["description"])) for f in fields}
+
+
+_OF_VIEWS = [name for name in PARAMETERS if name not in (*STACK_PARAMETERS, "offset", "limit")]
+
+
+# Under TYPE_CHECKING stand the first release's fields, for programs that are type-checked against them.
+class StackParams(create_model("Stack", **_declared(STACK_PARAMETERS))):  # type: ignore[misc]
+    if TYPE_CHECKING:
+        compiler: str
+        library: str
+        library_version: str
+        target: str
+
+    def query(self) -> Query:
+        return Query.parse(self.model_dump())
+
+
+class ViewParams(create_model("View", **_declared(_OF_VIEWS)), StackParams):  # type: ignore[misc]
+    if TYPE_CHECKING:
+        view: str
+        task: str
+        q: str
+        result: str
+        estimate: str
+        architecture: str
+        failure: str
+        sort: str
+
+
+class PageParams(ViewParams):
+    offset: int = Field(0, ge=0)
+    limit: int = Field(PAGE_SIZE, ge=0, le=limits.PAGE_ROWS)
+
+
+class CheckParams(StackParams):
+    column: list[str] = Field([], max_length=50, description="Read only this column or key. It can be repeated.")
+
+    def query(self) -> Query:
+        return Query.parse(self.model_dump(exclude={"column"}))
+
+
+class ModelParams(StackParams):
+    model: str = Field(description="A model id or URL.")
+
+
+class RankedModelParams(ModelParams):
+    view: str = Field("selected", description="With a ranking, `rank` is the model's place in it.")
+    task: str = ""
+
+
+class ScriptParams(ModelParams):
+    adapted: bool = Field(False, description="The script that `estimate.adapted_recipe` names.")
+    starter: bool = Field(False, description="Our own script, which has never been run on Trainium.")
+
+
+class CompareParams(StackParams):
+    source: str = Field("", alias="from", description="A stack id. By default the one before `to`.")
+    to: str = Field("", description="A stack id. By default the chosen stack.")

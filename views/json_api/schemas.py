@@ -1,0 +1,332 @@
+"""The API's answers. The MCP tools return the same ones."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, create_model
+
+from domain import ids
+from domain.browse.columns import COLUMNS, values_of
+from domain.dataset.results import checks_of, doubt_about
+from domain.estimates import hardware
+from domain.estimates.estimate import Verdict
+from domain.estimates.findings import CheckName, CheckState
+from domain.readers.failures import Failure
+from domain.recipes.offers import Offer
+from domain.recipes.recipe import Recipe, ScriptKind
+from domain.reports.changes import Change, Comparison
+from filters import Listing
+from service.answers.answer import Answer
+from service.loading.store import Source, State
+
+_FIRST_RELEASE_COLUMNS = 10
+"""Programs build rows from these alone, so every later column has a default."""
+_ROW_FIELDS: dict[str, Any] = {
+    column.name: (column.kind, Field(... if place < _FIRST_RELEASE_COLUMNS else None, description=column.description))
+    for place, column in enumerate(COLUMNS.values())
+}
+
+
+class Error(BaseModel):
+    detail: str
+
+
+class Sourced(BaseModel):
+    source: Source = Field(description="With `sample`, every result is invented.")
+
+
+class Status(Sourced):
+    revision: str | None
+    updated_at: datetime | None = Field(description="When the source last confirmed the results.")
+    rankings_updated_at: datetime | None
+    refreshing: bool
+    rows: int
+    rows_read: int
+    rows_superseded: int
+    rows_rejected: int
+    problems: list[str]
+
+    @classmethod
+    def of(cls, state: State) -> Self:
+        kept = state.estimator.catalog.row_count if state.estimator else 0
+        read, usable = (len(state.loaded.results.table), len(state.loaded.results.runs)) if state.loaded else (0, 0)
+        return cls(
+            source=state.source,
+            revision=state.loaded.revision if state.loaded else None,
+            updated_at=datetime.fromtimestamp(state.loaded.checked_at, UTC) if state.loaded else None,
+            rankings_updated_at=datetime.fromtimestamp(at, UTC) if (at := state.rankings_at) else None,
+            refreshing=state.refreshing,
+            rows=kept,
+            rows_read=read,
+            rows_superseded=usable - kept,
+            rows_rejected=read - usable,
+            problems=state.problems,
+        )
+
+
+class StackInfo(BaseModel):
+    id: str
+    compiler: str
+    library: str
+    library_version: str
+    target: str
+    sdk: str | None
+    default: bool
+    counts: dict[str, int]
+
+
+class StackList(Sourced):
+    stacks: list[StackInfo]
+
+    @classmethod
+    def of(cls, state: State) -> Self:
+        catalog = state.require().catalog
+        stacks = [
+            StackInfo(id=s.id, sdk=s.sdk, default=s == catalog.stacks.default, counts=catalog.counts[s], **s._asdict())
+            for s in catalog.stacks.all
+        ]
+        return cls(source=state.source, stacks=stacks)
+
+
+class ModelRow(create_model("Row", **_ROW_FIELDS)):  # type: ignore[misc]
+    model_config = ConfigDict(json_schema_serialization_defaults_required=True)  # an answer always has them
+
+    if TYPE_CHECKING:  # the first release's fields, for programs that are type-checked against them
+        model_id: str
+        result: str
+        cores: int | None
+        wall_s: int | None
+        hbm_peak_gb: float | None
+        exclusion: str | None
+        rank: int | None
+        downloads: int | None
+        task: str | None
+        estimate_verdict: Verdict | None
+
+
+class ModelPage(Sourced):
+    total: int
+    stack: str
+    note: str | None = Field(description="Such as which words of the search were corrected or left out.")
+    rows: list[ModelRow]
+
+    @classmethod
+    def of(cls, state: State, listing: Listing) -> Self:
+        rows = [ModelRow(**values_of(row)) for row in listing.page]
+        not_loaded = state.not_loaded_for(ids.pasted(listing.query.q))
+        note = f"{not_loaded} These rows are invented." if not_loaded else listing.note
+        return cls(source=state.source, total=len(listing.matched), stack=listing.stack.id, note=note, rows=rows)
+
+
+class Steps(BaseModel):
+    instance: str | None = None
+    container: str | None = None
+    install: str | None = None
+    sync: str | None = None
+    run: str | None = None
+    notes: list[str] = []
+    environment: str | None = Field(default=None, description="Without a container: the machine image's environment.")
+    script: ScriptKind | None = Field(
+        default=None, description="Where its run.py is from. Only `recorded` has been run."
+    )
+    stack: str | None = Field(default=None, description="The stack that these steps set up.")
+
+    @classmethod
+    def of(cls, recipe: Recipe | None, offer: Offer | None = None) -> Self:
+        if recipe is None:
+            return cls()
+        return cls(
+            instance=recipe.instance.name if recipe.instance else None,
+            container=recipe.container,
+            install=recipe.install,
+            sync=recipe.sync,
+            run=recipe.run,
+            notes=list(dict.fromkeys([*recipe.notes, *([offer.note] if offer and offer.note else [])])),
+            environment=recipe.environment,
+            script=recipe.kind if recipe.script else None,
+            stack=offer.run.stack.id if offer else None,
+        )
+
+
+class FailureInfo(BaseModel):
+    kind: str
+    code: str | None
+    line: str
+    url: str | None
+
+    @classmethod
+    def of(cls, failure: Failure | None) -> Self | None:
+        if failure is None:
+            return None
+        return cls(kind=failure.kind.name, code=failure.code, line=failure.line, url=failure.url)
+
+
+class CheckInfo(BaseModel):
+    name: CheckName
+    state: CheckState
+    text: str
+
+
+class LeadInfo(BaseModel):
+    text: str
+    model_id: str | None
+    stack: str | None
+
+
+class ServingInfo(BaseModel):
+    engine: str
+    validated: bool = Field(description="True for this very checkpoint, false for only its architecture.")
+    targets: list[str]
+    sdk: str
+    url: str
+
+
+class EstimateInfo(BaseModel):
+    verdict: Verdict
+    reason: str
+    cores: int | None
+    evidence: list[str]
+    instance: str | None = Field(description="The smallest that holds its weights; null if none does.")
+    pending: bool = Field(description="Facts that may refine this are being fetched; ask again in a second.")
+    adapted_recipe: Steps | None = Field(description="Not run on this stack. Its script is `run.py?adapted=true`.")
+    checks: list[CheckInfo] = []
+
+    @classmethod
+    def of(cls, answer: Answer) -> Self | None:
+        estimate = answer.row.estimate
+        if estimate is None:
+            return None
+        holder = hardware.smallest_instance(answer.row.stack.target, estimate.size.needed)
+        return cls(
+            verdict=estimate.verdict,
+            reason=answer.explanation or estimate.reason,
+            pending=answer.pending,
+            cores=answer.cores,
+            evidence=[relative.model.id for relative in estimate.evidence],
+            instance=holder.name if holder else None,
+            adapted_recipe=Steps.of(answer.adapted, answer.offer) if answer.adapted else None,
+            checks=[CheckInfo(name=check.name, state=check.state, text=check.text) for check in estimate.checks],
+        )
+
+
+class HistoryEntry(BaseModel):
+    stack: str
+    result: str
+    doubt: str | None = Field(default=None, exclude_if=lambda doubt: doubt is None)
+
+
+class ModelDetail(ModelRow, Sourced):
+    stack: str
+    error: str | None
+    versions: dict[str, str]
+    recipe: Steps = Field(description="For the recorded run; every step is null without one.")
+    history: list[HistoryEntry]
+    failure: FailureInfo | None
+    estimate: EstimateInfo | None
+    checks: list[str] = Field(description="What the run's output was checked against.")
+    tested_at: datetime | None = Field(description="Null for a model that was not run.")
+    extra: dict[str, str] = Field(description="The row's values in columns that this app does not know.")
+    headline: str = Field("", description="The answer in a few words, as the page gives it.")
+    leads: list[LeadInfo] = Field([], description="Other stacks or models to try.")
+    serving: ServingInfo | None = None
+    failure_key: str | None = Field(default=None, description="As `error`, it lists the models that fail alike.")
+    if TYPE_CHECKING:
+        gated: bool | None
+
+    @classmethod
+    def of(cls, answer: Answer, rank: int | None = None) -> Self:
+        row, recorded = answer.row, answer.row.recorded
+        rows = (row.model.rows[stack] for stack in row.estimator.catalog.stacks.all if stack in row.model.rows)
+        return cls(
+            **values_of(replace(row, rank=rank)),
+            source=answer.state.source,
+            stack=row.stack.id,
+            error=recorded.text("error") if recorded else None,
+            versions=recorded.versions if recorded else {},
+            recipe=Steps.of(answer.recipe, answer.offer),
+            history=[HistoryEntry(stack=each.stack.id, result=each.result, doubt=doubt_about(each)) for each in rows],
+            failure=FailureInfo.of(answer.failure),
+            estimate=EstimateInfo.of(answer),
+            checks=[check.sentence for check in checks_of(row.run)] if row.run else [],
+            tested_at=row.run.tested_at if row.run else None,
+            extra=recorded.extras if recorded else {},
+            headline=answer.headline,
+            failure_key=answer.failure.key if answer.failure else None,
+            leads=[
+                LeadInfo(text=a.text, model_id=a.model_id, stack=a.stack.id if a.stack else None) for a in answer.leads
+            ],
+            serving=ServingInfo(**answer.serving._asdict()) if answer.serving else None,
+        )
+
+
+class ModelChange(BaseModel):
+    model_id: str
+    before: str
+    after: str
+    cause: str | None
+    failure: FailureInfo | None
+
+
+class LargeChange(BaseModel):
+    model_id: str
+    measure: str
+    before: float
+    after: float
+
+
+class PackageChange(BaseModel):
+    package: str
+    before: str | None
+    after: str | None
+
+
+class StackChanges(Sourced):
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    from_stack: str = Field(serialization_alias="from")
+    to: str
+    packages: list[PackageChange]
+    broken: list[ModelChange]
+    fixed: list[ModelChange]
+    added: list[ModelChange]
+    dropped: list[ModelChange]
+    changed: list[LargeChange]
+    doubted: list[ModelChange] = Field([], description="Passes on both, with an output check that did not agree.")
+    note: str | None = Field(default=None, description="Set where both the compiler and the library changed.")
+
+    @classmethod
+    def of(cls, state: State, comparison: Comparison) -> Self:
+        def describe(changes: list[Change]) -> list[ModelChange]:
+            return [
+                ModelChange(
+                    model_id=change.model.id,
+                    before=change.model.result_on(comparison.source),
+                    after=change.model.result_on(comparison.destination),
+                    cause=change.cause,
+                    failure=FailureInfo.of(change.failure),
+                )
+                for change in changes
+            ]
+
+        return cls(
+            source=state.source,
+            from_stack=comparison.source.id,
+            to=comparison.destination.id,
+            packages=[PackageChange(**package._asdict()) for package in comparison.packages],
+            broken=describe(comparison.broken),
+            fixed=describe(comparison.fixed),
+            added=describe(comparison.added),
+            dropped=describe(comparison.dropped),
+            doubted=describe(comparison.doubted),
+            note=comparison.caution and " ".join([comparison.caution, *_same_library(comparison)]),
+            changed=[
+                LargeChange(model_id=shift.model.id, measure=shift.measure, before=shift.before, after=shift.after)
+                for shift in comparison.shifts
+            ],
+        )
+
+
+def _same_library(comparison: Comparison) -> list[str]:
+    pair = comparison.compiler_alone
+    return [f"To see the compiler's part alone, compare {pair[0].id} with {pair[1].id}."] if pair else []

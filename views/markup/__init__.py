@@ -1,0 +1,5 @@
+"""HTML in general: templates, links and small pieces."""
+
+from views.markup.rendering import macros
+
+__all__ = ["macros"]

@@ -1,0 +1,76 @@
+"""Small pieces of HTML that go inside sentences. Markup escapes whatever is put into it."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from markupsafe import Markup, escape
+
+from domain.browse.status import Status
+from domain.dataset.stacks import DEFAULT_LIBRARY, Stack, library_name
+from views.markup import links
+
+
+class Choice(NamedTuple):
+    """A button, tab or option that changes the URL."""
+
+    label: str
+    href: str
+    key: str = ""
+    """Keeps the focus on it when the page is redrawn."""
+    on: bool = False
+    hint: str | None = None
+
+
+class Select(NamedTuple):
+    name: str
+    label: str
+    options: list[Choice]
+
+
+def words(*parts: object, between: str = " ") -> Markup:
+    """Parts that are empty or None are left out."""
+    return Markup(between).join(str(part) if not isinstance(part, Markup) else part for part in parts if part)
+
+
+def link(text: str, href: str) -> Markup:
+    return Markup('<a href="{}" data-go>{}</a>').format(href, text)
+
+
+def model_link(model_id: str, stack: Stack) -> Markup:
+    return link(model_id, links.to_model(model_id, stack))
+
+
+def plain_link(text: str, href: str) -> Markup:
+    return Markup('<a href="{}">{}</a>').format(href, text)
+
+
+def outside_link(text: str, href: str) -> Markup:
+    arrow = Markup('<span aria-hidden="true">&nbsp;↗</span>')
+    return Markup('<a href="{}" target="_blank" rel="noopener">{}{}</a>').format(href, text, arrow)
+
+
+def button(text: str, href: str) -> Markup:
+    return Markup('<button type="button" class="button" data-set="{}">{}</button>').format(href, text)
+
+
+def strong(text: str) -> Markup:
+    return Markup("<strong>{}</strong>").format(text)
+
+
+@lru_cache(maxsize=64)
+def chip(status: Status) -> Markup:
+    if status.is_estimate:
+        html = '<span class="chip guess {0.tone}"><span class="unseen">Estimate: </span>{0.symbol} {0.word}</span>'
+    else:
+        html = '<span class="chip {0.tone}">{0.symbol} {0.word}</span>'
+    return Markup(html).format(status)
+
+
+def versions(stack_name: str) -> str:
+    """For the folded pickers of a phone, which have no room for the usual library's name."""
+    return stack_name.replace(f"{library_name(DEFAULT_LIBRARY)} ", "")
+
+
+def model_name(model_id: str) -> Markup:
+    owner, slash, name = model_id.rpartition("/")
+    return Markup(f'<span class="owner">{escape(owner + slash)}</span><span>{escape(name)}</span>')

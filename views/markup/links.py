@@ -1,0 +1,66 @@
+"""Every address in the page. A link names only what it changes, and the page's script keeps the rest of the URL."""
+
+import re
+from functools import lru_cache
+from urllib.parse import quote
+
+from domain.browse.query import FILTERS, PARAMETERS, STACK_PARAMETERS, Query
+from domain.dataset.stacks import Stack
+
+PAGE_PARAMETERS = (*PARAMETERS, "tab", "model", "from", "to")
+NO_FILTERS = dict.fromkeys(FILTERS, "")
+
+
+def url(stack: Stack | None = None, /, **params: object) -> str:
+    """A query string. An empty value tells the page's script to clear that parameter."""
+    pairs = {**params, **(stack._asdict() if stack else {})}.items()
+    return "?" + "&".join([f"{name}={_quoted(str(value))}" for name, value in pairs])
+
+
+def to_stack(stack: Stack, /, **changes: object) -> str:
+    """In place of however the stack was chosen before."""
+    return url(stack, **dict.fromkeys(STACK_PARAMETERS, "") | changes)
+
+
+def to_model(model_id: str, stack: Stack) -> str:
+    return to_stack(stack, model=model_id, tab="")
+
+
+def to_rows(stack: Stack, /, **filters: str) -> str:
+    """The rows that these filters pick, and no others."""
+    return to_stack(stack, **dict.fromkeys(("tab", "view", "task", "q", "model"), "") | NO_FILTERS | filters)
+
+
+def to_comparison(source: Stack | None, destination: Stack, /, **changes: object) -> str:
+    return url(**{"from": source.id if source else "", "to": destination.id}, **changes)
+
+
+def to_tab(name: str) -> str:
+    return url(tab=name, model="")
+
+
+def to_defaults() -> str:
+    return url(**{name: "" for name in PAGE_PARAMETERS if name not in ("q", "model")})
+
+
+def to_api(route: str, query_string: str = "") -> str:
+    return f"api/v1/{route}{query_string}"
+
+
+def to_csv(query: Query, stack: Stack) -> str:
+    paged = ("offset", "limit", *STACK_PARAMETERS)
+    return to_api("models.csv", url(stack, **{k: v for k, v in vars(query).items() if v and k not in paged}))
+
+
+def file_name(subject: str, stack: Stack) -> str:
+    """For a CSV. Versions come from the dataset, so only plain characters are kept."""
+    return re.sub(r"[^\w.+-]", "_", "-".join([subject, *stack])[:200], flags=re.ASCII) + ".csv"
+
+
+def hub_url(*path: str) -> str:
+    return "https://huggingface.co/" + quote("/".join(path))
+
+
+@lru_cache(maxsize=1024)
+def _quoted(text: str) -> str:
+    return quote(text)

@@ -1,0 +1,132 @@
+"""The compare tab, and its panel of two scripts."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from domain.browse.columns import COLUMNS
+from domain.browse.status import status_of
+from domain.dataset.catalog import Catalog, Model
+from domain.dataset.stacks import Stack, StackChoice, Stacks
+from domain.readers.failures import failure_of
+from domain.reports import changes
+from domain.reports.changes import Change, Comparison, Shift
+from domain.words import MISSING, plural, shorten
+from service.answers import reports
+from views.markup import links
+from views.markup.inline import Choice, Select, chip, link, plain_link, strong, words
+from views.markup.rendering import macros
+from views.screens import evidence
+
+_MOST_ROWS = 300
+_LISTS = {
+    "broken": ("Broken", "These passed before, and do not now."),
+    "fixed": ("Fixed", "These pass now, and did not before."),
+    "doubted": ("In doubt", "These pass on both, but an output check did not agree."),
+    "added": ("Added", "These were run only on the second stack."),
+    "dropped": ("Dropped", "These were run only on the first stack."),
+}
+_DIFF_KINDS = {"+": "plus", "-": "minus", "@": "hunk"}
+
+
+class Entry(NamedTuple):
+    model_id: str
+    href: str
+    shift: str
+    why: str
+
+
+def parts(catalog: Catalog, choice: StackChoice, params: Mapping[str, str]) -> dict[str, str]:
+    source, to = params.get("from", ""), params.get("to", "")
+    later = reports.stack_or_choice(catalog, to, choice)
+    if not source and catalog.stacks.before(later) is None:
+        text = "No earlier stack has the same library and target. Choose one to compare from."
+        return {"compare_pickers": _pickers(catalog.stacks, None, later), "compare": macros("table").nothing(text)}
+    pair = reports.stacks_to_compare(catalog, source, to, choice)
+    return {"compare_pickers": _pickers(catalog.stacks, *pair), "compare": _report(reports.comparison(catalog, *pair))}
+
+
+def script_panel(catalog: Catalog, model: Model, choice: StackChoice, params: Mapping[str, str]) -> Markup:
+    pair = reports.stacks_to_compare(catalog, params.get("from", ""), params.get("to", ""), choice)
+    html, (before, after) = macros("detail"), (model.run_on(stack) for stack in pair)
+    lines = [
+        evidence.Line(link(catalog.stacks.label(s), links.to_model(model.id, s)), side, status_of(model.rows.get(s)))
+        for side, s in zip(("From", "To"), pair, strict=True)
+    ]
+    failures = {"The error before": before and failure_of(before), "The error after": after and failure_of(after)}
+    if not (before and before.script and after and after.script):
+        diff = html.paragraph("Only a model with a script on both stacks has two to compare.")
+    elif changed := changes.script_diff(before, after):
+        diff = macros("compare").diff([(_DIFF_KINDS.get(line[:1], ""), line) for line in changed])
+    else:
+        diff = html.paragraph("The two scripts have the same lines.")
+    return words(
+        html.top(model.id, links.to_comparison(*pair, tab="compare", model=model.id), ""),
+        html.section("answer", [html.lines(lines)]),
+        *(html.titled(title, [evidence.cause(failure)]) for title, failure in failures.items() if failure),
+        html.titled("What changed in run.py", [diff]),
+    )
+
+
+def _pickers(stacks: Stacks, source: Stack | None, destination: Stack) -> Markup:
+    def option(stack: Stack, chosen: Stack | None, href: str) -> Choice:
+        return Choice(stacks.brief(stack, stacks.default), href, stack.id, stack == chosen)
+
+    blank = [] if source else [Choice("Choose a stack", links.to_comparison(None, destination), on=True)]
+    selects = [
+        Select("from", "From", blank + [option(s, source, links.to_comparison(s, destination)) for s in stacks.all]),
+        Select("to", "To", [option(s, destination, links.to_comparison(source, s)) for s in stacks.all]),
+    ]
+    swap = [links.to_comparison(destination, source)] if source else []
+    return Markup(macros("compare").pickers(selects, swap))
+
+
+def _report(comparison: Comparison) -> Markup:
+    html, lists = macros("compare"), {name: getattr(comparison, name) for name in _LISTS}
+    broke, fixed = len(comparison.broken), len(comparison.fixed)
+    outcome = f"{broke or 'none'} broke and {fixed or 'none'} {'were' if fixed > 1 else 'was'} fixed"
+    title = f"Of {plural(comparison.run_on_both, 'model')} run on both, {outcome}"
+    figures = [(name if found else "", _LISTS[name][0], f"{len(found):,}") for name, found in lists.items()]
+    packages = [(p.package.replace("_", "-"), p.before or MISSING, p.after or MISSING) for p in comparison.packages]
+    alone = comparison.compiler_alone
+    hold = alone and link(f"Compare the compilers with {alone[0].library_label} on both.", links.to_comparison(*alone))
+    cards = [
+        comparison.caution and macros("frame").news(words(comparison.caution, hold)),
+        html.summary(
+            title if comparison.run_on_both else "No model was run on both stacks",
+            figures,
+            html.packages(packages) if packages else macros("detail").muted("No package version differs."),
+        ),
+        *(_card(comparison, name, *_LISTS[name], found) for name, found in lists.items() if found),
+    ]
+    if comparison.shifts:
+        meaning = "Wall time includes compilation, so it is no measure of speed."
+        cards.append(_card(comparison, "changed", "Large changes", meaning, comparison.shifts))
+    return words(*cards)
+
+
+def _card(comparison: Comparison, name: str, title: str, meaning: str, items: Sequence[Change | Shift]) -> Markup:
+    pair, entries = (comparison.source, comparison.destination), []
+    for item in items[:_MOST_ROWS]:
+        href = links.to_comparison(*pair, tab="compare", model=item.model.id)
+        entries.append(Entry(item.model.id, href, *(_shift(item) if isinstance(item, Shift) else _change(item))))
+    everything = plain_link("The API lists them all.", links.to_api("compare", links.to_comparison(*pair)))
+    notes = {"more": words(f"These are the {_MOST_ROWS} most downloaded.", everything)} if items[_MOST_ROWS:] else {}
+    return Markup(macros("compare").card(name, f"{title} ({len(items):,})", meaning, entries, notes))
+
+
+def _change(change: Change) -> tuple[str, str]:
+    failure, on_both = change.failure, all(run and run.ran for run in (change.before, change.after))
+    if failure and on_both:
+        why = words(strong(f"{failure.kind.label}."), shorten(failure.cause, 140))
+    else:
+        why = words(shorten(change.cause or "", 140), failure and f"Its run: {failure.kind.label.lower()}.")
+    return words(chip(status_of(change.before)), "→", chip(status_of(change.after))), why
+
+
+def _shift(shift: Shift) -> tuple[str, str]:
+    shown = COLUMNS[shift.measure].shown
+    assert shown is not None
+    growth = 100 * (shift.after / shift.before - 1)
+    return shown.label, f"{shown.format(shift.before)} → {shown.format(shift.after)} ({growth:+.0f}%)"

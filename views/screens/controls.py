@@ -1,0 +1,106 @@
+"""What narrows the table: views, the task, filters with their chips, and the summary bar."""
+
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from domain.browse.query import ALL_TASKS, FILTERS, VIEWS, Query
+from domain.browse.status import ESTIMATED, Status, status_of_result
+from domain.dataset.catalog import Catalog
+from domain.dataset.facts import RANKINGS
+from domain.dataset.results import EXCLUDED, UNTESTED
+from domain.dataset.stacks import Stack
+from views.markup import links
+from views.markup.inline import Choice, Select
+from views.markup.rendering import macros
+from views.screens.table_columns import sort_for
+
+_HINTS = {
+    "selected": "The models that were run on this stack",
+    "trending": "The Hub's trending 1,000",
+    "downloads": "The Hub's most downloaded 1,000",
+    "all": "Every model in the results or a ranking",
+}
+_ANY_RESULT = dict.fromkeys(("result", "estimate", "status"), "")
+
+
+class Segment(NamedTuple):
+    status: Status
+    number: int
+    choice: Choice
+
+
+def views(catalog: Catalog, query: Query) -> Markup:
+    def view(name: str) -> Choice:
+        ranked = name in RANKINGS
+        # A task is left as the URL has it, or a ranking's default one would narrow the other views too.
+        task = {"task": ""} if ranked and query.task not in catalog.tasks else {}
+        shown = "" if name == VIEWS[0] else name
+        href = links.url(view=shown, **_ANY_RESULT, sort=sort_for(query.sort, ranked), **task)
+        return Choice(name.capitalize(), href, f"view-{name}", name == query.view, _HINTS[name])
+
+    def task(name: str) -> Choice:
+        label, value = ("All tasks", "") if name == ALL_TASKS else (name, name)
+        return Choice(label, links.url(task=value), name, name == query.chosen_task)
+
+    tasks = catalog.tasks if query.ranked else [ALL_TASKS, *catalog.by_task]
+    return Markup(macros("table").views(map(view, VIEWS), Select("task", "Task", list(map(task, tasks)))))
+
+
+def filters(catalog: Catalog, stack: Stack, query: Query) -> Markup:
+    groups: dict[str, list[Choice]] = {}
+    for name, keeps in ({"status": FILTERS["status"]} | FILTERS).items():
+        for text in keeps.offer(catalog, stack):
+            groups.setdefault(_label(name, text), []).append(_toggle(query, name, text))
+    return Markup(macros("table").filters(groups))
+
+
+def chips(query: Query) -> Markup:
+    active = [
+        _toggle(query, name, text)._replace(hint=_label(name, text), key=f"chip-{name}-{text}")
+        for name in query.filters
+        for text in query.values_of(name)
+    ]
+    return Markup(macros("table").chips(active, links.url(**links.NO_FILTERS)) if active else "")
+
+
+def summary(query: Query, results: dict[str, int], estimates: dict[str, int]) -> Markup:
+    """`status_bar`, for counts that do not tell the passes in doubt apart."""
+    ran = {status_of_result(word): number for word, number in results.items() if word not in (EXCLUDED, UNTESTED)}
+    return status_bar(query, ran | {ESTIMATED[verdict]: number for verdict, number in estimates.items()})
+
+
+def status_bar(query: Query, counts: dict[Status, int]) -> Markup:
+    """Each model is in one segment: its result if it was run, else likely, else one of the others."""
+
+    def segment(status: Status, number: int, value: str, hint: str) -> Segment:
+        on = query.status == value
+        href = links.url(**_ANY_RESULT | {"status": "" if on else value})
+        return Segment(status, number, Choice(f"{number:,} {status.word.lower()}", href, f"status-{value}", on, hint))
+
+    segments, others = [], {}
+    for status, number in counts.items():
+        if status is ESTIMATED["likely"]:
+            segments.append(segment(status, number, status.name, "Not run: an estimate"))
+        elif not status.is_estimate and status.name not in (EXCLUDED, UNTESTED):
+            segments.append(segment(status, number, status.name, "Recorded"))
+        elif number or status.name != UNTESTED:
+            others[status] = number
+    total = sum(others.values())
+    among = ", ".join(f"{number:,} {status.word.lower()}" for status, number in others.items() if number)
+    rest = Status("○", "other" if total == 1 else "others", "none")
+    segments.append(segment(rest, total, ",".join(status.name for status in others), f"Not run: {among}"))
+    shown = [each for each in segments if each.number]
+    return Markup(macros("table").summary(shown) if shown else "")
+
+
+def _label(name: str, text: str) -> str:
+    """An estimate is labelled as one, though it shares a column and a filter with the results."""
+    return FILTERS["estimate" if name == "status" and text in ESTIMATED else name].label
+
+
+def _toggle(query: Query, name: str, text: str) -> Choice:
+    keeps, chosen = FILTERS[name], list(query.values_of(name))
+    on = text in chosen
+    after = [other for other in chosen if other != text] if on else [*chosen, text] if keeps.several else [text]
+    return Choice(keeps.describe(keeps.read(name, text)), links.url(**{name: ",".join(after)}), f"{name}={text}", on)

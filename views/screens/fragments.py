@@ -1,0 +1,147 @@
+"""The routes under /ui that the page's script fetches. They are not a public interface."""
+
+import json
+import zlib
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+from urllib.parse import parse_qsl
+
+from fastapi import APIRouter, Request
+from fastapi.responses import JSONResponse, Response, StreamingResponse
+from pydantic_core import to_json
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from domain.browse.query import STACK_PARAMETERS, Query
+from domain.dataset.stacks import StackChoice
+from domain.errors import BadInput, Busy, NotFound, NotLoaded, Refusal
+from service.answers import checklist, export
+from service.answers.hub_lookups import ANSWER_SECONDS, deadline_in
+from service.answers.hub_search import search_hub
+from service.answers.lookup import Lookup, sample_stands_in
+from service.loading.store import State
+from views.json_api.posts import begin_list
+from views.markup import links
+from views.markup.highlight import highlight
+from views.screens import compare, panel, pasted, tabs
+from views.screens.table import hub_parts
+from views.server.uploads import read_upload
+from views.server.waiting import BULK, LISTS, REPORTS, answer_for, by_cost, on_hub_thread
+
+_GZIP = 16 + zlib.MAX_WBITS
+
+
+async def page_reply(state: State, params: Mapping[str, str]) -> dict[str, Any]:
+    build = partial(tabs.page, state, params)
+    try:
+        query = Query.parse(params)
+    except BadInput:
+        return build()  # which says what is wrong
+    return await (REPORTS.run(build) if params.get("tab") else by_cost(query, build))
+
+
+async def detail_reply(
+    lookup: Lookup, state: State, params: Mapping[str, str], wait: float = ANSWER_SECONDS
+) -> dict[str, Any]:
+    try:
+        answer = await answer_for(lookup, params.get("model", ""), _choice(params), state, wait)
+        row = answer.row
+        if params.get("tab") == "compare":
+            html = compare.script_panel(row.estimator.catalog, row.model, _choice(params), params)
+        else:
+            html = panel.panel(answer)
+    except Refusal as refusal:
+        is_early = sample_stands_in(state) and isinstance(refusal, BadInput)
+        return {"html": panel.refusal(NotLoaded("The results are not loaded yet.") if is_early else refusal)}
+    title = f"Does {row.model.id} run on Trainium?"
+    return {"html": html, "pending": answer.pending, "title": title, "summary": answer.summary}
+
+
+@dataclass
+class Keystrokes:
+    """Answers /ui/page ahead of the framework, whose routing and middleware would be a third of its cost."""
+
+    app: ASGIApp
+    lookup: Lookup
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("path") != "/ui/page" or scope["method"] != "GET":
+            return await self.app(scope, receive, send)
+        params = dict(parse_qsl(scope["query_string"].decode("latin-1")))
+        try:
+            reply, status = await page_reply(self.lookup.store.state, params), 200
+        except Busy as busy:
+            reply, status = {"detail": str(busy)}, 503
+        body = to_json(reply)
+        headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+        if status == 503:
+            headers["Retry-After"] = str(Busy.SECONDS)
+        if "gzip" in Headers(scope=scope).get("accept-encoding", ""):
+            body, headers["Content-Encoding"] = zlib.compress(body, 1, _GZIP), "gzip"
+        return await Response(body, status, headers, "application/json")(scope, receive, send)
+
+
+def fragment_routes(lookup: Lookup) -> APIRouter:
+    store = lookup.store
+    routes = APIRouter(prefix="/ui")
+
+    @routes.get("/detail")
+    async def detail(request: Request) -> JSONResponse:
+        # The script asks again while an answer is pending, so a slow Hub need not keep the panel blank.
+        return JSONResponse(await detail_reply(lookup, store.state, request.query_params, wait=1.0))
+
+    @routes.get("/script")
+    async def script(request: Request) -> JSONResponse:
+        """Fetched after the panel is painted. As JSON, because parsing HTML would turn CRLF into LF."""
+        params = request.query_params
+        offer = (await answer_for(lookup, params.get("model", ""), _choice(params))).offer
+        if offer is None or offer.recipe.script is None:
+            raise NotFound("There is no script for this model.")
+        html = await REPORTS.run(partial(highlight, offer.recipe.script))
+        return JSONResponse({"html": html, "run.py": offer.recipe.script, "all": offer.recipe.everything})
+
+    @routes.get("/hub")
+    async def hub(request: Request) -> JSONResponse:
+        query = Query.parse(request.query_params)
+        return JSONResponse(hub_parts(await on_hub_thread(partial(search_hub, lookup, query, deadline_in()))))
+
+    @routes.post("/check")
+    async def check(request: Request) -> StreamingResponse:
+        """The body is the list itself: it is read in memory and never stored."""
+        report = await begin_list(lookup, await read_upload(request, "check"), _choice(request.query_params))
+        return StreamingResponse(_progress(lookup, report), media_type="text/event-stream")
+
+    @routes.post("/explain")
+    async def explain(request: Request) -> JSONResponse:
+        catalog, content = store.state.require().catalog, await read_upload(request, "explain")
+        stack = catalog.stacks.choose(_choice(request.query_params))
+        return JSONResponse({"html": await BULK.run(partial(pasted.explained_log, content, catalog, stack))})
+
+    @routes.post("/match")
+    async def match(request: Request) -> JSONResponse:
+        catalog, content = store.state.require().catalog, await read_upload(request, "match")
+        return JSONResponse({"html": await BULK.run(partial(pasted.matched_packages, content, catalog))})
+
+    return routes
+
+
+def _choice(params: Mapping[str, str]) -> StackChoice:
+    return Query.parse({name: params.get(name) for name in STACK_PARAMETERS}).stack
+
+
+async def _progress(lookup: Lookup, report: checklist.Checklist) -> AsyncIterator[str]:
+    def event(**data: object) -> str:
+        return f"data: {json.dumps(data)}\n\n"
+
+    def finished() -> str:
+        csv = export.to_csv(checklist.COLUMNS, report.as_dicts())
+        return event(html=pasted.checked_list(report), csv=csv, name=links.file_name("checked-models", report.stack))
+
+    steps, total = checklist.fill(lookup, report), len(report.to_look_up)
+    async with LISTS.turn():
+        yield event(done=0, total=total)
+        while done := await on_hub_thread(lambda: next(steps, None)):
+            yield event(done=done, total=total)
+        yield await on_hub_thread(finished)

@@ -1,0 +1,173 @@
+"""The detail panel: the answer, then the commands, then the evidence."""
+
+from contextlib import suppress
+from functools import reduce
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from domain import ids
+from domain.errors import NotFound, Refusal
+from domain.estimates.leads import Lead
+from domain.recipes.machine import Step
+from domain.recipes.offers import Offer
+from domain.words import MISSING, byte_size, compact, duration, gigabytes
+from service.answers.answer import Answer
+from views.markup import links
+from views.markup.inline import link, outside_link, plain_link, strong, words
+from views.markup.rendering import macros
+from views.screens import evidence
+
+
+class Copy(NamedTuple):
+    kind: str
+    label: str
+    hint: str
+    style: str = ""
+
+
+class ShownStep(NamedTuple):
+    title: str
+    blocks: list[Markup]
+
+
+def panel(answer: Answer) -> Markup:
+    row, offer, html = answer.row, answer.offer, macros("detail")
+    top = html.top(row.model.id, links.to_model(row.model.id, row.stack), _about(answer))
+    lead = html.section("answer", [_verdict(answer), *(_actions(answer, offer) if offer else [])])
+    checks = evidence.checklist(answer) if row.estimate and not answer.hub_problem else None
+    return words(top, lead, checks, offer and _steps(answer, offer), *evidence.sections(answer))
+
+
+def refusal(error: Refusal) -> Markup:
+    title = "Not found" if isinstance(error, NotFound) else "No answer"
+    return Markup(macros("detail").refusal(title, _with_code(str(error))))
+
+
+def _with_code(text: str) -> Markup:
+    """What a message puts between backticks is a command."""
+    parts = enumerate(text.split("`"))
+    return words(*(Markup("<code>{}</code>").format(part) if n % 2 else part for n, part in parts), between="")
+
+
+def _about(answer: Answer) -> Markup:
+    facts = answer.row.facts
+    invented = answer.state.is_invented and strong("Invented sample")
+    if facts is None:
+        return words(invented)
+    parameters = facts.true_parameters and f"{compact(facts.true_parameters)} parameters"
+    downloads = facts.downloads is not None and f"{compact(facts.downloads)} downloads"
+    licence = "its own licence" if facts.license == "other" else facts.license
+    known = filter(None, (invented, facts.task, facts.model_type, parameters, licence, downloads))
+    return words(*(Markup("<span>{}</span>").format(fact) for fact in known), between=" · ")
+
+
+def _verdict(answer: Answer) -> Markup:
+    html, row, status = macros("detail"), answer.row, answer.status
+    leads = [_lead(lead) for lead in answer.leads]
+    if row.estimate:
+        working = (
+            html.working("Fetching its details from the Hub") if answer.pending else answer.hub_problem and html.again()
+        )
+        reasons = None if answer.hub_problem and answer.pending else words(*_reasons(answer))
+        lines = [reasons, words(*leads), working]
+        eyebrow = words(not answer.hub_problem and strong("Estimate, not a test result."), answer.record_sentence)
+        return Markup(html.estimate(status, answer.headline, eyebrow, list(filter(None, lines))))
+    cause = evidence.cause(row.failure) if row.failure else words(_figures(answer))
+    lines = [cause, words(answer.record_sentence, *leads)]
+    return Markup(html.recorded(status, answer.headline, list(filter(None, lines))))
+
+
+def _reasons(answer: Answer) -> list[str]:
+    """The checklist is just below, so what it spells out is said here only in brief."""
+    estimate = answer.row.estimate
+    assert estimate is not None
+    reasons = []
+    for reason in answer.reasons:
+        rest = reduce(lambda text, check: text.replace(check.text, ""), estimate.checks, reason)
+        if rest.strip():
+            reasons.append(reason)
+        elif reason == estimate.reason:
+            reasons.append(f"{estimate.basis[:1].upper()}{estimate.basis[1:]}.")
+    return reasons
+
+
+def _lead(lead: Lead) -> Markup:
+    target = link(lead.label, links.to_model(lead.model_id, lead.stack)) if lead.model_id and lead.stack else None
+    return words(lead.before, target, lead.after, between="")
+
+
+def _figures(answer: Answer) -> Markup:
+    run, facts = answer.row.run, answer.row.facts
+    assert run is not None
+    capacity, weights = run.record.get("hbm_capacity_gb"), facts.weight_bytes if facts else None
+    figures = {
+        f"peak memory, of {capacity:g}" if capacity else "peak memory": gigabytes(run.hbm_peak_gb),
+        "with compilation": duration(run.wall_s),
+        "bf16 weights": byte_size(weights) if weights else MISSING,
+    }
+    return Markup(macros("detail").figures(figures))
+
+
+def _actions(answer: Answer, offer: Offer) -> list[Markup]:
+    recipe, html = offer.recipe, macros("detail")
+    offered = {
+        Copy("run.py", "Copy run.py", "The script", "primary"): recipe.script,
+        Copy("sync", "Copy cache sync", "The command that fetches the compiled graphs"): recipe.sync,
+        Copy(
+            "all", "Copy all", "One bash block that installs the packages, syncs the cache and runs run.py"
+        ): recipe.script and recipe.install,
+    }
+    notes = [offer.note] if offer.note else []
+    if recipe.gated:
+        licence = "Accept its licence"
+        accept = licence if answer.state.is_invented else outside_link(licence, links.hub_url(answer.row.model.id))
+        notes.append(words("This model is gated. ", accept, _with_code(", then set `HF_TOKEN`."), between=""))
+    buttons = html.actions([copy for copy, text in offered.items() if text])
+    return [buttons, html.callout(notes)] if notes else [buttons]
+
+
+def _steps(answer: Answer, offer: Offer) -> Markup:
+    steps = [ShownStep(step.title, _blocks(answer, offer, step)) for step in offer.recipe.steps]
+    return Markup(macros("detail").steps(offer.title, offer.recipe.kind, steps))
+
+
+def _blocks(answer: Answer, offer: Offer, step: Step) -> list[Markup]:
+    html, blocks = macros("detail"), []
+    text: list[str | None] = [step.text]
+    if step.command:
+        kind = "step" if step.name == "sync" else step.name  # the button that is named for it is at the top
+        blocks.append(html.command(step.name, kind, step.title, step.command))
+    if step.name == "run.py" and offer.recipe.script:
+        blocks += _script(answer, offer)
+        text.append(_starter_link(answer, offer))
+    if step.name == "container" and not offer.recipe.container and (other := answer.pass_with_image):
+        stack = answer.row.estimator.catalog.stacks.label(other.stack)
+        known = link(stack, links.to_model(answer.row.model.id, other.stack))
+        text.append(words("A container is known for ", known, ", where it passes.", between=""))
+    blocks.append(html.muted(words(*text)))
+    if step.warning:
+        blocks.append(html.warning(step.warning))
+    if step.links:
+        blocks.append(html.links([outside_link(*each) for each in step.links]))
+    return blocks
+
+
+def _script(answer: Answer, offer: Offer) -> list[Markup]:
+    row, html = answer.row, macros("detail")
+    query = links.url(row.stack, model=row.model.id, **({} if row.run else {"adapted": "true"}))
+    address = links.to_api("run.py", query)
+    curl = Markup("curl -fsSL -o run.py '<span data-origin></span>{}'").format(address)
+    return [
+        html.script(f"{query}&v={offer.recipe.fingerprint}", address),
+        html.command("curl", "curl", "Download run.py", curl),
+    ]
+
+
+def _starter_link(answer: Answer, offer: Offer) -> Markup | None:
+    with suppress(NotFound):
+        if offer.recipe.kind != "starter" and ids.is_valid(answer.row.model.id) and answer.starter():
+            href = links.to_api("run.py", links.url(answer.row.stack, model=answer.row.model.id, starter="true"))
+            starter = plain_link("our starter script", href)
+            return words("To rehearse on a CPU first, take ", starter, ", which was never run on Trainium.", between="")
+    return None

@@ -1,0 +1,128 @@
+"""The parts of the models tab."""
+
+from markupsafe import Markup
+
+from domain import ids
+from domain.browse.columns import shown_sort
+from domain.dataset.search import Indexes
+from domain.words import plural
+from filters import Listing
+from service.answers.hub_search import HubMatches
+from service.loading.store import State
+from views.markup import links
+from views.markup.inline import Choice, button, strong, words
+from views.markup.rendered import RenderedHtml
+from views.markup.rendering import macros
+from views.screens import controls
+from views.screens.table_columns import head, plain_table, rows_html, sort_for
+
+OUTSIDE_ROWS = 10
+
+
+def table_parts(state: State, listing: Listing) -> dict[str, str]:
+    query, stack, catalog, kept = (
+        listing.query,
+        listing.stack,
+        listing.estimator.catalog,
+        RenderedHtml(listing.estimator),
+    )
+    counts, active = listing.count_statuses(), tuple(query.filters.items())
+    page, outside, named = listing.page, listing.outside, ""
+    # The model that was named is shown first even where this view lacks it, but apart from what is counted and saved.
+    if listing.named in outside[:1].tolist() and not query.offset:
+        named = _card("The model that you named is outside this view", listing, outside[:1])
+        outside = outside[1:]
+    return {
+        "views": kept(("views", query.view, query.task, query.sort), controls.views, catalog, query),
+        "filters": kept(("filters", stack, active), controls.filters, catalog, stack, query),
+        "filter_count": str(len(active) or ""),
+        "chips": kept(("chips", active), controls.chips, query),
+        "summary": kept(("summary", query.status, *counts.values()), controls.status_bar, query, counts),
+        "named": named,
+        "notice": _notice(state, listing),
+        "head": kept(("head", query.ranked, query.sort), head, query.sort, query.ranked) if page else "",
+        "rows": rows_html(page, ranked=query.ranked),
+        "pager": _pager(listing) if len(listing.matched) else _nothing(state, listing, len(listing.outside)),
+        "outside": _outside(listing, outside) if len(outside) else "",
+    }
+
+
+def best_match(listing: Listing) -> dict[str, object]:
+    """What Enter opens: the model that was named, never a look-alike. If it is not `sure`, the Hub may have that."""
+    models, text = listing.estimator.catalog.models, ids.unwrap(listing.query.q).lower()
+    if listing.named is not None:
+        named = models[listing.named]
+        is_literal = listing.exact is not None or named.key.rpartition("/")[2] == text
+        return {"model": named.id, "sure": is_literal or not ids.is_valid(text)}
+    if pasted := ids.pasted(listing.query.q):
+        near = (models[index] for index in (*listing.matched[:1].tolist(), *listing.outside[:1].tolist()))
+        begun = next((model for model in near if model.key.startswith(listing.query.q.lower())), None)
+        return {"model": begun.id if begun else pasted, "sure": begun is None}
+    return {"model": None, "sure": not ids.is_valid(text)}
+
+
+def hub_parts(found: HubMatches) -> dict[str, object]:
+    def card(heading: str, rows: Markup, problem: str | None) -> str:
+        if rows:
+            return str(macros("table").card(heading, plain_table(rows)))
+        return str(macros("frame").news("Asking the Hub…" if found.pending else problem)) if problem else ""
+
+    return {
+        "exact": card("Found on the Hub", rows_html([found.exact] if found.exact else []), found.exact_problem),
+        "hub": card("More on the Hub", rows_html(row for row in found.rows if row is not found.exact), found.problem),
+        "best": found.exact and found.exact.model.id,
+        "pending": found.pending,
+    }
+
+
+def _notice(state: State, listing: Listing) -> str:
+    not_loaded = state.not_loaded_for(ids.pasted(listing.query.q)) if state.is_sample else None
+    sort = listing.query.sort
+    notes = {
+        "warn": not_loaded and f"{not_loaded} Any rows below are invented.",
+        "loose": listing.note,
+        "order": shown_sort(sort) != sort and "Runs without a clean pass are sorted too, by figures in their panels.",
+    }
+    shown = {kind: text for kind, text in notes.items() if text}
+    return macros("table").notes(shown) if shown else ""
+
+
+def _pager(listing: Listing) -> Markup:
+    query, total = listing.query, len(listing.matched)
+    end = min(query.offset + query.limit, total)
+    count = f"{query.offset + 1:,}–{end:,} of {plural(total, 'model')}"
+    if end <= query.offset:
+        count = f"{plural(total, 'model')}, none of them on this page"
+    before = max(min(query.offset, total) - query.limit, 0)
+    pages = [
+        Choice("← Previous", links.url(offset=before or ""), "previous", query.offset > 0),
+        Choice("Next →", links.url(offset=end), "next", end < total),
+    ]
+    pages = pages if query.limit and any(page.on for page in pages) else []
+    return Markup(macros("table").pager(count, links.to_csv(query, listing.stack), pages))
+
+
+def _nothing(state: State, listing: Listing, other_matches: int) -> Markup:
+    query = listing.query
+    if query.ranked and (query.view, query.chosen_task) not in listing.estimator.catalog.rankings:
+        title = strong("This ranking is not loaded yet." if state.refreshing else "This ranking is not loaded.")
+        text = words(title, state.faults.get("rankings"), "Selected and All work without it.")
+    elif other_matches:
+        text = words("Nothing in this view matches.")
+    elif query.q:
+        advice = "That does not mean that it fails: paste its id or URL for an estimate."
+        text = words(strong("No listed model matches."), advice)
+    else:
+        clear = button("Clear the filters", links.url(task="", **links.NO_FILTERS))
+        text = words("No model in this view fits these filters. One whose value is not known is left out.", clear)
+    return Markup(macros("table").nothing(text))
+
+
+def _outside(listing: Listing, outside: Indexes) -> Markup:
+    href = links.url(view="all", task="", offset="", sort=sort_for(listing.query.sort, False), **links.NO_FILTERS)
+    heading = f"More matches outside this view ({len(outside):,})"
+    return _card(heading, listing, outside[:OUTSIDE_ROWS], button("Show all", href))
+
+
+def _card(heading: str, listing: Listing, indexes: Indexes, action: str = "") -> Markup:
+    return Markup(macros("table").card(heading, plain_table(rows_html(listing.rows(indexes))), action))

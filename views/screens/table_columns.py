@@ -1,0 +1,99 @@
+"""The table's header and cells, from the declared columns."""
+
+from collections.abc import Iterable
+from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple
+
+from markupsafe import Markup, escape
+
+from domain.browse.columns import COLUMNS, Shown, shown_sort
+from domain.browse.rows import Row
+from domain.browse.status import Status
+from domain.words import MISSING, shorten
+from views.markup import links
+from views.markup.inline import chip, model_name
+from views.markup.rendered import RenderedHtml
+from views.markup.rendering import macros
+
+_REASON_CHARS = 160
+_ALL = dict(sorted(((c.name, c.shown) for c in COLUMNS.values() if c.shown), key=lambda item: item[1].place))
+_FIGURES = sum(shown.passes_only for shown in _ALL.values())
+
+
+class Header(NamedTuple):
+    name: str
+    label: str
+    href: str = ""
+    order: str | None = None
+
+
+def columns(ranked: bool) -> dict[str, Shown]:
+    return {name: shown for name, shown in _ALL.items() if ranked or not shown.rankings_only}
+
+
+def sort_for(sort: str, ranked: bool) -> str:
+    """A sort is kept only where there is a column to show it."""
+    return sort if _last_key(sort).removeprefix("-") in columns(ranked) else ""
+
+
+def _last_key(sort: str) -> str:
+    return sort.rpartition(",")[2].strip()
+
+
+def head(sort: str, ranked: bool) -> Markup:
+    key = _last_key(sort)
+
+    def header(name: str, shown: Shown) -> Header:
+        cycle = [f"-{name}", name, ""] if shown.largest_first else [name, f"-{name}", ""]
+        following = cycle[cycle.index(key) + 1] if key and key in cycle else cycle[0]
+        order = {name: "ascending", f"-{name}": "descending"}.get(key)
+        return Header(name, shown.label, links.url(sort=shown_sort(following)), order)
+
+    return Markup(macros("table").head([header(*item) for item in columns(ranked).items()]))
+
+
+def plain_table(rows: Markup) -> Markup:
+    """For a few rows that cannot be sorted."""
+    return Markup(macros("table").plain([Header(name, shown.label) for name, shown in columns(False).items()], rows))
+
+
+def rows_html(rows: Iterable[Row], *, ranked: bool = False) -> Markup:
+    parts = []
+    for estimator, some in groupby(rows, attrgetter("estimator")):
+        kept = RenderedHtml(estimator)
+        for row in some:
+            name = row.model.id, row.model.facts is None, row.stack, ranked, ranked and row.rank
+            parts.append(kept(name, _row, row, ranked))
+    return Markup("".join(parts))
+
+
+def missing_row(model_id: str, reason: str) -> Markup:
+    blank = Markup("<td></td>") * (len(columns(False)) - _FIGURES - 2)
+    cells = [_name(model_id, links.url(model=model_id)), blank, _reason(Status("?", "Not found", "odd"), reason)]
+    return Markup(macros("table").row(model_id, "estimated", cells))
+
+
+def _row(row: Row, ranked: bool) -> str:
+    reason, cells = row.reason, []
+    for name, shown in columns(ranked).items():
+        if name == "model_id":
+            cells.append(_name(row.model.id, links.url(row.stack, model=row.model.id)))
+        elif name == "status":
+            cells.append(_reason(row.status, reason) if reason else _cell(name, chip(row.status)))
+        elif not (reason and shown.passes_only):
+            value = COLUMNS[name].value(row)
+            cells.append(_cell(name, MISSING if value is None else shown.format(value)))
+    return str(macros("table").row(row.model.id, "recorded" if row.run else "estimated", cells))
+
+
+def _cell(name: str, content: str) -> Markup:
+    return Markup(f'<td class="{name}">{escape(content)}</td>')  # Markup.format would double the cost of a row
+
+
+def _name(model_id: str, href: str) -> Markup:
+    return Markup(macros("table").name(model_id, href, model_name(model_id)))
+
+
+def _reason(status: Status, reason: str) -> Markup:
+    return Markup(macros("table").reason(status, shorten(reason, _REASON_CHARS), _FIGURES + 1))
