@@ -20,6 +20,7 @@ from domain import limits
 from domain.dataset.catalog import Catalog
 from domain.dataset.facts import HubData
 from domain.dataset.normalise import UNREADABLE, Normalised, agree_on_types, normalise, plain_name, value_of
+from domain.dataset.normalise import as_text as as_text  # released here
 from domain.dataset.results import Run
 from domain.dataset.stacks import Stack, with_builds
 

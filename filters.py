@@ -9,6 +9,9 @@ import numpy as np
 from domain import ids
 from domain.browse.columns import COLUMNS, shown_sort
 from domain.browse.query import ALL_TASKS, FILTERS, Query, require
+from domain.browse.query import PAGE_SIZE as PAGE_SIZE  # these three were released here
+from domain.browse.query import VIEWS as VIEWS
+from domain.browse.query import bounded as bounded
 from domain.browse.rows import Row
 from domain.browse.status import Status, statuses
 from domain.dataset.catalog import Catalog, Model

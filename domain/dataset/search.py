@@ -112,7 +112,7 @@ class _Text:
         return at
 
     def costs(self, word: str) -> Costs:
-        """RenderedHtml, because each keystroke repeats the words before it. The result must not be changed."""
+        """Kept, because each keystroke repeats the words before it. The result must not be changed."""
         with self._lock:
             costs = self._kept.get(word)
             if costs is None:
