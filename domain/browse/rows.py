@@ -77,8 +77,9 @@ class Row:
         if self.recorded:
             why = self.recorded.why_excluded
             named = limit_in_exclusion(why)
+            is_named = named and any(check.limit == named.name for check in self.estimate.checks)
             # The sweep gives one reason, which may not be the one that matters.
-            says_more = self.estimate.verdict != "unknown" and not (named and named.label in self.estimate.basis)
+            says_more = self.estimate.verdict != "unknown" and not is_named
             return f"{self.estimate.basis} · not run: {why}" if says_more or self.estimate.other_library_pass else why
         cores = self.estimate.size.cores
         return f"{self.estimate.basis} · about {plural(cores, 'core')}" if cores else self.estimate.basis

@@ -1,21 +1,20 @@
 """Results and Hub data merged into one index. A catalog never changes: a refresh builds a new one."""
 
-import threading
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
-from cachetools import LRUCache
 
 from domain.dataset.facts import DEFAULT_TASK, STANDING_TASKS, HubData, ModelFacts
 from domain.dataset.results import EXCLUDED, FAIL, PASS, UNTESTED, Run, doubt_about
 from domain.dataset.search import Indexes, SearchIndex
 from domain.dataset.stacks import DEFAULT_LIBRARY, Stack, Stacks
 from domain.ids import Key, key_of
+from domain.memo import Memo
 
 R = TypeVar("R")
 
@@ -89,21 +88,12 @@ class Catalog:
         """Every result word. Those before EXCLUDED are runs."""
         self.tasks = tasks_to_rank(self.models)
         self.search = SearchIndex([model.id for model in self.models])
-        self._result_codes: dict[Stack, Indexes] = {}
-        self._dates: dict[Stack, datetime | None] = {}
-        self._in_doubt: dict[Stack, list[Model]] = {}
-        self._kept: LRUCache[Hashable, Any] = LRUCache(32)
-        self._lock = threading.Lock()
+        self._by_stack = Memo(3 * len(self.counts) + 1)
+        self._reports = Memo(32)
 
     def remember(self, name: Hashable, compute: Callable[[], R]) -> R:
         """Keeps an answer that reads a whole stack. It must not refer to the catalog, which would never be freed."""
-        with self._lock:
-            value: R | None = self._kept.get(name)
-        if value is None:
-            value = compute()
-            with self._lock:
-                self._kept[name] = value
-        return value
+        return self._reports(name, compute)
 
     def index_of(self, model_id: str) -> int | None:
         key = key_of(model_id)
@@ -120,9 +110,7 @@ class Catalog:
 
     def in_doubt(self, stack: Stack) -> list[Model]:
         """The models whose pass on a stack is one that its own output check did not agree with."""
-        if stack not in self._in_doubt:
-            self._in_doubt[stack] = [model for model, run in self.runs_on(stack) if doubt_about(run)]
-        return self._in_doubt[stack]
+        return self._by_stack(("doubt", stack), lambda: [m for m, run in self.runs_on(stack) if doubt_about(run)])
 
     def any_row(self, stack: Stack) -> Run:
         """One that gives the stack's package versions, as a run does and an exclusion may not."""
@@ -131,10 +119,8 @@ class Catalog:
 
     def tested_until(self, stack: Stack) -> datetime | None:
         """The date of the stack's last row."""
-        if stack not in self._dates:
-            dates = (self.models[index].rows[stack].tested_at for index in self._rows[stack])
-            self._dates[stack] = max(filter(None, dates), default=None)
-        return self._dates[stack]
+        dates = (self.models[index].rows[stack].tested_at for index in self._rows[stack])
+        return self._by_stack(("date", stack), lambda: max(filter(None, dates), default=None))
 
     def usual_task(self, stack: Stack) -> str:
         """The task to rank by when none was chosen: one that the stack's library has."""
@@ -144,12 +130,13 @@ class Catalog:
 
     def result_codes(self, stack: Stack) -> Indexes:
         """Each model's result on a stack, as a place in `results`."""
-        if stack not in self._result_codes:
-            code = {result: place for place, result in enumerate(self.results)}
-            codes = np.full(len(self.models), code[UNTESTED], np.int32)
-            codes[self._rows[stack]] = [code[self.models[index].rows[stack].result] for index in self._rows[stack]]
-            self._result_codes[stack] = codes
-        return self._result_codes[stack]
+        return self._by_stack(stack, self._result_codes, stack)
+
+    def _result_codes(self, stack: Stack) -> Indexes:
+        code = {result: place for place, result in enumerate(self.results)}
+        codes = np.full(len(self.models), code[UNTESTED], np.int32)
+        codes[self._rows[stack]] = [code[self.models[index].rows[stack].result] for index in self._rows[stack]]
+        return codes
 
     def latest_row(self, model: Model) -> Run | None:
         """The model's run on the newest stack that ran it, failing that its newest exclusion."""

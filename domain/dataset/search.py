@@ -5,7 +5,6 @@ array operations. Marks beside the array say where words start and end, and an i
 """
 
 import re
-import threading
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -13,12 +12,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from cachetools import LRUCache
 from numpy.typing import NDArray
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from domain import ids
+from domain.memo import Memo
 
 Indexes = NDArray[np.signedinteger[Any]]
 Costs = NDArray[np.int16]
@@ -72,8 +71,7 @@ class _Text:
 
     def __init__(self, spaced: NDArray[np.uint8], models: int, *, loose: bool) -> None:
         self.models = models
-        self._kept: LRUCache[str, Costs] = LRUCache(min(max(_KEPT_BYTES // (2 * models + 1), 1), 2000))
-        self._lock = threading.Lock()
+        self._kept = Memo(min(max(_KEPT_BYTES // (2 * models + 1), 1), 2000))
         gap = (spaced == _SPACE) | (spaced == _SLASH)
         edge = gap | (spaced == _NEWLINE)
         keep = ~gap
@@ -113,11 +111,7 @@ class _Text:
 
     def costs(self, word: str) -> Costs:
         """Kept, because each keystroke repeats the words before it. The result must not be changed."""
-        with self._lock:
-            costs = self._kept.get(word)
-            if costs is None:
-                costs = self._kept[word] = self._costs(word.encode())
-            return costs
+        return self._kept(word, self._costs, word.encode())
 
     def _costs(self, needle: bytes) -> Costs:
         at = self._find(needle)

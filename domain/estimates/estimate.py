@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
-from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from domain.dataset.catalog import Catalog, Model
@@ -24,11 +23,12 @@ from domain.estimates.findings import CheckName, Finding
 from domain.estimates.relatives import Peers, Relative
 from domain.estimates.sizing import Size
 from domain.ids import Key, key_of
+from domain.memo import Memo
 
 Verdict = Literal["likely", "mixed", "unlikely", "out_of_scope", "unknown"]
 Rule = Literal["own_run", "scope", "sharding", "base", "architecture", "none"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
-_KEPT_BYTES = 16_000_000
+_KEPT_VALUES = 4_000_000
 
 
 class _Kept(NamedTuple):
@@ -53,6 +53,10 @@ class Estimate:
     needs_remote_code: bool = False
     other_library_pass: Run | None = None
     """Its pass with another library, where it was never run with this one."""
+    deciding: Sequence[CheckName] = ()
+    """The checks whose sentences are its reason."""
+    dispute: str | None = None
+    """The library check's sentence, where that contradicts the dataset."""
 
     def check(self, name: CheckName) -> Finding:
         return next(finding for finding in self.checks if finding.name == name)
@@ -65,8 +69,12 @@ class Estimate:
     @property
     def warnings(self) -> list[str]:
         """The cautions, and any pass among the evidence whose own output check did not agree."""
+        return [*self.cautions, *filter(None, [self.dispute]), *self.doubts]
+
+    @property
+    def doubts(self) -> list[str]:
         doubts = ((relative.model.id, doubt_about(relative.run)) for relative in self.evidence)
-        return [*self.cautions, *(f"The pass of {name} is in doubt: {doubt}." for name, doubt in doubts if doubt)]
+        return [f"The pass of {name} is in doubt: {doubt}." for name, doubt in doubts if doubt]
 
     @property
     def donors(self) -> list[Relative]:
@@ -120,13 +128,12 @@ def _conclude(case: ModelOnStack) -> Estimate:
         verdict, rule, deciding = "unknown", "none", checks[1]._replace(brief="may need its own code")
     else:
         verdict, rule, deciding = found.outcome, found.source, found.finding
-    dispute = scope.remote_code_dispute(case)
     return Estimate(
         verdict,
         rule,
         deciding.text,
         found.relatives,
-        [*(found.cautions if rule == found.source else ()), *sized.cautions, *filter(None, [dispute])],
+        [*(found.cautions if rule == found.source else ()), *sized.cautions],
         deciding.advice,
         deciding.brief,
         case.facts.original if case.facts and not case.own_runs else None,
@@ -134,6 +141,8 @@ def _conclude(case: ModelOnStack) -> Estimate:
         _size(sized),
         needs_code,
         elsewhere,
+        [check.name for check in limits] if rule == "scope" else [deciding.name],
+        scope.remote_code_dispute(case),
     )
 
 
@@ -144,8 +153,10 @@ class Estimator:
         self.known = KnownModels(catalog, learned)
         self.catalog = catalog
         self.learned = learned
-        self._peers: dict[Stack, Peers] = {}
-        self._kept: LRUCache[Hashable, _Kept] = LRUCache(_KEPT_BYTES, lambda kept: kept.values.nbytes)
+        self.memo = Memo(20_000)
+        """For what others derive from it, such as rendered rows."""
+        self._peers = Memo(len(catalog.counts) + 1)
+        self._kept = Memo(max(_KEPT_VALUES // len(catalog.models), 16))
         self._lock = threading.Lock()
         if earlier and earlier.catalog is catalog:
             self._peers, self._lock = earlier._peers, earlier._lock  # the two may share arrays
@@ -174,11 +185,9 @@ class Estimator:
 
     def values_for(self, name: Hashable, indexes: Indexes, value_of: Callable[[int], Any], kind: type) -> NDArray[Any]:
         """A value for each of these listed models, worked out once and kept until the model's facts change."""
+        count = len(self.catalog.models)
         with self._lock:
-            kept = self._kept.get(name)
-            if kept is None:
-                count = len(self.catalog.models)
-                kept = self._kept[name] = _Kept(np.zeros(count, kind), np.zeros(count, bool))
+            kept = self._kept(name, lambda: _Kept(np.zeros(count, kind), np.zeros(count, bool)))
             lacking = indexes[~kept.is_set[indexes]]
         values: NDArray[Any] = np.fromiter(map(value_of, lacking.tolist()), kind, len(lacking))
         with self._lock:  # or a copy could take a value as set before it is written
@@ -221,9 +230,8 @@ class Estimator:
         return self.known.kv_heads(model)
 
     def _case(self, model: Model, stack: Stack) -> ModelOnStack:
-        if stack not in self._peers:
-            self._peers[stack] = Peers(self.catalog.runs_on(stack))
-        return ModelOnStack(self.known, self._peers[stack], model, stack)
+        peers = self._peers(stack, lambda: Peers(self.catalog.runs_on(stack)))
+        return ModelOnStack(self.known, peers, model, stack)
 
     def _listed_models_touched_by(self, changed: set[Key]) -> list[int]:
         if not changed:

@@ -21,3 +21,5 @@ class Finding(NamedTuple):
     brief: str = ""
     """A `no` in two or three words, for a table."""
     advice: str | None = None
+    limit: str | None = None
+    """The name of the limit that a `no` of the first three checks has met."""

@@ -11,6 +11,7 @@ from domain.dataset.facts import ModelFacts
 from domain.dataset.results import Run
 from domain.estimates import releases
 from domain.estimates.releases import Support
+from domain.memo import Memo
 
 MAX_PEERS = 5
 SAME_SIZE = 0.05
@@ -67,7 +68,7 @@ class Peers:
         for model, run in runs:
             if model.facts and model.facts.model_type:
                 self._by_type[model.facts.model_type].append(Relative(model, run))
-        self._families: dict[tuple[str | None, str | None], tuple[list[Relative], list[int]]] = {}
+        self._families = Memo(10_000)  # class names come from visitors' look-ups too
 
     def nearest(self, model: Model, facts: ModelFacts) -> tuple[list[Relative], int]:
         """The other models of this architecture that are nearest in size, and how many there are in all."""
@@ -93,13 +94,10 @@ class Peers:
         return self._family(facts)[0] if facts.model_type in self._by_type else []
 
     def _family(self, facts: ModelFacts) -> tuple[list[Relative], list[int]]:
-        name = facts.model_type, facts.model_class
-        found = self._families.get(name)
-        if found is None:
+        def gather() -> tuple[list[Relative], list[int]]:
             members = self._by_type[facts.model_type]
             family = [peer for peer in members if peer.model.facts and same_architecture(facts, peer.model.facts)]
             family.sort(key=lambda peer: peer.parameters or 0)
-            found = family, [peer.parameters or 0 for peer in family]
-            if len(self._families) < 10_000:  # class names come from visitors' look-ups too
-                self._families[name] = found
-        return found
+            return family, [peer.parameters or 0 for peer in family]
+
+        return self._families((facts.model_type, facts.model_class), gather)

@@ -53,7 +53,7 @@ class Limit(NamedTuple):
 
     @property
     def finding(self) -> Finding:
-        return Finding(_LIMITS[self.name][0], "no", self.reason, self.label, self.advice)
+        return Finding(_LIMITS[self.name][0], "no", self.reason, self.label, self.advice, self.name)
 
 
 def check_format(case: ModelOnStack) -> Finding:

@@ -119,21 +119,25 @@ class Answer:
     @property
     def reasons(self) -> list[str]:
         """An estimate's reason and caveats, without its checks and leads."""
+        return self.sentences(brief=False)
+
+    def sentences(self, *, brief: bool) -> list[str]:
+        """`brief` is for where the checks are shown too, and leaves out or shortens what they spell out."""
         estimate = self.row.estimate
-        if estimate is None:
-            return []
-        if self.hub_problem:
-            return [self.hub_problem]
-        sentences = [estimate.reason, *estimate.warnings, *self.notes]
-        if estimate.verdict == "unknown" and estimate.check("library").state == "yes":
+        if estimate is None or self.hub_problem:
+            return [self.hub_problem] if estimate and self.hub_problem else []
+        reason = f"{estimate.basis[:1].upper()}{estimate.basis[1:]}." if brief else estimate.reason
+        if estimate.rule == "own_run" and (run := estimate.evidence[0].run).clean_pass:
+            reason = "" if self.leads and self.leads[0].stack == run.stack else reason  # that lead says the same
+        sentences = [reason, *([*estimate.cautions, *estimate.doubts] if brief else estimate.warnings), *self.notes]
+        if estimate.verdict == "unknown" and estimate.check("library").state == "yes" and not brief:
             sentences.append(estimate.check("library").text)
         if estimate.verdict == "out_of_scope" and not self.damaged:
             sentences.append("That is not a failure.")
         if self.cores and self.instance:
             start = "It would need" if estimate.verdict == "likely" else "If it runs, it would need"
             sentences.append(f"{start} about {plural(self.cores, 'core')}, so a {self.instance.name}.")
-        linked = [lead.text for lead in self.leads]
-        return [text for text in dict.fromkeys([*sentences, estimate.advice]) if text and text not in linked]
+        return list(filter(None, dict.fromkeys([*sentences, estimate.advice])))
 
     @property
     def explanation(self) -> str | None:
@@ -142,11 +146,11 @@ class Answer:
         if estimate is None or self.hub_problem:
             return self.hub_problem
         # The reason comes first, even where a lead says the same and so stands for it in the panel.
-        text = " ".join(dict.fromkeys([estimate.reason, *self.reasons, *(lead.text for lead in self.leads)]))
-        if estimate.verdict == "out_of_scope":
-            return text
-        checks = [estimate.check(name) for name in ("size", "sharding")][: 2 if (estimate.size.needed or 0) > 1 else 1]
-        return " ".join([text, *(check.text for check in checks if check.text not in text)])
+        sentences = [estimate.reason, *self.reasons, *(lead.text for lead in self.leads)]
+        if estimate.verdict != "out_of_scope":
+            sentences.append(estimate.check("size").text)
+            sentences += [estimate.check("sharding").text] if (estimate.size.needed or 0) > 1 else []
+        return " ".join(dict.fromkeys(sentences))
 
     @property
     def serving(self) -> Serving | None:

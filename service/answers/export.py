@@ -2,23 +2,18 @@
 
 import csv
 import io
-import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import pyarrow as pa
 
 from data_loader import EXPORT_FORMAT, EXPORT_FORMAT_KEY
-from domain.dataset.catalog import Catalog
 from domain.dataset.normalise import as_text
 from domain.errors import BadInput
 from service.loading.store import State
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
-_exports: WeakKeyDictionary[Catalog, bytes] = WeakKeyDictionary()
-_one_at_a_time = threading.Lock()
 
 
 def to_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> str:
@@ -31,19 +26,17 @@ def to_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> str:
 
 def to_parquet(state: State) -> bytes:
     """Every kept row with every column. Made once for each catalog."""
-    catalog = state.require().catalog
+    return state.require().catalog.remember("export", lambda: _write(_kept_rows(state)))
+
+
+def _kept_rows(state: State) -> pa.Table:
     assert state.loaded is not None
-    with _one_at_a_time:
-        if catalog not in _exports:
-            _exports[catalog] = _write(state.loaded.results.kept_rows(catalog))
-        return _exports[catalog]
+    return state.loaded.results.kept_rows(state.require().catalog)
 
 
 def _dataset_csv(state: State) -> bytes:
     """The rows and columns of `to_parquet`. Whatever is not a number is written as text, a list as JSON."""
-    catalog = state.require().catalog
-    assert state.loaded is not None
-    table = state.loaded.results.kept_rows(catalog)
+    table = _kept_rows(state)
     for place, field in enumerate(table.schema):
         if not (pa.types.is_integer(field.type) or pa.types.is_floating(field.type)):
             table = table.set_column(place, field.name, as_text(table[place]))

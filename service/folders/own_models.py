@@ -83,8 +83,10 @@ class _FolderRow(Row):
             estimate = replace(estimate, checks=[found if check is replaced else check for check in estimate.checks])
             if found.state == "no":
                 size = replace(estimate.size, cores=None)
-                estimate = Estimate("out_of_scope", "scope", found.text, checks=estimate.checks, size=size)
-            elif estimate.reason == replaced.text:
+                estimate = Estimate(
+                    "out_of_scope", "scope", found.text, checks=estimate.checks, size=size, deciding=[found.name]
+                )
+            elif estimate.deciding == [found.name]:
                 estimate = replace(estimate, reason=found.text)
         return estimate
 

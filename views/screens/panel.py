@@ -1,7 +1,6 @@
 """The detail panel: the answer, then the commands, then the evidence."""
 
 from contextlib import suppress
-from functools import reduce
 from typing import NamedTuple
 
 from markupsafe import Markup
@@ -69,27 +68,13 @@ def _verdict(answer: Answer) -> Markup:
         working = (
             html.working("Fetching its details from the Hub") if answer.pending else answer.hub_problem and html.again()
         )
-        reasons = None if answer.hub_problem and answer.pending else words(*_reasons(answer))
+        reasons = None if answer.hub_problem and answer.pending else words(*answer.sentences(brief=True))
         lines = [reasons, words(*leads), working]
         eyebrow = words(not answer.hub_problem and strong("Estimate, not a test result."), answer.record_sentence)
         return Markup(html.estimate(status, answer.headline, eyebrow, list(filter(None, lines))))
     cause = evidence.cause(row.failure) if row.failure else words(_figures(answer))
     lines = [cause, words(answer.record_sentence, *leads)]
     return Markup(html.recorded(status, answer.headline, list(filter(None, lines))))
-
-
-def _reasons(answer: Answer) -> list[str]:
-    """The checklist is just below, so what it spells out is said here only in brief."""
-    estimate = answer.row.estimate
-    assert estimate is not None
-    reasons = []
-    for reason in answer.reasons:
-        rest = reduce(lambda text, check: text.replace(check.text, ""), estimate.checks, reason)
-        if rest.strip():
-            reasons.append(reason)
-        elif reason == estimate.reason:
-            reasons.append(f"{estimate.basis[:1].upper()}{estimate.basis[1:]}.")
-    return reasons
 
 
 def _lead(lead: Lead) -> Markup:

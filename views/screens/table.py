@@ -11,7 +11,6 @@ from service.answers.hub_search import HubMatches
 from service.loading.store import State
 from views.markup import links
 from views.markup.inline import Choice, button, strong, words
-from views.markup.rendered import RenderedHtml
 from views.markup.rendering import macros
 from views.screens import controls
 from views.screens.table_columns import head, plain_table, rows_html, sort_for
@@ -20,12 +19,7 @@ OUTSIDE_ROWS = 10
 
 
 def table_parts(state: State, listing: Listing) -> dict[str, str]:
-    query, stack, catalog, kept = (
-        listing.query,
-        listing.stack,
-        listing.estimator.catalog,
-        RenderedHtml(listing.estimator),
-    )
+    query, stack, catalog, kept = listing.query, listing.stack, listing.estimator.catalog, listing.estimator.memo
     counts, active = listing.count_statuses(), tuple(query.filters.items())
     page, outside, named = listing.page, listing.outside, ""
     # The model that was named is shown first even where this view lacks it, but apart from what is counted and saved.

@@ -1,8 +1,6 @@
 """The table's header and cells, from the declared columns."""
 
 from collections.abc import Iterable
-from itertools import groupby
-from operator import attrgetter
 from typing import NamedTuple
 
 from markupsafe import Markup, escape
@@ -13,7 +11,6 @@ from domain.browse.status import Status
 from domain.words import MISSING, shorten
 from views.markup import links
 from views.markup.inline import chip, model_name
-from views.markup.rendered import RenderedHtml
 from views.markup.rendering import macros
 
 _REASON_CHARS = 160
@@ -59,13 +56,11 @@ def plain_table(rows: Markup) -> Markup:
 
 
 def rows_html(rows: Iterable[Row], *, ranked: bool = False) -> Markup:
-    parts = []
-    for estimator, some in groupby(rows, attrgetter("estimator")):
-        kept = RenderedHtml(estimator)
-        for row in some:
-            name = row.model.id, row.model.facts is None, row.stack, ranked, ranked and row.rank
-            parts.append(kept(name, _row, row, ranked))
-    return Markup("".join(parts))
+    def kept(row: Row) -> str:
+        name = row.model.id, row.model.facts is None, row.stack, ranked, ranked and row.rank
+        return row.estimator.memo(name, _row, row, ranked)
+
+    return Markup("".join(map(kept, rows)))
 
 
 def missing_row(model_id: str, reason: str) -> Markup:

@@ -15,7 +15,6 @@ from service.answers.lookup import sample_stands_in
 from service.loading.store import State
 from views.markup import links
 from views.markup.inline import Choice, versions
-from views.markup.rendered import RenderedHtml
 from views.markup.rendering import macros
 from views.screens import compare, frame, overview
 from views.screens.table import best_match, table_parts
@@ -97,7 +96,7 @@ def _stack_parts(visit: Visit, tab: Tab) -> dict[str, str]:
     if visit.params.get("since") not in (None, newest.id) and stack != newest:
         parts["news"] = frame.newer_sweep(stacks, newest)
     if tab.has_pickers:
-        parts["pickers"] = RenderedHtml(estimator)(("pickers", stack), frame.pickers, stacks, stack)
+        parts["pickers"] = estimator.memo(("pickers", stack), frame.pickers, stacks, stack)
         parts["stack"] = escape(versions(stacks.brief(stack, stacks.default)))
     return parts
 
