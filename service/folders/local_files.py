@@ -1,7 +1,6 @@
 """The files of a model's folder: its JSON, its card, and the headers of its weights. No weight is ever read."""
 
 import json
-import math
 import pickle
 import re
 import zipfile
@@ -9,12 +8,13 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import yaml
+from huggingface_hub import parse_local_safetensors_file_metadata
+from huggingface_hub.repocard import REGEX_YAML_BLOCK, RepoCard
 
 from domain.errors import BadInput
 from domain.text import decode
 
-_LARGEST_TEXT = 100_000_000  # safetensors' own limit for a header
+_LARGEST_TEXT = 100_000_000
 _LARGEST_CARD = 200_000
 _LFS_POINTER = b"version https://git-lfs"
 _SHARD = re.compile(r"model-\d+-of-\d+\.safetensors")
@@ -36,7 +36,7 @@ class Weights(NamedTuple):
     """Why they will not load."""
 
 
-def start_of(file: Path, count: int) -> bytes:
+def start_of(file: Path, count: int = _LARGEST_TEXT) -> bytes:
     try:
         if not file.is_file():
             state = "a link to a file that is gone" if file.is_symlink() else "missing"
@@ -51,7 +51,7 @@ def start_of(file: Path, count: int) -> bytes:
 
 
 def json_in(file: Path) -> dict[str, Any]:
-    content = start_of(file, _LARGEST_TEXT)
+    content = start_of(file)
     if not content:
         raise Unreadable(f"{file.name} is empty. Copy or download it again.")
     try:
@@ -68,21 +68,17 @@ def json_in(file: Path) -> dict[str, Any]:
 def card_in(folder: Path) -> dict[str, Any]:
     """The README's front matter. A model works without it, so a faulty one counts as none."""
     try:
-        first, *lines = start_of(folder / "README.md", _LARGEST_CARD).decode("utf-8-sig", "replace").strip().split("\n")
-        end = [line.rstrip() for line in lines].index("---")
-        card = yaml.safe_load("\n".join(lines[:end])) if first.rstrip() == "---" else None
+        text = start_of(folder / "README.md", _LARGEST_CARD).decode("utf-8-sig", "replace")
+        return vars(RepoCard(text).data) if REGEX_YAML_BLOCK.match(text) else {}  # it warns if there is none
     except Exception:  # for a value that does not suit its tag, PyYAML lets any kind of error through
         return {}
-    return card if isinstance(card, dict) else {}
 
 
 def weights_in(folder: Path, names: list[str]) -> Weights:
     """The weights that Transformers would choose among the folder's files, else whichever there are."""
-    if "model.safetensors" in names:
-        return _safetensors([folder / "model.safetensors"])
-    if _INDEX in names:
+    if "model.safetensors" in names or _INDEX in names:
         try:
-            return _safetensors(_shards(folder / _INDEX))
+            return _safetensors(_files_of("model.safetensors", folder, names))
         except Unreadable as fault:
             return Weights("safetensors", {}, [str(fault)])
     if any(map(_SHARD.fullmatch, names)):
@@ -97,17 +93,20 @@ def weights_in(folder: Path, names: list[str]) -> Weights:
     return Weights(None, {}, [f"The folder has no weights that Transformers loads, such as model.safetensors.{unused}"])
 
 
-def _shards(index: Path) -> list[Path]:
+def _files_of(whole: str, folder: Path, names: list[str]) -> list[Path]:
+    """The one file of that name, else the shards that its index lists."""
+    if whole in names:
+        return [folder / whole]
+    index = folder / f"{whole}.index.json"
     places = json_in(index).get("weight_map")
     if not (isinstance(places, dict) and places and all(isinstance(name, str) for name in places.values())):
         raise Unreadable(f"{index.name} is damaged: it lists no shards. Copy or download it again.")
-    return [index.parent / name for name in sorted(set(places.values()))]
+    return [folder / name for name in sorted(set(places.values()))]
 
 
 def _faults_of_bin(folder: Path, names: list[str]) -> list[str]:
     try:
-        whole = "pytorch_model.bin" in names
-        for file in [folder / "pytorch_model.bin"] if whole else _shards(folder / "pytorch_model.bin.index.json"):
+        for file in _files_of("pytorch_model.bin", folder, names):
             start = start_of(file, len(_LFS_POINTER))
             # A zip's list of contents is at its end, so one that is cut short has none.
             if not (zipfile.is_zipfile(file) if start.startswith(b"PK") else _is_whole_old_bin(file)):
@@ -144,51 +143,34 @@ def _is_whole_old_bin(file: Path) -> bool:
 
 
 def _safetensors(files: list[Path]) -> Weights:
-    parameters: Counter[str] = Counter()
-    kind, faults, counted = "safetensors", [], 0
-    for file in files:
-        try:
-            header = _header(file)
-        except Unreadable as fault:
-            faults.append(str(fault))
-            continue
-        parameters += header.parameters
-        counted += 1
-        kind = "mlx" if header.is_mlx else kind
-        if (size := file.stat().st_size) != header.file_size:
-            state = "cut short" if size < header.file_size else "damaged"
-            sizes = f"it has {size:,} bytes, and its header says {header.file_size:,}"
-            faults.append(f"{file.name} is {state}: {sizes}. Copy or download it again.")
+    each = [_one_safetensors(file) for file in files]
+    faults = [fault for weights in each for fault in weights.faults]
     if len(faults) > 1:
         faults[1:] = [f"In all, {len(faults)} of its {len(files)} weight files cannot be used."]
-    return Weights(kind, dict(parameters) if counted == len(files) else {}, faults)
+    counts = [Counter(weights.parameters) for weights in each]
+    kind = "mlx" if any(weights.kind == "mlx" for weights in each) else "safetensors"
+    return Weights(kind, dict(sum(counts, Counter[str]())) if all(counts) else {}, faults)
 
 
-class _Header(NamedTuple):
-    parameters: Counter[str]
-    file_size: int
-    is_mlx: bool
-
-
-def _header(file: Path) -> _Header:
-    """The file is 8 bytes of length, that much JSON, and then the tensors."""
-    damaged = Unreadable(f"{file.name} has a damaged safetensors header. Copy or download it again.")
-    length = int.from_bytes(start_of(file, len(_LFS_POINTER))[:8], "little")
-    if length > _LARGEST_TEXT:
-        raise damaged
-    parameters: Counter[str] = Counter()
-    end = 0
+def _one_safetensors(file: Path) -> Weights:
+    """The file is 8 bytes of length, a header of that length, and then the tensors."""
     try:
-        tensors = json.loads(start_of(file, 8 + length)[8:])
-        is_mlx = (tensors.pop("__metadata__", None) or {}).get("format") == "mlx"
-        for tensor in tensors.values():
-            numbers = [*tensor["shape"], *tensor["data_offsets"]]
+        start = 8 + int.from_bytes(start_of(file, len(_LFS_POINTER))[:8], "little")
+        header = parse_local_safetensors_file_metadata(file)
+        # The library skips bytes that are not UTF-8, and takes any value for a number.
+        start_of(file, start)[8:].decode()
+        parameters: Counter[str] = Counter()
+        for tensor in header.tensors.values():
+            numbers = [*tensor.shape, *tensor.data_offsets]
             if len(numbers) > 64 or not all(type(number) is int and 0 <= number < 2**62 for number in numbers):
-                raise damaged
-            parameters[tensor["dtype"].upper()] += math.prod(tensor["shape"])
-            end = max(end, tensor["data_offsets"][1])
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        raise damaged from None
-    if not parameters:
-        raise damaged
-    return _Header(parameters, 8 + length + end, is_mlx)
+                raise ValueError(numbers)
+            parameters[tensor.dtype.upper()] += tensor.parameter_count
+        whole = start + max(tensor.data_offsets[1] for tensor in header.tensors.values())
+        kind = "mlx" if (header.metadata or {}).get("format") == "mlx" else "safetensors"
+    except Unreadable as fault:
+        return Weights(None, {}, [str(fault)])
+    except Exception:  # a header of the wrong form can raise any kind
+        return Weights(None, {}, [f"{file.name} has a damaged safetensors header. Copy or download it again."])
+    size = file.stat().st_size
+    state = f"{'cut short' if size < whole else 'damaged'}: it has {size:,} bytes, and its header says {whole:,}"
+    return Weights(kind, parameters, [] if size == whole else [f"{file.name} is {state}. Copy or download it again."])

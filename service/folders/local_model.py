@@ -85,12 +85,15 @@ def read_folder(path_as_given: str) -> LocalModel:
     }
     facts = facts_from_json(record, time.time())
     of_weights = [] if is_adapter else weights.faults
-    is_loadable = not (facts.adapter or facts.other_format)
-    faults = [*of_weights, *(_other_faults(folder, names, facts, config) if is_loadable else [])]
-    notes = [*faults, None if of_weights else _NOTES.get(weights.kind or "")]
-    notes += _cautions(names, facts) if is_loadable else []
+    faults, notes = [*of_weights], [None if of_weights else _NOTES.get(weights.kind or "")]
+    if not (facts.adapter or facts.other_format):
+        faults += _other_faults(folder, names, facts, config)
+        if facts.model_type is None:
+            notes.append("config.json has no model_type, so Transformers cannot tell its architecture.")
+        if "adapter_config.json" in names:
+            notes.append("It has whole weights and an adapter_config.json. This answer is about the whole weights.")
     heads = kv_heads_from_config(config)
-    return LocalModel(facts, heads, folder, tuple(filter(None, notes)), bool(of_weights), next(iter(faults), None))
+    return LocalModel(facts, heads, folder, (*faults, *filter(None, notes)), bool(of_weights), next(iter(faults), None))
 
 
 def _names_in(given: str) -> tuple[Path, list[str]]:
@@ -187,12 +190,3 @@ def _other_faults(folder: Path, names: list[str], facts: ModelFacts, config: dic
     if not start_of(folder / "config.json", 1).isascii():
         faults.append("config.json starts with a byte order mark, which Transformers refuses. Save it without one.")
     return faults
-
-
-def _cautions(names: list[str], facts: ModelFacts) -> list[str]:
-    cautions = []
-    if facts.model_type is None:
-        cautions.append("config.json has no model_type, so Transformers cannot tell its architecture.")
-    if "adapter_config.json" in names:
-        cautions.append("It has whole weights and an adapter_config.json. This answer is about the whole weights.")
-    return cautions

@@ -9,7 +9,7 @@ __all__ = ["processor_faults", "tokenizer_faults"]
 
 _VOCABULARIES = ("vocab*.json", "vocab*.txt", "tekken.json", "*.model", "*.spm", "*.tiktoken")
 _NEED_NO_FILE = ("ByT5Tokenizer", "CanineTokenizer", "DiaTokenizer", "PerceiverTokenizer")  # they read bytes
-_LARGEST = 100_000_000
+_LACKING = "The folder has no {}, which a run needs. Save one there with save_pretrained."
 
 
 def tokenizer_faults(folder: Path, names: list[str], *, is_needed: bool, generates: bool) -> list[str]:
@@ -27,28 +27,26 @@ def tokenizer_faults(folder: Path, names: list[str], *, is_needed: bool, generat
     except Unreadable as fault:
         return [f"The tokenizer cannot be used: {fault}"]
     if is_needed and not used and settings.get("tokenizer_class") not in _NEED_NO_FILE:
-        return ["The folder has no tokenizer, which a run needs. Save one there with save_pretrained."]
+        return [_LACKING.format("tokenizer")]
     return []
 
 
 def processor_faults(folder: Path, names: list[str]) -> list[str]:
     """For a model that takes pictures."""
+    used = [name for name in names if name in ("preprocessor_config.json", "processor_config.json")]
     try:
-        found = [
-            json_in(folder / name) for name in names if name in ("preprocessor_config.json", "processor_config.json")
-        ]
+        for name in used:
+            json_in(folder / name)
     except Unreadable as fault:
         return [f"The image processor cannot be used: {fault}"]
-    return (
-        [] if found else ["The folder has no image processor, which a run needs. Save one there with save_pretrained."]
-    )
+    return [] if used else [_LACKING.format("image processor")]
 
 
 def _read(file: Path) -> None:
     if file.suffix == ".json":
         json_in(file)
         return
-    content = start_of(file, _LARGEST)
+    content = start_of(file)
     is_sentencepiece = file.suffix in (".model", ".spm") and content.startswith(b"\n")
     if not content or (is_sentencepiece and not _is_whole_sentencepiece(content)):
         raise Unreadable(f"{file.name} is {'cut short' if content else 'empty'}. Copy or download it again.")

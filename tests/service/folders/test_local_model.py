@@ -111,6 +111,8 @@ def test_a_snapshot_of_links(tmp_path):
         ({"model.safetensors": b""}, "damaged safetensors header", None),
         ({"model.safetensors": b"\xff" * 99}, "damaged safetensors header", None),
         ({"model.safetensors": tensors(4, 5)[:20]}, "damaged safetensors header", None),
+        ({"model.safetensors": tensors(41, 5).replace(b"41,", b"4\xff,")}, "damaged safetensors header", None),
+        ({"model.safetensors": framed({})}, "damaged safetensors header", None),
         ({"model.safetensors": framed([])}, "damaged safetensors header", None),
         (
             {"model.safetensors": framed({"w": {"dtype": "F32", "shape": ["x", 9], "data_offsets": [0, 0]}})},
@@ -263,6 +265,7 @@ def test_chat_templates(read, changes, chat):
     ("card", "loaded_from", "lineage"),
     [
         ("---\r\nbase_model: org/base\r\n---\r\n", "org/other", ("org/base", "finetune")),
+        (b"---\nbase_model: org/base\n---\nCaf\xe9", None, ("org/base", "finetune")),
         ("---\nbase_model:\n- org/a\n- org/b\n---", None, ("org/a", "merge")),
         ("---\nbase_model: [\n---", "org/other", ("org/other", "finetune")),
         ("base_model: org/base\n---", "/cache/models--org--other/snapshots/abc", ("org/other", "finetune")),

@@ -2,13 +2,17 @@
 
 import json
 import re
+import subprocess
+import sys
 
 import pytest
 
 import cli
+from service.answers.lookup import Lookup
 from tests.service.folders.test_local_model import BIN, LLAMA, NO_WEIGHTS, POINTER, WHOLE, framed, write
 from tests.support.dataset import MID, NEW, OLD, model, parquet, row
 from tests.support.server import ROOT, Server, environment
+from views.screens.fragments import fragment_routes
 
 CHECKS = ["format", "library", "size", "sharding", "relatives"]
 
@@ -127,7 +131,7 @@ def test_a_private_model_needs_its_token_on_the_instance_and_a_public_one_does_n
 
 
 def test_the_server_shows_no_folder_and_no_private_model_even_after_the_command_did(
-    hub, home, run, tmp_path, monkeypatch
+    hub, home, store, run, tmp_path, monkeypatch
 ):
     hub.models.append(model("someone/hidden", "zebra", 34, private=True, kv_heads=8))
     folder = write(tmp_path / "m", WHOLE | {"config.json": {"model_type": "zebra"}})
@@ -140,7 +144,7 @@ def test_the_server_shows_no_folder_and_no_private_model_even_after_the_command_
         http = server.settled().http
         paths = http.get("/api/v1/openapi.json").json()["paths"]
         tools = http.get("/gradio_api/info").json()["named_endpoints"]
-        pages = ["/", *(f"/ui{path}" for path in re.findall(r'routes\.\w+\("(/\w+)"', FRAGMENTS))]
+        pages = ["/", *(route.path for route in fragment_routes(Lookup(store)).routes)]
         assert {"/look_up_model", "/check_models", "/api/v1/run.py", "/ui/check"} <= {*tools, *paths, *pages}
         for name in ("someone/hidden", folder, "./m"):
             replies = [
@@ -154,23 +158,14 @@ def test_the_server_shows_no_folder_and_no_private_model_even_after_the_command_
         assert http.get("/api/v1/model", params={"model": "someone/hidden"}).status_code == 404
 
 
-FRAGMENTS = (ROOT / "views/screens/fragments.py").read_text("utf-8")
-
-
 def _arguments(tool, first):
     return [first, *(each["parameter_default"] for each in tool["parameters"][1:])] if tool["parameters"] else []
 
 
-def test_only_the_commands_import_what_reads_folders():
-    files = [ROOT / "app.py", *(ROOT / "views").rglob("*.py"), *(ROOT / "service").glob("*.py")]
-    readers = [
-        file for file in files if re.search(r"import.*own_models|service\.(own_|local_)", file.read_text("utf-8"))
-    ]
-    assert {file.stem for file in readers if file.parent.name != "terminal"} == {
-        "own_models",
-        "local_model",
-        "local_tokenizer",
-    }
+def test_the_server_loads_nothing_that_reads_folders(home):
+    code = "import app, sys, views.routes; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], env=environment(home), cwd=ROOT, text=True)
+    assert "service.answers.lookup" in loaded and "service.folders" not in loaded
 
 
 def test_a_model_that_may_need_a_larger_instance_is_named_however_long_the_list_is(hub, run):
