@@ -52,8 +52,8 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     match = None if packages is None else environment.match(packages, state.require().catalog)
     if match:
         choice = StackChoice(*match.stack)
-        for line in _about(match) if options.json or not has_models else []:
-            console.say(line)
+        if options.json or not has_models:
+            console.say(*_about(match, on_stderr=True))
     if not has_models:
         raise BadInput("Nothing was checked. Give a MODEL or --file LIST.")
     wanted = shared.models_in(state, lists, given, options.column)
@@ -61,7 +61,7 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
 
     newer = _about_newer(report)
     if options.json:
-        hints = {model.hint for model in report.models if model.hint and model.hint in (model.note or "")}
+        hints = {model.hint for model in report.models if model.hint and not state.is_sample}
         for line in (*hints, *newer):
             console.say(f"note: {line}")
         console.show_json(reports.check_summary(report, match))
@@ -94,9 +94,9 @@ def _package_list(options: argparse.Namespace, choice: StackChoice) -> bytes | N
     return console.read_file(options.env, limits.LIST_BYTES, "listing")
 
 
-def _about(match: Match) -> list[str]:
-    differences = console.table([("PACKAGE", "YOURS", "TESTED"), *match.differences]) if match.differences else []
-    return [match.sentence, *differences]
+def _about(match: Match, *, on_stderr: bool = False) -> list[str]:
+    rows = [("PACKAGE", "YOURS", "TESTED"), *match.differences] if match.differences else []
+    return [match.sentence, *console.table(rows, on_stderr=on_stderr)]
 
 
 def _table(report: Checklist) -> list[str]:

@@ -106,5 +106,5 @@ def _caution(comparison: Comparison) -> list[str]:
 
 
 def _cause(change: Change) -> str:
-    failure = change.failure
-    return f"{failure.kind.label}: {failure.cause}" if failure and change.cause == failure.line else change.cause or ""
+    failure = change.failure if all(run and run.ran for run in (change.before, change.after)) else None
+    return f"{failure.kind.label}: {failure.cause}" if failure else change.cause or ""

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import stat
 import sys
@@ -16,6 +17,8 @@ from typing import BinaryIO, TextIO
 from domain.errors import BadInput, over_limit
 
 INTERRUPTED, PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
+_NARROWEST_COLUMN = 30
+_GLUE = "\ue000"  # a space that rich does not break at; `printable` lets none through
 
 
 @contextmanager
@@ -56,9 +59,9 @@ def show_bytes(content: bytes) -> None:
     _to_stdout(content)
 
 
-def say(message: str) -> None:
+def say(message: str, *more: str) -> None:
     """A note, warning or error, on standard error."""
-    _to_stderr(f"{printable(message)}\n")
+    _to_stderr("".join(f"{printable(line)}\n" for line in (message, *more)))
 
 
 def show_progress(done: int, total: int) -> None:
@@ -70,9 +73,38 @@ def report_bug() -> None:
     _to_stderr(traceback.format_exc())
 
 
-def table(rows: Sequence[Sequence[str]]) -> list[str]:
+def table(rows: Sequence[Sequence[str]], *, indent: str = "", on_stderr: bool = False) -> list[str]:
+    """A line for each row, wrapped if the stream that they are for is a terminal."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    padded = [list(map(str.ljust, map(printable, row), widths)) for row in rows]
+    stream = sys.stderr if on_stderr else sys.stdout
+    if stream and stream.isatty():
+        with suppress(OSError):  # some consoles only pose as terminals
+            if width := os.get_terminal_size(stream.fileno()).columns:
+                return [line for row in padded for line in _wrapped(row, indent, width)]
+    return [indent + "  ".join(row).rstrip() for row in padded]
+
+
+def _wrapped(row: list[str], indent: str, width: int) -> list[str]:
+    """The last cell wraps in its column, or else below the row. The others, and a “quoted command”, stay whole."""
+    from rich.cells import cell_len
+    from rich.console import Console
+    from rich.text import Text
+
+    def wrap(text: str, margin: int) -> list[str]:
+        lines = (line.plain.replace(_GLUE, " ").rstrip() for line in Text(text).wrap(Console(), width - margin))
+        return [" " * margin + line for line in lines if line]
+
+    # A rich Table would cut or split an id once the columns no longer fit.
+    start = indent + "".join(f"{cell.replace(' ', _GLUE)}  " for cell in row[:-1])
+    last = re.sub("“[^”]{,40}”", lambda quoted: quoted[0].replace(" ", _GLUE), row[-1].rstrip())
+    longest, margin = max(map(cell_len, last.split()), default=0), cell_len(start)
+    if last and margin + max(longest, min(cell_len(last), _NARROWEST_COLUMN)) <= width:
+        first, *rest = wrap(last, margin)
+        return [start.replace(_GLUE, " ") + first[margin:], *rest]
+    if cell_len(start.rstrip()) > width:  # there is no room to line the columns up
+        start = re.sub(f"{_GLUE}+ ", " ", start)
+    return [*wrap(start, 0), *wrap(last, 4 if 4 + longest <= width else 0)]
 
 
 def printable(text: str) -> str:

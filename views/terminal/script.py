@@ -42,8 +42,7 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
             offer = answer.starter()
     except NotFound as refusal:
         about = [line for line in _about(answer) if line not in str(refusal)]
-        for line in (f"error: Nothing was written. {refusal}", "", *about, *shared.checks_table(answer)):
-            console.say(line)
+        console.say(f"error: Nothing was written. {refusal}", "", *about, *shared.checks_table(answer, on_stderr=True))
         return NOT_ALL_PASS
 
     recipe, content = offer.recipe, (offer.recipe.script or "").encode()
@@ -57,8 +56,7 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     has_failed = bool(answer.row.run and answer.row.run.failed)
     written = f"{done} {_KINDS[recipe.kind]}{', which did not pass' if has_failed else ''}."
     tell = console.say if options.output == "-" else console.show
-    for line in (*_about(answer), "", written, *_remarks(answer, offer), *_steps(recipe, offer.title)):
-        tell(line)
+    tell(*_about(answer), "", written, *_remarks(answer, offer), *_steps(recipe, offer.title))
     return NOT_ALL_PASS if has_failed else ALL_PASS
 
 

@@ -143,6 +143,6 @@ def _recorded_id(state: State, name: str) -> str:
     return model.id
 
 
-def checks_table(answer: Answer) -> list[str]:
+def checks_table(answer: Answer, *, on_stderr: bool = False) -> list[str]:
     checks = answer.row.estimate.checks if answer.row.estimate else ()
-    return [f"  {line}" for line in console.table([(check.name, check.state, check.text) for check in checks])]
+    return console.table([(check.name, check.state, check.text) for check in checks], indent="  ", on_stderr=on_stderr)

@@ -1,0 +1,54 @@
+"""The real command's tables, in a real terminal."""
+
+import os
+import subprocess
+import sys
+from contextlib import suppress
+
+import pytest
+
+from tests.service.folders.test_local_model import POINTER, WHOLE, write
+from tests.support.server import ROOT, environment
+
+termios = pytest.importorskip("termios")
+FOLDER = "./[bold]my :smile: model\x1b[2J"
+
+
+@pytest.fixture
+def run(home, tmp_path):
+    """What the command writes to each stream, where one of them may be a terminal."""
+    write(tmp_path / FOLDER, WHOLE | {"model.safetensors": POINTER})
+
+    def run(*words, terminal=None, columns=0):
+        ours, theirs = os.openpty()
+        termios.tcsetwinsize(theirs, (24, columns))
+        streams = {name: theirs if name == terminal else subprocess.PIPE for name in ("stdout", "stderr")}
+        command, shown = [sys.executable, ROOT / "cli.py", *words, "--sample"], b""
+        with subprocess.Popen(command, env=environment(home), cwd=tmp_path, **streams) as process:
+            os.close(theirs)
+            with os.fdopen(ours, "rb", buffering=0) as screen, suppress(OSError):  # how Linux ends a terminal's output
+                while chunk := screen.read(4096):
+                    shown += chunk
+            return [(piped or shown).decode().replace("\r\n", "\n") for piped in process.communicate()]
+
+    return run
+
+
+@pytest.mark.parametrize("columns", [60, 80, 200])
+def test_a_table_fits_the_terminal_with_every_word_whole_and_as_text(run, columns):
+    words = "check", "sample/Qwen3-8B", "sample/Kestrel-2-9B", "sample/no-such", FOLDER
+    piped, shown = run(*words)[0], run(*words, terminal="stdout", columns=columns)[0]
+    assert shown.split() == piped.split() and "\x1b" not in shown
+    table = shown.split("\n\n")[1]
+    assert "./[bold]my :smile: model [2J" in table
+    checks = shown[shown.index("  format ") :].split("\n\n")[0]
+    assert "“git lfs pull”" in checks
+    assert max(map(len, f"{table}\n{checks}".splitlines())) <= columns < max(map(len, piped.splitlines()))
+
+
+def test_only_the_stream_that_a_table_goes_to_decides(run):
+    piped = run("script", FOLDER)[1]
+    assert run("script", FOLDER, terminal="stdout", columns=60)[1] == piped
+    assert run("script", FOLDER, terminal="stderr", columns=0)[1].endswith(piped[piped.index("error:") :])
+    shown = run("script", FOLDER, terminal="stderr", columns=60)[1]
+    assert max(map(len, shown[shown.index("  format ") :].splitlines())) <= 60
