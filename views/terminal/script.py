@@ -41,7 +41,7 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
         if options.starter or offer is None or not offer.recipe.script:
             offer = answer.starter()
     except NotFound as refusal:
-        about = [line for line in _about(answer) if line not in str(refusal)]
+        about = _about(answer, with_reason=not _is_its_reason(answer))
         console.say(f"error: Nothing was written. {refusal}", "", *about, *shared.checks_table(answer, on_stderr=True))
         return NOT_ALL_PASS
 
@@ -95,7 +95,13 @@ def _save(name: str, content: bytes, *, force: bool) -> bool:
     return True
 
 
-def _about(answer: Answer) -> list[str]:
+def _is_its_reason(answer: Answer) -> bool:
+    """Whether the check that bars the starter, which the refusal quotes, is the one that decided the estimate."""
+    estimate = answer.row.estimate
+    return bool(estimate and estimate.deciding == [(estimate.objection or estimate.check("sharding")).name])
+
+
+def _about(answer: Answer, *, with_reason: bool = True) -> list[str]:
     invented = "Invented sample. " if answer.state.is_invented else ""
     estimated = " This is an estimate, not a test result." if answer.row.estimate else ""
     lines = [f"{invented}{answer.row.model.id}: {answer.headline}.{estimated}", answer.record_sentence]
@@ -103,7 +109,7 @@ def _about(answer: Answer) -> list[str]:
         lines += [f"{failure.kind.label}: {failure.cause}", failure.kind.explanation]
     if answer.pending:
         lines.append("The Hub did not answer everything in time, so asking again may give a better answer.")
-    return [*lines, *answer.reasons, *(lead.text for lead in answer.leads)]
+    return [*lines, *answer.reasons[0 if with_reason else 1 :], *(lead.text for lead in answer.leads)]
 
 
 def _remarks(answer: Answer, offer: Offer) -> list[str]:
