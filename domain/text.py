@@ -1,6 +1,6 @@
 """Bytes to text, however Windows, a shell or a spreadsheet saved them."""
 
-import codecs
+import re
 
 from domain.errors import BadInput
 
@@ -14,28 +14,38 @@ _NOT_TEXT = {
     b"\x89PNG": "a picture",
     b"\xff\xd8\xff": "a picture",
 }
-_BOMS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_WIDE = ("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
+# Terminals and DOS put these in text, but chardet takes them for signs of binary data.
+_CONTROLS_AS_SPACES = bytes.maketrans(b"\1\2\3\a\b\x1a\x1b", b" " * 7)
+_FEWEST_BYTES = 32  # chardet cannot judge only a few, so a shorter text is repeated
+TERMINAL_CODES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-~]|)")
 
 
-def decode(content: bytes, what: str) -> str:
-    """The text, with plain line ends and no byte order marks. `what` names it in a refusal: list, log or listing."""
+def decode(content: bytes, what: str, *, may_be_damaged: bool = False) -> str:
+    """The text, with plain line ends and no byte order marks. `what` names it in a refusal: list, log or listing.
+
+    A log `may_be_damaged`: it is often cut inside a character, or holds a few stray bytes from a crash.
+    """
+    import chardet
+
     for start, kind in _NOT_TEXT.items():
         if content.startswith(start):
             raise BadInput(f"This is {kind}, not text. Save the {what} as plain text.")
-    encoding = next((name for bom, name in _BOMS.items() if content.startswith(bom)), None)
-    if encoding is None and content.count(0) > len(content) // 4:
-        encoding = "utf-16-le" if content[1::2].count(0) > content[::2].count(0) else "utf-16-be"
+    narrow = "utf-8" if may_be_damaged else "cp1252"
+    sample = content.translate(_CONTROLS_AS_SPACES) * (1 + _FEWEST_BYTES // (len(content) + 1))
+    end = len(sample) - 3 if may_be_damaged else len(sample)  # what is left of a cut character misleads it
+    allowed = ("utf-8", narrow, *_WIDE)
+    found = chardet.detect(sample, max_bytes=max(end, 1), include_encodings=allowed, no_match_encoding=narrow)
+    encoding = (found["encoding"] or narrow).lower()
     try:
-        text = content.decode(encoding or "utf-8")
+        text = content.decode(encoding, "strict" if encoding in _WIDE and not may_be_damaged else "replace")
     except UnicodeDecodeError:
-        if encoding:
-            raise BadInput(f"The {what} looks like {encoding.upper()} text, but is damaged or cut short.") from None
-        text = content.decode("cp1252", "replace")  # what we look for is ASCII, which a wrong code page does not harm
-    if "\0" in text:
+        raise BadInput(f"The {what} looks like {encoding.upper()} text, but is damaged or cut short.") from None
+    if "\0" in text and (not may_be_damaged or text.count("\ufffd") > 1 + len(text) // 100):
         raise BadInput(f"The {what} holds binary data. Save it as plain text.")
-    return text.replace("\ufeff", "").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\0", "").replace("\ufeff", "").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def plain(text: str) -> str:
+    """Without terminal colour codes."""
+    return TERMINAL_CODES.sub("", text)

@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterator
 
 from packaging.utils import canonicalize_name
 
+from domain.text import plain
+
 COMPILER, DRIVER, PYTHON = "neuronx-cc", "aws-neuronx-dkms", "python"
 _OTHER_NAMES = {"pytorch": "torch", "neuronx-compiler": COMPILER, "neuronxcc": COMPILER}
 
@@ -21,8 +23,7 @@ _BETWEEN = rf"""(?:
       | [.:](?:noarch|x86_64|aarch64|all|amd64|arm64))?+
       {_GAP} (?:version\b{_GAP})?+ (?:(?:={{1,3}}+|[:(]){_GAP})?+ (?<!\w)
 )"""
-_COLOURS = re.compile(r"\x1b\[[0-9;]{0,40}+[mK]")
-_MARGIN = re.compile(r"[\s>|│*`•+-]*+")
+_MARGIN = re.compile(r"\A[\s>|│*`•+-]*+")
 _FIELD = re.compile(r"(name|package|version)\s*+[:=]\s*+\"?+([^\s\"]++)", re.IGNORECASE)
 _JSON_OBJECT = re.compile(r"\{[^{}]*+\}")
 _JSON_FIELD = re.compile(r'"(name|version)"\s*+:\s*+"([^"]*+)"')
@@ -54,11 +55,10 @@ def versions_in(text: str, packages: Collection[str]) -> dict[str, list[str]]:
 
 def _lines(text: str) -> Iterator[str]:
     """The lines without their margins. A record, from JSON, TOML or `pip show`, becomes the line `name version`."""
-    text = _JSON_OBJECT.sub(_json_line, _COLOURS.sub("", text).replace("%2B", "+").replace("\xa0", " "))
+    text = _JSON_OBJECT.sub(_json_line, plain(text).replace("%2B", "+").replace("\xa0", " "))
     name = None
     for whole in text.splitlines():
-        margin = _MARGIN.match(whole)
-        line = _EDITABLE.sub("", whole[margin.end() if margin else 0 :], count=1)
+        line = _EDITABLE.sub("", _MARGIN.sub("", whole, count=1), count=1)
         if field := _FIELD.match(line):
             is_version = field[1].lower() == "version"
             if is_version and name:

@@ -10,6 +10,7 @@ from domain.dataset.facts import ModelFacts
 from domain.dataset.results import Run
 from domain.words import plural
 
+_FILE_NAME = "<recorded script>"
 _REMOTE_CODE = "trust_remote_code"
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 _RUNNER = re.compile(r"""^RUNNER *= *["'](\w+)["']""", re.MULTILINE)
@@ -63,9 +64,10 @@ def _other_prompt(run: Run, donor: ModelFacts, facts: ModelFacts) -> str | None:
 def adapt(run: Run, model_id: str, cores: int, *, heads_known: bool = True) -> str | None:
     """The script with its model id and core count changed and remote code off; None unless that is certain."""
     source = (run.script or "").removeprefix("\ufeff")
+    # An odd escape in a script is not ours to warn of. This filter matches nothing else, so it is never taken back.
+    warnings.filterwarnings("ignore", module=_FILE_NAME)
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source)
+        tree = ast.parse(source, _FILE_NAME)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
     name, degree = _only_constant(tree, "MODEL_ID"), _only_constant(tree, "TP")

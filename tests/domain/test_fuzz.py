@@ -85,7 +85,8 @@ def test_a_parsed_id_is_valid(text):
 
 @given(st.sampled_from(["target", "compiler", "library", "library_version", "sdk"]), VERSIONS)
 def test_any_version_sorts_and_chooses_a_stack_that_exists(part, text):
-    assert sorted([text, "2.29"], key=version_key)
+    ordered = sorted([text, "2.100", "2.29"], key=version_key)
+    assert ordered.index("2.29") < ordered.index("2.100")
     with suppress(Refusal):
         assert Stacks({OLD: True, NEW: True}).choose(StackChoice(**{part: text})) in (OLD, NEW)
 

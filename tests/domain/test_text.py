@@ -21,3 +21,18 @@ def test_every_encoding_and_line_end_gives_the_same_text(encoding):
 def test_what_is_not_text_is_named(content, message):
     with pytest.raises(BadInput, match=message):
         decode(content, "log")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-be"])
+@pytest.mark.parametrize("text", ["", "a", "é", "a/b", "\x1b[1ma/b\x1b[m\n" * 9, "1%\b\b2%\a", "50%|██▌ | 1/2 done"])
+@pytest.mark.parametrize("may_be_damaged", [False, True])
+def test_short_text_and_terminal_output_are_read(text, encoding, may_be_damaged):
+    assert decode(text.encode(encoding), "log", may_be_damaged=may_be_damaged) == text
+
+
+def test_a_stray_byte_spoils_nothing_else_in_a_log():
+    assert decode(b"\x96" + "██ “x” failed".encode(), "log", may_be_damaged=True) == "\ufffd██ “x” failed"
+
+
+def test_an_accent_far_into_a_list_is_read():
+    assert decode(("a/b\n" * 100_000 + "café\n").encode("cp1252"), "list").endswith("café\n")

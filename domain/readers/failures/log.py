@@ -1,17 +1,15 @@
 """A log as lines: without colours, prefixes and tracebacks' frames, and each with its part in the story."""
 
-import codecs
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from domain import text as texts
+from domain.text import TERMINAL_CODES, plain
 
 _WIDTH, _OVERLAP = 2_000, 400
 _READ_WHOLE = 50_000
 _KEPT_MATCHES = 12
 
-_TERMINAL_CODES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-~]|)")
 # Each prefix takes one space after it, so that a traceback keeps its indentation.
 _PREFIXES = re.compile(
     r"""(?:\ {0,9}(?:
@@ -84,20 +82,6 @@ class Line(NamedTuple):
         return self.raised or self.loud or bool(re.search(_ALARM, self.text))
 
 
-def decode(content: bytes) -> str:
-    """Unlike a list, a log is often cut inside a character, or holds a few stray bytes from a crash."""
-    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and content[2:4] != b"\0\0"
-    text = content.decode("utf-16" if is_utf16 else "utf-8", "replace")
-    if text.count("\0") <= len(text) // 4 and text.count("\ufffd") <= 1 + len(text) // 100:
-        content = text.replace("\0", "").encode()
-    return texts.decode(content, "log")
-
-
-def plain(text: str) -> str:
-    """Without terminal colour codes."""
-    return _TERMINAL_CODES.sub("", text)
-
-
 def without_prefixes(line: str) -> str:
     """Without ranks, times, levels and the like at its start."""
     prefixes = _PREFIXES.match(line)
@@ -168,7 +152,7 @@ def _excerpt(log: str, wanted: Iterable[str]) -> str:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    whole = pc.replace_substring_regex(pa.array([log.encode(errors="replace")]), _TERMINAL_CODES.pattern, "")
+    whole = pc.replace_substring_regex(pa.array([log.encode(errors="replace")]), TERMINAL_CODES.pattern, "")
     lines = pc.split_pattern(whole, "\n").flatten()
     lines = lines.filter(pc.match_substring_regex(lines, r"\S"))
     patterns = [*wanted, _LOUD, _RAISED, _ALARM, _GOES_ON.pattern, re.escape(TRACEBACK)]

@@ -27,7 +27,7 @@ _WORD = re.compile(
 _PIECE = re.compile(r"[^,;|\t\n]{1,4000}")
 _PAIR = re.compile(r"(?![^/]*\.(?:com|io)/).*[A-Za-z].*")  # not a host, a date or a fraction
 _EVERYDAY = re.compile(r"[A-Z]{1,3}/[A-Z]{1,3}|and/or|(?i:n/a)|w/o|.*/(?:s|sec|min|hr?|hour|day|mo|month)")
-_HASH = re.compile("[0-9a-f]{40}")
+HASH = re.compile("[0-9a-f]{40}")
 _COINED = re.compile(r"[A-Za-z].*[\d_-].*")  # as a model's name is, and a word is not
 
 
@@ -70,12 +70,12 @@ class Judge:
         self.mentions = cache(self._mentions)
         self.listed = cache(self._listed)
 
-    def is_model(self, model_id: str) -> bool:
-        """Without asking the Hub."""
-        return "/" not in model_id or self.is_known(model_id)
-
     def has_model(self, text: str) -> bool:
-        return any(map(self.is_model, self.mentions(text)))
+        """Without asking the Hub."""
+        return any("/" not in found or self.is_known(found) for found in self.mentions(text))
+
+    def lists_id(self, cell: str) -> bool:
+        return any("/" in found or self.is_known(found) for found in self.listed(cell))
 
     def is_heading(self, cell: str) -> bool:
         """Whether it names a column to read."""
@@ -85,7 +85,7 @@ class Judge:
         """Names such as my-bot-v2, which only their place shows to be models. A sentence has none."""
         pieces = [ids.parse(piece[0].strip("* ")) for piece in _PIECE.finditer(cell) if piece[0].strip()]
         names = [name for name in pieces if name and "/" not in name] if all(pieces) else []
-        return [name for name in names if (_COINED.match(name) and not _HASH.fullmatch(name)) or self.is_name(name)]
+        return [name for name in names if (_COINED.match(name) and not HASH.fullmatch(name)) or self.is_name(name)]
 
     def _mentions(self, text: str) -> tuple[str, ...]:
         """Every id and known name in the text, whatever surrounds it."""

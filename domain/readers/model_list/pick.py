@@ -2,13 +2,16 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from itertools import permutations
 
 from domain import ids, limits
-from domain.errors import BadInput, TooLarge
-from domain.readers.model_list.cells import MODEL, NULL, Document, Judge, Row, Table, names_models
+from domain.errors import BadInput, TooLarge, over_limit
+from domain.readers.model_list import plain, records, workbook
+from domain.readers.model_list.cells import HASH, MODEL, NULL, IsKnown, Judge, Row, Table, names_models
 from domain.readers.model_list.headers import Section, sections
 from domain.readers.model_list.report import SHOWN, ModelList, Unread, distinct, some
+from domain.text import decode
 from domain.words import shorten
 
 _BASE = re.compile(r"(base|tokenizer|teacher)([ _-]?(model|id|name|or|path))*", re.IGNORECASE)
@@ -23,7 +26,24 @@ _NOTHING = -1
 _OTHER_REPO = re.compile(r"(dataset|space|kernel|bucket)(/\S+)?")  # as `hf cache ls` gives them
 
 
-def pick(document: Document, judge: Judge) -> ModelList:
+def refuse_large(size: int) -> None:
+    if size > limits.LIST_BYTES:
+        raise over_limit("list", limits.LIST_BYTES)
+
+
+def read_list(
+    content: bytes, is_known: IsKnown, *, is_name: IsKnown = lambda _: False, columns: Sequence[str] = ()
+) -> ModelList:
+    """`is_known` tells a model that has a result or a ranking from any other word, and `is_name` such a model's name
+    without its owner. With `columns`, only those columns or keys are read.
+    """
+    refuse_large(len(content))
+    judge = Judge(is_known, is_name, columns)
+    if content.startswith(workbook.START):
+        document = workbook.read(content, judge)
+    else:
+        text = decode(content, "list")
+        document = records.read(text, judge) or plain.read(text, judge)
     picker = _Picker(judge)
     parts = [(table, section) for table in document.tables for section in sections(table, judge)]
     if judge.columns:
@@ -78,25 +98,24 @@ class _Picker:
         self.header = {at: keys[-1] for at, keys in section.names.items()}
         rows = [self._with_owners(row) for row in section.rows]
         cells = {pair for row in rows for pair in row.cells.items()}
-        listed = {(at, found, cell) for at, cell in cells for found in judge.listed(cell)}
-        self.of_ids = {at for at, found, _ in listed if "/" in found or judge.is_known(found)}
+        self.of_ids = {at for at, cell in cells if judge.lists_id(cell)}
         self.named = {at for at, name in self.header.items() if judge.columns or names_models(name)}
-        self.of_models = self.named | {at for at, found, cell in listed if judge.is_known(found) and " " not in cell}
+        with_known = {at for at, cell in cells if " " not in cell and any(map(judge.is_known, judge.listed(cell)))}
+        self.of_models = self.named | with_known
         if not self.header and all(len(row.cells) == 1 for row in rows):
             self.of_models |= {at for row in rows if row.is_entry for at in row.cells}
         if table.sheet and not self.named and not self.of_ids:  # such as a sheet of costs
             if self.header:
                 self.found.notes.append(f"No column of the sheet “{table.sheet}” holds model ids.")
             rows = [row._replace(is_entry=False) for row in rows]
+        required = self.of_ids & self.of_models
         for row in rows:
             if _NOTHING in row.cells:
                 self._unclear(row, "it has nothing in the chosen column")
             elif kind := self._other_repo(row):
                 self.skip(row, [row.text], f"it is a {kind}")
             else:
-                lacks_one = any(
-                    cell == NULL and at in self.of_ids and at in self.of_models for at, cell in row.cells.items()
-                )
+                lacks_one = any(cell == NULL and at in required for at, cell in row.cells.items())
                 self._read_row(row._replace(is_entry=row.is_entry or lacks_one))
 
     def _with_owners(self, row: Row) -> Row:
@@ -110,9 +129,10 @@ class _Picker:
         in_place = [cell for at, cell in cells.items() if at in self.of_models and (row.is_entry or self.header)]
         mentions = dict.fromkeys(found for cell in cells.values() for found in judge.mentions(cell))
         placed = {found for cell in in_place for found in judge.mentions(cell) if "/" in found}
-        sure = [found for found in mentions if judge.is_known(found) or found in placed]
-        others = [found for found in mentions if "/" in found and not judge.is_known(found) and found not in placed]
-        names = [found for found in mentions if "/" not in found and not judge.is_known(found)]
+        certain = placed.union(filter(judge.is_known, mentions))
+        sure = [found for found in mentions if found in certain]
+        others = [found for found in mentions if "/" in found and found not in certain]
+        names = [found for found in mentions if "/" not in found and found not in certain]
         # Where a column of models has no ids, it has labels, which count only in a row with nothing better.
         is_bare = row.is_entry and not sure and not any(judge.listed(cell) for cell in cells.values() if "/" in cell)
         for at, cell in cells.items():
@@ -121,13 +141,15 @@ class _Picker:
                 names += judge.bare_names(cell)
         beside = " ".join([*sure, *others]).lower()
         names = [name for name in dict.fromkeys(names) if name.lower() not in beside]
-        if row.is_entry and not sure:
-            if not names and not others:
-                self._without_model(row)
-            elif not names and len(others) == 1:
-                sure, others = others, []
-            elif not names:
+        if row.is_entry and not sure and not names:
+            if len(others) > 1:
                 self.found.one_of.append(tuple(others))
+            elif others:
+                sure, others = others, []
+            elif _is_no_entry(row) or not any(map(str.isalpha, row.text)):
+                self.skip(row, [row.text], "it is a total, a heading or a spare row")
+            else:
+                self._unclear(row, _why_unreadable(row))
         self.found.ids += [*sure, *names]
         self.counts.update({ids.key_of(found) for found in sure})
         self.found.maybe += (Unread(row.line, found, "no such model was found", self.sheet) for found in others)
@@ -138,13 +160,12 @@ class _Picker:
     def _without_bases(self, row: Row) -> dict[int, str]:
         """What the row's model was made from is not run, unless its column was asked for."""
         cells, names = dict(row.cells), {at: self.header.get(at, "") for at in row.cells}
-        if not self.judge.columns and any(MODEL.fullmatch(names[at]) and self._has_id(cells[at]) for at in cells):
+        if not self.judge.columns and any(
+            MODEL.fullmatch(names[at]) and self.judge.lists_id(cells[at]) for at in cells
+        ):
             for at in (at for at in row.cells if _BASE.fullmatch(names[at])):
                 self.skip(row, self.judge.mentions(cells.pop(at)), f"it is the “{names[at]}” of a listed model")
         return cells
-
-    def _has_id(self, cell: str) -> bool:
-        return any("/" in found or self.judge.is_known(found) for found in self.judge.listed(cell))
 
     def _other_repo(self, row: Row) -> str | None:
         """“dataset” or the like, where `hf cache ls` lists one."""
@@ -154,19 +175,13 @@ class _Picker:
                 return kind[1]
         return None
 
-    def _without_model(self, row: Row) -> None:
-        if _is_no_entry(row) or not any(map(str.isalpha, row.text)):
-            self.skip(row, [row.text], "it is a total, a heading or a spare row")
-        else:
-            self._unclear(row, _why_unreadable(row))
-
     def _unclear(self, row: Row, reason: str) -> None:
         self.found.unread.append(Unread(row.line, shorten(row.text, SHOWN), reason, self.sheet))
         if len(self.found.unread) > limits.LIST_MODELS:
             first = self.found.unread[0].message
             raise BadInput(f"This is not a list of models: over {limits.LIST_MODELS:,} entries are not ids. {first}")
 
-    def skip(self, row: Row, texts: list[str] | tuple[str, ...], reason: str) -> None:
+    def skip(self, row: Row, texts: Sequence[str], reason: str) -> None:
         self.found.skipped += (Unread(row.line, shorten(text, SHOWN), reason, self.sheet) for text in texts)
 
     def result(self) -> ModelList:
@@ -203,7 +218,7 @@ def _why_unreadable(row: Row) -> str:
     for cell in row.cells.values():
         if cell.endswith(("...", "…")) and "/" in cell:
             return "it is cut short. With `hf cache ls`, add --no-truncate"
-        if re.fullmatch("[0-9a-f]{40}", cell):
+        if HASH.fullmatch(cell):
             return "it is a revision, not a model. With `hf cache ls`, leave out --revisions"
         if cell.startswith("="):
             return "it is a formula with no saved result. Open the file in a spreadsheet and save it again"

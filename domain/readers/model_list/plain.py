@@ -8,9 +8,9 @@ from itertools import groupby, pairwise
 from domain.errors import BadInput
 from domain.readers.model_list.cells import Document, Judge, Row, Table
 from domain.readers.model_list.headers import header_place
+from domain.text import plain
 
 _SAMPLE_ROWS = 100
-_COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
 _RULE = re.compile(r"[\s|:=\-+*_\[\],;\"]*+")
 _MARKUP = re.compile(r'(?:```|~~~)\w*+|"?sep=.?"?')
 _BULLET = re.compile(r"\A\s*+(?:(?:[-*+]|\d{1,9}[.)])\s++|[•◦▪‣·]\s*+|\[[ xX]\]\s++){0,9}+")
@@ -22,7 +22,7 @@ Line = tuple[int, str]
 
 
 def read(text: str, judge: Judge) -> Document:
-    numbered = enumerate(_COLOUR.sub("", text).split("\n"), 1)
+    numbered = enumerate(plain(text).split("\n"), 1)
     lines = [(at, line) for at, line in numbered if line.strip() and not _MARKUP.fullmatch(line.strip())]
     document = Document()
     if any(_CACHE_FRAME.match(line) for _, line in lines) and any(_CACHED.match(line) for _, line in lines):

@@ -62,10 +62,6 @@ def read(text: str, judge: Judge) -> Document | None:
     return Document([Table(sorted(walker.rows, key=lambda row: row.line), keys=keys)], comments)
 
 
-def _is_null(node: Any) -> bool:
-    return bool(node.tag.endswith(":null"))
-
-
 def _runs_on(event: Any) -> bool:
     return bool(event.end_mark.line > event.start_mark.line)
 
@@ -110,7 +106,8 @@ class _Walker:
                     self.walk(key, _TOP if judge.listed(name) and (is_model or not path) else (*path, "keys"))
                 )
             # As pandas numbers its rows, or as `models` gives each of its entries a label.
-            if name.isdigit() or (is_model and path[-1].endswith("s") and (value.id == "mapping" or _is_null(value))):
+            is_label = is_model and path[-1].endswith("s") and (value.id == "mapping" or value.tag.endswith(":null"))
+            if name.isdigit() or is_label:
                 inside.append(self.walk(value, path, is_item=True, is_entry=is_model or not path))
             elif value.id != "scalar":
                 inside.append(self.walk(value, (*path, name)))

@@ -132,11 +132,10 @@ def _sheet_parser(source: Any, strings: list[str]) -> Any:
         def parse_cell(self, element: Any) -> dict[str, Any]:
             return {**super().parse_cell(element), "formula": element.findtext(FORMULA_TAG)}
 
-        def parse_extensions(self, element: Any) -> None:
-            """These and the formatting hold no cells, and openpyxl warns about them."""
+        def pass_over(self, element: Any) -> None:
+            """These hold no cells, and openpyxl warns about them."""
 
-        def parse_formatting(self, element: Any) -> None:
-            pass
+        parse_extensions = parse_formatting = pass_over
 
     return Parser(source, strings, data_only=True)
 

@@ -3,7 +3,7 @@
 import pytest
 
 from domain.dataset.facts import ModelFacts
-from domain.recipes.adapt import obstacle
+from domain.recipes.adapt import adapt, obstacle
 from tests.support.dataset import load, parquet, row, script
 
 DONOR = ModelFacts("acme/chat", "text-generation", model_type="lynx", model_class="LynxForCausalLM", chat=True)
@@ -55,3 +55,9 @@ def test_sound(case):
 def test_not_sound(case, words):
     found = obstacle_for(**case)
     assert found.startswith("The script recorded for acme/chat ") and words in found
+
+
+def test_a_script_with_an_odd_escape_is_adapted_without_a_warning(recwarn):
+    run = load(parquet([row(DONOR.id, run_py=PLAIN + r"DIGIT = '\d'")])).runs[0]
+    assert 'MODEL_ID = "c/d"' in adapt(run, "c/d", 1)
+    assert not recwarn
