@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+import pyarrow as pa
 import uvicorn
 
 from domain.errors import BadInput, Refusal
@@ -24,6 +25,8 @@ def serve(settings: Settings) -> None:
     log = logging.getLogger("service")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
+    # Arrow's own allocator keeps tens of megabytes after a load; the system's gives them back.
+    pa.set_memory_pool(pa.system_memory_pool())
     with suppress(KeyboardInterrupt), _bind(settings) as listener:
         with _without_garbage_collection():
             store = Store(settings, sample_if_empty=True)

@@ -30,9 +30,6 @@ if TYPE_CHECKING:
 EXPORT_FORMAT_KEY = b"trainium_support_format"
 EXPORT_FORMAT = 1
 
-# Arrow's own allocator keeps tens of megabytes after a load; the system's gives them back.
-pa.set_memory_pool(pa.system_memory_pool())
-
 Source = tuple[str, Callable[[], pa.Table]]
 """A file's name, and a function that reads it."""
 

@@ -1,4 +1,6 @@
 import io
+import subprocess
+import sys
 from datetime import UTC, datetime
 
 import pandas as pd
@@ -17,6 +19,7 @@ from service.answers import export
 from service.loading.store import Store
 from settings import Settings
 from tests.support.dataset import NEW, OLD, files, load, parquet, row, table
+from tests.support.server import ROOT
 
 GOOD = parquet([row("acme/good")])
 
@@ -237,3 +240,15 @@ def test_a_frame_loses_no_column_of_any_type(tmp_path_factory, tables):
     for number, content in enumerate(contents):
         (folder / f"{number}.parquet").write_bytes(content)
     assert list(read_frame(folder).columns) == load(*contents).table.column_names
+
+
+def test_only_serving_changes_arrows_allocator(tmp_path):
+    program = f"""
+import pyarrow as pa
+own = pa.default_memory_pool().backend_name
+import app, data_loader
+assert pa.default_memory_pool().backend_name == own != "system"
+assert app.main(["--host", "127.0.0.1", "--port", "0", "--data", {str(tmp_path / "absent")!r}]) == 2
+assert pa.default_memory_pool().backend_name == "system"
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=ROOT, check=True)
