@@ -86,13 +86,14 @@ class Run:
         columns = (column for column in self.record if column not in (*KNOWN_COLUMNS, self.stack.library))
         return {column: value for column in columns if (value := self.text(column))}
 
+    @property
+    def precedence(self) -> tuple[bool, float]:
+        """Of a model's rows on one stack, a run beats an exclusion, and then the later test wins."""
+        return self.ran, self.tested_at.timestamp() if self.tested_at else float("-inf")
+
     def supersedes(self, other: "Run") -> bool:
-        """A run beats an exclusion, and then the later test wins. On one date, the failure does."""
-
-        def precedence(run: Run) -> tuple[bool, float, bool]:
-            return run.ran, run.tested_at.timestamp() if run.tested_at else float("-inf"), run.failed
-
-        return precedence(self) >= precedence(other)
+        """With the same precedence, the failure does."""
+        return (self.precedence, self.failed) >= (other.precedence, other.failed)
 
 
 class Check(NamedTuple):

@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 
 from data_loader import Part, Record, Results, combine
 from domain import words
-from domain.dataset.results import Run
 from domain.dataset.stacks import Stack, with_builds
 from domain.ids import key_of
 
@@ -54,15 +53,7 @@ def still_needed(before: Sequence[GoodRows], names_before: set[str], parts: Sequ
     stacks = {spelled[run.stack] for run in runs}
     by_name = {part.name: part for part in parts}
     unreadable = [part.name for part in parts if not any(part.stacks)]
-    newest: dict[tuple[str, Stack], tuple[bool, float]] = {}
-    for run in runs:
-        name = key_of(run.model_id), spelled[run.stack]
-        newest[name] = max(_rank(run), newest.get(name, _rank(run)))
-
-    def is_replaced(run: Run, stack: Stack) -> bool:
-        rank = newest.get((key_of(run.model_id), stack))
-        return rank is not None and rank >= _rank(run)
-
+    best = {(key_of(run.model_id), spelled[run.stack]): run for run in sorted(runs, key=lambda run: run.precedence)}
     kept = []
     for rows in before:
         old, new = rows.part, by_name.get(rows.part.name)
@@ -79,16 +70,13 @@ def still_needed(before: Sequence[GoodRows], names_before: set[str], parts: Sequ
             own = old.stacks[run.record.row]
             stack = spelled[own or run.stack]
             spoiled = any_row or key_of(run.model_id) in models or (any_stack and stack not in stacks)
-            if spoiled and not is_replaced(run, stack):
+            rival = best.get((key_of(run.model_id), stack))
+            if spoiled and (rival is None or run.precedence > rival.precedence):  # a tie may be a corrected row
                 needed[run.record.row] = own
         if needed:
             part = Part(old.name, [], old.table.take(list(needed)), list(needed.values()))
             kept.append(GoodRows(part, rows.good_at, heirs))
     return tuple(kept)
-
-
-def _rank(run: Run) -> tuple[bool, float]:
-    return run.ran, run.tested_at.timestamp() if run.tested_at else 0.0
 
 
 def _rejected_ids(part: Part) -> list[str]:
