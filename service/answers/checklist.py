@@ -3,217 +3,25 @@
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from functools import partial
 from itertools import chain
-from typing import Any, NamedTuple
 
-from domain.browse.columns import values_of
-from domain.dataset.stacks import Stack, StackChoice
+from domain.dataset.stacks import StackChoice
 from domain.errors import BadInput, NotFound, NotLoaded
-from domain.estimates import hardware
 from domain.ids import key_of
 from domain.readers.model_list import ModelList, Unread, read_list
-from domain.words import join_words, plural
-from filters import FIELDS
 from hub import SILENCE_SECONDS
-from service.answers.answer import Answer
 from service.answers.hub_lookups import deadline_in, seconds_until
+from service.answers.list_report import Checked as Checked
+from service.answers.list_report import Checklist as Checklist
 from service.answers.lookup import Lookup, ids_by_name
 from service.loading.store import State
+from service.loading.threads import in_background
 
-NOT_FOUND, UNREADABLE = "NOT_FOUND", "UNREADABLE"
 _AT_ONCE = 4
-_TURN_SECONDS = 0.02
 _LIST_SECONDS, _SHORT_LIST, _SECONDS_EACH = 20.0, 100, 0.2
 """How long a Hub that keeps answering is waited for, and how much longer for each id that a long list adds."""
-_MOST_SKIPPED = 100
-# Spreadsheets and scripts count on these places, so a new field of a row goes after them.
-_FIRST_COLUMNS = (
-    *("model_id", "result", "cores", "wall_s", "hbm_peak_gb", "exclusion", "downloads", "task", "estimate_verdict"),
-    *("estimate_cores", "instance", "note", "stack"),
-)
-COLUMNS = (*_FIRST_COLUMNS, *(name for name in FIELDS if name not in (*_FIRST_COLUMNS, "rank")))
-
-
-class Checked(NamedTuple):
-    model_id: str
-    answer: Answer | None
-    """None if there is no such model."""
-    note: str | None
-    hint: str = ""
-    """The end of the note, where that is advice for one way in. JSON leaves it out, to be the same for all."""
-
-    @classmethod
-    def of(cls, answer: Answer) -> "Checked":
-        return cls(answer.row.model.id, answer, _note(answer))
-
-    @property
-    def passed(self) -> bool:
-        return bool(self.answer and self.answer.row.run and self.answer.row.run.passed)
-
-    def as_dict(self) -> dict[str, Any]:
-        values: dict[str, Any] = {"model_id": self.model_id, "result": NOT_FOUND}
-        if answer := self.answer:
-            values = values_of(answer.row)
-            values["estimate_cores"] = answer.size and answer.size.cores
-            values["instance"] = answer.instance and answer.instance.name
-        note = self.note and self.note.removesuffix(self.hint).rstrip()
-        return {name: values.get(name) for name in COLUMNS if name != "stack"} | {"note": note}
-
-    @property
-    def checks(self) -> list[dict[str, str]]:
-        """Those of its estimate, if it has one."""
-        estimate = self.answer.row.estimate if self.answer else None
-        return [{"name": c.name, "state": c.state, "text": c.text} for c in estimate.checks] if estimate else []
-
-    @property
-    def serving(self) -> dict[str, Any] | None:
-        serving = self.answer.serving if self.answer else None
-        return serving._asdict() | {"targets": list(serving.targets)} if serving else None
-
-
-class Need(NamedTuple):
-    """The largest instance that the list needs."""
-
-    instance: hardware.Instance
-    cores: int
-    model_id: str
-    estimated: bool
-
-
-class StackScore(NamedTuple):
-    stack: Stack
-    passed: int
-    failed: int
-
-
-@dataclass
-class Checklist:
-    state: State
-    stack: Stack
-    wanted: ModelList
-    models: list[Checked] = field(default_factory=list)
-
-    @property
-    def to_look_up(self) -> list[str]:
-        """The models, then the other ids that may be models."""
-        return list(dict.fromkeys([*self.wanted.ids, *(entry.text for entry in self.wanted.maybe)]))
-
-    @property
-    def passed(self) -> int:
-        return sum(model.passed for model in self.models)
-
-    @property
-    def all_pass(self) -> bool:
-        return self.passed == len(self.models) and not self.wanted.unread
-
-    @property
-    def answers(self) -> list[Answer]:
-        return [model.answer for model in self.models if model.answer]
-
-    @property
-    def need(self) -> Need | None:
-        return max(filter(None, map(_need_of, self.models)), key=lambda n: (n.cores, not n.estimated), default=None)
-
-    @property
-    def unsized(self) -> list[str]:
-        """Models that `need` does not cover, and which may need more."""
-        return [model.model_id for model in self.models if not _need_of(model)]
-
-    @property
-    def need_sentence(self) -> str:
-        return " ".join([self._covered(), *self._larger()])
-
-    def _covered(self) -> str:
-        need, unsized = self.need, self.unsized
-        if need is None:
-            given = any(answer.row.run and answer.row.run.cores for answer in self.answers)
-            caution = " The cores of a failed run are what it was given, not what it needs." if given else ""
-            return f"No instance can be named without a pass or an estimate of the cores needed.{caution}"
-        basis = "an estimate" if need.estimated else "recorded"
-        instance = f"a {need.instance.name}, for {need.model_id} ({plural(need.cores, 'core')}, {basis})."
-        if not unsized:
-            return f"The largest instance needed is {instance}"
-        names = join_words([*unsized[:3], f"{len(unsized) - 3} more"] if len(unsized) > 4 else unsized)
-        sized = f"{len(self.models) - len(unsized)} of {len(self.models)}"
-        return f"For the {sized} that could be sized, the largest instance is {instance} That does not cover {names}."
-
-    def _larger(self) -> list[str]:
-        """Names every model that shows signs of outgrowing `need`, however many there are."""
-        need, target = self.need, self.stack.target
-        named = need.instance if need else hardware.smallest_instance(target, 1)
-        groups: dict[hardware.Instance | None, list[str]] = {}
-        for answer in self.answers:
-            if (cores := _least_cores(answer)) > (named.cores if named else 0):
-                groups.setdefault(hardware.smallest_instance(target, cores), []).append(answer.row.model.id)
-        return [
-            f"By size alone, {join_words(names)} would need a {instance.name}."
-            if instance
-            else f"No {target} instance is known to hold {join_words(names, 'or')}."
-            for instance, names in groups.items()
-        ]
-
-    @property
-    def scores(self) -> list[StackScore]:
-        """Recorded results on every stack: the most clean passes first, then the most passes, then the newest."""
-        scores = []
-        for stack in self.state.require().catalog.stacks.all:
-            runs = [run for answer in self.answers if (run := answer.row.model.run_on(stack))]
-            scores.append(StackScore(stack, sum(run.passed for run in runs), sum(run.failed for run in runs)))
-        return sorted(scores, key=lambda score: (len(self.in_doubt(score.stack)) - score.passed, -score.passed))
-
-    def in_doubt(self, stack: Stack) -> list[str]:
-        """The models that pass on a stack, but whose own output check did not agree."""
-        runs = ((answer.row.model.id, answer.row.model.run_on(stack)) for answer in self.answers)
-        return [model_id for model_id, run in runs if run and run.passed and not run.clean_pass]
-
-    def summary(self) -> dict[str, Any]:
-        """What `check --json` prints."""
-        need, scores = self.need, self.scores
-        return {
-            "source": self.state.source,
-            "revision": self.state.loaded and self.state.loaded.revision,
-            "stack": self.stack.id,
-            "all_pass": self.all_pass,
-            "models": [model.as_dict() | {"checks": model.checks, "serving": model.serving} for model in self.models],
-            "largest_instance": need and need._asdict() | {"instance": need.instance.name, "unsized": self.unsized},
-            "stacks": [score._asdict() | {"stack": score.stack.id} for score in scores],
-            "in_doubt": {score.stack.id: names for score in scores if (names := self.in_doubt(score.stack))},
-            "unreadable": [{"line": entry.line, "text": entry.text} for entry in self.wanted.unread],
-            "left_out": [
-                entry._asdict()
-                | {
-                    "reason": entry.reason or "no model id can be read from it",
-                    "sheet": entry.sheet,
-                    "unclear": unclear,
-                }
-                for entries, unclear in ((self.wanted.unread, True), (self.wanted.skipped[:_MOST_SKIPPED], False))
-                for entry in entries
-            ],
-            "left_out_count": len(self.wanted.unread) + len(self.wanted.skipped),
-            "notes": self.wanted.notes,
-            "problems": self.state.problems,
-        }
-
-    def as_dicts(self) -> list[dict[str, Any]]:
-        """A row for each model, then one for each line that could not be read."""
-        unread = [dict.fromkeys(COLUMNS) | {"result": UNREADABLE, "note": line.message} for line in self.wanted.unread]
-        return [row | {"stack": self.stack.id} for row in (*(model.as_dict() for model in self.models), *unread)]
-
-
-def _need_of(model: Checked) -> Need | None:
-    """An instance that only holds the weights is no need: without a core count, the model would not run there."""
-    answer = model.answer
-    if answer and answer.instance and answer.cores:
-        return Need(answer.instance, answer.cores, model.model_id, answer.row.run is None)
-    return None
-
-
-def _least_cores(answer: Answer) -> int:
-    """Its need; else what its failed run was given; else what its parameters take in bf16. 0 if nothing tells."""
-    row = answer.row
-    weights = 2 * (row.facts.parameters or 0) if row.facts else 0
-    return row.cores_needed or (row.run and row.run.cores) or hardware.cores_to_hold(weights, row.stack.target) or 0
 
 
 def read_models(state: State, content: bytes, columns: Sequence[str] = ()) -> ModelList:
@@ -291,40 +99,34 @@ def _settle(wanted: ModelList, checked: dict[str, Checked]) -> None:
 def _look_up(lookup: Lookup, checklist: Checklist, thorough: bool, deadline: float) -> Iterator[tuple[str, Checked]]:
     """Each id with its answer, as that arrives.
 
-    A few take turns to wait, so one that hangs holds up no other. The waiting is counted from the Hub's last answer,
+    A few wait side by side, so one that hangs holds up no other. The waiting is counted from the Hub's last answer,
     so a slow Hub is waited for and a silent one only once, however long the list is.
     """
     choice, catalog = StackChoice(*checklist.stack), checklist.state.require().catalog
     # Whether a model exists matters more than refining an estimate, so those questions get the budget first.
     to_ask = deque(sorted(checklist.to_look_up, key=lambda name: catalog.find(name) is not None))
-    asked: deque[str] = deque()
+    waiting: dict[Future[Checked], str] = {}
     silence, learned = 0.0, lookup.hub_lookups.learned
-    while to_ask or asked:
-        is_new = bool(to_ask) and len(asked) < _AT_ONCE
-        name = (to_ask if is_new else asked).popleft()
-        wait = min(_TURN_SECONDS, seconds_until(deadline)) if silence < SILENCE_SECONDS else 0
-        started = time.monotonic()
+
+    def check(name: str, seconds: float) -> Checked:
         try:
-            answer = lookup.answer(name, choice, wait=wait, batch=checklist.state, thorough=thorough)
+            return Checked.of(lookup.answer(name, choice, wait=seconds, batch=checklist.state, thorough=thorough))
         except (NotFound, NotLoaded) as error:  # the sample knows no real id
-            silence = silence if is_new else 0  # one that needed no wait may have come from the cache
-            yield name, Checked(name, None, str(error), lookup.hint)
-            continue
-        waited = time.monotonic() - started
+            return Checked(name, None, str(error), lookup.hint)
+
+    while to_ask or waiting:
+        if to_ask and len(waiting) < _AT_ONCE:
+            name = to_ask.popleft()
+            model = check(name, 0)  # most are known, and need no thread
+        else:
+            started = time.monotonic()
+            future = wait(waiting, return_when=FIRST_COMPLETED).done.pop()
+            name, model = waiting.pop(future), future.result()
+            silence += time.monotonic() - started
         if learned is not (learned := lookup.hub_lookups.learned):
             silence = 0
-        if wait and waited >= wait and (answer.hub_problem or answer.pending):
-            silence += waited
-            asked.append(name)
+        patience = min(SILENCE_SECONDS - silence, seconds_until(deadline))
+        if model.answer and model.answer.pending and patience > 0:
+            waiting[in_background(partial(check, name, patience))] = name
         else:
-            yield name, Checked.of(answer)
-
-
-def _note(answer: Answer) -> str | None:
-    row = answer.row
-    if answer.failure:
-        return f"{answer.failure.kind.label}: {answer.failure.cause}"
-    if row.estimate:
-        excluded = f" {answer.record_sentence}" if row.recorded else ""
-        return answer.hub_problem or f"Estimate: {answer.headline}. {answer.explanation}{excluded}"
-    return None if row.run and row.run.clean_pass else answer.headline
+            yield name, model
