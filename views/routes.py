@@ -16,6 +16,7 @@ from views.json_api.posts import post_routes
 from views.screens.assets import asset_routes
 from views.screens.fragments import Keystrokes, fragment_routes
 from views.server.middleware import Conditional, WhileConnected
+from views.server.state import state_of
 
 
 def routes(lookup: Lookup) -> FastAPI:
@@ -51,11 +52,8 @@ def routes(lookup: Lookup) -> FastAPI:
 async def _refuse(lookup: Lookup, request: Request, refusal: Refusal) -> JSONResponse:
     if isinstance(refusal, Busy):
         return JSONResponse({"detail": str(refusal)}, 503, {"Retry-After": str(Busy.SECONDS)})
-    if (
-        type(refusal) is BadInput
-        and sample_stands_in(lookup.store.state)
-        and request.query_params.keys() & STACK_PARAMETERS
-    ):
+    names_a_stack = request.query_params.keys() & STACK_PARAMETERS
+    if type(refusal) is BadInput and names_a_stack and sample_stands_in(state_of(request, lookup)):
         refusal = NotLoaded("The results are not loaded yet, so their versions are not known. Try again later.")
     status = 404 if isinstance(refusal, NotFound) else 503 if isinstance(refusal, NotLoaded) else 400
     if isinstance(refusal, TooLarge) and request.method == "POST":

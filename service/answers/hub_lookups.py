@@ -52,7 +52,7 @@ class HubLookups:
         calls, files = (_OWN_CALLS, _OWN_CALLS) if hub else (calls, budget.CONFIG_FILES)
         self._store = store
         self._hub = hub or store.hub
-        self.learned = store.state.estimator.learned if store.state.estimator else LearnedFacts()
+        self.learned = store.state.learned
         """All that has been found so far. The store is told too, for the requests that come later."""
         self._calls = Budget(calls)
         self._files = Budget(files)
@@ -132,9 +132,8 @@ class HubLookups:
             self._publish()
 
     def _remember(self, found: dict[Key, ModelFacts]) -> None:
-        catalog = self._store.state.require().catalog
         with self._lock:
-            new = {k: f for k, f in found.items() if k not in self._facts and k not in catalog.hub.facts}
+            new = {k: f for k, f in found.items() if k not in self._facts and not self._store.has_facts(k)}
             if new:
                 self._facts.update(new)
                 self._publish()

@@ -10,6 +10,7 @@ from domain.errors import NotFound
 from hub import HubError
 from service.answers.hub_lookups import StillWaiting, seconds_until
 from service.answers.lookup import Lookup
+from service.loading.store import State
 
 MIN_CHARS = 3
 
@@ -24,8 +25,8 @@ class HubMatches:
     """Whether the Hub's answer is still on its way."""
 
 
-def search_hub(lookup: Lookup, query: Query, deadline: float) -> HubMatches:
-    state, text = lookup.store.state, ids.unwrap(query.q)
+def search_hub(lookup: Lookup, query: Query, deadline: float, state: State | None = None) -> HubMatches:
+    state, text = state or lookup.store.state, ids.unwrap(query.q)
     if state.is_sample or len(text) < MIN_CHARS or ids.is_other_address(text) or state.require().catalog.find(text):
         return HubMatches()
     missing = None

@@ -6,7 +6,6 @@ from domain import ids, limits
 from domain.browse.query import bounded
 from domain.browse.rows import Row
 from domain.dataset.catalog import Catalog, Model
-from domain.dataset.known import LearnedFacts
 from domain.dataset.stacks import StackChoice
 from domain.errors import BadInput, NotFound, NotLoaded
 from hub import HubError
@@ -27,9 +26,9 @@ class Lookup:
         self.store = store
         self.hub_lookups = hub_lookups or HubLookups(store)
 
-    def may_wait(self, text: str) -> bool:
+    def may_wait(self, text: str, state: State | None = None) -> bool:
         """Whether answering about this model could wait on the Hub. It never does for a listed one."""
-        estimator = self.store.state.estimator
+        estimator = (state or self.store.state).estimator
         return estimator is not None and not estimator.catalog.find(ids.unwrap(text[: limits.QUERY_CHARS]))
 
     def name_in(self, state: State, text: str) -> str:
@@ -77,8 +76,8 @@ class Lookup:
         pending = not (at_once and in_bulk) and self.hub_lookups.complete(
             model, stack, deadline, in_bulk=in_bulk, estimator=estimator
         )
-        state = _knowing(state, self.hub_lookups.learned)
-        return Answer(state, Row(state.require(), model, stack), pending=pending)
+        estimator = estimator.knowing(self.hub_lookups.learned)
+        return Answer(replace(state, estimator=estimator), Row(estimator, model, stack), pending=pending)
 
 
 def ids_by_name(catalog: Catalog) -> dict[str, str]:
@@ -91,11 +90,6 @@ def ids_by_name(catalog: Catalog) -> dict[str, str]:
 def _suggestion(catalog: Catalog, name: str) -> str:
     meant = ids_by_name(catalog).get(name.lower())
     return f" Did you mean {meant}?" if meant else ""
-
-
-def _knowing(state: State, learned: LearnedFacts) -> State:
-    estimator = state.require().knowing(learned)
-    return state if estimator is state.estimator else replace(state, estimator=estimator)
 
 
 def sample_stands_in(state: State) -> bool:

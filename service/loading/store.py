@@ -57,6 +57,10 @@ class State:
         return self.estimator
 
     @property
+    def learned(self) -> LearnedFacts:
+        return self.estimator.learned if self.estimator else LearnedFacts()
+
+    @property
     def is_sample(self) -> bool:
         return self.source == "sample"
 
@@ -114,6 +118,10 @@ class Store:
 
     def stop(self) -> None:
         self._stopped.set()
+
+    def has_facts(self, key: Key) -> bool:
+        """Whether the newest catalog has them, so that there is nothing to learn."""
+        return key in self.state.require().catalog.hub.facts
 
     def learn(self, learned: LearnedFacts) -> None:
         with self._lock:
@@ -264,8 +272,7 @@ class Store:
             return now.estimator.catalog
         catalog = Catalog(loaded.results.runs, data)
         with self._lock:
-            learned = self.state.estimator.learned if self.state.estimator else LearnedFacts()
-            self._update(loaded=loaded, estimator=Estimator(catalog, learned), **changes)
+            self._update(loaded=loaded, estimator=Estimator(catalog, self.state.learned), **changes)
         return catalog
 
     def _update(self, **changes: Any) -> None:

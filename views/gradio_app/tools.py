@@ -18,6 +18,7 @@ from domain.errors import BadInput, Refusal
 from filters import select
 from service.answers import reports
 from service.answers.lookup import Lookup
+from service.loading.store import State
 from views.json_api import posts, schemas
 from views.server.waiting import REPORTS, answer_for, by_cost
 
@@ -30,23 +31,10 @@ class _ToolError(Exception):
 
 
 def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
-    store = lookup.store
-
-    def refusals_as_json(tool: Callable[P, Awaitable[str]]) -> Callable[P, Awaitable[str]]:
-        @wraps(tool)
-        async def guarded(*args: P.args, **kwargs: P.kwargs) -> str:
-            try:
-                return await tool(*args, **kwargs)
-            except Refusal as refusal:
-                text = json.dumps({"source": store.state.source, "detail": str(refusal)})
-            if request_ctx.get(None):  # set only during a call through MCP
-                raise _ToolError(text)
-            return text
-
-        return guarded
-
     @_with_filters
-    async def search_models(query: str, view: str = "all", stack: str = "", limit: int = 10, *filters: object) -> str:
+    async def search_models(
+        state: State, query: str, view: str = "all", stack: str = "", limit: int = 10, *filters: object
+    ) -> str:
         """Find Hugging Face models by part of a name, with their results on AWS Trainium. Only the result PASS is a recorded pass; estimate_verdict is a guess. If source is "sample", every result is invented.
 
         Args:
@@ -55,14 +43,13 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
             stack: A stack id from list_stacks. Empty means the newest.
             limit: How many rows to return, at most 1000.
         """  # noqa: E501 - Gradio takes the description from the first line
-        state = store.state
-        params = {"q": query, "view": view, "limit": limit} | vars(_choice(lookup, stack))
+        params = {"q": query, "view": view, "limit": limit} | vars(_choice(state, stack))
         wanted = Query.parse(params | dict(zip(_NARROWING, filters, strict=False)))
         return await by_cost(
             wanted, lambda: schemas.ModelPage.of(state, select(state.require(), wanted)).model_dump_json()
         )
 
-    async def look_up_model(model: str, stack: str = "", include_script: bool = False) -> str:
+    async def look_up_model(state: State, model: str, stack: str = "", include_script: bool = False) -> str:
         """Say whether one Hugging Face model runs on AWS Trainium, with the instance and the commands to run it. A model that was not run gets an estimate, which must never be reported as a test result.
 
         Args:
@@ -70,67 +57,78 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
             stack: A stack id from list_stacks. Empty means the newest.
             include_script: Also return the text of run.py (about 12 kB): as run_py if recorded, as adapted_run_py if untested.
         """  # noqa: E501
-        answer = await answer_for(lookup, model, _choice(lookup, stack))
+        answer = await answer_for(lookup, model, _choice(state, stack), state)
         detail = schemas.ModelDetail.of(answer).model_dump(mode="json")
         if include_script:
             detail["run_py"] = answer.recipe and answer.recipe.script
             detail["adapted_run_py"] = answer.adapted and answer.adapted.script
         return json.dumps(detail)
 
-    async def compare_stacks(from_stack: str = "", to_stack: str = "") -> str:
+    async def compare_stacks(state: State, from_stack: str = "", to_stack: str = "") -> str:
         """List the models that broke, were fixed, added or dropped between two Trainium software stacks.
 
         Args:
             from_stack: A stack id, a compiler version or an SDK number. Empty means the one before to_stack.
             to_stack: The same. Empty means the newest.
         """
-        state = store.state
         catalog = state.require().catalog
         pair = reports.stacks_to_compare(catalog, from_stack, to_stack, StackChoice())
         return await REPORTS.run(
             lambda: schemas.StackChanges.of(state, reports.comparison(catalog, *pair)).model_dump_json()
         )
 
-    async def list_stacks() -> str:
+    async def list_stacks(state: State) -> str:
         """List the tested combinations of Trainium chip, neuronx-cc compiler and library version, newest first."""
-        return schemas.StackList.of(store.state).model_dump_json()
+        return schemas.StackList.of(state).model_dump_json()
 
-    async def explain_error(log: str, stack: str = "") -> str:
+    async def explain_error(state: State, log: str, stack: str = "") -> str:
         """Name the cause of a failed run on AWS Trainium from its log, say what to do next, and list the models whose recorded runs failed alike. If source is "sample", that list is invented.
 
         Args:
             log: The error, a compiler code such as NCC_EOOM001, or the log. Of a long log, send the last few hundred lines.
             stack: A stack id from list_stacks. Empty means the newest.
         """  # noqa: E501
-        choice = _choice(lookup, stack) if store.state.estimator else StackChoice()
-        return (await posts.explain_log(store.state, _bytes(log, "log"), choice)).model_dump_json()
+        choice = _choice(state, stack) if state.estimator else StackChoice()
+        return (await posts.explain_log(state, _bytes(log, "log"), choice)).model_dump_json()
 
-    async def check_models(models: str, stack: str = "") -> str:
+    async def check_models(state: State, models: str, stack: str = "") -> str:
         """Check a list of Hugging Face models against one Trainium software stack. all_pass is true only if every model has a recorded PASS; an estimate is not one. If source is "sample", every result is invented.
 
         Args:
             models: Model ids or URLs, one a line, or the text of a CSV, JSON or YAML list.
             stack: A stack id from list_stacks or match_environment. Empty means the newest.
         """  # noqa: E501
-        return json.dumps(await posts.check_list(lookup, _bytes(models, "models"), _choice(lookup, stack)))
+        return json.dumps(await posts.check_list(lookup, _bytes(models, "models"), _choice(state, stack), state=state))
 
-    async def match_environment(packages: str) -> str:
+    async def match_environment(state: State, packages: str) -> str:
         """Find the tested Trainium software stack nearest to someone's installed packages, and what differs from it.
 
         Args:
             packages: The output of pip list, pip freeze, pip show or conda list.
         """
-        return (await posts.match_packages(store.state, _bytes(packages, "packages"))).model_dump_json()
+        return (await posts.match_packages(state, _bytes(packages, "packages"))).model_dump_json()
 
-    return [
-        refusals_as_json(search_models),
-        refusals_as_json(look_up_model),
-        refusals_as_json(compare_stacks),
-        refusals_as_json(list_stacks),
-        refusals_as_json(explain_error),
-        refusals_as_json(check_models),
-        refusals_as_json(match_environment),
-    ]
+    offered = search_models, look_up_model, compare_stacks, list_stacks, explain_error, check_models, match_environment
+    return [_served(lookup, tool) for tool in offered]
+
+
+def _served(lookup: Lookup, tool: Callable[..., Awaitable[str]]) -> Callable[..., Awaitable[str]]:
+    """Gives a tool the state as its first argument, which callers do not see, and turns its refusals into JSON."""
+
+    @wraps(tool)
+    async def served(*args: object, **kwargs: object) -> str:
+        state = lookup.store.state
+        try:
+            return await tool(state, *args, **kwargs)
+        except Refusal as refusal:
+            text = json.dumps({"source": state.source, "detail": str(refusal)})
+        if request_ctx.get(None):  # set only during a call through MCP
+            raise _ToolError(text)
+        return text
+
+    signature = inspect.signature(tool)
+    vars(served)["__signature__"] = signature.replace(parameters=list(signature.parameters.values())[1:])
+    return served
 
 
 def _bytes(text: object, name: str) -> bytes:
@@ -153,5 +151,5 @@ def _with_filters(tool: Callable[P, Awaitable[str]]) -> Callable[P, Awaitable[st
     return tool
 
 
-def _choice(lookup: Lookup, stack: str) -> StackChoice:
-    return StackChoice(*reports.stack_or_choice(lookup.store.state.require().catalog, stack, StackChoice()))
+def _choice(state: State, stack: str) -> StackChoice:
+    return StackChoice(*reports.stack_or_choice(state.require().catalog, stack, StackChoice()))

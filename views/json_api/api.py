@@ -16,6 +16,7 @@ from service.answers.lookup import Lookup
 from views.json_api import parameters, schemas
 from views.json_api.badge import badge
 from views.markup import links
+from views.server.state import state_of
 from views.server.waiting import BULK, REPORTS, answer_for, by_cost
 
 PREFIX = "/api/v1"
@@ -41,7 +42,6 @@ class _Svg(Response):
 
 
 def api_routes(lookup: Lookup) -> APIRouter:
-    store = lookup.store
     refusals = {"4XX": "The request cannot be answered.", "503": "The results are not loaded."}
     routes = APIRouter(
         prefix=PREFIX,
@@ -50,58 +50,60 @@ def api_routes(lookup: Lookup) -> APIRouter:
     )
 
     @routes.get("/status")
-    async def status() -> schemas.Status:
+    async def status(request: Request) -> schemas.Status:
         """Where the results are from, how old they are, and what went wrong."""
-        return schemas.Status.of(store.state)
+        return schemas.Status.of(state_of(request, lookup))
 
     @routes.get("/stacks")
-    async def stacks() -> schemas.StackList:
+    async def stacks(request: Request) -> schemas.StackList:
         """Every combination of target, compiler and library, newest first."""
-        return schemas.StackList.of(store.state)
+        return schemas.StackList.of(state_of(request, lookup))
 
     @routes.get("/models", response_model=schemas.ModelPage)
-    async def models(params: Annotated[parameters.PageParams, FromUrl()]) -> Response:
+    async def models(request: Request, params: Annotated[parameters.PageParams, FromUrl()]) -> Response:
         """One page of a view."""
-        state, query = store.state, params.query()
+        state, query = state_of(request, lookup), params.query()
         return await by_cost(query, lambda: _json(schemas.ModelPage.of(state, select(state.require(), query))))
 
     @routes.get("/model")
-    async def model(params: Annotated[parameters.RankedModelParams, FromUrl()]) -> schemas.ModelDetail:
+    async def model(
+        request: Request, params: Annotated[parameters.RankedModelParams, FromUrl()]
+    ) -> schemas.ModelDetail:
         """One model's result or estimate, with the steps to run it."""
         query = params.query()
-        answer = await answer_for(lookup, params.model, query.stack)
+        answer = await answer_for(lookup, params.model, query.stack, state_of(request, lookup))
         return schemas.ModelDetail.of(answer, rank_of(answer.row.estimator.catalog, answer.row.model, query))
 
     @routes.get("/run.py", response_class=_Script)
-    async def run_py(params: Annotated[parameters.ScriptParams, FromUrl()]) -> Response:
+    async def run_py(request: Request, params: Annotated[parameters.ScriptParams, FromUrl()]) -> Response:
         """The recorded script, byte for byte, or an untested one."""
-        answer = await answer_for(lookup, params.model, params.query().stack)
+        answer = await answer_for(lookup, params.model, params.query().stack, state_of(request, lookup))
         return _Script(answer.script(adapted=params.adapted, starter=params.starter), headers=_download("run.py"))
 
     @routes.get("/compare", response_model=schemas.StackChanges)
-    async def compare(params: Annotated[parameters.CompareParams, FromUrl()]) -> Response:
+    async def compare(request: Request, params: Annotated[parameters.CompareParams, FromUrl()]) -> Response:
         """What broke, was fixed, added and dropped between two stacks."""
-        state = store.state
+        state = state_of(request, lookup)
         catalog = state.require().catalog
         pair = reports.stacks_to_compare(catalog, params.source, params.to, params.query().stack)
         return await REPORTS.run(lambda: _json(schemas.StackChanges.of(state, reports.comparison(catalog, *pair))))
 
     @routes.get("/models.csv", response_class=_Csv)
-    async def models_csv(params: Annotated[parameters.ViewParams, FromUrl()]) -> Response:
+    async def models_csv(request: Request, params: Annotated[parameters.ViewParams, FromUrl()]) -> Response:
         """All pages of a view."""
-        estimator, query = store.state.require(), params.query()
+        estimator, query = state_of(request, lookup).require(), params.query()
         return await BULK.run(lambda: _sheet(select(estimator, query)))
 
     @routes.get("/results.parquet", response_class=_Parquet)
-    async def results_parquet() -> Response:
+    async def results_parquet(request: Request) -> Response:
         """The whole dataset in one schema, with every column."""
-        state = store.state
+        state = state_of(request, lookup)
         return _Parquet(await BULK.run(lambda: export.to_parquet(state)), headers=_download("results.parquet"))
 
     @routes.get("/badge.svg", response_class=_Svg)
-    async def badge_svg(params: Annotated[parameters.ModelParams, FromUrl()]) -> Response:
+    async def badge_svg(request: Request, params: Annotated[parameters.ModelParams, FromUrl()]) -> Response:
         """A model card's badge, from recorded results only."""
-        return _Svg(badge(store.state, params.model, params.query().stack))
+        return _Svg(badge(state_of(request, lookup), params.model, params.query().stack))
 
     return routes
 

@@ -12,33 +12,36 @@ from domain.dataset.stacks import StackChoice
 from domain.readers import environment
 from domain.readers.failures import failure_in
 from service.answers import checklist, reports
+from service.answers.list_report import Checklist
 from service.answers.lookup import Lookup
 from service.loading.store import State
 from views.json_api.parameters import CheckParams, StackParams
 from views.json_api.post_schemas import CheckReport, Explanation, StackMatch
+from views.server.state import state_of
 from views.server.uploads import UPLOADS, read_upload
 from views.server.waiting import BULK, LISTS, on_hub_thread
 
 
 def post_routes(lookup: Lookup) -> APIRouter:
-    store = lookup.store
     routes = APIRouter()
 
     @routes.post("/explain", openapi_extra=_body("explain", "An error, or a whole log."))
     async def explain(request: Request, params: Annotated[StackParams, FromUrl()]) -> Explanation:
         """The cause of the failure in a log, what to do about it, and the models that failed alike."""
-        return await explain_log(store.state, await read_upload(request, "explain"), params.query().stack)
+        return await explain_log(state_of(request, lookup), await read_upload(request, "explain"), params.query().stack)
 
     @routes.post("/match", openapi_extra=_body("match", "The output of pip list, pip freeze or the like."))
     async def match(request: Request) -> StackMatch:
         """The tested stack nearest to a listing of packages, and what differs."""
-        return await match_packages(store.state, await read_upload(request, "match"))
+        return await match_packages(state_of(request, lookup), await read_upload(request, "match"))
 
     @routes.post("/check", openapi_extra=_body("check", "A list of models."), response_model=CheckReport)
     async def check(request: Request, params: Annotated[CheckParams, FromUrl()]) -> JSONResponse:
         """Each listed model's result on a stack, as `trainium-support check --json` prints it."""
         content = await read_upload(request, "check")
-        return JSONResponse(await check_list(lookup, content, params.query().stack, params.column))
+        return JSONResponse(
+            await check_list(lookup, content, params.query().stack, params.column, state_of(request, lookup))
+        )
 
     return routes
 
@@ -52,10 +55,10 @@ async def match_packages(state: State, content: bytes) -> StackMatch:
 
 
 async def begin_list(
-    lookup: Lookup, content: bytes, choice: StackChoice, columns: Sequence[str] = ()
-) -> checklist.Checklist:
+    lookup: Lookup, content: bytes, choice: StackChoice, columns: Sequence[str] = (), state: State | None = None
+) -> Checklist:
     """Whatever can be refused is refused here, before a reply has begun."""
-    state = lookup.store.state
+    state = state or lookup.store.state
     report = await BULK.run(
         lambda: checklist.begin(lookup, checklist.read_models(state, content, columns), choice, state=state)
     )
@@ -64,9 +67,9 @@ async def begin_list(
 
 
 async def check_list(
-    lookup: Lookup, content: bytes, choice: StackChoice, columns: Sequence[str] = ()
+    lookup: Lookup, content: bytes, choice: StackChoice, columns: Sequence[str] = (), state: State | None = None
 ) -> dict[str, Any]:
-    report = await begin_list(lookup, content, choice, columns)
+    report = await begin_list(lookup, content, choice, columns, state)
     async with LISTS.turn():
         steps = checklist.fill(lookup, report)
         while await on_hub_thread(lambda: next(steps, None)):  # a step at a time, so that it stops when cancelled

@@ -20,6 +20,7 @@ from domain.errors import BadInput, Busy, NotFound, NotLoaded, Refusal
 from service.answers import checklist, export
 from service.answers.hub_lookups import ANSWER_SECONDS, deadline_in
 from service.answers.hub_search import search_hub
+from service.answers.list_report import COLUMNS, Checklist
 from service.answers.lookup import Lookup, sample_stands_in
 from service.loading.store import State
 from views.json_api.posts import begin_list
@@ -27,6 +28,7 @@ from views.markup import links
 from views.markup.highlight import highlight
 from views.screens import compare, panel, pasted, tabs
 from views.screens.table import hub_parts
+from views.server.state import state_of
 from views.server.uploads import read_upload
 from views.server.waiting import BULK, LISTS, REPORTS, answer_for, by_cost, on_hub_thread
 
@@ -84,19 +86,18 @@ class Keystrokes:
 
 
 def fragment_routes(lookup: Lookup) -> APIRouter:
-    store = lookup.store
     routes = APIRouter(prefix="/ui")
 
     @routes.get("/detail")
     async def detail(request: Request) -> JSONResponse:
         # The script asks again while an answer is pending, so a slow Hub need not keep the panel blank.
-        return JSONResponse(await detail_reply(lookup, store.state, request.query_params, wait=1.0))
+        return JSONResponse(await detail_reply(lookup, state_of(request, lookup), request.query_params, wait=1.0))
 
     @routes.get("/script")
     async def script(request: Request) -> JSONResponse:
         """Fetched after the panel is painted. As JSON, because parsing HTML would turn CRLF into LF."""
         params = request.query_params
-        offer = (await answer_for(lookup, params.get("model", ""), _choice(params))).offer
+        offer = (await answer_for(lookup, params.get("model", ""), _choice(params), state_of(request, lookup))).offer
         if offer is None or offer.recipe.script is None:
             raise NotFound("There is no script for this model.")
         html = await REPORTS.run(partial(highlight, offer.recipe.script))
@@ -104,24 +105,27 @@ def fragment_routes(lookup: Lookup) -> APIRouter:
 
     @routes.get("/hub")
     async def hub(request: Request) -> JSONResponse:
-        query = Query.parse(request.query_params)
-        return JSONResponse(hub_parts(await on_hub_thread(partial(search_hub, lookup, query, deadline_in()))))
+        search = partial(
+            search_hub, lookup, Query.parse(request.query_params), deadline_in(), state_of(request, lookup)
+        )
+        return JSONResponse(hub_parts(await on_hub_thread(search)))
 
     @routes.post("/check")
     async def check(request: Request) -> StreamingResponse:
         """The body is the list itself: it is read in memory and never stored."""
-        report = await begin_list(lookup, await read_upload(request, "check"), _choice(request.query_params))
+        content = await read_upload(request, "check")
+        report = await begin_list(lookup, content, _choice(request.query_params), state=state_of(request, lookup))
         return StreamingResponse(_progress(lookup, report), media_type="text/event-stream")
 
     @routes.post("/explain")
     async def explain(request: Request) -> JSONResponse:
-        catalog, content = store.state.require().catalog, await read_upload(request, "explain")
+        catalog, content = state_of(request, lookup).require().catalog, await read_upload(request, "explain")
         stack = catalog.stacks.choose(_choice(request.query_params))
         return JSONResponse({"html": await BULK.run(partial(pasted.explained_log, content, catalog, stack))})
 
     @routes.post("/match")
     async def match(request: Request) -> JSONResponse:
-        catalog, content = store.state.require().catalog, await read_upload(request, "match")
+        catalog, content = state_of(request, lookup).require().catalog, await read_upload(request, "match")
         return JSONResponse({"html": await BULK.run(partial(pasted.matched_packages, content, catalog))})
 
     return routes
@@ -131,12 +135,12 @@ def _choice(params: Mapping[str, str]) -> StackChoice:
     return Query.parse({name: params.get(name) for name in STACK_PARAMETERS}).stack
 
 
-async def _progress(lookup: Lookup, report: checklist.Checklist) -> AsyncIterator[str]:
+async def _progress(lookup: Lookup, report: Checklist) -> AsyncIterator[str]:
     def event(**data: object) -> str:
         return f"data: {json.dumps(data)}\n\n"
 
     def finished() -> str:
-        csv = export.to_csv(checklist.COLUMNS, report.as_dicts())
+        csv = export.to_csv(COLUMNS, report.as_dicts())
         return event(html=pasted.checked_list(report), csv=csv, name=links.file_name("checked-models", report.stack))
 
     steps, total = checklist.fill(lookup, report), len(report.to_look_up)

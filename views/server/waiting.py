@@ -84,8 +84,9 @@ async def on_hub_thread(work: Callable[[], R]) -> R:
 async def answer_for(
     lookup: Lookup, model: str, choice: StackChoice, state: State | None = None, wait: float = ANSWER_SECONDS
 ) -> Answer:
+    state = state or lookup.store.state
     ask = partial(lookup.answer, model, choice, state=state)
-    if not lookup.may_wait(model):
+    if not lookup.may_wait(model, state):
         return ask()
     deadline = deadline_in(wait)  # time spent queueing for a thread counts too
     return await on_hub_thread(lambda: ask(wait=seconds_until(deadline)))
