@@ -9,7 +9,7 @@ from markupsafe import Markup
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from domain import limits
 from domain.browse.query import STACK_PARAMETERS
@@ -22,6 +22,7 @@ from views.markup.inline import link
 from views.markup.rendering import macros, templates
 from views.screens import assets, tabs
 from views.screens.fragments import detail_reply, page_reply
+from views.server.middleware import whole_reply
 from views.server.uploads import UPLOADS
 
 TITLE = "Does it run on Trainium?"
@@ -58,16 +59,9 @@ class FirstPaint:
         """The scripts and the element that start Gradio, from its own page."""
         name = (request.url.scheme, *map(request.headers.get, _ADDRESS_HEADERS))
         if name not in self._gradio:
-            chunks: list[bytes] = []
-
-            async def collect(message: Message) -> None:
-                chunks.append(message.get("body", b""))
-
             headers = [(key, value) for key, value in request.scope["headers"] if key.decode() in _ADDRESS_HEADERS]
-            await self.app(
-                {**request.scope, "method": "GET", "query_string": b"", "headers": headers}, receive, collect
-            )
-            head, _, body = b"".join(chunks).decode().partition("<head>")[2].rpartition("</head>")
+            page = (await whole_reply(self.app, {**request.scope, "query_string": b"", "headers": headers}, receive))[1]
+            head, _, body = page.decode().partition("<head>")[2].rpartition("</head>")
             body = body.partition(">")[2].rpartition("</body>")[0]
             body = body.replace('control_page_title="true"', 'control_page_title="false"')  # it names the model
             self._gradio[name] = Markup(_REPLACED.sub("", head) + body)

@@ -38,10 +38,8 @@ def post_routes(lookup: Lookup) -> APIRouter:
     @routes.post("/check", openapi_extra=_body("check", "A list of models."), response_model=CheckReport)
     async def check(request: Request, params: Annotated[CheckParams, FromUrl()]) -> JSONResponse:
         """Each listed model's result on a stack, as `trainium-support check --json` prints it."""
-        content = await read_upload(request, "check")
-        return JSONResponse(
-            await check_list(lookup, content, params.query().stack, params.column, state_of(request, lookup))
-        )
+        content, state = await read_upload(request, "check"), state_of(request, lookup)
+        return JSONResponse(await check_list(lookup, content, params.query().stack, params.column, state))
 
     return routes
 

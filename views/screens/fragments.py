@@ -105,10 +105,8 @@ def fragment_routes(lookup: Lookup) -> APIRouter:
 
     @routes.get("/hub")
     async def hub(request: Request) -> JSONResponse:
-        search = partial(
-            search_hub, lookup, Query.parse(request.query_params), deadline_in(), state_of(request, lookup)
-        )
-        return JSONResponse(hub_parts(await on_hub_thread(search)))
+        query, state = Query.parse(request.query_params), state_of(request, lookup)
+        return JSONResponse(hub_parts(await on_hub_thread(partial(search_hub, lookup, query, deadline_in(), state))))
 
     @routes.post("/check")
     async def check(request: Request) -> StreamingResponse:

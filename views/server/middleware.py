@@ -84,6 +84,17 @@ class WhileConnected:
         return None
 
 
+async def whole_reply(app: ASGIApp, scope: Scope, receive: Receive) -> tuple[Message, bytes]:
+    """The first message and the body of what an app answers to a GET."""
+    messages: list[Message] = []
+
+    async def collect(message: Message) -> None:
+        messages.append(message)
+
+    await app({**scope, "method": "GET"}, receive, collect)
+    return messages[0], b"".join(message.get("body", b"") for message in messages)
+
+
 @dataclass
 class Conditional:
     """ETags for GET, and HEAD. The tag is weak because compression comes after it."""
@@ -93,17 +104,8 @@ class Conditional:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope.get("method") not in ("GET", "HEAD"):
             return await self.app(scope, receive, send)
-        start: Message = {}
-        chunks: list[bytes] = []
-
-        async def collect(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                start.update(message)
-            else:
-                chunks.append(message.get("body", b""))
-
-        await self.app({**scope, "method": "GET"}, receive, collect)  # the server drops the body of a HEAD
-        body, headers = b"".join(chunks), MutableHeaders(scope=start)
+        start, body = await whole_reply(self.app, scope, receive)  # the server drops the body of a HEAD
+        headers = MutableHeaders(scope=start)
         headers["X-Content-Type-Options"] = "nosniff"
         headers.setdefault("Cache-Control", "no-cache")
         if start["status"] == 200:
