@@ -15,9 +15,9 @@ _NOT_TEXT = {
     b"\xff\xd8\xff": "a picture",
 }
 _WIDE = ("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
-# Terminals and DOS put these in text, but chardet takes them for signs of binary data.
-_CONTROLS_AS_SPACES = bytes.maketrans(b"\1\2\3\a\b\x1a\x1b", b" " * 7)
-_FEWEST_BYTES = 32  # chardet cannot judge only a few, so a shorter text is repeated
+# For chardet only, which takes the codes of terminals and DOS for binary data, and the lowest bytes for UTF-16.
+_CONTROLS = bytes.maketrans(b"\1\2\3\a\b\x1a\x1b", b"\0\0\0    ")
+_FEWEST_BYTES = 16  # chardet cannot judge only a few, so a shorter text is repeated
 TERMINAL_CODES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-~]|)")
 
 
@@ -32,7 +32,7 @@ def decode(content: bytes, what: str, *, may_be_damaged: bool = False) -> str:
         if content.startswith(start):
             raise BadInput(f"This is {kind}, not text. Save the {what} as plain text.")
     narrow = "utf-8" if may_be_damaged else "cp1252"
-    sample = content.translate(_CONTROLS_AS_SPACES) * (1 + _FEWEST_BYTES // (len(content) + 1))
+    sample = content.translate(_CONTROLS) * (_FEWEST_BYTES if len(content) < _FEWEST_BYTES else 1)
     end = len(sample) - 3 if may_be_damaged else len(sample)  # what is left of a cut character misleads it
     allowed = ("utf-8", narrow, *_WIDE)
     found = chardet.detect(sample, max_bytes=max(end, 1), include_encodings=allowed, no_match_encoding=narrow)

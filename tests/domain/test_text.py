@@ -36,3 +36,9 @@ def test_a_stray_byte_spoils_nothing_else_in_a_log():
 
 def test_an_accent_far_into_a_list_is_read():
     assert decode(("a/b\n" * 100_000 + "café\n").encode("cp1252"), "list").endswith("café\n")
+
+
+@pytest.mark.parametrize("text", ["acme/Fox-2B,نموذج جيد\n", "a/b,Łódź\n", "model,名前\na/b,モデル\n"])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_other_alphabets_are_read_without_a_byte_order_mark(text, encoding):
+    assert decode(text.encode(encoding), "list") == text
