@@ -11,8 +11,8 @@ import pyarrow as pa
 import uvicorn
 
 from domain.errors import BadInput, Refusal
-from service.answers.lookup import Lookup
-from service.loading.store import Store
+from service.answers import Lookup
+from service.loading import Store
 from settings import Parser, Settings, add_server_options, add_source_options, settings_from
 from views.routes import routes
 from views.server.middleware import Front

@@ -17,11 +17,10 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from domain import limits
-from domain.dataset.catalog import Catalog
+from domain.dataset import Catalog, Run
 from domain.dataset.facts import HubData
 from domain.dataset.normalise import UNREADABLE, Normalised, agree_on_types, normalise, plain_name, value_of
 from domain.dataset.normalise import as_text as as_text  # released here
-from domain.dataset.results import Run
 from domain.dataset.stacks import Stack, with_builds
 
 if TYPE_CHECKING:

@@ -7,17 +7,16 @@ from typing import Any
 import numpy as np
 
 from domain import ids
+from domain.browse import Row
 from domain.browse.columns import COLUMNS, shown_sort
 from domain.browse.query import ALL_TASKS, FILTERS, Query, require
 from domain.browse.query import PAGE_SIZE as PAGE_SIZE  # these three were released here
 from domain.browse.query import VIEWS as VIEWS
 from domain.browse.query import bounded as bounded
-from domain.browse.rows import Row
 from domain.browse.status import Status, statuses
-from domain.dataset.catalog import Catalog, Model
+from domain.dataset import Catalog, Model, Stack
 from domain.dataset.results import EXCLUDED
 from domain.dataset.search import Indexes, Matches
-from domain.dataset.stacks import Stack
 from domain.estimates.estimate import VERDICTS, Estimator
 
 FIELDS = {name: column.value for name, column in COLUMNS.items()}

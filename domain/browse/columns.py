@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from domain import words
 from domain.browse.rows import Row
 from domain.browse.status import statuses
-from domain.dataset.catalog import Catalog
+from domain.dataset import Catalog
 from domain.estimates.estimate import VERDICTS, Verdict
 
 

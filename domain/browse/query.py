@@ -13,10 +13,9 @@ from domain import limits
 from domain.browse.columns import COLUMNS
 from domain.browse.rows import Row
 from domain.browse.status import ESTIMATED, status_named, statuses
-from domain.dataset.catalog import Catalog
+from domain.dataset import Catalog, Stack, StackChoice
 from domain.dataset.facts import DEFAULT_TASK, RANKINGS
 from domain.dataset.results import UNTESTED
-from domain.dataset.stacks import Stack, StackChoice
 from domain.errors import BadInput, TooLarge, unknown_value
 from domain.estimates import hardware
 from domain.readers.failures import KINDS

@@ -4,12 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from domain.browse.status import ESTIMATED, IN_DOUBT, Status, status_of_result
-from domain.dataset.catalog import Model
-from domain.dataset.facts import ModelFacts
+from domain.dataset import Model, ModelFacts, Stack
 from domain.dataset.results import Run, doubt_about
-from domain.dataset.stacks import Stack
-from domain.estimates import hardware
-from domain.estimates.estimate import Estimate, Estimator
+from domain.estimates import Estimate, Estimator, hardware
 from domain.estimates.scope import limit_in_exclusion
 from domain.readers.failures import Failure, failure_of
 from domain.words import plural

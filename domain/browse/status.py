@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from domain.dataset.catalog import Catalog
+from domain.dataset import Catalog
 from domain.dataset.results import EXCLUDED, FAIL, PASS, UNTESTED, Run, doubt_about
 from domain.words import shorten
 

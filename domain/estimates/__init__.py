@@ -1,5 +1,5 @@
 """Will it run, and will it fit?"""
 
-from domain.estimates.estimate import Estimate, Estimator
+from domain.estimates.estimate import Estimate, Estimator, Verdict
 
-__all__ = ["Estimate", "Estimator"]
+__all__ = ["Estimate", "Estimator", "Verdict"]

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from domain.dataset.stacks import Stack
+from domain.dataset import Stack
 from domain.estimates import hardware
 from domain.estimates.estimate import Estimator
 

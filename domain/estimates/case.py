@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from domain.dataset.catalog import Model
-from domain.dataset.facts import ModelFacts
+from domain.dataset import Model, ModelFacts
 from domain.dataset.known import KnownModels
 from domain.dataset.stacks import DEFAULT_LIBRARY, Stack, version_key
 from domain.estimates import releases

@@ -11,12 +11,10 @@ from typing import Any, Literal, NamedTuple, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from domain.dataset.catalog import Catalog, Model
-from domain.dataset.facts import ModelFacts
+from domain.dataset import Catalog, Model, ModelFacts, Stack
 from domain.dataset.known import KnownModels, LearnedFacts
 from domain.dataset.results import Run, doubt_about
 from domain.dataset.search import Indexes
-from domain.dataset.stacks import Stack
 from domain.estimates import evidence, hardware, scope, sizing
 from domain.estimates.case import ModelOnStack
 from domain.estimates.findings import CheckName, Finding

@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
-from domain.dataset.catalog import Model
+from domain.dataset import Model, Stack
 from domain.dataset.results import doubt_about
-from domain.dataset.stacks import Stack
 from domain.estimates.estimate import Estimate, Estimator
 
 

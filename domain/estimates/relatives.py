@@ -6,9 +6,7 @@ from collections import defaultdict
 from functools import lru_cache
 from typing import NamedTuple
 
-from domain.dataset.catalog import Model
-from domain.dataset.facts import ModelFacts
-from domain.dataset.results import Run
+from domain.dataset import Model, ModelFacts, Run
 from domain.estimates import releases
 from domain.estimates.releases import Support
 from domain.memo import Memo

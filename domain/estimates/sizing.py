@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from domain.dataset.catalog import Catalog, Model
+from domain.dataset import Catalog, Model
 from domain.dataset.stacks import DEFAULT_LIBRARY
 from domain.estimates import hardware, releases, scope
 from domain.estimates.case import ModelOnStack

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
 
-from domain.dataset.catalog import Catalog
+from domain.dataset import Catalog
 from domain.dataset.sdk import release_numbered
 from domain.dataset.stacks import DEFAULT_LIBRARY, DEFAULT_TARGET, Stack, library_name, version_key, without_build
 from domain.errors import BadInput

@@ -6,8 +6,7 @@ import warnings
 from collections.abc import Iterator
 
 from domain import ids
-from domain.dataset.facts import ModelFacts
-from domain.dataset.results import Run
+from domain.dataset import ModelFacts, Run
 from domain.words import plural
 
 _FILE_NAME = "<recorded script>"

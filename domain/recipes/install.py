@@ -6,7 +6,7 @@ import shlex
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from domain.dataset.results import Run
+from domain.dataset import Run
 
 # Holds torch, the Neuron packages and the NumPy that they were built for. Holding everything, as the recorded
 # scripts do, fails on an image that has another version of accelerate, or of anything that Transformers needs.

@@ -7,7 +7,7 @@ import shlex
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from domain.dataset.results import Run
+from domain.dataset import Run
 from domain.dataset.sdk import NEURON_DOCS, RELEASES, MachineImage, release_of
 from domain.dataset.stacks import without_build
 from domain.estimates import hardware

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
-from domain.browse.rows import Row
+from domain.browse import Row
+from domain.dataset import Run
 from domain.dataset.facts import DEFAULT_TASK, GENERATING_TASKS, ModelFacts
-from domain.dataset.results import Run
 from domain.dataset.stacks import DEFAULT_LIBRARY
 from domain.errors import NotFound
 from domain.estimates import releases

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Literal
 
+from domain.dataset import Run
 from domain.dataset.facts import CacheFolders
-from domain.dataset.results import Run
 from domain.dataset.stacks import without_build
 from domain.estimates import hardware
 from domain.recipes import starter

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from domain.dataset.facts import ModelFacts
+from domain.dataset import ModelFacts
 from domain.dataset.sdk import NEURON_DOCS, RELEASES, Architecture, Release, Served
 from domain.ids import key_of
 from domain.words import join_words

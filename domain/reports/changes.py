@@ -4,7 +4,7 @@ import difflib
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from domain.dataset.catalog import Catalog, Model
+from domain.dataset import Catalog, Model
 from domain.dataset.results import Run, doubt_about
 from domain.dataset.stacks import Stack, version_key
 from domain.readers.failures import Failure, failure_of

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import groupby
 
-from domain.dataset.catalog import Model
+from domain.dataset import Model
 from domain.dataset.results import FAIL, Run, doubt_about
 from domain.dataset.stacks import Stack, Stacks, library_name, version_key
 from domain.words import join_words

@@ -3,9 +3,8 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from domain.dataset.catalog import Catalog, Model
+from domain.dataset import Catalog, Model, Stack
 from domain.dataset.results import EXCLUDED, PASS, UNTESTED
-from domain.dataset.stacks import Stack
 from domain.readers.failures import Failure, Kind, failure_of
 
 UNKNOWN_ARCHITECTURE = "unknown"

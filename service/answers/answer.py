@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
-from domain.browse.rows import Row
+from domain.browse import Row
 from domain.browse.status import ESTIMATED, Status, status_of
 from domain.dataset.results import FAIL, Run
 from domain.dataset.stacks import library_name
@@ -13,13 +13,11 @@ from domain.estimates import hardware
 from domain.estimates.leads import Lead, leads_for
 from domain.estimates.sizing import Size
 from domain.readers.failures import Failure
-from domain.recipes import offers
+from domain.recipes import Offer, Recipe, offers
 from domain.recipes.machine import image_for
-from domain.recipes.offers import Offer
-from domain.recipes.recipe import Recipe
 from domain.recipes.serving import Serving, serving_for
 from domain.words import day, plural
-from service.loading.store import State
+from service.loading import State
 
 _HEADLINES = {
     "likely": "Likely to run",

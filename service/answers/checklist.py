@@ -7,16 +7,15 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from functools import partial
 from itertools import chain
 
-from domain.dataset.stacks import StackChoice
+from domain.dataset import StackChoice
 from domain.errors import BadInput, NotFound, NotLoaded
 from domain.ids import key_of
 from domain.readers.model_list import ModelList, Unread, read_list
 from hub import SILENCE_SECONDS
 from service.answers.hub_lookups import deadline_in, seconds_until
-from service.answers.list_report import Checked as Checked
-from service.answers.list_report import Checklist as Checklist
+from service.answers.list_report import Checked, Checklist
 from service.answers.lookup import Lookup, ids_by_name
-from service.loading.store import State
+from service.loading import State
 from service.loading.threads import in_background
 
 _AT_ONCE = 4

@@ -11,7 +11,7 @@ import pyarrow as pa
 from data_loader import EXPORT_FORMAT, EXPORT_FORMAT_KEY
 from domain.dataset.normalise import as_text
 from domain.errors import BadInput
-from service.loading.store import State
+from service.loading import State
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 

@@ -12,16 +12,13 @@ from typing import Any, TypeVar
 from cachetools import TTLCache
 
 from domain import limits
-from domain.dataset.catalog import Model
-from domain.dataset.facts import ModelFacts
+from domain.dataset import Model, ModelFacts, Stack
 from domain.dataset.known import MAX_CHAIN, LearnedFacts
-from domain.dataset.stacks import Stack
-from domain.estimates.estimate import Estimator
+from domain.estimates import Estimator
 from domain.ids import Key, is_valid, key_of
 from hub import Hub, HubError
-from service.loading import budget
+from service.loading import Store, budget
 from service.loading.budget import Budget
-from service.loading.store import Store
 from service.loading.threads import in_background
 
 ANSWER_SECONDS = 2.5

@@ -3,14 +3,13 @@
 from dataclasses import dataclass, field
 
 from domain import ids
-from domain.browse.query import Query
-from domain.browse.rows import Row
-from domain.dataset.catalog import Model
+from domain.browse import Query, Row
+from domain.dataset import Model
 from domain.errors import NotFound
 from hub import HubError
 from service.answers.hub_lookups import StillWaiting, seconds_until
 from service.answers.lookup import Lookup
-from service.loading.store import State
+from service.loading import State
 
 MIN_CHARS = 3
 

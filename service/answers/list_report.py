@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from domain.browse.columns import values_of
-from domain.dataset.stacks import Stack
+from domain.dataset import Stack
 from domain.estimates import hardware
 from domain.readers.model_list import ModelList
 from domain.words import join_words, plural
 from filters import FIELDS
 from service.answers.answer import Answer
-from service.loading.store import State
+from service.loading import State
 
 NOT_FOUND, UNREADABLE = "NOT_FOUND", "UNREADABLE"
 _MOST_SKIPPED = 100

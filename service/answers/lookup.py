@@ -3,15 +3,14 @@
 from dataclasses import replace
 
 from domain import ids, limits
+from domain.browse import Row
 from domain.browse.query import bounded
-from domain.browse.rows import Row
-from domain.dataset.catalog import Catalog, Model
-from domain.dataset.stacks import StackChoice
+from domain.dataset import Catalog, Model, StackChoice
 from domain.errors import BadInput, NotFound, NotLoaded
 from hub import HubError
 from service.answers.answer import Answer
 from service.answers.hub_lookups import ANSWER_SECONDS, HubLookups, StillWaiting, deadline_in
-from service.loading.store import State, Store
+from service.loading import State, Store
 
 PRIVATE_HINT = "Private or local? Run `trainium-support check` on its id or folder, on your own machine."
 

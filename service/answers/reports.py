@@ -5,17 +5,15 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from domain.browse.query import bounded
-from domain.dataset.catalog import Catalog, Model
+from domain.dataset import Catalog, Model, Stack, StackChoice
 from domain.dataset.known import LearnedFacts
-from domain.dataset.stacks import Stack, StackChoice
 from domain.errors import BadInput
-from domain.estimates import backtest
-from domain.estimates.estimate import Estimator
+from domain.estimates import Estimator, backtest
 from domain.readers.environment import Match
 from domain.readers.failures import Failure
 from domain.reports import changes, overview
-from service.answers.checklist import Checklist
-from service.loading.store import State
+from service.answers.list_report import Checklist
+from service.loading import State
 
 
 class Alike(NamedTuple):

@@ -6,25 +6,23 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from domain.browse.rows import Row
-from domain.dataset.catalog import Catalog, Model
+from domain.browse import Row
+from domain.dataset import Catalog, Model
 from domain.dataset.facts import HubData, ModelFacts
 from domain.dataset.known import LearnedFacts
 from domain.dataset.results import UNTESTED, Run
 from domain.dataset.stacks import DEFAULT_LIBRARY, DEFAULT_TARGET, Stack, StackChoice, Stacks
 from domain.errors import BadInput
-from domain.estimates import releases
-from domain.estimates.estimate import Estimate, Estimator
+from domain.estimates import Estimate, Estimator, releases
 from domain.estimates.findings import Finding
 from domain.ids import Key, key_of
 from domain.readers.model_list import ModelList
 from hub import Hub
-from service.answers.answer import Answer
-from service.answers.checklist import Checked, Checklist
+from service.answers import Answer, Lookup
 from service.answers.hub_lookups import ANSWER_SECONDS, HubLookups, deadline_in
-from service.answers.lookup import Lookup
+from service.answers.list_report import Checked, Checklist
 from service.folders.local_model import LocalModel
-from service.loading.store import State, Store
+from service.loading import State, Store
 
 _NO_RELATIVES = Finding("relatives", "unknown", "The results are not loaded, so how its relatives fared is not known.")
 

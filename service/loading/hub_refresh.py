@@ -7,9 +7,8 @@ from itertools import takewhile
 from typing import TypeVar
 
 from domain import ids
-from domain.dataset.catalog import Catalog, Model
+from domain.dataset import Catalog, Model, Run
 from domain.dataset.facts import RANKINGS, STANDING_TASKS, CacheFolders, HubData, ModelFacts, Ranking
-from domain.dataset.results import Run
 from domain.dataset.stacks import DEFAULT_TARGET
 from domain.estimates import hardware
 from domain.ids import Key, key_of

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from data_loader import NoResults
-from domain.dataset.catalog import Catalog
+from domain.dataset import Catalog
 from domain.dataset.facts import HubData
 from domain.dataset.known import LearnedFacts
 from domain.errors import NotLoaded
-from domain.estimates.estimate import Estimator
+from domain.estimates import Estimator
 from domain.ids import Key
 from hub import Hub, HubError, Unreachable
 from service.loading import budget

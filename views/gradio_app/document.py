@@ -16,7 +16,7 @@ from domain.browse.query import STACK_PARAMETERS
 from domain.browse.status import ESTIMATED, status_of_result
 from domain.dataset.results import EXCLUDED, FAIL, PASS
 from domain.errors import Busy, over_limit
-from service.answers.lookup import Lookup
+from service.answers import Lookup
 from views.markup import links
 from views.markup.inline import link
 from views.markup.rendering import macros, templates

@@ -4,7 +4,7 @@ import gradio as gr
 from fastapi import FastAPI
 from gradio.events import api
 
-from service.answers.lookup import Lookup
+from service.answers import Lookup
 from views.gradio_app.document import TITLE, FirstPaint
 from views.gradio_app.tool_blocks import ToolBlocks
 from views.gradio_app.tools import tools

@@ -13,12 +13,11 @@ from typing import ParamSpec
 from mcp.server.lowlevel.server import request_ctx
 
 from domain.browse.query import FILTERS, PARAMETERS, Query
-from domain.dataset.stacks import StackChoice
+from domain.dataset import StackChoice
 from domain.errors import BadInput, Refusal
 from filters import select
-from service.answers import reports
-from service.answers.lookup import Lookup
-from service.loading.store import State
+from service.answers import Lookup, reports
+from service.loading import State
 from views.json_api import posts, schemas
 from views.server.waiting import REPORTS, answer_for, by_cost
 

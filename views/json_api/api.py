@@ -11,8 +11,7 @@ from domain.browse.columns import values_of
 from domain.browse.query import PARAMETERS
 from domain.errors import BadInput
 from filters import FIELDS, Listing, rank_of, select
-from service.answers import export, reports
-from service.answers.lookup import Lookup
+from service.answers import Lookup, export, reports
 from views.json_api import parameters, schemas
 from views.json_api.badge import badge
 from views.markup import links

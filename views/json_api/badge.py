@@ -1,10 +1,10 @@
 """A badge for a model card. It shows recorded results only, and never asks the Hub."""
 
+from domain.dataset import StackChoice
 from domain.dataset.results import doubt_about
-from domain.dataset.stacks import StackChoice
 from domain.words import shorten
 from service.answers.lookup import model_id_in
-from service.loading.store import State
+from service.loading import State
 from views.markup.rendering import templates
 
 _CHARACTER_WIDTH = 6.4  # Verdana at 11 px; the text is then fitted to the box

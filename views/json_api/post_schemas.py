@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from domain.estimates.estimate import Verdict
+from domain.estimates import Verdict
 from domain.readers.environment import Match
 from domain.readers.failures import Failure
 from service.answers import reports

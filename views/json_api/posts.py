@@ -8,13 +8,11 @@ from fastapi import APIRouter, Request
 from fastapi import Query as FromUrl
 from fastapi.responses import JSONResponse
 
-from domain.dataset.stacks import StackChoice
+from domain.dataset import StackChoice
 from domain.readers import environment
 from domain.readers.failures import failure_in
-from service.answers import checklist, reports
-from service.answers.list_report import Checklist
-from service.answers.lookup import Lookup
-from service.loading.store import State
+from service.answers import Checklist, Lookup, checklist, reports
+from service.loading import State
 from views.json_api.parameters import CheckParams, StackParams
 from views.json_api.post_schemas import CheckReport, Explanation, StackMatch
 from views.server.state import state_of

@@ -2,22 +2,21 @@
 
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from domain import ids
 from domain.browse.columns import COLUMNS, values_of
 from domain.dataset.results import checks_of, doubt_about
-from domain.estimates import hardware
-from domain.estimates.estimate import Verdict
+from domain.estimates import Verdict, hardware
 from domain.estimates.findings import CheckName, CheckState
 from domain.readers.failures import Failure
-from domain.recipes.offers import Offer
+from domain.recipes import Offer
 from domain.recipes.recipe import Recipe, ScriptKind
 from domain.reports.changes import Change, Comparison
 from filters import Listing
-from service.answers.answer import Answer
+from service.answers import Answer
 from service.loading.store import Source, State
 
 _FIRST_RELEASE_COLUMNS = 10
@@ -91,18 +90,6 @@ class StackList(Sourced):
 
 class ModelRow(create_model("Row", **_ROW_FIELDS)):  # type: ignore[misc]
     model_config = ConfigDict(json_schema_serialization_defaults_required=True)  # an answer always has them
-
-    if TYPE_CHECKING:  # the first release's fields, for programs that are type-checked against them
-        model_id: str
-        result: str
-        cores: int | None
-        wall_s: int | None
-        hbm_peak_gb: float | None
-        exclusion: str | None
-        rank: int | None
-        downloads: int | None
-        task: str | None
-        estimate_verdict: Verdict | None
 
 
 class ModelPage(Sourced):
@@ -231,8 +218,6 @@ class ModelDetail(ModelRow, Sourced):
     leads: list[LeadInfo] = Field([], description="Other stacks or models to try.")
     serving: ServingInfo | None = None
     failure_key: str | None = Field(default=None, description="As `error`, it lists the models that fail alike.")
-    if TYPE_CHECKING:
-        gated: bool | None
 
     @classmethod
     def of(cls, answer: Answer, rank: int | None = None) -> Self:

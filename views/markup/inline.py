@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup, escape
 
-from domain.browse.status import Status
+from domain.browse import Status
 from domain.dataset.stacks import DEFAULT_LIBRARY, Stack, library_name
 from views.markup import links
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 from urllib.parse import quote
 
 from domain.browse.query import FILTERS, PARAMETERS, STACK_PARAMETERS, Query
-from domain.dataset.stacks import Stack
+from domain.dataset import Stack
 
 PAGE_PARAMETERS = (*PARAMETERS, "tab", "model", "from", "to")
 NO_FILTERS = dict.fromkeys(FILTERS, "")

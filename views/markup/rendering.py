@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from domain.browse.status import ESTIMATED
-from domain.estimates.estimate import Estimator
+from domain.estimates import Estimator
 from views.markup import inline
 
 VERDICT_LABELS = {verdict: status.word for verdict, status in ESTIMATED.items()}

@@ -5,18 +5,16 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from domain.browse.columns import COLUMNS
+from domain.browse import COLUMNS
 from domain.browse.status import status_of
-from domain.dataset.catalog import Catalog, Model
-from domain.dataset.stacks import Stack, StackChoice, Stacks
+from domain.dataset import Catalog, Model, Stack, StackChoice, Stacks
 from domain.readers.failures import failure_of
 from domain.reports import changes
 from domain.reports.changes import Change, Comparison, Shift
 from domain.words import MISSING, plural, shorten
 from service.answers import reports
-from views.markup import links
+from views.markup import links, macros
 from views.markup.inline import Choice, Select, chip, link, plain_link, strong, words
-from views.markup.rendering import macros
 from views.screens import evidence
 
 _MOST_ROWS = 300

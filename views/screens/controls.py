@@ -6,13 +6,11 @@ from markupsafe import Markup
 
 from domain.browse.query import ALL_TASKS, FILTERS, VIEWS, Query
 from domain.browse.status import ESTIMATED, Status, status_of_result
-from domain.dataset.catalog import Catalog
+from domain.dataset import Catalog, Stack
 from domain.dataset.facts import RANKINGS
 from domain.dataset.results import EXCLUDED, UNTESTED
-from domain.dataset.stacks import Stack
-from views.markup import links
+from views.markup import links, macros
 from views.markup.inline import Choice, Select
-from views.markup.rendering import macros
 from views.screens.table_columns import sort_for
 
 _HINTS = {

@@ -6,20 +6,18 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from domain import ids
-from domain.browse.rows import Row
+from domain.browse import Row
 from domain.browse.status import Status, status_of
-from domain.dataset.catalog import Model
+from domain.dataset import Model
 from domain.dataset.results import Run, checks_of
 from domain.dataset.stacks import Stack, library_name
 from domain.estimates.findings import CheckState
 from domain.readers.failures import Failure, plain
 from domain.reports import history
 from domain.words import compact, day, plural, shorten
-from service.answers import reports
-from service.answers.answer import Answer
-from views.markup import links
+from service.answers import Answer, reports
+from views.markup import links, macros
 from views.markup.inline import link, model_link, outside_link, strong, words
-from views.markup.rendering import macros
 
 _MARKS: dict[CheckState, Status] = {
     "yes": Status("✓", "Yes", "pass"),

@@ -15,14 +15,14 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from domain.browse.query import STACK_PARAMETERS, Query
-from domain.dataset.stacks import StackChoice
+from domain.dataset import StackChoice
 from domain.errors import BadInput, Busy, NotFound, NotLoaded, Refusal
 from service.answers import checklist, export
 from service.answers.hub_lookups import ANSWER_SECONDS, deadline_in
 from service.answers.hub_search import search_hub
 from service.answers.list_report import COLUMNS, Checklist
 from service.answers.lookup import Lookup, sample_stands_in
-from service.loading.store import State
+from service.loading import State
 from views.json_api.posts import begin_list
 from views.markup import links
 from views.markup.highlight import highlight

@@ -9,10 +9,9 @@ from markupsafe import Markup
 from domain.dataset.stacks import Stack, Stacks, library_name
 from domain.errors import Refusal
 from domain.words import age, day, plural
-from service.loading.store import State
-from views.markup import links
+from service.loading import State
+from views.markup import links, macros
 from views.markup.inline import Choice, Select, button, plain_link, strong, words
-from views.markup.rendering import macros
 
 _PICKERS = {"target": "Target", "compiler": "neuronx-cc", "library": "Library", "library_version": "Version"}
 _MOST_PROBLEMS = 100

@@ -6,17 +6,15 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from domain.browse.status import ESTIMATED
-from domain.dataset.catalog import Catalog
-from domain.dataset.stacks import Stack
+from domain.dataset import Catalog, Stack
 from domain.estimates.backtest import Backtest
 from domain.estimates.findings import QUESTIONS
 from domain.reports import overview
 from domain.words import MISSING, compact, percent, plural
 from service.answers import reports
-from service.loading.store import State
-from views.markup import links
+from service.loading import State
+from views.markup import links, macros
 from views.markup.inline import link, strong, words
-from views.markup.rendering import macros
 
 
 class Bar(NamedTuple):

@@ -8,13 +8,12 @@ from markupsafe import Markup
 from domain import ids
 from domain.errors import NotFound, Refusal
 from domain.estimates.leads import Lead
+from domain.recipes import Offer
 from domain.recipes.machine import Step
-from domain.recipes.offers import Offer
 from domain.words import MISSING, byte_size, compact, duration, gigabytes
-from service.answers.answer import Answer
-from views.markup import links
+from service.answers import Answer
+from views.markup import links, macros
 from views.markup.inline import link, outside_link, plain_link, strong, words
-from views.markup.rendering import macros
 from views.screens import evidence
 
 

@@ -2,17 +2,14 @@
 
 from markupsafe import Markup
 
-from domain.dataset.catalog import Catalog
-from domain.dataset.stacks import Stack
+from domain.dataset import Catalog, Stack
 from domain.readers import environment
 from domain.readers.failures import failure_in
 from domain.reports import overview
 from domain.words import plural
-from service.answers import reports
-from service.answers.checklist import Checklist
-from views.markup import links
+from service.answers import Checklist, reports
+from views.markup import links, macros
 from views.markup.inline import button, link, words
-from views.markup.rendering import macros
 from views.screens import evidence
 from views.screens.overview import Bar, chart
 from views.screens.table_columns import missing_row, plain_table, rows_html

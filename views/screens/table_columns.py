@@ -5,13 +5,11 @@ from typing import NamedTuple
 
 from markupsafe import Markup, escape
 
+from domain.browse import Row, Status
 from domain.browse.columns import COLUMNS, Shown, shown_sort
-from domain.browse.rows import Row
-from domain.browse.status import Status
 from domain.words import MISSING, shorten
-from views.markup import links
+from views.markup import links, macros
 from views.markup.inline import chip, model_name
-from views.markup.rendering import macros
 
 _REASON_CHARS = 160
 _ALL = dict(sorted(((c.name, c.shown) for c in COLUMNS.values() if c.shown), key=lambda item: item[1].place))

@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 from markupsafe import escape
 
 from domain.browse.query import Query, bounded
-from domain.dataset.stacks import Stack
+from domain.dataset import Stack
 from domain.errors import BadInput, unknown_value
 from filters import select
 from service.answers.lookup import sample_stands_in
-from service.loading.store import State
-from views.markup import links
+from service.loading import State
+from views.markup import links, macros
 from views.markup.inline import Choice, versions
-from views.markup.rendering import macros
 from views.screens import compare, frame, overview
 from views.screens.table import best_match, table_parts
 

@@ -2,8 +2,8 @@
 
 from starlette.requests import Request
 
-from service.answers.lookup import Lookup
-from service.loading.store import State
+from service.answers import Lookup
+from service.loading import State
 
 
 def state_of(request: Request, lookup: Lookup) -> State:

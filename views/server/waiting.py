@@ -8,12 +8,11 @@ from typing import TypeVar
 from anyio import CapacityLimiter, Semaphore, move_on_after, to_thread
 
 from domain.browse.query import PAGE_SIZE, VIEWS, Query
-from domain.dataset.stacks import StackChoice
+from domain.dataset import StackChoice
 from domain.errors import Busy
-from service.answers.answer import Answer
+from service.answers import Answer, Lookup
 from service.answers.hub_lookups import ANSWER_SECONDS, deadline_in, seconds_until
-from service.answers.lookup import Lookup
-from service.loading.store import State
+from service.loading import State
 
 R = TypeVar("R")
 _HUB_THREADS = CapacityLimiter(64)

@@ -5,14 +5,12 @@ import shlex
 import time
 
 from domain import limits
-from domain.dataset.stacks import Stack, StackChoice
+from domain.dataset import Stack, StackChoice
 from domain.errors import BadInput, NotLoaded
 from domain.readers import environment
 from domain.readers.environment import Match
 from domain.words import join_words
-from service.answers import reports
-from service.answers.answer import Answer
-from service.answers.checklist import Checklist
+from service.answers import Answer, Checklist, reports
 from service.folders import own_models
 from service.folders.local_model import LocalModel
 from service.folders.own_models import OwnLookup

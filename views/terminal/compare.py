@@ -5,12 +5,11 @@ import shlex
 import time
 from typing import Any
 
-from domain.dataset.stacks import StackChoice
+from domain.dataset import StackChoice
 from domain.errors import BadInput
 from domain.reports.changes import Change, Comparison
 from domain.words import plural
-from service.answers import reports
-from service.answers.checklist import Checklist
+from service.answers import Checklist, reports
 from service.folders.own_models import OwnLookup
 from settings import Settings
 from views.terminal import ALL_PASS, CANNOT_TELL, NOT_ALL_PASS, console, shared

@@ -4,8 +4,7 @@ import argparse
 import sys
 
 from domain import limits
-from domain.dataset.catalog import Model
-from domain.dataset.stacks import Stack
+from domain.dataset import Model, Stack
 from domain.errors import BadInput, NotLoaded
 from domain.readers.failures import Failure, failure_in
 from domain.words import join_words, plural

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from domain.errors import BadInput, NotFound, NotLoaded
 from domain.readers.model_list import ModelList
-from domain.recipes.offers import Offer
+from domain.recipes import Offer
 from domain.recipes.recipe import Recipe, ScriptKind
-from service.answers.answer import Answer
+from service.answers import Answer
 from service.folders.own_models import OwnLookup
 from settings import Settings
 from views.terminal import ALL_PASS, NOT_ALL_PASS, console, shared

@@ -8,17 +8,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from domain import ids, limits, words
-from domain.browse.query import Query
-from domain.dataset.stacks import StackChoice
+from domain.browse import Query
+from domain.dataset import StackChoice
 from domain.errors import BadInput, NotLoaded
 from domain.readers.model_list import ModelList, distinct
-from service.answers import checklist
-from service.answers.answer import Answer
-from service.answers.checklist import Checklist
+from service.answers import Answer, Checklist, checklist
 from service.answers.hub_lookups import deadline_in, seconds_until
 from service.folders.local_model import LocalModel, is_folder, read_folder
 from service.folders.own_models import OwnLookup
-from service.loading.store import State, Store
+from service.loading import State, Store
 from settings import Settings
 from views.terminal import console
 from views.terminal.console import say

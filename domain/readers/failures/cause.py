@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from domain.dataset.results import Run
+from domain.dataset import Run
 from domain.errors import BadInput
 from domain.readers.failures import log
 from domain.readers.failures.failure import LINE_CHARS, NO_ERROR, Failure
