@@ -1,5 +1,6 @@
 """Query -> matched, sorted, paged rows."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,10 +10,7 @@ import numpy as np
 from domain import ids
 from domain.browse import Row
 from domain.browse.columns import COLUMNS, shown_sort
-from domain.browse.query import ALL_TASKS, FILTERS, Query, require
-from domain.browse.query import PAGE_SIZE as PAGE_SIZE  # these three were released here
-from domain.browse.query import VIEWS as VIEWS
-from domain.browse.query import bounded as bounded
+from domain.browse.query import ALL_TASKS, FILTERS, PAGE_SIZE, VIEWS, Query, bounded, require  # noqa: F401 - released
 from domain.browse.status import Status, statuses
 from domain.dataset import Catalog, Model, Stack
 from domain.dataset.results import EXCLUDED
@@ -51,9 +49,8 @@ class Listing:
         return self.rows(self.matched[self.query.offset : self.query.offset + self.query.limit])
 
     def count_results(self) -> dict[str, int]:
-        catalog = self.estimator.catalog
-        counts = np.bincount(catalog.result_codes(self.stack)[self.unfiltered], minlength=len(catalog.results))
-        return dict(zip(catalog.results, counts.tolist(), strict=True))
+        counts = Counter(row.model.result_on(self.stack) for row in self.rows(self.unfiltered))
+        return {result: counts[result] for result in self.estimator.catalog.results}
 
     def count_estimates(self) -> dict[str, int]:
         not_run = self.unfiltered[~_ran(self.estimator.catalog, self.stack)[self.unfiltered]]
@@ -62,8 +59,12 @@ class Listing:
 
     def count_statuses(self) -> dict[Status, int]:
         """By the word that the table shows."""
-        estimator, known = self.estimator, statuses(self.estimator.catalog)
-        codes = _status_codes(estimator, self.stack, self.unfiltered, list(known))
+        known = statuses(self.estimator.catalog)
+
+        def place(index: int) -> int:
+            return list(known).index(Row(self.estimator, self.estimator.catalog.models[index], self.stack).status.name)
+
+        codes = self.estimator.values_for((self.stack, "statuses"), self.unfiltered, place, np.int32)
         return dict(zip(known.values(), np.bincount(codes, minlength=len(known)).tolist(), strict=True))
 
 
@@ -110,13 +111,6 @@ def rank_of(catalog: Catalog, model: Model, query: Query) -> int | None:
 
 def _with_task(catalog: Catalog, stack: Stack, query: Query) -> Query:
     return replace(query, task=catalog.usual_task(stack)) if query.ranked and not query.task else query
-
-
-def _status_codes(estimator: Estimator, stack: Stack, indexes: Indexes, names: list[str]) -> Indexes:
-    models = estimator.catalog.models
-    return estimator.values_for(
-        (stack, "statuses"), indexes, lambda at: names.index(Row(estimator, models[at], stack).status.name), np.int32
-    )
 
 
 def _view(catalog: Catalog, stack: Stack, query: Query) -> tuple[Indexes, dict[int, int]]:

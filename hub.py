@@ -21,11 +21,7 @@ from typing import Any, NamedTuple
 import httpx2
 from huggingface_hub import __version__ as client_version
 from huggingface_hub import constants, errors, get_session, hf_hub_url
-from huggingface_hub.utils import (  # type: ignore[attr-defined]
-    get_token_to_send,
-    hf_raise_for_status,
-    parse_ratelimit_headers,
-)
+from huggingface_hub.utils import get_token_to_send, hf_raise_for_status, parse_ratelimit_headers
 
 from domain import ids, limits
 from domain.dataset.facts import ModelFacts, facts_from_json, kv_heads_from_config

@@ -14,6 +14,10 @@ def join_words(items: Sequence[str], word: str = "and") -> str:
     return f" {word} ".join([", ".join(items[:-1]), items[-1]]) if len(items) > 1 else "".join(items)
 
 
+def some(items: Sequence[str], most: int = 10) -> str:
+    return join_words([*items[:most], f"{len(items) - most:,} more"] if len(items) > most else items)
+
+
 def compact(number: int | None) -> str:
     if number is None:
         return MISSING

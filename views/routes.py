@@ -16,7 +16,7 @@ from views.json_api.posts import post_routes
 from views.screens.assets import asset_routes
 from views.screens.fragments import Keystrokes, fragment_routes
 from views.server.middleware import Conditional, WhileConnected
-from views.server.state import state_of
+from views.server.waiting import state_of
 
 
 def routes(lookup: Lookup) -> FastAPI:

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from domain.browse.status import ESTIMATED, IN_DOUBT, Status, status_of_result
-from domain.dataset import Model, ModelFacts, Stack
-from domain.dataset.results import Run, doubt_about
+from domain.browse.status import ESTIMATED, Status, status_of
+from domain.dataset import Model, ModelFacts, Run, Stack, doubt_about
 from domain.estimates import Estimate, Estimator, hardware
 from domain.estimates.scope import limit_in_exclusion
-from domain.readers.failures import Failure, failure_of
+from domain.readers import Failure, failure_of
 from domain.words import plural
 
 
@@ -61,7 +60,7 @@ class Row:
     def status(self) -> Status:
         """An exclusion gives way only to an estimate that has evidence."""
         if self.estimate is None or (self.recorded and self.estimate.verdict in ("out_of_scope", "unknown")):
-            return IN_DOUBT if self.doubt else status_of_result(self.model.result_on(self.stack))
+            return status_of(self.recorded)
         return ESTIMATED[self.estimate.verdict]
 
     @property

@@ -2,7 +2,7 @@
 
 from domain.dataset.catalog import Catalog, Model
 from domain.dataset.facts import ModelFacts
-from domain.dataset.results import Run
-from domain.dataset.stacks import Stack, StackChoice, Stacks
+from domain.dataset.results import Run, doubt_about
+from domain.dataset.stacks import DEFAULT_LIBRARY, Stack, StackChoice, Stacks
 
-__all__ = ["Catalog", "Model", "ModelFacts", "Run", "Stack", "StackChoice", "Stacks"]
+__all__ = ["DEFAULT_LIBRARY", "Catalog", "Model", "ModelFacts", "Run", "Stack", "StackChoice", "Stacks", "doubt_about"]

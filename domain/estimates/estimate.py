@@ -6,14 +6,13 @@ docs/estimates.md gives the rules and their limits.
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from domain.dataset import Catalog, Model, ModelFacts, Stack
+from domain.dataset import Catalog, Model, ModelFacts, Run, Stack, doubt_about
 from domain.dataset.known import KnownModels, LearnedFacts
-from domain.dataset.results import Run, doubt_about
 from domain.dataset.search import Indexes
 from domain.estimates import evidence, hardware, scope, sizing
 from domain.estimates.case import ModelOnStack
@@ -27,11 +26,6 @@ Verdict = Literal["likely", "mixed", "unlikely", "out_of_scope", "unknown"]
 Rule = Literal["own_run", "scope", "sharding", "base", "architecture", "none"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 _KEPT_VALUES = 4_000_000
-
-
-class _Kept(NamedTuple):
-    values: NDArray[Any]
-    is_set: NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -85,11 +79,6 @@ class Estimate:
         return next(iter(self.donors), None)
 
 
-def _size(sized: sizing.Sizing) -> Size:
-    reason = f"{sized.size.text} {sized.sharding.text}" if (sized.needed or 0) > 1 else sized.size.text
-    return Size(sized.cores, reason, sized.cores or sized.needed)
-
-
 def _way_out(case: ModelOnStack, last_limit: Finding, checks: Sequence[Finding]) -> str | None:
     """Nobody is sent to original weights that would not load, fit, split or pass either."""
     if last_limit.name == "format" and case.original:
@@ -136,7 +125,7 @@ def _conclude(case: ModelOnStack) -> Estimate:
         deciding.brief,
         case.facts.original if case.facts and not case.own_runs else None,
         checks,
-        _size(sized),
+        sized.as_size(),
         needs_code,
         elsewhere,
         [check.name for check in limits] if rule == "scope" else [deciding.name],
@@ -160,9 +149,9 @@ class Estimator:
             self._peers, self._lock = earlier._peers, earlier._lock  # the two may share arrays
             stale = self._listed_models_touched_by(learned.changed_since(earlier.learned))
             with self._lock:
-                for name, kept in list(earlier._kept.items()):
-                    self._kept[name] = kept = _Kept(kept.values.copy(), kept.is_set.copy()) if stale else kept
-                    kept.is_set[stale] = False
+                for name, (values, is_set) in earlier._kept.items():
+                    values, is_set = self._kept[name] = (values.copy(), is_set.copy()) if stale else (values, is_set)
+                    is_set[stale] = False
 
     def knowing(self, learned: LearnedFacts) -> "Estimator":
         return self if learned is self.learned else Estimator(self.catalog, learned, self)
@@ -175,7 +164,7 @@ class Estimator:
         case = self._case(model, stack)
         case.own_runs = []
         found = evidence.from_others(case)
-        size = _size(sizing.measure(case, found.relatives))
+        size = sizing.measure(case, found.relatives).as_size()
         return Estimate(found.outcome, found.source, found.text, found.relatives, found.cautions, size=size)
 
     def size(self, model: Model, stack: Stack, estimate: Estimate) -> Size:
@@ -185,12 +174,12 @@ class Estimator:
         """A value for each of these listed models, worked out once and kept until the model's facts change."""
         count = len(self.catalog.models)
         with self._lock:
-            kept = self._kept(name, lambda: _Kept(np.zeros(count, kind), np.zeros(count, bool)))
-            lacking = indexes[~kept.is_set[indexes]]
-        values: NDArray[Any] = np.fromiter(map(value_of, lacking.tolist()), kind, len(lacking))
+            values, is_set = self._kept(name, lambda: (np.zeros(count, np.dtype(kind)), np.zeros(count, bool)))
+            lacking = indexes[~is_set[indexes]]
+        found: NDArray[Any] = np.fromiter(map(value_of, lacking.tolist()), kind, len(lacking))
         with self._lock:  # or a copy could take a value as set before it is written
-            kept.values[lacking], kept.is_set[lacking] = values, True
-            return kept.values[indexes]
+            values[lacking], is_set[lacking] = found, True
+            return values[indexes]
 
     def verdict_codes(self, stack: Stack, indexes: Indexes) -> Indexes:
         """The verdicts of listed models with no run, as places in VERDICTS."""

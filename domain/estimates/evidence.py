@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from domain.dataset.results import Run, doubt_about
+from domain.dataset import Run, doubt_about
 from domain.dataset.stacks import library_name
 from domain.estimates.case import ModelOnStack
 from domain.estimates.findings import CheckState, Finding

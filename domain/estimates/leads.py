@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-from domain.dataset import Model, Stack
-from domain.dataset.results import doubt_about
+from domain.dataset import Model, Stack, doubt_about
 from domain.estimates.estimate import Estimate, Estimator
 
 

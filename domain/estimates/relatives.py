@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from domain.dataset import Model, ModelFacts, Run
 from domain.estimates import releases
-from domain.estimates.releases import Support
+from domain.estimates.releases import Support, spelled
 from domain.memo import Memo
 
 MAX_PEERS = 5
@@ -33,7 +33,7 @@ def same_architecture(first: ModelFacts, second: ModelFacts) -> bool:
     if first.model_type is None or first.model_type != second.model_type:
         return False
     if first.model_class and second.model_class:
-        return _spelled(first.model_class) == _spelled(second.model_class)
+        return spelled(first.model_class) == spelled(second.model_class)
     return _is_usual(first.model_type, first.model_class or second.model_class)
 
 
@@ -51,11 +51,7 @@ def generates_as(support: Support, model_type: str, name: str) -> bool:
     classes = (*support.text_classes, *support.image_text_classes)
     # A type that was adopted late may load under another's class: exaone's ExaoneForCausalLM loads as Llama.
     usual = (*classes, f"{model_type}ForCausalLM") if classes else ()
-    return _spelled(name) in map(_spelled, usual)
-
-
-def _spelled(name: str) -> str:
-    return name.lower().replace("_", "")
+    return spelled(name) in map(spelled, usual)
 
 
 class Peers:

@@ -55,7 +55,7 @@ def has_class(version: str, name: str) -> bool:
     Case and underscores are ignored, as checkpoints say `LLaMAForCausalLM`, and `KimiK25…` for `Kimi_K25…`.
     A type can load under another class's name: `exaone` checkpoints say `ExaoneForCausalLM`, and load as Llama.
     """
-    return version in _classes().get(_plain(name), ())
+    return version in _classes().get(spelled(name), ())
 
 
 @cache
@@ -73,7 +73,7 @@ def _classes() -> dict[str, tuple[str, ...]]:
     table: dict[str, tuple[str, ...]] = {}
     for stem, span, *endings in map(str.split, _lines("release_classes.txt")):
         for ending in endings:
-            name = _plain(stem + ending.removeprefix("-"))
+            name = spelled(stem + ending.removeprefix("-"))
             table[name] = table.get(name, ()) + _run(span)
     return table
 
@@ -85,7 +85,7 @@ def _run(span: str) -> tuple[str, ...]:
     return known[known.index(first) : known.index(last or known[-1]) + 1]
 
 
-def _plain(name: str) -> str:
+def spelled(name: str) -> str:
     return name.lower().replace("_", "")
 
 

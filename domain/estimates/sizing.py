@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from domain.dataset import Catalog, Model
-from domain.dataset.stacks import DEFAULT_LIBRARY
+from domain.dataset import DEFAULT_LIBRARY, Catalog, Model
 from domain.estimates import hardware, releases, scope
 from domain.estimates.case import ModelOnStack
 from domain.estimates.findings import Finding
@@ -30,6 +29,10 @@ class Sizing(NamedTuple):
     cores: int | None = None
     needed: int | None = None
     cautions: Sequence[str] = ()
+
+    def as_size(self) -> Size:
+        reason = f"{self.size.text} {self.sharding.text}" if (self.needed or 0) > 1 else self.size.text
+        return Size(self.cores, reason, self.cores or self.needed)
 
 
 def measure(case: ModelOnStack, relatives: Sequence[Relative]) -> Sizing:
@@ -149,13 +152,10 @@ def _relative_left_out(case: ModelOnStack, weights: int, needed: int) -> scope.L
 
 
 def _left_out_for_size(catalog: Catalog, path: tuple[str, str]) -> list[Model]:
-    found = []
-    for model in catalog.models:
-        if model.facts and hardware.heads_matter(model.facts.weight_bytes) and (row := catalog.latest_row(model)):
-            limit = None if row.ran else scope.limit_in_exclusion(row.text("exclusion") or "")
-            if limit and limit.name == "size" and row.stack.upgrade_path == path:
-                found.append(model)
-    return found
+    large = (model for model in catalog.models if model.facts and hardware.heads_matter(model.facts.weight_bytes))
+    rows = ((model, row) for model in large if (row := catalog.latest_row(model)) and not row.ran)
+    limits = ((m, scope.limit_in_exclusion(row.why_excluded)) for m, row in rows if row.stack.upgrade_path == path)
+    return [model for model, limit in limits if limit and limit.name == "size"]
 
 
 def _split(

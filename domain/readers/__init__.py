@@ -1,6 +1,7 @@
 """What users paste: logs, package lists and lists of models."""
 
-from domain.readers.failures import failure_in
-from domain.readers.model_list import read_list
+from domain.readers.environment import Match
+from domain.readers.failures import Failure, failure_in, failure_of
+from domain.readers.model_list import ModelList
 
-__all__ = ["failure_in", "read_list"]
+__all__ = ["Failure", "Match", "ModelList", "failure_in", "failure_of"]

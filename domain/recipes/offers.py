@@ -5,9 +5,8 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from domain.browse import Row
-from domain.dataset import Run
+from domain.dataset import DEFAULT_LIBRARY, Run
 from domain.dataset.facts import DEFAULT_TASK, GENERATING_TASKS, ModelFacts
-from domain.dataset.stacks import DEFAULT_LIBRARY
 from domain.errors import NotFound
 from domain.estimates import releases
 from domain.estimates.relatives import Relative, generates_as

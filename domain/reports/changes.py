@@ -4,10 +4,9 @@ import difflib
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from domain.dataset import Catalog, Model
-from domain.dataset.results import Run, doubt_about
+from domain.dataset import Catalog, Model, Run, doubt_about
 from domain.dataset.stacks import Stack, version_key
-from domain.readers.failures import Failure, failure_of
+from domain.readers import Failure, failure_of
 
 # A change is large when it passes both: the ratio of the larger value to the smaller, and their difference.
 _LARGE = {"cores": (1.0, 1), "hbm_peak_gb": (1.2, 1), "wall_s": (1.5, 60)}

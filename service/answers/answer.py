@@ -12,7 +12,7 @@ from domain.errors import NotFound
 from domain.estimates import hardware
 from domain.estimates.leads import Lead, leads_for
 from domain.estimates.sizing import Size
-from domain.readers.failures import Failure
+from domain.readers import Failure
 from domain.recipes import Offer, Recipe, offers
 from domain.recipes.machine import image_for
 from domain.recipes.serving import Serving, serving_for

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from domain.browse.columns import values_of
 from domain.dataset import Stack
 from domain.estimates import hardware
-from domain.readers.model_list import ModelList
-from domain.words import join_words, plural
+from domain.readers.model_list import ModelList, Unread
+from domain.words import join_words, plural, some
 from filters import FIELDS
 from service.answers.answer import Answer
 from service.loading import State
@@ -43,7 +43,6 @@ class Checked(NamedTuple):
         if answer := self.answer:
             values = values_of(answer.row)
             values["estimate_cores"] = answer.size and answer.size.cores
-            values["instance"] = answer.instance and answer.instance.name
         note = self.note and self.note.removesuffix(self.hint).rstrip()
         return {name: values.get(name) for name in COLUMNS if name != "stack"} | {"note": note}
 
@@ -121,7 +120,7 @@ class Checklist:
         instance = f"a {need.instance.name}, for {need.model_id} ({plural(need.cores, 'core')}, {basis})."
         if not unsized:
             return f"The largest instance needed is {instance}"
-        names = join_words([*unsized[:3], f"{len(unsized) - 3} more"] if len(unsized) > 4 else unsized)
+        names = some(unsized, 3 if len(unsized) > 4 else 4)
         sized = f"{len(self.models) - len(unsized)} of {len(self.models)}"
         return f"For the {sized} that could be sized, the largest instance is {instance} That does not cover {names}."
 
@@ -167,16 +166,8 @@ class Checklist:
             "stacks": [score._asdict() | {"stack": score.stack.id} for score in scores],
             "in_doubt": {score.stack.id: names for score in scores if (names := self.in_doubt(score.stack))},
             "unreadable": [{"line": entry.line, "text": entry.text} for entry in self.wanted.unread],
-            "left_out": [
-                entry._asdict()
-                | {
-                    "reason": entry.reason or "no model id can be read from it",
-                    "sheet": entry.sheet,
-                    "unclear": unclear,
-                }
-                for entries, unclear in ((self.wanted.unread, True), (self.wanted.skipped[:_MOST_SKIPPED], False))
-                for entry in entries
-            ],
+            "left_out": [_left_out(entry, True) for entry in self.wanted.unread]
+            + [_left_out(entry, False) for entry in self.wanted.skipped[:_MOST_SKIPPED]],
             "left_out_count": len(self.wanted.unread) + len(self.wanted.skipped),
             "notes": self.wanted.notes,
             "problems": self.state.problems,
@@ -186,6 +177,11 @@ class Checklist:
         """A row for each model, then one for each line that could not be read."""
         unread = [dict.fromkeys(COLUMNS) | {"result": UNREADABLE, "note": line.message} for line in self.wanted.unread]
         return [row | {"stack": self.stack.id} for row in (*(model.as_dict() for model in self.models), *unread)]
+
+
+def _left_out(entry: Unread, unclear: bool) -> dict[str, Any]:
+    reason = entry.reason or "no model id can be read from it"
+    return entry._asdict() | {"reason": reason, "sheet": entry.sheet, "unclear": unclear}
 
 
 def _need_of(model: Checked) -> Need | None:

@@ -9,8 +9,7 @@ from domain.dataset import Catalog, Model, Stack, StackChoice
 from domain.dataset.known import LearnedFacts
 from domain.errors import BadInput
 from domain.estimates import Estimator, backtest
-from domain.readers.environment import Match
-from domain.readers.failures import Failure
+from domain.readers import Failure, Match
 from domain.reports import changes, overview
 from service.answers.list_report import Checklist
 from service.loading import State

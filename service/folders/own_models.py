@@ -16,7 +16,7 @@ from domain.errors import BadInput
 from domain.estimates import Estimate, Estimator, releases
 from domain.estimates.findings import Finding
 from domain.ids import Key, key_of
-from domain.readers.model_list import ModelList
+from domain.readers import ModelList
 from hub import Hub
 from service.answers import Answer, Lookup
 from service.answers.hub_lookups import ANSWER_SECONDS, HubLookups, deadline_in

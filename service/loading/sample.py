@@ -63,9 +63,8 @@ def _hub_data(models: list[dict[str, str]], neff_cache: list[str]) -> HubData:
     for task in dict.fromkeys(model.task for model in facts if model.task):
         ranked = sorted((model for model in facts if model.task == task), key=lambda model: -(model.downloads or 0))
         rankings["downloads", task] = Ranking(tuple(model.id for model in ranked), now)
-        rankings["trending", task] = Ranking(
-            tuple(sorted((m.id for m in ranked), key=lambda name: -trending[name])), now
-        )
+        ranked.sort(key=lambda model: -trending[model.id])
+        rankings["trending", task] = Ranking(tuple(model.id for model in ranked), now)
     heads = {key_of(_id(model["name"])): int(model["kv_heads"]) for model in models if model["kv_heads"]}
     by_key = {key_of(model.id): model for model in facts}
     return HubData(by_key, rankings, kv_heads=heads, neff_cache=CacheFolders(tuple(neff_cache), current=True))

@@ -17,8 +17,7 @@ from domain.browse.status import ESTIMATED, status_of_result
 from domain.dataset.results import EXCLUDED, FAIL, PASS
 from domain.errors import Busy, over_limit
 from service.answers import Lookup
-from views.markup import links
-from views.markup.inline import link
+from views.markup import link, links
 from views.markup.rendering import macros, templates
 from views.screens import assets, tabs
 from views.screens.fragments import detail_reply, page_reply

@@ -1,14 +1,27 @@
 """The Gradio app: one HTML component that takes the page in, and the tools."""
 
+import inspect
+from typing import Any
+
 import gradio as gr
 from fastapi import FastAPI
+from gradio.block_function import BlockFunction
 from gradio.events import api
 
 from service.answers import Lookup
 from views.gradio_app.document import TITLE, FirstPaint
-from views.gradio_app.tool_blocks import ToolBlocks
 from views.gradio_app.tools import tools
 from views.screens import assets
+
+
+class ToolBlocks(gr.Blocks):
+    """Its tools can gain optional arguments without breaking their callers."""
+
+    async def preprocess_data(self, block_fn: BlockFunction, inputs: list[Any], *args: Any, **kwargs: Any) -> Any:
+        """A plain HTTP call gives its arguments as a list, which Gradio refuses unless it has them all."""
+        left_out = list(inspect.signature(block_fn.fn).parameters.values())[len(inputs) :] if block_fn.fn else []
+        defaults = [parameter.default for parameter in left_out if parameter.default is not parameter.empty]
+        return await super().preprocess_data(block_fn, [*inputs, *defaults], *args, **kwargs)
 
 
 def gradio_app(lookup: Lookup) -> FastAPI:

@@ -15,8 +15,7 @@ from service.answers import Lookup, export, reports
 from views.json_api import parameters, schemas
 from views.json_api.badge import badge
 from views.markup import links
-from views.server.state import state_of
-from views.server.waiting import BULK, REPORTS, answer_for, by_cost
+from views.server.waiting import BULK, REPORTS, answer_for, by_cost, state_of
 
 PREFIX = "/api/v1"
 _PARAMETERS = {*PARAMETERS, "model", "adapted", "starter", "from", "to"}
@@ -24,20 +23,13 @@ _BEFORE_THE_STACK = 18
 """Programs read the CSV by position, so a row's newer fields go after the stack's."""
 
 
-class _Csv(Response):
-    media_type = "text/csv"
+def _reply_of(media_type: str) -> type[Response]:
+    """A class, because OpenAPI takes the media type from that."""
+    return type("Reply", (Response,), {"media_type": media_type})
 
 
-class _Script(Response):
-    media_type = "text/x-python"
-
-
-class _Parquet(Response):
-    media_type = "application/vnd.apache.parquet"
-
-
-class _Svg(Response):
-    media_type = "image/svg+xml"
+_Csv, _Script, _Svg = map(_reply_of, ("text/csv", "text/x-python", "image/svg+xml"))
+_Parquet = _reply_of("application/vnd.apache.parquet")
 
 
 def api_routes(lookup: Lookup) -> APIRouter:

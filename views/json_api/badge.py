@@ -1,7 +1,6 @@
 """A badge for a model card. It shows recorded results only, and never asks the Hub."""
 
-from domain.dataset import StackChoice
-from domain.dataset.results import doubt_about
+from domain.dataset import StackChoice, doubt_about
 from domain.words import shorten
 from service.answers.lookup import model_id_in
 from service.loading import State

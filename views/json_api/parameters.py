@@ -1,7 +1,7 @@
 """The API's parameters, from the fields of Query."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import Field, create_model
 
@@ -17,28 +17,13 @@ def _declared(names: Iterable[str]) -> dict[str, Any]:
 _OF_VIEWS = [name for name in PARAMETERS if name not in (*STACK_PARAMETERS, "offset", "limit")]
 
 
-# Under TYPE_CHECKING stand the first release's fields, for programs that are type-checked against them.
 class StackParams(create_model("Stack", **_declared(STACK_PARAMETERS))):  # type: ignore[misc]
-    if TYPE_CHECKING:
-        compiler: str
-        library: str
-        library_version: str
-        target: str
-
     def query(self) -> Query:
         return Query.parse(self.model_dump())
 
 
 class ViewParams(create_model("View", **_declared(_OF_VIEWS)), StackParams):  # type: ignore[misc]
-    if TYPE_CHECKING:
-        view: str
-        task: str
-        q: str
-        result: str
-        estimate: str
-        architecture: str
-        failure: str
-        sort: str
+    pass
 
 
 class PageParams(ViewParams):
@@ -48,9 +33,6 @@ class PageParams(ViewParams):
 
 class CheckParams(StackParams):
     column: list[str] = Field([], max_length=50, description="Read only this column or key. It can be repeated.")
-
-    def query(self) -> Query:
-        return Query.parse(self.model_dump(exclude={"column"}))
 
 
 class ModelParams(StackParams):

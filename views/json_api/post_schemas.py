@@ -5,8 +5,7 @@ from typing import Self
 from pydantic import BaseModel, ConfigDict, Field
 
 from domain.estimates import Verdict
-from domain.readers.environment import Match
-from domain.readers.failures import Failure
+from domain.readers import Failure, Match
 from service.answers import reports
 from service.loading.store import Source, State
 from views.json_api.schemas import CheckInfo, FailureInfo, ServingInfo, Sourced

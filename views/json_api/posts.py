@@ -9,15 +9,13 @@ from fastapi import Query as FromUrl
 from fastapi.responses import JSONResponse
 
 from domain.dataset import StackChoice
-from domain.readers import environment
-from domain.readers.failures import failure_in
+from domain.readers import environment, failure_in
 from service.answers import Checklist, Lookup, checklist, reports
 from service.loading import State
 from views.json_api.parameters import CheckParams, StackParams
 from views.json_api.post_schemas import CheckReport, Explanation, StackMatch
-from views.server.state import state_of
 from views.server.uploads import UPLOADS, read_upload
-from views.server.waiting import BULK, LISTS, on_hub_thread
+from views.server.waiting import BULK, LISTS, on_hub_thread, state_of
 
 
 def post_routes(lookup: Lookup) -> APIRouter:

@@ -11,7 +11,7 @@ from domain.browse.columns import COLUMNS, values_of
 from domain.dataset.results import checks_of, doubt_about
 from domain.estimates import Verdict, hardware
 from domain.estimates.findings import CheckName, CheckState
-from domain.readers.failures import Failure
+from domain.readers import Failure
 from domain.recipes import Offer
 from domain.recipes.recipe import Recipe, ScriptKind
 from domain.reports.changes import Change, Comparison
@@ -19,6 +19,7 @@ from filters import Listing
 from service.answers import Answer
 from service.loading.store import Source, State
 
+_CHANGE_LISTS = ("broken", "fixed", "added", "dropped", "doubted")
 _FIRST_RELEASE_COLUMNS = 10
 """Programs build rows from these alone, so every later column has a default."""
 _ROW_FIELDS: dict[str, Any] = {
@@ -124,13 +125,9 @@ class Steps(BaseModel):
         if recipe is None:
             return cls()
         return cls(
+            **{name: getattr(recipe, name) for name in ("container", "environment", "install", "sync", "run")},
             instance=recipe.instance.name if recipe.instance else None,
-            container=recipe.container,
-            install=recipe.install,
-            sync=recipe.sync,
-            run=recipe.run,
             notes=list(dict.fromkeys([*recipe.notes, *([offer.note] if offer and offer.note else [])])),
-            environment=recipe.environment,
             script=recipe.kind if recipe.script else None,
             stack=offer.run.stack.id if offer else None,
         )
@@ -144,9 +141,7 @@ class FailureInfo(BaseModel):
 
     @classmethod
     def of(cls, failure: Failure | None) -> Self | None:
-        if failure is None:
-            return None
-        return cls(kind=failure.kind.name, code=failure.code, line=failure.line, url=failure.url)
+        return cls(kind=failure.kind.name, code=failure.code, line=failure.line, url=failure.url) if failure else None
 
 
 class CheckInfo(BaseModel):
@@ -193,7 +188,7 @@ class EstimateInfo(BaseModel):
             evidence=[relative.model.id for relative in estimate.evidence],
             instance=holder.name if holder else None,
             adapted_recipe=Steps.of(answer.adapted, answer.offer) if answer.adapted else None,
-            checks=[CheckInfo(name=check.name, state=check.state, text=check.text) for check in estimate.checks],
+            checks=[CheckInfo(**check._asdict()) for check in estimate.checks],
         )
 
 
@@ -282,36 +277,23 @@ class StackChanges(Sourced):
 
     @classmethod
     def of(cls, state: State, comparison: Comparison) -> Self:
-        def describe(changes: list[Change]) -> list[ModelChange]:
-            return [
-                ModelChange(
-                    model_id=change.model.id,
-                    before=change.model.result_on(comparison.source),
-                    after=change.model.result_on(comparison.destination),
-                    cause=change.cause,
-                    failure=FailureInfo.of(change.failure),
-                )
-                for change in changes
-            ]
+        def describe(change: Change) -> ModelChange:
+            before, after = map(change.model.result_on, (comparison.source, comparison.destination))
+            failure = FailureInfo.of(change.failure)
+            return ModelChange(
+                model_id=change.model.id, before=before, after=after, cause=change.cause, failure=failure
+            )
 
+        lists: dict[str, Any] = {name: list(map(describe, getattr(comparison, name))) for name in _CHANGE_LISTS}
+        note = comparison.caution
+        if note and (pair := comparison.compiler_alone):
+            note += f" To see the compiler's part alone, compare {pair[0].id} with {pair[1].id}."
         return cls(
             source=state.source,
             from_stack=comparison.source.id,
             to=comparison.destination.id,
             packages=[PackageChange(**package._asdict()) for package in comparison.packages],
-            broken=describe(comparison.broken),
-            fixed=describe(comparison.fixed),
-            added=describe(comparison.added),
-            dropped=describe(comparison.dropped),
-            doubted=describe(comparison.doubted),
-            note=comparison.caution and " ".join([comparison.caution, *_same_library(comparison)]),
-            changed=[
-                LargeChange(model_id=shift.model.id, measure=shift.measure, before=shift.before, after=shift.after)
-                for shift in comparison.shifts
-            ],
+            changed=[LargeChange(model_id=shift.model.id, **shift._asdict()) for shift in comparison.shifts],
+            note=note,
+            **lists,
         )
-
-
-def _same_library(comparison: Comparison) -> list[str]:
-    pair = comparison.compiler_alone
-    return [f"To see the compiler's part alone, compare {pair[0].id} with {pair[1].id}."] if pair else []

@@ -1,5 +1,6 @@
 """HTML in general: templates, links and small pieces."""
 
+from views.markup.inline import Choice, Select, button, link, strong, words
 from views.markup.rendering import macros
 
-__all__ = ["macros"]
+__all__ = ["Choice", "Select", "button", "link", "macros", "strong", "words"]

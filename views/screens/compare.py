@@ -8,7 +8,7 @@ from markupsafe import Markup
 from domain.browse import COLUMNS
 from domain.browse.status import status_of
 from domain.dataset import Catalog, Model, Stack, StackChoice, Stacks
-from domain.readers.failures import failure_of
+from domain.readers import failure_of
 from domain.reports import changes
 from domain.reports.changes import Change, Comparison, Shift
 from domain.words import MISSING, plural, shorten

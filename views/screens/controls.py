@@ -9,8 +9,7 @@ from domain.browse.status import ESTIMATED, Status, status_of_result
 from domain.dataset import Catalog, Stack
 from domain.dataset.facts import RANKINGS
 from domain.dataset.results import EXCLUDED, UNTESTED
-from views.markup import links, macros
-from views.markup.inline import Choice, Select
+from views.markup import Choice, Select, links, macros
 from views.screens.table_columns import sort_for
 
 _HINTS = {

@@ -28,9 +28,8 @@ from views.markup import links
 from views.markup.highlight import highlight
 from views.screens import compare, panel, pasted, tabs
 from views.screens.table import hub_parts
-from views.server.state import state_of
 from views.server.uploads import read_upload
-from views.server.waiting import BULK, LISTS, REPORTS, answer_for, by_cost, on_hub_thread
+from views.server.waiting import BULK, LISTS, REPORTS, answer_for, by_cost, on_hub_thread, state_of
 
 _GZIP = 16 + zlib.MAX_WBITS
 

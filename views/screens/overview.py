@@ -13,8 +13,7 @@ from domain.reports import overview
 from domain.words import MISSING, compact, percent, plural
 from service.answers import reports
 from service.loading import State
-from views.markup import links, macros
-from views.markup.inline import link, strong, words
+from views.markup import link, links, macros, strong, words
 
 
 class Bar(NamedTuple):

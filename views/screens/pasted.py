@@ -3,13 +3,11 @@
 from markupsafe import Markup
 
 from domain.dataset import Catalog, Stack
-from domain.readers import environment
-from domain.readers.failures import failure_in
+from domain.readers import environment, failure_in
 from domain.reports import overview
 from domain.words import plural
 from service.answers import Checklist, reports
-from views.markup import links, macros
-from views.markup.inline import button, link, words
+from views.markup import button, link, links, macros, words
 from views.screens import evidence
 from views.screens.overview import Bar, chart
 from views.screens.table_columns import missing_row, plain_table, rows_html

@@ -9,8 +9,7 @@ from domain.words import plural
 from filters import Listing
 from service.answers.hub_search import HubMatches
 from service.loading import State
-from views.markup import links, macros
-from views.markup.inline import Choice, button, strong, words
+from views.markup import Choice, button, links, macros, strong, words
 from views.screens import controls
 from views.screens.table_columns import head, plain_table, rows_html, sort_for
 

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TypeVar
 
 from anyio import CapacityLimiter, Semaphore, move_on_after, to_thread
+from starlette.requests import Request
 
 from domain.browse.query import PAGE_SIZE, VIEWS, Query
 from domain.dataset import StackChoice
@@ -89,3 +90,9 @@ async def answer_for(
         return ask()
     deadline = deadline_in(wait)  # time spent queueing for a thread counts too
     return await on_hub_thread(lambda: ask(wait=seconds_until(deadline)))
+
+
+def state_of(request: Request, lookup: Lookup) -> State:
+    """A request reads the store once, so that its answer or its refusal never mixes two refreshes."""
+    state: State = request.scope.get("store_state") or request.scope.setdefault("store_state", lookup.store.state)
+    return state

@@ -7,13 +7,10 @@ import time
 from domain import limits
 from domain.dataset import Stack, StackChoice
 from domain.errors import BadInput, NotLoaded
-from domain.readers import environment
-from domain.readers.environment import Match
+from domain.readers import Match, environment
 from domain.words import join_words
 from service.answers import Answer, Checklist, reports
-from service.folders import own_models
-from service.folders.local_model import LocalModel
-from service.folders.own_models import OwnLookup
+from service.folders import LocalModel, OwnLookup, own_models
 from settings import Settings
 from views.terminal import ALL_PASS, CANNOT_TELL, NOT_ALL_PASS, console, shared
 

@@ -10,7 +10,7 @@ from domain.errors import BadInput
 from domain.reports.changes import Change, Comparison
 from domain.words import plural
 from service.answers import Checklist, reports
-from service.folders.own_models import OwnLookup
+from service.folders import OwnLookup
 from settings import Settings
 from views.terminal import ALL_PASS, CANNOT_TELL, NOT_ALL_PASS, console, shared
 

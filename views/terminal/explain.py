@@ -6,7 +6,7 @@ import sys
 from domain import limits
 from domain.dataset import Model, Stack
 from domain.errors import BadInput, NotLoaded
-from domain.readers.failures import Failure, failure_in
+from domain.readers import Failure, failure_in
 from domain.words import join_words, plural
 from service.answers import reports
 from settings import Settings

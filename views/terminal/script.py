@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from domain.errors import BadInput, NotFound, NotLoaded
-from domain.readers.model_list import ModelList
+from domain.readers import ModelList
 from domain.recipes import Offer
 from domain.recipes.recipe import Recipe, ScriptKind
 from service.answers import Answer
-from service.folders.own_models import OwnLookup
+from service.folders import OwnLookup
 from settings import Settings
 from views.terminal import ALL_PASS, NOT_ALL_PASS, console, shared
 
@@ -41,7 +41,9 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
         if options.starter or offer is None or not offer.recipe.script:
             offer = answer.starter()
     except NotFound as refusal:
-        about = _about(answer, with_reason=not _is_its_reason(answer))
+        estimate = answer.row.estimate  # the refusal quotes a check, which may be the one that decided this
+        is_quoted = estimate and estimate.deciding == [(estimate.objection or estimate.check("sharding")).name]
+        about = _about(answer, with_reason=not is_quoted)
         console.say(f"error: Nothing was written. {refusal}", "", *about, *shared.checks_table(answer, on_stderr=True))
         return NOT_ALL_PASS
 
@@ -93,12 +95,6 @@ def _save(name: str, content: bytes, *, force: bool) -> bool:
         raise BadInput(f"Cannot write {name}: {error.strerror}.") from None
     console.write_file(path, content)
     return True
-
-
-def _is_its_reason(answer: Answer) -> bool:
-    """Whether the check that bars the starter, which the refusal quotes, is the one that decided the estimate."""
-    estimate = answer.row.estimate
-    return bool(estimate and estimate.deciding == [(estimate.objection or estimate.check("sharding")).name])
 
 
 def _about(answer: Answer, *, with_reason: bool = True) -> list[str]:

@@ -14,8 +14,8 @@ from domain.errors import BadInput, NotLoaded
 from domain.readers.model_list import ModelList, distinct
 from service.answers import Answer, Checklist, checklist
 from service.answers.hub_lookups import deadline_in, seconds_until
+from service.folders import OwnLookup
 from service.folders.local_model import LocalModel, is_folder, read_folder
-from service.folders.own_models import OwnLookup
 from service.loading import State, Store
 from settings import Settings
 from views.terminal import console

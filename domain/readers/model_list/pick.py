@@ -10,9 +10,9 @@ from domain.errors import BadInput, TooLarge, over_limit
 from domain.readers.model_list import plain, records, workbook
 from domain.readers.model_list.cells import HASH, MODEL, NULL, IsKnown, Judge, Row, Table, names_models
 from domain.readers.model_list.headers import Section, sections
-from domain.readers.model_list.report import SHOWN, ModelList, Unread, distinct, some
+from domain.readers.model_list.report import SHOWN, ModelList, Unread, distinct
 from domain.text import decode
-from domain.words import shorten
+from domain.words import shorten, some
 
 _BASE = re.compile(r"(base|tokenizer|teacher)([ _-]?(model|id|name|or|path))*", re.IGNORECASE)
 _NO_ENTRY = re.compile(

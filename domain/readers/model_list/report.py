@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 from domain import ids, limits
 from domain.errors import TooLarge
-from domain.words import join_words, shorten
+from domain.words import shorten, some
 
 SHOWN = 80
 """How many characters of an entry a message quotes."""
@@ -16,10 +16,6 @@ def place(line: int, sheet: str) -> str:
     if not sheet:
         return f"Line {line}"
     return f"Sheet “{sheet}”, row {line}" if line else f"Sheet “{sheet}”"
-
-
-def some(items: list[str], most: int = 10) -> str:
-    return join_words([*items[:most], f"{len(items) - most:,} more"] if len(items) > most else items)
 
 
 class _Entry(NamedTuple):

@@ -354,8 +354,8 @@ def test_a_copy_of_the_kept_verdicts_never_holds_one_that_was_not_yet_written():
             other.join(0.2)  # it ends only if nothing makes it wait
             return copied
 
-    kept = world._kept[LATE]
-    world._kept[LATE] = kept._replace(values=kept.values.view(Interrupted))
+    values, is_set = world._kept[LATE]
+    world._kept[LATE] = values.view(Interrupted), is_set
     later = world.knowing(LearnedFacts(kv_heads={"z/anchor": 8}))
     other.join()
     assert VERDICTS[later.verdict_codes(LATE, wanted)[0]] == "out_of_scope"
