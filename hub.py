@@ -24,7 +24,8 @@ from huggingface_hub import constants, errors, get_session, hf_hub_url
 from huggingface_hub.utils import get_token_to_send, hf_raise_for_status, parse_ratelimit_headers
 
 from domain import ids, limits
-from domain.dataset.facts import ModelFacts, facts_from_json, kv_heads_from_config
+from domain.dataset.config import MALFORMED, excerpt_of, heads_in
+from domain.dataset.facts import ModelFacts, facts_from_json
 from domain.recipes.recipe import NEFF_BUCKET
 
 SILENCE_SECONDS = 10.0
@@ -198,15 +199,19 @@ class Hub:
             raise HubError("the Hub's answer was not a model")
         return facts_from_json(item, time.time()) if self._may_show(item) else None
 
-    def kv_heads(self, model_id: str) -> int | None:
-        """None where config.json is gated, absent or does not say."""
+    def config(self, model_id: str) -> str | None:
+        """An excerpt of its config.json. None where that is gated or absent."""
         if not ids.is_valid(model_id):
             return None
         try:
-            content, _ = self._get(hf_hub_url(model_id, "config.json"), None, _JSON_BYTES)
-            return kv_heads_from_config(json.loads(content))
-        except (Missing, _Forbidden, ValueError, RecursionError):
+            return excerpt_of(parse_json(self._get(hf_hub_url(model_id, "config.json"), None, _JSON_BYTES)[0]))
+        except (Missing, _Forbidden):
             return None
+        except (ValueError, RecursionError):
+            return MALFORMED
+
+    def kv_heads(self, model_id: str) -> int | None:
+        return heads_in(self.config(model_id))
 
     def cache_folders(self) -> tuple[str, ...]:
         entries = list(self._pages(f"/api/buckets/{NEFF_BUCKET}/tree", {"recursive": "false"}))

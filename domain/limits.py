@@ -1,6 +1,8 @@
 """Limits on input, each well above real use. docs/deployment.md lists them."""
 
 QUERY_CHARS = 300
+CONTEXT_TOKENS = 2**24
+BATCH_PROMPTS = 4_096
 PAGE_ROWS = 1_000
 LIST_MODELS = 1_000
 LIST_OTHER_IDS = 2_000

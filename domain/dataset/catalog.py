@@ -164,6 +164,15 @@ class Catalog:
         return {model.facts.model_type for model in self.models if model.facts and model.facts.model_type}
 
     @cached_property
+    def twins(self) -> dict[tuple[str, int], list[Model]]:
+        """The public models with whole weights, by type and exact parameter count, most downloaded first."""
+        groups: dict[tuple[str, int], list[Model]] = {}
+        for model in self.models:
+            if (facts := model.facts) and facts.model_type and facts.parameters and facts.is_whole and not facts.gated:
+                groups.setdefault((facts.model_type, facts.parameters), []).append(model)
+        return groups
+
+    @cached_property
     def bases(self) -> set[Key]:
         return {key_of(model.facts.base) for model in self.models if model.facts and model.facts.base}
 

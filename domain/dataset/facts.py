@@ -94,6 +94,8 @@ class HubData:
     kv_heads: Mapping[Key, int | None] = field(default_factory=dict)
     """None where config.json was asked for and did not tell."""
     neff_cache: CacheFolders = CacheFolders()
+    configs: Mapping[Key, str | None] = field(default_factory=dict)
+    """Excerpts of config.json. None where it was asked for, and is gated or absent."""
 
 
 def facts_from_json(item: Mapping[str, Any], now: float) -> ModelFacts:

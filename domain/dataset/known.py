@@ -18,10 +18,12 @@ class LearnedFacts:
     """Under the id that was asked for, which may be an old name."""
     kv_heads: Mapping[Key, int | None] = field(default_factory=dict)
     missing: frozenset[Key] = frozenset()
+    configs: Mapping[Key, str | None] = field(default_factory=dict)
 
     def changed_since(self, before: "LearnedFacts") -> set[Key]:
         keys = {key for key in {*self.facts, *before.facts} if self.facts.get(key) != before.facts.get(key)}
-        return keys | {key for key, _ in self.kv_heads.items() ^ before.kv_heads.items()}
+        pairs = (self.kv_heads.items() ^ before.kv_heads.items(), self.configs.items() ^ before.configs.items())
+        return keys | {key for changed in pairs for key, _ in changed}
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,12 @@ class KnownModels:
 
     def kv_heads(self, model: Model) -> int | None:
         return self.catalog.hub.kv_heads.get(model.key) or self.learned.kv_heads.get(model.key)
+
+    def config(self, model: Model) -> str | None:
+        return self.learned.configs.get(model.key) or self.catalog.hub.configs.get(model.key)
+
+    def asked_for_config(self, model: Model) -> bool:
+        return model.key in self.catalog.hub.configs or model.key in self.learned.configs
 
     def asked_for_heads(self, model: Model) -> bool:
         return model.key in self.catalog.hub.kv_heads or model.key in self.learned.kv_heads

@@ -9,6 +9,8 @@ from domain.estimates import releases
 from domain.estimates.relatives import Peers, Relative, same_architecture, same_size
 from domain.estimates.releases import Support
 
+_MOST_TWINS = 3
+
 
 class ModelOnStack:
     def __init__(self, known: KnownModels, peers: Peers, model: Model, stack: Stack) -> None:
@@ -25,6 +27,13 @@ class ModelOnStack:
 
     def about(self, other: Model) -> "ModelOnStack":
         return ModelOnStack(self.known, self.peers, other, self.stack)
+
+    def config_sources(self) -> list[Model]:
+        """Whose config.json describes it: its own, its bases' and, if it is gated, that of a public twin."""
+        twins = []
+        if (facts := self.facts) and facts.gated:
+            twins = self.known.catalog.twins.get((facts.model_type or "", facts.parameters or 0), [])[:_MOST_TWINS]
+        return [self.model, *(base for base, _ in self.bases), *twins]
 
     @property
     def family(self) -> list[Relative]:

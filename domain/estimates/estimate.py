@@ -6,19 +6,23 @@ docs/estimates.md gives the rules and their limits.
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
+from domain import ids
 from domain.dataset import Catalog, Model, ModelFacts, Run, Stack, doubt_about
 from domain.dataset.known import KnownModels, LearnedFacts
 from domain.dataset.search import Indexes
 from domain.estimates import evidence, hardware, scope, sizing
 from domain.estimates.case import ModelOnStack
 from domain.estimates.findings import CheckName, Finding
+from domain.estimates.plan import Plan, Planner
 from domain.estimates.relatives import Peers, Relative
 from domain.estimates.sizing import Size
+from domain.estimates.workload import Workload
 from domain.ids import Key, key_of
 from domain.memo import Memo
 
@@ -159,6 +163,9 @@ class Estimator:
     def judge(self, model: Model, stack: Stack) -> Estimate:
         return _conclude(self._case(model, stack))
 
+    def plan(self, model: Model, stack: Stack, workload: Workload) -> Plan:
+        return Planner(self._case(model, stack)).plan(workload)
+
     def by_relatives(self, model: Model, stack: Stack) -> Estimate:
         """As if the model had never been run, so that the estimate can be tested against its runs."""
         case = self._case(model, stack)
@@ -190,9 +197,23 @@ class Estimator:
 
     def lacks_heads(self, model: Model) -> bool:
         facts = self.known.facts(model)
-        if facts is None or facts.gated or self.known.asked_for_heads(model):
-            return False
+        return bool(facts and not facts.gated and not self.known.asked_for_heads(model) and self.shape_matters(model))
+
+    def shape_matters(self, model: Model) -> bool:
+        """Whether config.json could change its estimate. One core holds a small model whatever its shape."""
+        facts = self.known.facts(model) or ModelFacts(model.id)
         return hardware.heads_matter(facts.weight_bytes) if facts.parameters else bool(facts.base)
+
+    def lacking_config(self, model: Model, stack: Stack) -> Model | None:
+        """Whose config.json to ask the Hub for next, if its plan has none yet."""
+        sources = Planner(self._case(model, stack)).case.config_sources()
+        for source in sources:
+            if self.known.config(source):
+                break
+            facts = self.known.facts(source)
+            if ids.is_valid(source.id) and not (self.known.asked_for_config(source) or (facts and facts.gated)):
+                return source
+        return None
 
     def lacking_base(self, model: Model, stack: Stack) -> str | None:
         """The ancestor whose facts would let the lineage be followed further."""
@@ -227,4 +248,12 @@ class Estimator:
         touched = {index for key in changed if (index := self.catalog.index_of(key)) is not None}
         if not changed.isdisjoint(bases):
             touched |= {n for n, model in enumerate(self.catalog.models) if model.facts is None or model.facts.base}
+        if touched:  # a gated model, and so its copies, may borrow the configuration of any listed one
+            touched |= self.catalog.remember("borrowers", partial(_may_borrow, self.catalog))
         return list(touched)
+
+
+def _may_borrow(catalog: Catalog) -> set[int]:
+    gated = {model.key for model in catalog.models if model.facts and model.facts.gated}
+    lineage = ((model.key, key_of((model.facts and model.facts.base) or "")) for model in catalog.models)
+    return {index for index, keys in enumerate(lineage) if not gated.isdisjoint(keys)}

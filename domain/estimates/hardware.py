@@ -9,6 +9,8 @@ DEGREES = (1, 2, 4, 8, 16)
 USABLE_SHARE = 0.8
 """Of a core's memory, for weights. Published runs put it between 0.64 (16.4 GB fits) and 1 (29.5 GB does not)."""
 _CORE_BYTES = {"trn2": 24 * 2**30, "trn3": 36 * 2**30}
+_SHORT_CACHE_BYTES = 2**30
+"""More than a short prompt's cache takes in a model that one core holds."""
 
 
 class Instance(NamedTuple):
@@ -29,6 +31,10 @@ INSTANCES = (
 def smallest_instance(target: str, cores: int | None) -> Instance | None:
     """By core count alone: host memory is not checked."""
     return next((i for i in INSTANCES if cores and i.target == target and i.cores >= cores), None)
+
+
+def core_bytes(target: str) -> int | None:
+    return _CORE_BYTES.get(target)
 
 
 def chips_for(cores: int) -> int:
@@ -52,5 +58,5 @@ def cores_for(weight_bytes: int, kv_heads: int | None, target: str) -> int | Non
 
 
 def heads_matter(weight_bytes: int | None) -> bool:
-    """One core divides any head count, so config.json is worth fetching only for larger models."""
-    return weight_bytes is not None and weight_bytes > min(_CORE_BYTES.values()) * USABLE_SHARE
+    """One core divides any head count, so config.json changes an estimate only for a model that may need more."""
+    return weight_bytes is not None and weight_bytes + _SHORT_CACHE_BYTES > min(_CORE_BYTES.values()) * USABLE_SHARE

@@ -7,8 +7,10 @@ from typing import NamedTuple
 from domain.dataset import DEFAULT_LIBRARY, Catalog, Model
 from domain.estimates import hardware, releases, scope
 from domain.estimates.case import ModelOnStack
-from domain.estimates.findings import Finding
+from domain.estimates.findings import CheckState, Finding
+from domain.estimates.plan import Fit, Planner
 from domain.estimates.relatives import Relative, same_architecture, same_size
+from domain.estimates.workload import Workload
 from domain.words import byte_size, join_words, plural
 
 _MOST = hardware.DEGREES[-1]
@@ -36,21 +38,45 @@ class Sizing(NamedTuple):
 
 
 def measure(case: ModelOnStack, relatives: Sequence[Relative]) -> Sizing:
+    """Every figure is the plan's, for the short prompt of a recorded test."""
     if case.facts and not case.facts.is_whole and not case.own_runs:
         return _as_its_original(case)
+    planner = Planner(case)
     weights, cautions = _weights(case)
-    heads = heads_of(case)
+    if planner.layout.weights(1).exact:
+        weights = planner.layout.weights(1).bytes
+    cautions += [str(planner.fault)] if planner.fault else []
     needed = hardware.cores_to_hold(weights, case.stack.target) if weights else None
-    if proof := _pass_of_its_size(case, relatives, weights, heads):
+    fits = [planner.fit(count, Workload()) for count in hardware.DEGREES if needed and count >= needed]
+    roomy = [fit for fit in fits if planner.has_room(fit.total)]
+    sure = next((fit.cores for fit in roomy if fit.fits == "yes"), None)
+    proof = _pass_of_its_size(case, relatives, weights, planner.heads)
+    if proof and _outranks_the_plan(planner, proof, sure):
         needed = proof.run.cores or 1
         whose = "its own run" if proof.model is case.model else f"{proof.model.id}, of the same size,"
         size = Finding("size", "yes", f"It fits on {plural(needed, 'core')}, which is what {whose} used.")
-        cores, sharding = _split(case, [needed], heads, proof)
+        if needed > 1 and proof.run.stack.library_version == case.stack.library_version:
+            sharding = Finding("sharding", "yes", f"{case.name_of(proof)} was split {needed} ways and passed.")
+            return Sizing(size, sharding, needed, needed, cautions)
+        cores, sharding = _split(planner, [planner.fit(needed, Workload())], has_passed=True)
         return Sizing(size, sharding, cores, needed, cautions)
-    cores, sharding = _split(case, [count for count in hardware.DEGREES if needed and count >= needed], heads, None)
-    size = _by_memory(case, weights, needed, can_split=sharding.state != "no")
+    possible = [fit for fit in fits if fit.split.state != "no"]
+    if not roomy and possible and possible[-1].cores > 1:
+        cores, sharding = None, _stays_whole(planner, possible[-1])
+    else:
+        cores, sharding = _split(
+            planner, [fit for fit in roomy if sure in (None, fit.cores)] or [f for f in fits if f.cores > 1]
+        )
+    size = _by_memory(case, weights, needed, cores, can_split=sharding.state != "no")
     # No count is named for a model that the tests themselves could not place.
     return Sizing(size, sharding, None if scope.excluded_for(case, "size") else cores, needed, cautions)
+
+
+def _outranks_the_plan(planner: Planner, proof: Relative, sure: int | None) -> bool:
+    """Its own pass does. Another model's only fills in what the plan does not know."""
+    if proof.model is planner.case.model:
+        return True
+    return proof.run.cores == sure if sure else planner.fit(proof.run.cores or 1, Workload()).fits != "no"
 
 
 def heads_of(case: ModelOnStack) -> int | None:
@@ -88,7 +114,7 @@ def _as_its_original(case: ModelOnStack) -> Sizing:
         size = scope.Limit("size", text).finding
     else:
         size = Finding("size", "unknown", "The size of its whole, unquantized weights is not known.")
-    return Sizing(size, _split(case, [], None, None)[1])
+    return Sizing(size, _split(Planner(case), [])[1])
 
 
 def _pass_of_its_size(
@@ -104,15 +130,18 @@ def _pass_of_its_size(
     return None
 
 
-def _by_memory(case: ModelOnStack, weights: int | None, needed: int | None, *, can_split: bool) -> Finding:
+def _by_memory(
+    case: ModelOnStack, weights: int | None, needed: int | None, cores: int | None, *, can_split: bool
+) -> Finding:
     excluded = scope.excluded_for(case, "size")
     if not (weights and needed):
         unknown = f"The memory of a {case.stack.target} core" if weights else "The size of its weights"
         return excluded.finding if excluded else Finding("size", "unknown", f"{unknown} is not known.")
     if needed > _MOST:
         return scope.Limit("size", _beyond_the_sweep(case, weights, needed)).finding
-    fewest = next(count for count in hardware.DEGREES if count >= needed)
+    fewest = cores or next(count for count in hardware.DEGREES if count >= needed)
     fit = f"bf16 weights ({byte_size(weights)}) fit on {plural(fewest, 'core')}"
+    fit += "" if cores or fewest == 1 else " if they can be spread evenly"
     limit = excluded or _relative_left_out(case, weights, needed)
     if limit is None or not can_split:  # that it cannot be split explains such an exclusion
         return Finding("size", "yes", f"Its {fit}.")
@@ -158,41 +187,42 @@ def _left_out_for_size(catalog: Catalog, path: tuple[str, str]) -> list[Model]:
     return [model for model, limit in limits if limit and limit.name == "size"]
 
 
-def _split(
-    case: ModelOnStack, counts: list[int], heads: int | None, proof: Relative | None
-) -> tuple[int | None, Finding]:
-    """The first of `counts` that the library can split the model across."""
-    library, support = case.stack.library_label, case.support
-    plan = support.sharding if support else "unknown"
-    if not counts:
-        has = {"tensor": "can", "expert": "can", "none": "cannot"}.get(plan)
+def _split(planner: Planner, fits: Sequence[Fit], *, has_passed: bool = False) -> tuple[int | None, Finding]:
+    """The first of these counts that the model can be split across."""
+    case, heads, way = planner.case, planner.heads, planner.layout.sharding
+    library = case.stack.library_label
+    if not fits:
+        has = {"tensor": "can", "expert": "can", "none": "cannot"}.get(way)
         about = f" {library} {has} split its architecture." if has else ""
         return None, Finding("sharding", "unknown", f"There is no core count to check.{about}")
-    if counts[0] == 1:
+    if fits[0].cores == 1:
         return 1, Finding("sharding", "yes", "On one core, nothing has to be split.")
-    if proof and proof.run.stack.library_version == case.stack.library_version:
-        return counts[0], Finding("sharding", "yes", f"{case.name_of(proof)} was split {counts[0]} ways and passed.")
-    witness = None
-    if plan == "none":
-        witness = case.pass_despite(lambda other: other is None or other.sharding == "none", fewest_cores=2)
-        if witness is None:
-            return None, _no_plan(case, counts[0])
+    if way == "none" and not planner.witness and planner.fit(1, Workload()).fits != "tight":
+        return None, _no_plan(case, fits[0].cores)
+    # Where the way is not known, tensor parallelism's usual rule is the safer guess.
+    guesses = way not in ("tensor", "expert") and case.stack.library == DEFAULT_LIBRARY and not has_passed
+    usable = (fit for fit in fits if fit.split.state != "no" and not (guesses and heads and heads % fit.cores))
+    fit = next(usable, None)
+    if fit is None:
+        return None, _no_count_works(planner, fits)
+    if fit.at_least and not planner.layout.spreads_evenly and not has_passed:
+        text = f"{library} leaves much of this type whole on every core, so only its config.json can tell a count."
+        return None, Finding("sharding", "unknown", text)
+    if fit.split.state == "yes":
+        return fit.cores, Finding("sharding", "yes", f"{library} can split it {fit.cores} ways, by {way} parallelism.")
+    unchecked = f" Check that {fit.cores} divides its key-value heads." if guesses and not heads else ""
+    state: CheckState = "yes" if planner.witness and not unchecked else "unknown"
+    return fit.cores, Finding("sharding", state, fit.split.why + unchecked)
 
-    # Where the plan is not known, tensor parallelism's usual rule is the safer guess.
-    must_divide = support.heads_must_divide if support and plan in ("tensor", "expert") else True
-    must_divide = must_divide and case.stack.library == DEFAULT_LIBRARY and not proof
-    cores = next((count for count in counts if not (must_divide and heads and heads % count)), None)
-    if cores is None:
-        return None, _heads_do_not_divide(case, counts, heads or 0)
-    if witness:
-        text = f"{case.name_of(witness)} was split {witness.run.cores} ways and passed."
-    elif plan == "unknown":
-        text = f"It is not known whether {library} can split it {cores} ways."
-    else:
-        text = f"{library} can split it {cores} ways, by {plan} parallelism."
-    if must_divide and not heads:
-        return cores, Finding("sharding", "unknown", f"{text} Check that {cores} divides its key-value heads.")
-    return cores, Finding("sharding", "unknown" if plan == "unknown" else "yes", text)
+
+def _stays_whole(planner: Planner, fit: Fit) -> Finding:
+    """Together the cores have room, but one core's part is too large."""
+    share = f"{'at least ' if fit.at_least else ''}{byte_size(fit.total)} of its {byte_size(planner.core_bytes or 0)}"
+    library = planner.case.stack.library_label
+    text = f"{library} leaves so much of it whole on every core that, on {fit.cores} cores, each would hold {share}."
+    if fit.fits == "no":
+        return Finding("sharding", "no", text, "does not split enough", "A smaller model of its kind may fit.")
+    return Finding("sharding", "unknown", f"{text} That leaves too little room to be sure.")
 
 
 def _no_plan(case: ModelOnStack, cores: int) -> Finding:
@@ -208,9 +238,16 @@ def _no_plan(case: ModelOnStack, cores: int) -> Finding:
     )
 
 
-def _heads_do_not_divide(case: ModelOnStack, counts: list[int], heads: int) -> Finding:
-    choices = join_words([str(count) for count in counts], "or")
-    text = f"It needs {choices} cores, but tensor parallelism cannot split {plural(heads, 'key-value head')} that way."
-    if case.support and case.support.sharding == "tensor" and not case.support.has_expert_plan:
+def _no_count_works(planner: Planner, fits: Sequence[Fit]) -> Finding:
+    first, support = fits[0], planner.case.support
+    if first.split.state != "no":
+        why = f"Tensor parallelism cannot split {plural(planner.heads or 0, 'key-value head')} that way."
+    else:
+        why = first.split.why
+    text = f"It needs {join_words([str(fit.cores) for fit in fits], 'or')} cores. {why}"
+    fewer = planner.fit(first.cores // 2, Workload())
+    if fewer.fits == "tight":
+        return Finding("sharding", "unknown", f"{text} On {plural(fewer.cores, 'core')} it would be a tight fit.")
+    if first.split.state == "no" and not (support and support.has_expert_plan):
         return Finding("sharding", "no", text, "no core count works", "A smaller model of its kind may split.")
     return Finding("sharding", "unknown", f"{text} Another way of sharding, such as by expert, may work.")

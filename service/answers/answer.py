@@ -8,10 +8,12 @@ from domain.browse import Row
 from domain.browse.status import ESTIMATED, Status, status_of
 from domain.dataset.results import FAIL, Run
 from domain.dataset.stacks import library_name
-from domain.errors import NotFound
+from domain.errors import NotFound, NotLoaded
 from domain.estimates import hardware
 from domain.estimates.leads import Lead, leads_for
+from domain.estimates.plan import Plan
 from domain.estimates.sizing import Size
+from domain.estimates.workload import Workload
 from domain.readers import Failure
 from domain.recipes import Offer, Recipe, offers
 from domain.recipes.machine import image_for
@@ -44,6 +46,15 @@ class Answer:
     """Only the user's own token shows it."""
     damaged: bool = False
     """A fault in the folder's files is what decides its estimate."""
+    workload: Workload | None = None
+    """The context and batch that were asked about, if any were."""
+
+    @cached_property
+    def plan(self) -> Plan:
+        """Raises BadInput for a malformed config.json, and NotLoaded if the Hub could not be asked about the model."""
+        if self.hub_problem:
+            raise NotLoaded(f"No plan can be made for {self.row.model.id}. {self.hub_problem}")
+        return self.row.estimator.plan(self.row.model, self.row.stack, self.workload or Workload())
 
     @property
     def failure(self) -> Failure | None:

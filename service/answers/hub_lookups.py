@@ -13,6 +13,7 @@ from cachetools import TTLCache
 
 from domain import limits
 from domain.dataset import Model, ModelFacts, Stack
+from domain.dataset.config import heads_in
 from domain.dataset.known import MAX_CHAIN, LearnedFacts
 from domain.estimates import Estimator
 from domain.ids import Key, is_valid, key_of
@@ -60,6 +61,7 @@ class HubLookups:
         self._failures: TTLCache[Hashable, Future[Any]] = TTLCache(_CACHED, _FAILURE_SECONDS)
         self._facts: TTLCache[Key, ModelFacts] = TTLCache(_CACHED, _CACHED_SECONDS)
         self._heads: TTLCache[Key, int | None] = TTLCache(_CACHED, 24 * _CACHED_SECONDS)
+        self._configs: TTLCache[Key, str | None] = TTLCache(_CACHED, 24 * _CACHED_SECONDS)
         self._gone: TTLCache[Key, None] = TTLCache(_CACHED, _CACHED_SECONDS)
 
     def model(self, model_id: str, deadline: float, *, in_bulk: bool = False) -> ModelFacts | None:
@@ -76,14 +78,21 @@ class HubLookups:
         return found
 
     def complete(
-        self, model: Model, stack: Stack, deadline: float, *, in_bulk: bool = False, estimator: Estimator | None = None
+        self,
+        model: Model,
+        stack: Stack,
+        deadline: float,
+        *,
+        in_bulk: bool = False,
+        estimator: Estimator | None = None,
+        for_plan: bool = False,
     ) -> bool:
-        """Fetch what an estimate still lacks, waiting until `deadline`. True if some of it is still on its way."""
+        """Fetch what an estimate or plan lacks, waiting until `deadline`. True if some of it is still on its way."""
         asked: set[Hashable] = set()
         estimator = estimator or self._store.state.require()
         for _ in range(MAX_CHAIN + 1):
             estimator = estimator.knowing(self.learned)
-            lacking = self._lacking(estimator, model, stack, deadline if in_bulk else None)
+            lacking = self._lacking(estimator, model, stack, deadline if in_bulk else None, for_plan)
             futures = [future for name, future in lacking.items() if name not in asked]
             asked.update(lacking)
             for future in futures:
@@ -94,19 +103,20 @@ class HubLookups:
         return False
 
     def _lacking(
-        self, estimator: Estimator, model: Model, stack: Stack, bulk_until: float | None
+        self, estimator: Estimator, model: Model, stack: Stack, bulk_until: float | None, for_plan: bool
     ) -> dict[Hashable, Future[Any]]:
         if estimator.known.facts(model) is None:
             is_gone = estimator.known.is_gone(model.id) or not is_valid(model.id)
             return {} if is_gone else {model.key: self._ask_model(model.id, bulk_until)}
-        if model.run_on(stack):
+        if model.run_on(stack) and not for_plan:
             return {}
         futures: dict[Hashable, Future[Any]] = {}
-        if base := estimator.lacking_base(model, stack):
+        if not model.run_on(stack) and (base := estimator.lacking_base(model, stack)):
             futures[base] = self._ask_model(base, bulk_until)
-        if estimator.lacks_heads(model) and estimator.judge(model, stack).rule != "scope":
-            question = "heads", model.key
-            futures[question] = self._ask(question, lambda: self._fetch_heads(model), self._files, bulk_until)
+        is_wanted = for_plan or (estimator.shape_matters(model) and estimator.judge(model, stack).rule != "scope")
+        if is_wanted and (source := estimator.lacking_config(model, stack)):
+            question = "config", source.key
+            futures[question] = self._ask(question, partial(self._fetch_config, source), self._files, bulk_until)
         return futures
 
     def _ask_model(self, model_id: str, bulk_until: float | None) -> Future[ModelFacts | None]:
@@ -122,10 +132,10 @@ class HubLookups:
 
         return self._ask(("model", key_of(model_id)), fetch, self._calls, bulk_until)
 
-    def _fetch_heads(self, model: Model) -> None:
-        heads = self._hub.kv_heads(model.id)
+    def _fetch_config(self, model: Model) -> None:
+        config = self._hub.config(model.id)
         with self._lock:
-            self._heads[model.key] = heads
+            self._configs[model.key], self._heads[model.key] = config, heads_in(config)
             self._publish()
 
     def _remember(self, found: dict[Key, ModelFacts]) -> None:
@@ -136,9 +146,8 @@ class HubLookups:
                 self._publish()
 
     def _publish(self) -> None:
-        self.learned = LearnedFacts(
-            dict(self._facts), dict(self._heads), frozenset(self._gone.keys() - self._facts.keys())
-        )
+        gone = frozenset(self._gone.keys() - self._facts.keys())
+        self.learned = LearnedFacts(dict(self._facts), dict(self._heads), gone, dict(self._configs))
         self._store.learn(self.learned)
 
     def _ask(

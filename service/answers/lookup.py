@@ -7,6 +7,7 @@ from domain.browse import Row
 from domain.browse.query import bounded
 from domain.dataset import Catalog, Model, StackChoice
 from domain.errors import BadInput, NotFound, NotLoaded
+from domain.estimates.workload import Workload
 from hub import HubError
 from service.answers.answer import Answer
 from service.answers.hub_lookups import ANSWER_SECONDS, HubLookups, StillWaiting, deadline_in
@@ -43,10 +44,12 @@ class Lookup:
         batch: State | None = None,
         thorough: bool = False,
         state: State | None = None,
+        workload: Workload | None = None,
     ) -> Answer:
         """A listed model is answered at once, unless `thorough` asks to wait for facts that may refine its estimate.
 
         `state` is the one that the request has read. `batch` is the same, for a model that is one of a whole list.
+        With a `workload`, it also waits for the config.json that a plan needs.
         """
         state, in_bulk = batch or state or self.store.state, batch is not None
         estimator = state.require()
@@ -56,9 +59,9 @@ class Lookup:
         if state.is_sample:
             if listed is None:
                 raise NotFound(f"The sample has no model {model_id}.{_suggestion(estimator.catalog, model_id)}")
-            return Answer(state, Row(estimator, listed, stack))
+            return Answer(state, Row(estimator, listed, stack), workload=workload)
 
-        at_once = listed is not None and not thorough
+        at_once = listed is not None and not (thorough or workload)
         deadline = 0.0 if at_once else deadline_in(wait)
         model = estimator.known.model(model_id)
         if model is None:
@@ -73,10 +76,12 @@ class Lookup:
             model = estimator.catalog.find(facts.id) or Model(facts.id, facts)
         # A long list of known models is answered from what is held, as the table is.
         pending = not (at_once and in_bulk) and self.hub_lookups.complete(
-            model, stack, deadline, in_bulk=in_bulk, estimator=estimator
+            model, stack, deadline, in_bulk=in_bulk, estimator=estimator, for_plan=workload is not None
         )
         estimator = estimator.knowing(self.hub_lookups.learned)
-        return Answer(replace(state, estimator=estimator), Row(estimator, model, stack), pending=pending)
+        return Answer(
+            replace(state, estimator=estimator), Row(estimator, model, stack), pending=pending, workload=workload
+        )
 
 
 def ids_by_name(catalog: Catalog) -> dict[str, str]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from domain import ids
+from domain.dataset.config import excerpt_of
 from domain.dataset.facts import DEFAULT_TASK, STANDING_TASKS, ModelFacts, facts_from_json, kv_heads_from_config
 from domain.errors import BadInput
 from domain.estimates import releases
@@ -48,6 +49,8 @@ class LocalModel(NamedTuple):
     """Missing, damaged or only pointers, so no script will load them. The first note says which."""
     fault: str | None = None
     """The first thing wrong with its files, weights or others, that would stop a run. It is the first note too."""
+    config: str | None = None
+    """An excerpt of its config.json."""
 
 
 def is_folder(text: str) -> bool:
@@ -93,7 +96,15 @@ def read_folder(path_as_given: str) -> LocalModel:
         if "adapter_config.json" in names:
             notes.append("It has whole weights and an adapter_config.json. This answer is about the whole weights.")
     heads = kv_heads_from_config(config)
-    return LocalModel(facts, heads, folder, (*faults, *filter(None, notes)), bool(of_weights), next(iter(faults), None))
+    return LocalModel(
+        facts,
+        heads,
+        folder,
+        (*faults, *filter(None, notes)),
+        bool(of_weights),
+        next(iter(faults), None),
+        excerpt_of(config) if config else None,
+    )
 
 
 def _names_in(given: str) -> tuple[Path, list[str]]:

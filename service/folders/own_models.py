@@ -47,10 +47,11 @@ class OwnLookup(Lookup):
         local, state = self._folders[text], options.get("batch") or options.get("state") or self.store.state
         estimator = state.require()
         stack = estimator.catalog.stacks.choose(choice)
+        model, workload = Model(text, local.facts), options.get("workload")
         pending = not state.is_sample and self.hub_lookups.complete(
-            Model(text, local.facts), stack, deadline_in(wait), estimator=estimator
+            model, stack, deadline_in(wait), estimator=estimator, for_plan=bool(workload and not local.facts.is_whole)
         )
-        return replace(_answer(local, state, self.hub_lookups.learned, stack), pending=pending)
+        return replace(_answer(local, state, self.hub_lookups.learned, stack), pending=pending, workload=workload)
 
 
 class _TokenHub(Hub):
@@ -92,7 +93,8 @@ class _FolderRow(Row):
 def _answer(local: LocalModel, state: State, learned: LearnedFacts, stack: Stack, *findings: Finding) -> Answer:
     model = Model(local.facts.id, local.facts)
     # An estimator of its own, because keys ignore case and paths do not.
-    estimator = state.require().knowing(replace(learned, kv_heads={**learned.kv_heads, model.key: local.kv_heads}))
+    heads, configs = {**learned.kv_heads, model.key: local.kv_heads}, {**learned.configs, model.key: local.config}
+    estimator = state.require().knowing(replace(learned, kv_heads=heads, configs=configs))
     broken = [Finding("format", "no", local.fault)] if local.fault else []
     row = _FolderRow(estimator, model, stack, known_already=(*findings, *broken))
     state = replace(state, estimator=estimator)

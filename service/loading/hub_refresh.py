@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from domain import ids
 from domain.dataset import Catalog, Model, Run
+from domain.dataset.config import heads_in
 from domain.dataset.facts import RANKINGS, STANDING_TASKS, CacheFolders, HubData, ModelFacts, Ranking
 from domain.dataset.stacks import DEFAULT_TARGET
 from domain.estimates import hardware
@@ -106,16 +107,17 @@ class HubRefresh:
         With `untested`, for the others too: a table must not call one likely that no core count suits.
         """
         needs = {m: _cores_to_split(m) for m in catalog.models if untested or m.was_run}
-        large = [model for model, cores in needs.items() if cores and model.key not in self.data.kv_heads]
+        large = [model for model, cores in needs.items() if cores and model.key not in self.data.configs]
         # Nearly any head count can be halved, so those that need only two cores come last.
         large.sort(key=lambda model: (not model.was_run, needs[model] == 2))
         due = {model.key: model.id for model in large}
         due |= {m.key: m.id for m in catalog.models if m.key in self.old_heads}
         allowed = takewhile(lambda _: self._files.take(), due)
         fetched = dict(
-            self._fetch("heads", "Some models' head counts", lambda key: self._hub.kv_heads(due[key]), allowed)
+            self._fetch("heads", "Some models' head counts", lambda key: self._hub.config(due[key]), allowed)
         )
-        self.data = replace(self.data, kv_heads={**self.data.kv_heads, **fetched})
+        heads = {**self.data.kv_heads, **{key: heads_in(config) for key, config in fetched.items()}}
+        self.data = replace(self.data, kv_heads=heads, configs={**self.data.configs, **fetched})
         self.unfinished |= untested and len(fetched) < len(due)
         self.old_heads = self.old_heads.intersection(due).difference(fetched)
 
@@ -133,6 +135,7 @@ class HubRefresh:
             {key: when for key, when in data.missing.items() if key in keys},
             {key: heads for key, heads in data.kv_heads.items() if key in keys},
             data.neff_cache,
+            {key: config for key, config in data.configs.items() if key in keys},
         )
 
     def _fetch(self, topic: str, subject: str, call: Callable[[T], R], items: Iterable[T]) -> list[tuple[T, R]]:

@@ -10,7 +10,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +70,7 @@ class _SavedHub:
     kv_heads: dict[Key, int | None]
     neff_folders: tuple[str, ...]
     old_heads: frozenset[Key] = frozenset()
+    configs: dict[Key, str | None] = field(default_factory=dict)
 
 
 def _from_format_1(saved: _SavedHub) -> _SavedHub:
@@ -156,7 +157,8 @@ class LastGood:
             saved = _from_format_1(saved)
         facts = {key_of(facts.id): facts for facts in saved.facts}
         rankings = {(view, task): ranking for view, task, ranking in saved.rankings}
-        data = HubData(facts, rankings, saved.renamed, saved.missing, saved.kv_heads, CacheFolders(saved.neff_folders))
+        folders = CacheFolders(saved.neff_folders)
+        data = HubData(facts, rankings, saved.renamed, saved.missing, saved.kv_heads, folders, saved.configs)
         return data, saved.old_heads
 
     def save_hub_data(self, data: HubData, old_heads: frozenset[Key] = frozenset()) -> None:
@@ -168,6 +170,7 @@ class LastGood:
             "kv_heads": data.kv_heads,
             "neff_folders": data.neff_cache.folders,
             "old_heads": sorted(old_heads),
+            "configs": data.configs,
         }
         with self._locked():
             self._write("hub", saved)
