@@ -13,6 +13,7 @@ import pyarrow as pa
 
 import data_loader
 from data_loader import Results
+from domain.dataset.config import excerpt_of
 from domain.dataset.facts import CacheFolders, HubData, ModelFacts, Ranking
 from domain.ids import key_of
 
@@ -21,7 +22,9 @@ SAMPLE_OWNER = "sample"
 
 def load_sample() -> tuple[Results, HubData]:
     folder = files("sample")
-    models = list(csv.DictReader((folder / "models.csv").read_text("utf-8").splitlines()))
+    models, shapes = (
+        list(csv.DictReader((folder / name).read_text("utf-8").splitlines())) for name in ("models.csv", "shapes.csv")
+    )
     plan = tomllib.loads((folder / "sweeps.toml").read_text("utf-8"))
     script = Template((folder / "run.py.txt").read_text("utf-8"))
     sources = []
@@ -30,7 +33,7 @@ def load_sample() -> tuple[Results, HubData]:
         rows = [_row(model, columns | plan["outcomes"][model[name]], script) for model in models if model[name]]
         table = {column: [row.get(column) for row in rows] for column in dict.fromkeys(c for row in rows for c in row)}
         sources.append((name, partial(pa.table, table)))
-    return data_loader.load(sources), _hub_data(models, plan["neff_cache"])
+    return data_loader.load(sources), _hub_data(models, shapes, plan["neff_cache"])
 
 
 def is_sample_id(model_id: str) -> bool:
@@ -55,7 +58,7 @@ def _row(model: dict[str, str], columns: dict[str, Any], script: Template) -> di
     return row | {"run_py": script.substitute(row)}
 
 
-def _hub_data(models: list[dict[str, str]], neff_cache: list[str]) -> HubData:
+def _hub_data(models: list[dict[str, str]], shapes: list[dict[str, str]], neff_cache: list[str]) -> HubData:
     now = time.time()
     facts = [_facts(model, now) for model in models]
     trending = {_id(model["name"]): int(model["trending"] or 0) for model in models}
@@ -67,7 +70,13 @@ def _hub_data(models: list[dict[str, str]], neff_cache: list[str]) -> HubData:
         rankings["trending", task] = Ranking(tuple(model.id for model in ranked), now)
     heads = {key_of(_id(model["name"])): int(model["kv_heads"]) for model in models if model["kv_heads"]}
     by_key = {key_of(model.id): model for model in facts}
-    return HubData(by_key, rankings, kv_heads=heads, neff_cache=CacheFolders(tuple(neff_cache), current=True))
+    configs = {}
+    for shape in shapes:
+        key = key_of(_id(shape.pop("name")))
+        sizes = {name: int(size) for name, size in shape.items()} | {"num_key_value_heads": heads[key]}
+        configs[key] = excerpt_of({"model_type": by_key[key].model_type, "sliding_window": None, **sizes})
+    folders = CacheFolders(tuple(neff_cache), current=True)
+    return HubData(by_key, rankings, kv_heads=heads, neff_cache=folders, configs=configs)
 
 
 def _facts(model: dict[str, str], now: float) -> ModelFacts:

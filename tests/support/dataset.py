@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 
 import data_loader
 from domain.dataset.catalog import Catalog
+from domain.dataset.config import excerpt_of, heads_in
 from domain.dataset.facts import HubData, facts_from_json
 from domain.dataset.known import LearnedFacts
 from domain.dataset.stacks import Stack
@@ -69,7 +70,7 @@ def load(*contents):
 
 
 def model(model_id, kind="llama", billions=8.0, downloads=10, base=None, tags=(), **fields):
-    """As the Hub's API gives it. `base` is such as `finetune:acme/Base`."""
+    """As the Hub's API gives it. `base` is such as `finetune:acme/Base`, and `config_file` is its config.json."""
     return {
         "id": model_id,
         "private": False,
@@ -85,8 +86,10 @@ def model(model_id, kind="llama", billions=8.0, downloads=10, base=None, tags=()
 def estimator(rows, models=(), kv_heads=None):
     """Without a Hub. Models with no row are held as if looked up."""
     facts = {key_of(item["id"]): facts_from_json(item, 0) for item in models}
-    heads = {key_of(name): count for name, count in (kv_heads or {}).items()}
-    catalog = Catalog(load(parquet(rows)).runs, HubData(facts, kv_heads=heads))
+    configs = {key_of(item["id"]): excerpt_of(item["config_file"]) for item in models if "config_file" in item}
+    heads = {key: heads_in(config) for key, config in configs.items()}
+    heads |= {key_of(name): count for name, count in (kv_heads or {}).items()}
+    catalog = Catalog(load(parquet(rows)).runs, HubData(facts, kv_heads=heads, configs=configs))
     return Estimator(catalog, LearnedFacts({key: value for key, value in facts.items() if not catalog.find(key)}))
 
 

@@ -98,7 +98,7 @@ class FakeHub:
         if name := _tail("/datasets/[^/]+/[^/]+/resolve/[^/]+/", path):
             return (200, self.files[name]) if name in self.files else (404, b"", {"X-Error-Code": "EntryNotFound"})
         if path.endswith("/config.json") and (found := self._find(path[1:].split("/resolve/")[0])):
-            return 200, {"text_config": {"num_key_value_heads": found.get("kv_heads")}}
+            return 200, found.get("config_file", {"text_config": {"num_key_value_heads": found.get("kv_heads")}})
         return 404, b"", {"X-Error-Code": "RepoNotFound"}
 
     def _entry(self, name):
