@@ -11,6 +11,7 @@ from starlette.requests import Request
 from domain.browse.query import PAGE_SIZE, VIEWS, Query
 from domain.dataset import StackChoice
 from domain.errors import Busy
+from domain.estimates.workload import Workload
 from service.answers import Answer, Lookup
 from service.answers.hub_lookups import ANSWER_SECONDS, deadline_in, seconds_until
 from service.loading import State
@@ -82,11 +83,17 @@ async def on_hub_thread(work: Callable[[], R]) -> R:
 
 
 async def answer_for(
-    lookup: Lookup, model: str, choice: StackChoice, state: State | None = None, wait: float = ANSWER_SECONDS
+    lookup: Lookup,
+    model: str,
+    choice: StackChoice,
+    state: State | None = None,
+    wait: float = ANSWER_SECONDS,
+    workload: Workload | None = None,
 ) -> Answer:
+    """With a `workload`, even a listed model may wait on the Hub, for its config.json."""
     state = state or lookup.store.state
-    ask = partial(lookup.answer, model, choice, state=state)
-    if not lookup.may_wait(model, state):
+    ask = partial(lookup.answer, model, choice, state=state, workload=workload)
+    if not (workload or lookup.may_wait(model, state)):
         return ask()
     deadline = deadline_in(wait)  # time spent queueing for a thread counts too
     return await on_hub_thread(lambda: ask(wait=seconds_until(deadline)))
