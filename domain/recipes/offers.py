@@ -1,6 +1,7 @@
 """Which script a model gets: its recorded one, else a relative's adapted, else our own starter."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -8,13 +9,20 @@ from domain.browse import Row
 from domain.dataset import DEFAULT_LIBRARY, Run
 from domain.dataset.facts import DEFAULT_TASK, GENERATING_TASKS, ModelFacts
 from domain.errors import NotFound
-from domain.estimates import releases
+from domain.estimates import Estimate, releases
+from domain.estimates.findings import CheckName
+from domain.estimates.plan import Plan
 from domain.estimates.relatives import Relative, generates_as
 from domain.estimates.releases import Support
+from domain.estimates.workload import Workload
 from domain.recipes import starter
 from domain.recipes.adapt import adapt, obstacle
 from domain.recipes.install import installs_torchvision
-from domain.recipes.recipe import Recipe, ScriptKind, recipe_for
+from domain.recipes.recipe import RUN_COMMAND, Recipe, ScriptKind, recipe_for
+
+_SIZING: tuple[CheckName, ...] = ("size", "sharding")
+_USUAL_MACHINE_BYTES = 12 * 10**9
+"""What a laptop with 16 GB can spare for a rehearsal."""
 
 
 class Offer(NamedTuple):
@@ -40,27 +48,67 @@ def borrowed(row: Row) -> Offer | None:
     return next(filter(None, offers), None)
 
 
-def from_starter(row: Row, folder: str | None = None) -> Offer:
-    """Raises NotFound, with the reason, where our own script could not work."""
-    estimate, facts = row.estimate or row.estimator.judge(row.model, row.stack), row.facts
-    refusal = f"There is no starter script for {row.model.id}."
-    if estimate.objection:
-        raise NotFound(f"{refusal} {estimate.objection.text}")
-    if estimate.needs_remote_code:
-        raise NotFound(f"{refusal} It needs the code in its repository, which the starter never runs.")
-    if row.stack.library != DEFAULT_LIBRARY:
-        raise NotFound(f"{refusal} It is written for Transformers, and this stack runs {row.stack.library_label}.")
-    support = releases.support(row.stack.library_version, facts.model_type or "") if facts else None
-    if facts is None or not _generates_text(facts, support, estimate.evidence):
-        raise NotFound(f"{refusal} It is not known to be a model that generates text.")
-    cores = estimate.size.cores
-    if estimate.size.needed and not cores:
-        raise NotFound(f"{refusal} {estimate.check('sharding').text}")
-    images, sharding = _takes_images(facts, support), support.sharding if support else "unknown"
-    script = starter.script_for(folder or row.model.id, cores or 1, images=images, sharding=sharding)
+def from_starter(row: Row, folder: str | None = None, *, plan: Plan | None = None, weightless: bool = False) -> Offer:
+    """Raises NotFound, with the reason, where our own script could not work.
+
+    A plan decides the core count, the context and the batch. `weightless` is a folder that has no weights yet.
+    """
+    estimate = (None if weightless else row.estimate) or row.estimator.judge(row.model, row.stack)
+    # A plan has its own word on size and sharding. With no weights there is only the dry run, which costs nothing.
+    doubt = _why_no_starter(row, estimate, _SIZING if plan else ())
+    why_not = _why_no_starter(row, estimate, (*_SIZING, "relatives")) if weightless else doubt
+    if why_not is None and plan and not plan.cores:
+        why_not = f"{plan.headline} {_way_to_fit(plan, weightless or not _why_no_starter(row, estimate))}"
+    if why_not:
+        raise NotFound(f"There is no starter script for {row.model.id}. {why_not}")
+    assert row.facts is not None
+    support, cores = _support(row), plan.cores if plan else estimate.size.cores
+    images, sharding = _takes_images(row.facts, support), support.sharding if support else "unknown"
+    workload = Workload(plan.context, plan.batch) if plan else None
+    script = starter.script_for(
+        folder or row.model.id, cores or 1, images=images, sharding=sharding, target=row.stack.target, workload=workload
+    )
     run = (_pass_with_torchvision(row) if images else None) or row.run or row.estimator.catalog.any_row(row.stack)
     recipe = _recipe(row, run, cores, script, "starter", images=images, folder=folder)
-    return Offer(recipe, run, "Try it: our starter script", starter.LABEL)
+    recipe = replace(recipe, weightless=weightless, too_large=_bytes_in_all(row.facts, plan) > _USUAL_MACHINE_BYTES)
+    about = plan and f"{plan.headline} That is an estimate, and the script uses that context and batch."
+    return Offer(recipe, run, "Try it: our starter script", " ".join(filter(None, [about, doubt, starter.LABEL])))
+
+
+def _why_no_starter(row: Row, estimate: Estimate, waived: Sequence[CheckName] = ()) -> str | None:
+    if objection := next(
+        (check for check in estimate.checks if check.state == "no" and check.name not in waived), None
+    ):
+        return objection.text
+    if estimate.needs_remote_code:
+        return "It needs the code in its repository, which the starter never runs."
+    if row.stack.library != DEFAULT_LIBRARY:
+        return f"It is written for Transformers, and this stack runs {row.stack.library_label}."
+    if row.facts is None or not _generates_text(row.facts, _support(row), estimate.evidence):
+        return "It is not known to be a model that generates text."
+    if estimate.size.needed and not estimate.size.cores and "sharding" not in waived:
+        return estimate.check("sharding").text
+    return None
+
+
+def _way_to_fit(plan: Plan, has_plain_starter: bool) -> str:
+    if longest := max(option.longest_context or 0 for option in plan.options):
+        return f"Ask for a context of {longest:,} or less{', or for a smaller batch' if plan.batch > 1 else ''}."
+    if not has_plain_starter:
+        return "A smaller model of its kind may fit."
+    dry_run = f"{RUN_COMMAND} --dry-run --ranks N --context {plan.context} --batch {plan.batch}"
+    return f"Ask for the starter with no context or batch, and measure N cores with “{dry_run}”."
+
+
+def _bytes_in_all(facts: ModelFacts, plan: Plan | None) -> int:
+    """What a rehearsal would hold, since all its ranks share one machine."""
+    if option := plan.chosen if plan else None:
+        return option.cores * ((option.weights_bytes or 0) + (option.cache_bytes or 0))
+    return facts.weight_bytes or 0
+
+
+def _support(row: Row) -> Support | None:
+    return releases.support(row.stack.library_version, row.facts.model_type or "") if row.facts else None
 
 
 def _pass_with_torchvision(row: Row) -> Run | None:

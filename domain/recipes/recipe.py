@@ -48,6 +48,10 @@ class Recipe:
     private: bool = False
     file: str = "run.py"
     """Where the user saves the script. On the instance it has only the last part of that name."""
+    weightless: bool = False
+    """The model's folder has no weights yet."""
+    too_large: bool = False
+    """To rehearse on a usual machine."""
 
     def for_private_model(self) -> "Recipe":
         machine = self.machine and replace(self.machine, needs_token=True)
@@ -65,7 +69,8 @@ class Recipe:
     @property
     def rehearse(self) -> str | None:
         """The command that tries a starter on the user's own machine."""
-        return f"{_python(self.file)} --cpu" if self.kind == "starter" else None
+        option = "--dry-run" if self.weightless or self.too_large else "--cpu"
+        return f"{_python(self.file)} {option}" if self.kind == "starter" else None
 
     @property
     def fingerprint(self) -> int:
@@ -142,8 +147,14 @@ class Recipe:
     def _rehearsal(self) -> str | None:
         if self.kind != "starter":
             return None
-        where = "any machine with enough memory"
-        text = f"Before you rent anything, rehearse on {where}: “{self.rehearse}”. {starter.REHEARSAL}"
+        start = "Before you rent anything,"
+        if self.weightless or self.too_large:
+            needs = "the weights and enough memory" if self.weightless else "enough memory"
+            start += f" do a dry run, which needs only config.json: “{self.rehearse}”. {starter.DRY_RUN} With {needs},"
+            start += " you can also rehearse:"
+        else:
+            start += " rehearse on any machine with enough memory:"
+        text = f"{start} “{_python(self.file)} --cpu”. {starter.REHEARSAL}"
         if variables := self.machine and self.machine.without_chip:
             text += (
                 " With the Neuron packages installed, you can also try the compiler without a chip "
@@ -178,6 +189,8 @@ class Recipe:
         warnings = [self._token_note, *self.caveats]
         if self.kind == "starter":
             warnings.append("This script has never been run on Trainium.")
+            if self.weightless:
+                warnings.append("Save the weights and the tokenizer in the model's folder first.")
             if self.machine and not self.machine.cores:
                 text.append("The core count is not known: if the model does not fit, add “--ranks N” to use more.")
             if self.machine and self.machine.folder:

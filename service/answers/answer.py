@@ -8,7 +8,7 @@ from domain.browse import Row
 from domain.browse.status import ESTIMATED, Status, status_of
 from domain.dataset.results import FAIL, Run
 from domain.dataset.stacks import library_name
-from domain.errors import NotFound, NotLoaded
+from domain.errors import BadInput, NotFound, NotLoaded
 from domain.estimates import hardware
 from domain.estimates.leads import Lead, leads_for
 from domain.estimates.plan import Plan
@@ -48,6 +48,8 @@ class Answer:
     """A fault in the folder's files is what decides its estimate."""
     workload: Workload | None = None
     """The context and batch that were asked about, if any were."""
+    weightless: bool = False
+    """The folder has a config.json but no weights yet, which is enough for a plan and a dry run."""
 
     @cached_property
     def plan(self) -> Plan:
@@ -90,7 +92,7 @@ class Answer:
                 library = library_name(self.row.stack.library)
                 return f"Not tested with {library}, but passed with {passed.stack.library_label}{doubt}"
             if self.damaged:
-                return "Its files cannot be loaded"
+                return "It has no weights yet" if self.weightless else "Its files cannot be loaded"
             return _HEADLINES[estimate.verdict] + (where if estimate.verdict == "likely" else "")
         if run.passed:
             if self.row.doubt:
@@ -167,16 +169,19 @@ class Answer:
 
     @cached_property
     def offer(self) -> Offer | None:
-        """The best steps that there are. A folder gets only the starter: recorded scripts delete their weights."""
-        found = None if self.folder else offers.recorded(self.row) or offers.borrowed(self.row)
+        """The best steps that there are."""
+        # Recorded scripts delete their weights folder, and take no context or batch.
+        found = None if self.folder or self.workload else offers.recorded(self.row) or offers.borrowed(self.row)
         if found:
             return self._with_token(found)
-        with suppress(NotFound):
+        with suppress(NotFound, BadInput, NotLoaded):
             return self.starter()
         return None
 
     def starter(self) -> Offer:
-        return self._with_token(offers.from_starter(self.row, self.folder))
+        """With a workload, it is for the plan's core count. Raises NotFound with the reason, or what `plan` raises."""
+        plan = self.plan if self.workload else None
+        return self._with_token(offers.from_starter(self.row, self.folder, plan=plan, weightless=self.weightless))
 
     def _with_token(self, offer: Offer) -> Offer:
         return offer._replace(recipe=offer.recipe.for_private_model()) if self.private else offer
@@ -200,6 +205,7 @@ class Answer:
 
     def script(self, *, adapted: bool, starter: bool = False) -> str:
         where = f"{self.row.model.id} on {self.row.stack.id}"
+        starter = starter or self.workload is not None
         if adapted and self.row.run and not starter:
             raise NotFound(f"There is a recorded run of {where}; ask without adapted=true.")
         # With nothing to offer, asking for the starter raises the reason.

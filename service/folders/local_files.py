@@ -34,6 +34,8 @@ class Weights(NamedTuple):
     """By number format. Empty unless every header was read, as a part would pass for a smaller model."""
     faults: list[str]
     """Why they will not load."""
+    absent: bool = False
+    """Not even a part of them is there."""
 
 
 def start_of(file: Path, count: int = _LARGEST_TEXT) -> bytes:
@@ -90,7 +92,8 @@ def weights_in(folder: Path, names: list[str]) -> Weights:
             return Weights(kind, {}, [])
     others = [name for name in names if name.endswith((".safetensors", ".bin", ".pt", ".pth", ".h5", ".msgpack"))]
     unused = f" It does not load {others[0]}." if others else ""
-    return Weights(None, {}, [f"The folder has no weights that Transformers loads, such as model.safetensors.{unused}"])
+    lack = f"The folder has no weights that Transformers loads, such as model.safetensors.{unused}"
+    return Weights(None, {}, [lack], absent=not others)
 
 
 def _files_of(whole: str, folder: Path, names: list[str]) -> list[Path]:

@@ -51,6 +51,8 @@ class LocalModel(NamedTuple):
     """The first thing wrong with its files, weights or others, that would stop a run. It is the first note too."""
     config: str | None = None
     """An excerpt of its config.json."""
+    weightless: bool = False
+    """It has no weights at all, and nothing wrong with its config.json, which is enough for a plan and a dry run."""
 
 
 def is_folder(text: str) -> bool:
@@ -90,7 +92,9 @@ def read_folder(path_as_given: str) -> LocalModel:
     of_weights = [] if is_adapter else weights.faults
     faults, notes = [*of_weights], [None if of_weights else _NOTES.get(weights.kind or "")]
     if not (facts.adapter or facts.other_format):
-        faults += _other_faults(folder, names, facts, config)
+        faults += [] if weights.absent else _input_faults(folder, names, facts, config)
+        if not start_of(folder / "config.json", 1).isascii():
+            faults.append("config.json starts with a byte order mark, which Transformers refuses. Save it without one.")
         if facts.model_type is None:
             notes.append("config.json has no model_type, so Transformers cannot tell its architecture.")
         if "adapter_config.json" in names:
@@ -104,6 +108,7 @@ def read_folder(path_as_given: str) -> LocalModel:
         bool(of_weights),
         next(iter(faults), None),
         excerpt_of(config) if config else None,
+        weights.absent and bool(of_weights) and faults == of_weights,
     )
 
 
@@ -192,12 +197,10 @@ def _task_of_class(name: str, config: dict[str, Any]) -> str | None:
     return "feature-extraction" if name.endswith("Model") and releases.has_class(newest, name) else None
 
 
-def _other_faults(folder: Path, names: list[str], facts: ModelFacts, config: dict[str, Any]) -> list[str]:
+def _input_faults(folder: Path, names: list[str], facts: ModelFacts, config: dict[str, Any]) -> list[str]:
     """What would stop a run, though the weights were sound."""
     generates = facts.task in STANDING_TASKS
     faults = tokenizer_faults(folder, names, is_needed=generates or "vocab_size" in config, generates=generates)
     if facts.task == "image-text-to-text":
         faults += processor_faults(folder, names)
-    if not start_of(folder / "config.json", 1).isascii():
-        faults.append("config.json starts with a byte order mark, which Transformers refuses. Save it without one.")
     return faults

@@ -25,6 +25,10 @@ from service.folders.local_model import LocalModel
 from service.loading import State, Store
 
 _NO_RELATIVES = Finding("relatives", "unknown", "The results are not loaded, so how its relatives fared is not known.")
+_WITHOUT_WEIGHTS = (
+    "Its config.json is enough for the “plan” command, which estimates each core's memory, and for “script”, whose "
+    "dry run measures it."
+)
 
 
 class OwnLookup(Lookup):
@@ -82,9 +86,8 @@ class _FolderRow(Row):
             estimate = replace(estimate, checks=[found if check is replaced else check for check in estimate.checks])
             if found.state == "no":
                 size = replace(estimate.size, cores=None)
-                estimate = Estimate(
-                    "out_of_scope", "scope", found.text, checks=estimate.checks, size=size, deciding=[found.name]
-                )
+                refused = Estimate("out_of_scope", "scope", found.text, advice=found.advice, deciding=[found.name])
+                estimate = replace(refused, checks=estimate.checks, size=size)
             elif estimate.deciding == [found.name]:
                 estimate = replace(estimate, reason=found.text)
         return estimate
@@ -95,10 +98,13 @@ def _answer(local: LocalModel, state: State, learned: LearnedFacts, stack: Stack
     # An estimator of its own, because keys ignore case and paths do not.
     heads, configs = {**learned.kv_heads, model.key: local.kv_heads}, {**learned.configs, model.key: local.config}
     estimator = state.require().knowing(replace(learned, kv_heads=heads, configs=configs))
-    broken = [Finding("format", "no", local.fault)] if local.fault else []
+    advice = _WITHOUT_WEIGHTS if local.weightless else None
+    broken = [Finding("format", "no", local.fault, advice=advice)] if local.fault else []
     row = _FolderRow(estimator, model, stack, known_already=(*findings, *broken))
     state = replace(state, estimator=estimator)
-    return Answer(state, row, folder=str(local.path), notes=local.notes, damaged=bool(local.fault))
+    return Answer(
+        state, row, folder=str(local.path), notes=local.notes, damaged=bool(local.fault), weightless=local.weightless
+    )
 
 
 def without_results(folders: list[LocalModel], choice: StackChoice) -> Checklist:
