@@ -13,6 +13,7 @@ A dry run reads only config.json, and exits 0 only if a forward pass ran and the
 
 import argparse
 import importlib.util
+import inspect
 import json
 import os
 import re
@@ -77,7 +78,7 @@ def split(config, ranks):
     plan, heads = text.base_model_tp_plan or {}, text.to_dict().get("num_key_value_heads")
     if sharding == "unknown":  # only a layer's key has a *
         sharding = "tensor" if any("*" in key for key in plan) else "expert" if text.base_model_ep_plan else "none"
-    if sharding == "none":
+    if sharding == "none" and not plan:
         raise ValueError(f"Transformers has no plan to split this model's layers. Use one rank, not {ranks}.")
     if plan.get("layers.*.self_attn.k_proj") == "colwise" and isinstance(heads, int) and heads % ranks:
         raise ValueError(f"{ranks} ranks cannot share {heads} key-value heads. Use a number that divides {heads}.")
@@ -179,50 +180,69 @@ def build_empty(folder, ranks):
     import torch
     from torch.testing._internal.distributed.fake_pg import FakeStore
     from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
+    from transformers.initialization import no_tie_weights
 
     torch._C._get_accelerator = lambda *_: torch.device("cpu")
     config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
     loader = AutoModelForImageTextToText if IMAGES else AutoModelForCausalLM
-    with torch.device("meta"):
+    with torch.device("meta"), no_tie_weights():  # as in loading, weights are tied after they are split
         model = loader.from_config(config, dtype=torch.bfloat16, trust_remote_code=False)
     if ranks > 1:
         os.environ.update(RANK="0", LOCAL_RANK="0", WORLD_SIZE=str(ranks))
         torch.distributed.init_process_group("fake", store=FakeStore(), rank=0, world_size=ranks)
         sharing, _, mesh = model.prepare_distribute_model(split(config, ranks))
         model = model.maybe_distribute_model(model, sharing, mesh)
-        model.tie_weights()
+    model.tie_weights()
     return model.eval()
 
 
-def fill_cache(model, context, batch):
-    """Runs a few tokens, which gives each layer's cache its full size."""
+def fill_cache(model, ranks, context, batch):
+    """Runs a few tokens, which gives each layer's cache its full size. Returns what each layer holds."""
     import torch
     from transformers import StaticCache
 
     cache = StaticCache(model.config, max_cache_len=context)
-    with torch.no_grad():
-        model(input_ids=torch.zeros(batch, min(context, 8), dtype=torch.long, device="meta"), cache=cache)
-    return [getattr(layer, name, None) for layer in cache.layers for name in ("keys", "values")]
+    takes = inspect.signature(model.forward).parameters  # the name depends on the model and the release
+    name = next((name for name in ("cache", "cache_params") if name in takes), "past_key_values")
+    tokens = torch.zeros(batch, min(context, 8), dtype=torch.long, device="meta")
+    try:
+        with torch.no_grad():
+            model(input_ids=tokens, use_cache=True, **{name: cache})
+    except Exception as error:
+        if "meta" in str(error).lower():  # the device that has no numbers
+            raise ValueError(f"This model's code needs real numbers, so only --cpu can try it. {error}") from error
+        advice = " Its layers may not split this many ways: try fewer ranks." if ranks > 1 else ""
+        raise ValueError(f"The forward pass failed ({type(error).__name__}: {error}).{advice}") from error
+    return [vars(layer) for layer in cache.layers]
 
 
-def size(tensors):
-    return sum(getattr(tensor, "_local_tensor", tensor).nbytes for tensor in tensors if tensor is not None)
+def size(holders, width=None):
+    """The bytes in this rank's part of all the tensors, with numbers of their own width unless one is given."""
+    from torch import is_tensor
+    from torch.utils._pytree import tree_leaves
+
+    parts = [getattr(leaf, "_local_tensor", leaf) for leaf in tree_leaves(holders) if is_tensor(leaf) and leaf.dim()]
+    return sum(part.numel() * (width or part.element_size()) for part in parts)
 
 
 def dry_run(folder, ranks, context, batch):
     model = build_empty(folder, ranks)
-    weights = size(model.parameters())
-    print(f"Weights on one core: {weights:,} bytes")
-    cache = size(fill_cache(model, context, batch))
-    print(f"Cache on one core: {cache:,} bytes, for {context:,} tokens and a batch of {batch:,}")
+    weights = size([*model.parameters()], width=2)
+    print(f"One core's weights: {weights:,} bytes in bf16", flush=True)
+    layers = fill_cache(model, ranks, context, batch)
+    cache = size([(layer.get("keys"), layer.get("values")) for layer in layers])
+    print(f"One core's cache: {cache:,} bytes, for {context:,} tokens and a batch of {batch:,}")
+    total = size([*model.parameters(), layers])
+    if rest := total - weights - cache:
+        print(f"Also on that core: {rest:,} bytes, for other state (such as Mamba's) and weights kept in 32 bits")
     if not CORE_BYTES:
         raise ValueError("The forward pass ran, but the memory of this chip's cores is not known.")
-    total, room = weights + cache, CORE_BYTES * USABLE_SHARE
+    room = CORE_BYTES * USABLE_SHARE
     holds = f"one core would hold {total / 1e9:,.1f} GB of its {CORE_BYTES / 1e9:.1f} GB"
     if total > room:
         verdict = "It does not fit" if total > CORE_BYTES else "It is too tight to be sure"
-        advice = "more ranks" if weights > room else "more ranks, a shorter context or a smaller batch"
-        raise ValueError(f"{verdict}: {holds}, and {1 - USABLE_SHARE:.0%} must stay free. Try {advice}.")
+        advice = "More ranks" if weights > room else "A shorter context, a smaller batch or more ranks"
+        raise ValueError(f"{verdict}: {holds}, and {1 - USABLE_SHARE:.0%} must stay free. {advice} may help.")
     return f"{holds}, which fits. Nothing ran on a chip."
 
 
@@ -284,7 +304,8 @@ def main():
     print(__doc__.splitlines()[0], flush=True)
     device, shapes = "cpu" if args.cpu else "neuron", (args.ranks, args.context, args.batch)
     unit = "CPU rank" if args.cpu else "simulated core" if simulated(device) else "Trainium core"
-    where = f"{args.ranks} {'dry-run rank' if args.dry_run else unit}{'s' if args.ranks > 1 else ''}"
+    where = f"{args.ranks} {'rank' if args.dry_run else unit}{'s' if args.ranks > 1 else ''}"
+    where += " of a dry run" if args.dry_run else ""
     try:
         if args.dry_run:
             result = dry_run(fetch(args.model, with_weights=False), *shapes)

@@ -80,7 +80,7 @@ def test_a_sound_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path))
     for given_as in ("./it's mine/", "~/it's mine"):
-        facts, *rest = read_folder(given_as)
+        facts, *rest = read_folder(given_as)[:6]
         assert rest == [3, tmp_path / "it's mine", (), False, None]
         assert (facts.id, facts.task, facts.model_type, facts.parameters) == (given_as, "text-generation", "llama", 20)
         assert (facts.chat, facts.base, facts.quantization, facts.other_format) == (False, None, None, None)

@@ -79,7 +79,7 @@ def test_with_no_results_a_folder_gets_four_checks_and_nothing_is_dropped(run, t
     [
         ({"model.safetensors": b"\xff" * 99}, "no", "damaged safetensors header"),
         ({"model.safetensors": POINTER}, "no", "Git LFS pointer"),
-        (NO_WEIGHTS, "no", "no weights"),
+        (NO_WEIGHTS | {"consolidated.pth": BIN}, "no", "no weights"),
         (NO_WEIGHTS | {"pytorch_model.bin": b""}, "no", "pytorch_model.bin is empty"),
         ({"tokenizer.json": None}, "no", "no tokenizer"),
         ({"tokenizer.json": POINTER}, "no", "tokenizer.json is a Git LFS pointer"),
