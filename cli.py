@@ -12,7 +12,7 @@ from views.terminal import ALL_PASS, CANNOT_TELL, NOT_ALL_PASS, console
 
 __all__ = ["ALL_PASS", "CANNOT_TELL", "NOT_ALL_PASS", "build_parser", "main"]
 
-_COMMANDS = ("check", "script", "compare", "explain", "export")
+_COMMANDS = ("check", "plan", "script", "compare", "explain", "export")
 
 
 def build_parser() -> argparse.ArgumentParser:

@@ -8,13 +8,14 @@ import re
 import subprocess
 import sys
 from collections import Counter
+from contextlib import closing
 from itertools import groupby, product
 from urllib.parse import parse_qsl
 
 import pytest
 
 from domain.browse.status import status_named
-from tests.support import dataset
+from tests.support import dataset, planned
 from tests.support.dataset import MID, NEW, model, parquet, row
 from tests.support.fake_hub import FakeHub
 from tests.support.server import ROOT, Server, environment, until
@@ -236,6 +237,28 @@ def test_each_model_has_one_answer(site, env, stack):
         assert {key: checked[key] for key in shared} == {key: detail[key] for key in shared}
         assert checked["checks"] == (detail["estimate"]["checks"] if detail["estimate"] else [])
         assert detail["headline"] in text(site.http.get("/ui/detail", params={"model": name} | chosen).json()["html"])
+
+
+def test_a_plan_has_one_answer(tmp_path_factory):
+    hub, asked = FakeHub(), {"context": "32k", "batch": 8}
+    planned.publish(hub)
+    names, flags = (
+        ["acme/Heron-32B", "someone/heron-tune", "acme/Lynx-70B", "acme/Lynx-8B-AWQ"],
+        ["--context=32k", "--batch=8"],
+    )
+    body = "\n".join(names)
+
+    def env():
+        return environment(tmp_path_factory.mktemp("home"), hub)
+
+    with closing(hub), Server(env()) as server:
+        posted = server.settled().http.post("/api/v1/check", params=asked, content=body).json()
+        plans = [api(server, "plan", model=name, **asked) for name in names]
+        assert [checked["plan"] for checked in posted["models"]] == plans
+        assert tools(server, "plan_memory", [{"model": name} | asked for name in names]) == plans
+        assert tools(server, "check_models", [{"models": body} | asked]) == [posted]
+        assert [command(env, "plan", "--json", name, *flags) for name in names] == plans
+        assert command(env, "check", "--json", *names, *flags) == posted
 
 
 def test_a_list_of_models_that_are_new_to_the_server_has_one_answer(env):

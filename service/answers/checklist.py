@@ -9,6 +9,7 @@ from itertools import chain
 
 from domain.dataset import StackChoice
 from domain.errors import BadInput, NotFound, NotLoaded
+from domain.estimates.workload import Workload
 from domain.ids import key_of
 from domain.readers.model_list import ModelList, Unread, read_list
 from hub import SILENCE_SECONDS
@@ -34,7 +35,14 @@ def read_models(state: State, content: bytes, columns: Sequence[str] = ()) -> Mo
     )
 
 
-def begin(lookup: Lookup, wanted: ModelList, choice: StackChoice, *, state: State | None = None) -> Checklist:
+def begin(
+    lookup: Lookup,
+    wanted: ModelList,
+    choice: StackChoice,
+    *,
+    state: State | None = None,
+    workload: Workload | None = None,
+) -> Checklist:
     """Everything that can be refused is refused here, before any look-up. `state` is the one that the caller read."""
     state = state or lookup.store.state
     stack = state.require().catalog.stacks.choose(choice)
@@ -43,7 +51,7 @@ def begin(lookup: Lookup, wanted: ModelList, choice: StackChoice, *, state: Stat
         raise BadInput(" ".join(["The list names no model.", *causes]))
     for model_id in chain(wanted.ids, *wanted.one_of):
         lookup.name_in(state, model_id)
-    return Checklist(state, stack, wanted)
+    return Checklist(state, stack, wanted, workload=workload)
 
 
 def fill(
@@ -109,9 +117,12 @@ def _look_up(lookup: Lookup, checklist: Checklist, thorough: bool, deadline: flo
 
     def check(name: str, seconds: float) -> Checked:
         try:
-            return Checked.of(lookup.answer(name, choice, wait=seconds, batch=checklist.state, thorough=thorough))
+            answer = lookup.answer(
+                name, choice, wait=seconds, batch=checklist.state, thorough=thorough, workload=checklist.workload
+            )
         except (NotFound, NotLoaded) as error:  # the sample knows no real id
             return Checked(name, None, str(error), lookup.hint)
+        return Checked.of(answer)
 
     while to_ask or waiting:
         if to_ask and len(waiting) < _AT_ONCE:

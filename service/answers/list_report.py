@@ -5,11 +5,15 @@ from typing import Any, NamedTuple
 
 from domain.browse.columns import values_of
 from domain.dataset import Stack
+from domain.errors import BadInput
 from domain.estimates import hardware
+from domain.estimates.plan import Plan
+from domain.estimates.workload import Workload
 from domain.readers.model_list import ModelList, Unread
 from domain.words import join_words, plural, some
 from filters import FIELDS
 from service.answers.answer import Answer
+from service.answers.plan_report import plan_summary
 from service.loading import State
 
 NOT_FOUND, UNREADABLE = "NOT_FOUND", "UNREADABLE"
@@ -29,10 +33,18 @@ class Checked(NamedTuple):
     note: str | None
     hint: str = ""
     """The end of the note, where that is advice for one way in. JSON leaves it out, to be the same for all."""
+    plan: Plan | None = None
+    """If a context or batch was asked about."""
+    plan_fault: str | None = None
+    """What is wrong with its config.json, if that is why it has no plan."""
 
     @classmethod
     def of(cls, answer: Answer) -> "Checked":
-        return cls(answer.row.model.id, answer, _note(answer))
+        checked = cls(answer.row.model.id, answer, _note(answer))
+        try:
+            return checked._replace(plan=answer.plan) if answer.workload else checked
+        except BadInput as fault:  # it must not spoil the rest of a list
+            return checked._replace(plan_fault=str(fault))
 
     @property
     def passed(self) -> bool:
@@ -43,8 +55,16 @@ class Checked(NamedTuple):
         if answer := self.answer:
             values = values_of(answer.row)
             values["estimate_cores"] = answer.size and answer.size.cores
+            if answer.workload:
+                values["instance"] = self.plan and self.plan.chosen and self.plan.chosen.instance
         note = self.note and self.note.removesuffix(self.hint).rstrip()
         return {name: values.get(name) for name in COLUMNS if name != "stack"} | {"note": note}
+
+    @property
+    def plan_fields(self) -> dict[str, Any]:
+        if self.answer and self.plan:
+            return {"plan": plan_summary(self.answer), "plan_error": None}
+        return {"plan": None, "plan_error": self.plan_fault or self.as_dict()["note"]}
 
     @property
     def checks(self) -> list[dict[str, str]]:
@@ -79,6 +99,8 @@ class Checklist:
     stack: Stack
     wanted: ModelList
     models: list[Checked] = field(default_factory=list)
+    workload: Workload | None = None
+    """With one, each model has a plan, and the instances are those of the plans."""
 
     @property
     def to_look_up(self) -> list[str]:
@@ -92,6 +114,11 @@ class Checklist:
     @property
     def all_pass(self) -> bool:
         return self.passed == len(self.models) and not self.wanted.unread
+
+    @property
+    def unfit(self) -> list[str]:
+        """The models that no core count is known to fit, at the context and batch that were asked about."""
+        return [model.model_id for model in self.models if self.workload and not (model.plan and model.plan.cores)]
 
     @property
     def answers(self) -> list[Answer]:
@@ -108,10 +135,13 @@ class Checklist:
 
     @property
     def need_sentence(self) -> str:
-        return " ".join([self._covered(), *self._larger()])
+        # Size alone says nothing of a longer context, so it would name too small an instance.
+        return " ".join([self._covered(), *([] if self.workload else self._larger())])
 
     def _covered(self) -> str:
         need, unsized = self.need, self.unsized
+        if need is None and self.workload:
+            return "No instance can be named, because no model is known to fit."
         if need is None:
             given = any(answer.row.run and answer.row.run.cores for answer in self.answers)
             caution = " The cores of a failed run are what it was given, not what it needs." if given else ""
@@ -161,7 +191,12 @@ class Checklist:
             "revision": self.state.loaded and self.state.loaded.revision,
             "stack": self.stack.id,
             "all_pass": self.all_pass,
-            "models": [model.as_dict() | {"checks": model.checks, "serving": model.serving} for model in self.models],
+            "models": [
+                model.as_dict()
+                | {"checks": model.checks, "serving": model.serving}
+                | (model.plan_fields if self.workload else {})
+                for model in self.models
+            ],
             "largest_instance": need and need._asdict() | {"instance": need.instance.name, "unsized": self.unsized},
             "stacks": [score._asdict() | {"stack": score.stack.id} for score in scores],
             "in_doubt": {score.stack.id: names for score in scores if (names := self.in_doubt(score.stack))},
@@ -171,7 +206,7 @@ class Checklist:
             "left_out_count": len(self.wanted.unread) + len(self.wanted.skipped),
             "notes": self.wanted.notes,
             "problems": self.state.problems,
-        }
+        } | ({"all_fit": not (self.unfit or self.wanted.unread)} if self.workload else {})
 
     def as_dicts(self) -> list[dict[str, Any]]:
         """A row for each model, then one for each line that could not be read."""
@@ -187,6 +222,10 @@ def _left_out(entry: Unread, unclear: bool) -> dict[str, Any]:
 def _need_of(model: Checked) -> Need | None:
     """An instance that only holds the weights is no need: without a core count, the model would not run there."""
     answer = model.answer
+    if answer and answer.workload:
+        cores = model.plan.cores if model.plan else None
+        instance = hardware.smallest_instance(answer.row.stack.target, cores)
+        return Need(instance, cores, model.model_id, estimated=True) if instance and cores else None
     if answer and answer.instance and answer.cores:
         return Need(answer.instance, answer.cores, model.model_id, answer.row.run is None)
     return None
@@ -205,5 +244,6 @@ def _note(answer: Answer) -> str | None:
         return f"{answer.failure.kind.label}: {answer.failure.cause}"
     if row.estimate:
         excluded = f" {answer.record_sentence}" if row.recorded else ""
-        return answer.hub_problem or f"Estimate: {answer.headline}. {answer.explanation}{excluded}"
+        label = "Estimate for one short prompt" if answer.workload else "Estimate"
+        return answer.hub_problem or f"{label}: {answer.headline}. {answer.explanation}{excluded}"
     return None if row.run and row.run.clean_pass else answer.headline

@@ -15,10 +15,11 @@ from mcp.server.lowlevel.server import request_ctx
 from domain.browse.query import FILTERS, PARAMETERS, Query
 from domain.dataset import StackChoice
 from domain.errors import BadInput, Refusal
+from domain.estimates.workload import Workload
 from filters import select
 from service.answers import Lookup, reports
 from service.loading import State
-from views.json_api import posts, schemas
+from views.json_api import plans, posts, schemas
 from views.server.waiting import REPORTS, answer_for, by_cost
 
 P = ParamSpec("P")
@@ -90,14 +91,19 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
         choice = _choice(state, stack) if state.estimator else StackChoice()
         return (await posts.explain_log(state, _bytes(log, "log"), choice)).model_dump_json()
 
-    async def check_models(state: State, models: str, stack: str = "") -> str:
+    async def check_models(
+        state: State, models: str, stack: str = "", context: str | int = "", batch: str | int = ""
+    ) -> str:
         """Check a list of Hugging Face models against one Trainium software stack. all_pass is true only if every model has a recorded PASS; an estimate is not one. If source is "sample", every result is invented.
 
         Args:
             models: Model ids or URLs, one a line, or the text of a CSV, JSON or YAML list.
             stack: A stack id from list_stacks or match_environment. Empty means the newest.
+            context: Tokens in a prompt with its reply, such as 32k. With this or batch, each model gets a plan as from plan_memory, and all_fit says whether all are estimated to fit.
+            batch: How many prompts are run at once.
         """  # noqa: E501
-        return json.dumps(await posts.check_list(lookup, _bytes(models, "models"), _choice(state, stack), state=state))
+        content, workload = _bytes(models, "models"), Workload.parse(context, batch)
+        return json.dumps(await posts.check_list(lookup, content, _choice(state, stack), (), state, workload))
 
     async def match_environment(state: State, packages: str) -> str:
         """Find the tested Trainium software stack nearest to someone's installed packages, and what differs from it.
@@ -107,8 +113,22 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
         """
         return (await posts.match_packages(state, _bytes(packages, "packages"))).model_dump_json()
 
+    async def plan_memory(
+        state: State, model: str, context: str | int = "", batch: str | int = "", stack: str = ""
+    ) -> str:
+        """Estimate whether a Hugging Face model fits in AWS Trainium's memory at a context length and batch, on how many cores, and on which instance. A recorded pass was for one short prompt, so ask this before naming an instance for more. It is never a test result; at_least marks a lower bound, and unknown does not mean no. If pending is true, ask again.
+
+        Args:
+            model: The model's id (owner/name) or URL.
+            context: Tokens in a prompt with its reply, such as 32768 or 32k. Empty means 1024.
+            batch: How many prompts are run at once. Empty means 1.
+            stack: A stack id from list_stacks. Empty means the newest.
+        """  # noqa: E501
+        plan = await plans.plan_for(lookup, model, _choice(state, stack), state, Workload.parse(context, batch))
+        return plan.model_dump_json()
+
     offered = search_models, look_up_model, compare_stacks, list_stacks, explain_error, check_models, match_environment
-    return [_served(lookup, tool) for tool in offered]
+    return [_served(lookup, tool) for tool in (*offered, plan_memory)]
 
 
 def _served(lookup: Lookup, tool: Callable[..., Awaitable[str]]) -> Callable[..., Awaitable[str]]:

@@ -1,5 +1,6 @@
 """The JSON API and the downloads under /api/v1."""
 
+from contextlib import nullcontext
 from difflib import get_close_matches
 from typing import Annotated
 
@@ -10,15 +11,18 @@ from pydantic import BaseModel
 from domain.browse.columns import values_of
 from domain.browse.query import PARAMETERS
 from domain.errors import BadInput
+from domain.estimates.workload import Workload
 from filters import FIELDS, Listing, rank_of, select
 from service.answers import Lookup, export, reports
 from views.json_api import parameters, schemas
 from views.json_api.badge import badge
+from views.json_api.plan_schemas import MemoryPlan
+from views.json_api.plans import plan_for, unless_too_early
 from views.markup import links
 from views.server.waiting import BULK, REPORTS, answer_for, by_cost, state_of
 
 PREFIX = "/api/v1"
-_PARAMETERS = {*PARAMETERS, "model", "adapted", "starter", "from", "to"}
+_PARAMETERS = {*PARAMETERS, *Workload._fields, "model", "adapted", "starter", "from", "to"}
 _BEFORE_THE_STACK = 18
 """Programs read the CSV by position, so a row's newer fields go after the stack's."""
 
@@ -65,11 +69,18 @@ def api_routes(lookup: Lookup) -> APIRouter:
         answer = await answer_for(lookup, params.model, query.stack, state_of(request, lookup))
         return schemas.ModelDetail.of(answer, rank_of(answer.row.estimator.catalog, answer.row.model, query))
 
+    @routes.get("/plan")
+    async def plan(request: Request, params: Annotated[parameters.PlanParams, FromUrl()]) -> MemoryPlan:
+        """Will it fit? An estimate of one core's memory for each core count, at a context length and batch."""
+        return await plan_for(lookup, params.model, params.query().stack, state_of(request, lookup), params.workload())
+
     @routes.get("/run.py", response_class=_Script)
     async def run_py(request: Request, params: Annotated[parameters.ScriptParams, FromUrl()]) -> Response:
-        """The recorded script, byte for byte, or an untested one."""
-        answer = await answer_for(lookup, params.model, params.query().stack, state_of(request, lookup))
-        return _Script(answer.script(adapted=params.adapted, starter=params.starter), headers=_download("run.py"))
+        """The recorded script, byte for byte, or an untested one. With `context` or `batch`, the plan's starter."""
+        state, workload = state_of(request, lookup), params.workload()
+        answer = await answer_for(lookup, params.model, params.query().stack, state, workload=workload)
+        with unless_too_early(answer) if workload else nullcontext():
+            return _Script(answer.script(adapted=params.adapted, starter=params.starter), headers=_download("run.py"))
 
     @routes.get("/compare", response_model=schemas.StackChanges)
     async def compare(request: Request, params: Annotated[parameters.CompareParams, FromUrl()]) -> Response:
@@ -102,7 +113,8 @@ def api_routes(lookup: Lookup) -> APIRouter:
 async def _refuse_misspelt(request: Request) -> None:
     """Ignoring `library-version` would answer for another stack. Unlike names, such as a cache buster's, may pass."""
     for name in request.query_params.keys() - _PARAMETERS:
-        if near := get_close_matches(name.lower(), _PARAMETERS, 1, 0.8):
+        longer = [field for field in Workload._fields if field in name.lower()]  # batch_size, max_context
+        if near := get_close_matches(name.lower(), _PARAMETERS, 1, 0.8) or longer:
             raise BadInput(f"Unknown parameter “{name}”. Did you mean {near[0]}?")
 
 

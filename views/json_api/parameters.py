@@ -7,6 +7,7 @@ from pydantic import Field, create_model
 
 from domain import limits
 from domain.browse.query import PAGE_SIZE, PARAMETERS, STACK_PARAMETERS, Query
+from domain.estimates.workload import Workload
 
 
 def _declared(names: Iterable[str]) -> dict[str, Any]:
@@ -31,7 +32,17 @@ class PageParams(ViewParams):
     limit: int = Field(PAGE_SIZE, ge=0, le=limits.PAGE_ROWS)
 
 
-class CheckParams(StackParams):
+class WorkloadParams(StackParams):
+    context: str = Field(
+        "", description="Tokens in a prompt with its reply, such as `32768` or `32k`. A plan's default is 1024."
+    )
+    batch: str = Field("", description="How many prompts are run at once. A plan's default is 1.")
+
+    def workload(self) -> Workload | None:
+        return Workload.parse(self.context, self.batch)
+
+
+class CheckParams(WorkloadParams):
     column: list[str] = Field([], max_length=50, description="Read only this column or key. It can be repeated.")
 
 
@@ -44,7 +55,11 @@ class RankedModelParams(ModelParams):
     task: str = ""
 
 
-class ScriptParams(ModelParams):
+class PlanParams(WorkloadParams, ModelParams):
+    pass
+
+
+class ScriptParams(PlanParams):
     adapted: bool = Field(False, description="The script that `estimate.adapted_recipe` names.")
     starter: bool = Field(False, description="Our own script, which has never been run on Trainium.")
 

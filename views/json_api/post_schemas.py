@@ -8,6 +8,7 @@ from domain.estimates import Verdict
 from domain.readers import Failure, Match
 from service.answers import reports
 from service.loading.store import Source, State
+from views.json_api.plan_schemas import MemoryPlan
 from views.json_api.schemas import CheckInfo, FailureInfo, ServingInfo, Sourced
 
 
@@ -69,6 +70,8 @@ class CheckedModel(BaseModel):
     note: str | None
     checks: list[CheckInfo] = Field(description="The five checks of its estimate. Empty if it has none.")
     serving: ServingInfo | None = None
+    plan: MemoryPlan | None = Field(default=None, description="Only with `context` or `batch`. `instance` is then its.")
+    plan_error: str | None = Field(default=None, description="Why `plan` is null.")
 
 
 class LargestInstance(BaseModel):
@@ -112,3 +115,4 @@ class CheckReport(Sourced):
     problems: list[str]
     newer_stack: str | None = Field(description="The newest stack with the same library and target, if it is another.")
     left_out_count: int = Field(default=0, description="How many entries were left out in all.")
+    all_fit: bool | None = Field(default=None, description="Only with `context` or `batch`: every plan has `cores`.")

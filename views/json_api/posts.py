@@ -9,6 +9,7 @@ from fastapi import Query as FromUrl
 from fastapi.responses import JSONResponse
 
 from domain.dataset import StackChoice
+from domain.estimates.workload import Workload
 from domain.readers import environment, failure_in
 from service.answers import Checklist, Lookup, checklist, reports
 from service.loading import State
@@ -35,7 +36,9 @@ def post_routes(lookup: Lookup) -> APIRouter:
     async def check(request: Request, params: Annotated[CheckParams, FromUrl()]) -> JSONResponse:
         """Each listed model's result on a stack, as `trainium-support check --json` prints it."""
         content, state = await read_upload(request, "check"), state_of(request, lookup)
-        return JSONResponse(await check_list(lookup, content, params.query().stack, params.column, state))
+        return JSONResponse(
+            await check_list(lookup, content, params.query().stack, params.column, state, params.workload())
+        )
 
     return routes
 
@@ -49,21 +52,33 @@ async def match_packages(state: State, content: bytes) -> StackMatch:
 
 
 async def begin_list(
-    lookup: Lookup, content: bytes, choice: StackChoice, columns: Sequence[str] = (), state: State | None = None
+    lookup: Lookup,
+    content: bytes,
+    choice: StackChoice,
+    columns: Sequence[str] = (),
+    state: State | None = None,
+    workload: Workload | None = None,
 ) -> Checklist:
     """Whatever can be refused is refused here, before a reply has begun."""
     state = state or lookup.store.state
     report = await BULK.run(
-        lambda: checklist.begin(lookup, checklist.read_models(state, content, columns), choice, state=state)
+        lambda: checklist.begin(
+            lookup, checklist.read_models(state, content, columns), choice, state=state, workload=workload
+        )
     )
     LISTS.admit()
     return report
 
 
 async def check_list(
-    lookup: Lookup, content: bytes, choice: StackChoice, columns: Sequence[str] = (), state: State | None = None
+    lookup: Lookup,
+    content: bytes,
+    choice: StackChoice,
+    columns: Sequence[str] = (),
+    state: State | None = None,
+    workload: Workload | None = None,
 ) -> dict[str, Any]:
-    report = await begin_list(lookup, content, choice, columns, state)
+    report = await begin_list(lookup, content, choice, columns, state, workload)
     async with LISTS.turn():
         steps = checklist.fill(lookup, report)
         while await on_hub_thread(lambda: next(steps, None)):  # a step at a time, so that it stops when cancelled

@@ -3,13 +3,18 @@
 import argparse
 import shlex
 import time
+from dataclasses import replace
 
 from domain import limits
 from domain.dataset import Stack, StackChoice
 from domain.errors import BadInput, NotLoaded
+from domain.estimates.plan import NOT_MODELLED
+from domain.estimates.workload import Workload
 from domain.readers import Match, environment
 from domain.words import join_words
 from service.answers import Answer, Checklist, reports
+from service.answers.list_report import Checked
+from service.answers.plan_report import PENDING
 from service.folders import LocalModel, OwnLookup, own_models
 from settings import Settings
 from views.terminal import ALL_PASS, CANNOT_TELL, NOT_ALL_PASS, console, shared
@@ -18,16 +23,20 @@ HELP = "check models against a stack"
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Exits 0 if every model has a recorded PASS, 1 if not, and 2 if it could not tell."
+    parser.epilog = (
+        "Exits 0 if every model has a recorded PASS, 1 if not, and 2 if it could not tell. "
+        "With --context or --batch, every model must be known to fit too."
+    )
     parser.add_argument("operands", nargs="*", metavar="MODEL", help="a model id, a URL, or a folder such as ./name")
     shared.add_list_options(parser, "a list of models")
     parser.add_argument("--env", metavar="FILE", help="use the tested stack nearest to this output of pip list")
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    shared.add_workload_options(parser)
     shared.add_stack_options(parser)
 
 
 def run(settings: Settings, options: argparse.Namespace) -> int:
-    choice = shared.stack_choice(options)
+    choice, workload = shared.stack_choice(options), shared.workload(options)
     has_models = bool(options.operands or options.file)
     if not has_models and options.env is None:
         raise BadInput("Give a MODEL or --file LIST.")
@@ -41,7 +50,7 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     except NotLoaded as error:
         if folders:
             others = [*(name for name in given if name not in folders), *(f"the list {name}" for name in lists)]
-            _without_results(list(folders.values()), others, choice, str(error), as_json=options.json)
+            _without_results(list(folders.values()), others, choice, workload, str(error), as_json=options.json)
         raise
     state = store.state
     match = None if packages is None else environment.match(packages, state.require().catalog)
@@ -52,7 +61,7 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     if not has_models:
         raise BadInput("Nothing was checked. Give a MODEL or --file LIST.")
     wanted = shared.models_in(state, lists, given, options.column)
-    report = shared.checked(OwnLookup(store, folders), state, wanted, choice, started)
+    report = shared.checked(OwnLookup(store, folders), state, wanted, choice, started, workload)
 
     newer = _about_newer(report)
     if options.json:
@@ -62,21 +71,35 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
         console.show_json(reports.check_summary(report, match))
     else:
         console.show(*([*_about(match), ""] if match else []), *_table(report), *newer)
-    return CANNOT_TELL if report.wanted.unread else ALL_PASS if report.all_pass else NOT_ALL_PASS
+    if report.wanted.unread:
+        return CANNOT_TELL
+    return ALL_PASS if report.all_pass and not report.unfit else NOT_ALL_PASS
 
 
 def _without_results(
-    folders: list[LocalModel], others: list[str], choice: StackChoice, problem: str, *, as_json: bool
+    folders: list[LocalModel],
+    others: list[str],
+    choice: StackChoice,
+    workload: Workload | None,
+    problem: str,
+    *,
+    as_json: bool,
 ) -> None:
     """Four of the five checks need only the folder."""
     report = own_models.without_results(folders, choice)
+    planned = [Checked.of(replace(answer, workload=workload)) for answer in report.answers]
+    report = replace(report, models=planned, workload=workload)
     notes = [f"With no results, the checks are for {report.stack.library_label} on {report.stack.target}."]
     notes += [f"Not checked: {join_words(others)}."] if others else []
     if as_json:
-        summary = reports.check_summary(report) | dict.fromkeys(("source", "stack", "largest_instance"))
-        console.show_json(summary | {"stacks": [], "notes": notes, "problems": [problem]})
+        summary = reports.check_summary(report)
+        unknown = {"largest_instance": None, "stacks": [], "notes": notes, "problems": [problem]}
+        for model in summary["models"]:
+            if model.get("plan"):
+                model["plan"] |= shared.NO_RESULTS
+        console.show_json(summary | shared.NO_RESULTS | unknown)
     else:
-        console.show(*notes, "", *(line for answer in report.answers for line in _estimate(answer)))
+        console.show(*notes, "", *(line for answer in report.answers for line in _estimate(answer)), *_plans(report))
 
 
 def _package_list(options: argparse.Namespace, choice: StackChoice) -> bytes | None:
@@ -103,20 +126,39 @@ def _table(report: Checklist) -> list[str]:
             below += _estimate(answer)
             note = "See below."
         result = f"{model['result']} (estimate: {verdict})" if verdict else model["result"]
-        about = "~" if verdict else ""
+        about = "~" if verdict or report.workload else ""
         cores, instance = model["cores"] or model["estimate_cores"], model["instance"]
+        if report.workload:
+            cores = checked.plan and checked.plan.cores
         sizes = [f"{about}{value}" if value else "-" for value in (cores, instance)]
         rows.append([model["model_id"], result, *sizes, note])
-    lines = [f"Stack: {report.stack.id}", "", *console.table(rows), "", *below]
+    lines = [f"Stack: {report.stack.id}", "", *console.table(rows), "", *below, *_plans(report)]
     lines += [f"Recorded passes: {report.passed} of {len(report.models)}{_doubts(report, report.stack)}."]
+    if report.workload:
+        lines += [f"Estimated to fit: {len(report.models) - len(report.unfit)} of {len(report.models)}."]
+    elif report.passed:
+        lines += [shared.SHORT_PROMPT]
     return [*lines, report.need_sentence, *_better_stack(report), *_serving(report)]
 
 
 def _estimate(answer: Answer) -> list[str]:
     """As in the panel: the headline, the reasons and the five checks."""
-    title = f"{answer.row.model.id}: {answer.headline}. This is an estimate, not a test result."
+    title = f"{answer.row.model.id}: {answer.headline}. {shared.estimate_label(answer)}"
     excluded = [answer.record_sentence] if answer.row.recorded else []
     return [title, *excluded, *answer.reasons, *(lead.text for lead in answer.leads), *shared.checks_table(answer), ""]
+
+
+def _plans(report: Checklist) -> list[str]:
+    if report.workload is None:
+        return []
+    lines = [f"The cores and instances for {report.workload.label} are estimates, not test results."]
+    for checked in report.models:
+        if checked.plan and checked.answer:
+            notes = [note for note in checked.plan.notes if note != NOT_MODELLED] + [PENDING] * checked.answer.pending
+            lines.append(" ".join([f"{checked.model_id}: {checked.plan.headline}", *notes]))
+        elif checked.plan_fault:
+            lines.append(checked.plan_fault)
+    return [*lines, NOT_MODELLED, "For one model's figures, run trainium-support plan with the same options.", ""]
 
 
 def _serving(report: Checklist) -> list[str]:

@@ -85,6 +85,11 @@ def table(rows: Sequence[Sequence[str]], *, indent: str = "", on_stderr: bool = 
     return [indent + "  ".join(row).rstrip() for row in padded]
 
 
+def paragraphs(*texts: str) -> list[str]:
+    """Each wrapped at its spaces, in a terminal."""
+    return [line for text in texts for line in table([[text]]) or [""]]
+
+
 def _wrapped(row: list[str], indent: str, width: int) -> list[str]:
     """The last cell wraps in its column, or else below the row. The others, and a “quoted command”, stay whole."""
     from rich.cells import cell_len

@@ -3,6 +3,7 @@
 import argparse
 import os
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from domain.readers import ModelList
 from domain.recipes import Offer
 from domain.recipes.recipe import Recipe, ScriptKind
 from service.answers import Answer
+from service.answers.plan_report import PENDING
 from service.folders import OwnLookup
 from settings import Settings
 from views.terminal import ALL_PASS, NOT_ALL_PASS, console, shared
@@ -31,6 +33,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--starter", action="store_true", help="write the starter, which can be rehearsed on a CPU")
     parser.add_argument("--force", action="store_true", help="replace a file that holds something else")
+    shared.add_workload_options(parser)
     shared.add_stack_options(parser)
 
 
@@ -44,7 +47,8 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
         estimate = answer.row.estimate  # the refusal quotes a check, which may be the one that decided this
         is_quoted = estimate and estimate.deciding == [(estimate.objection or estimate.check("sharding")).name]
         about = _about(answer, with_reason=not is_quoted)
-        console.say(f"error: Nothing was written. {refusal}", "", *about, *shared.checks_table(answer, on_stderr=True))
+        checks = shared.checks_table(answer, on_stderr=True)
+        console.say(f"error: Nothing was written. {refusal}", *_plan_notes(answer), "", *about, *checks)
         return NOT_ALL_PASS
 
     recipe, content = offer.recipe, (offer.recipe.script or "").encode()
@@ -63,15 +67,18 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
 
 
 def _answer(settings: Settings, options: argparse.Namespace) -> Answer:
-    choice = shared.stack_choice(options)
+    choice, workload = shared.stack_choice(options), shared.workload(options)
     names, folders = shared.read_operands([options.model])
     started = time.monotonic()
     store = shared.open_store(settings, with_hub_facts=True)
-    (checked,) = shared.checked(OwnLookup(store, folders), store.state, ModelList(names), choice, started).models
+    report = shared.checked(OwnLookup(store, folders), store.state, ModelList(names), choice, started, workload)
+    (checked,) = report.models
     if checked.answer is None:
         raise NotFound(checked.note)
     if checked.answer.hub_problem:
         raise NotLoaded(f"Nothing was written for {checked.model_id}. {checked.note}")
+    if checked.plan_fault:
+        raise BadInput(f"Nothing was written. {checked.plan_fault}")
     return checked.answer
 
 
@@ -99,17 +106,25 @@ def _save(name: str, content: bytes, *, force: bool) -> bool:
 
 def _about(answer: Answer, *, with_reason: bool = True) -> list[str]:
     invented = "Invented sample. " if answer.state.is_invented else ""
-    estimated = " This is an estimate, not a test result." if answer.row.estimate else ""
+    estimated = f" {shared.estimate_label(answer)}" if answer.row.estimate else ""
     lines = [f"{invented}{answer.row.model.id}: {answer.headline}.{estimated}", answer.record_sentence]
     if failure := answer.failure:
         lines += [f"{failure.kind.label}: {failure.cause}", failure.kind.explanation]
     if answer.pending:
-        lines.append("The Hub did not answer everything in time, so asking again may give a better answer.")
+        lines.append(PENDING)
+    if answer.row.run and answer.row.run.passed and not answer.workload:  # a plan's notes say it too
+        lines.append(shared.SHORT_PROMPT)
     return [*lines, *answer.reasons[0 if with_reason else 1 :], *(lead.text for lead in answer.leads)]
+
+
+def _plan_notes(answer: Answer) -> Sequence[str]:
+    """The plan's headline is in the offer's note, or in the refusal."""
+    return answer.plan.notes if answer.workload else []
 
 
 def _remarks(answer: Answer, offer: Offer) -> list[str]:
     lines = [offer.note] if offer.note else []
+    lines += _plan_notes(answer)
     if estimate := answer.row.estimate:  # what could still stop it, since the checks are not printed
         doubts = [estimate.check("library"), *([estimate.check("sharding")] if answer.cores else [])]
         lines += [check.text for check in doubts if check.state == "unknown"]

@@ -11,6 +11,7 @@ from domain import ids, limits, words
 from domain.browse import Query
 from domain.dataset import StackChoice
 from domain.errors import BadInput, NotLoaded
+from domain.estimates.workload import Workload
 from domain.readers.model_list import ModelList, distinct
 from service.answers import Answer, Checklist, checklist
 from service.answers.hub_lookups import deadline_in, seconds_until
@@ -26,6 +27,9 @@ REFRESH_SECONDS = 15.0
 LOOKUP_SECONDS = 11.0
 """And whatever the refresh did not use of its own."""
 _QUIET_SECONDS = 3.0
+NO_RESULTS = {"source": None, "stack": None}
+"""In the JSON about a folder, when no results could be loaded."""
+SHORT_PROMPT = "A recorded pass was for one short prompt. For longer or more prompts, add --context 32k --batch 8."
 
 
 def add_stack_options(parser: argparse.ArgumentParser) -> None:
@@ -39,6 +43,18 @@ def add_stack_options(parser: argparse.ArgumentParser) -> None:
 def add_list_options(parser: argparse.ArgumentParser, about: str) -> None:
     parser.add_argument("--file", metavar="LIST", action="append", help=f"{about}; - is standard input")
     parser.add_argument("--column", metavar="NAME", action="append", help="read only this column or key of the list")
+
+
+def add_workload_options(parser: argparse.ArgumentParser) -> None:
+    usual = Workload()
+    parser.add_argument(
+        "--context", metavar="TOKENS", help=f"the length of a prompt with its reply, such as 32k ({usual.context})"
+    )
+    parser.add_argument("--batch", metavar="PROMPTS", help=f"how many prompts are run at once ({usual.batch})")
+
+
+def workload(options: argparse.Namespace) -> Workload | None:
+    return Workload.parse(options.context, options.batch)
 
 
 def stack_choice(options: argparse.Namespace) -> StackChoice:
@@ -108,12 +124,19 @@ def models_in(
     return wanted
 
 
-def checked(lookup: OwnLookup, state: State, wanted: ModelList, choice: StackChoice, started: float) -> Checklist:
+def checked(
+    lookup: OwnLookup,
+    state: State,
+    wanted: ModelList,
+    choice: StackChoice,
+    started: float,
+    workload: Workload | None = None,
+) -> Checklist:
     """`started` is the monotonic time before the store was opened."""
     deadline = deadline_in(LOOKUP_SECONDS + seconds_until(started + REFRESH_SECONDS))
     said, unclear = len(wanted.notes), len(wanted.unread)
     wanted.ids = list(dict.fromkeys(_recorded_id(state, name) for name in wanted.ids))
-    report = checklist.begin(lookup, wanted, choice, state=state)
+    report = checklist.begin(lookup, wanted, choice, state=state, workload=workload)
     total = len(report.to_look_up)
     notice = threading.Timer(_QUIET_SECONDS, say, ["note: Waiting for the Hub (looking up the listed models)."])
     notice.start()
@@ -139,6 +162,11 @@ def _recorded_id(state: State, name: str) -> str:
         return name
     say(f"note: {name} is a downloaded copy of {model.id}, so the answer is about that model on the Hub.")
     return model.id
+
+
+def estimate_label(answer: Answer) -> str:
+    """Beside a plan, it must be clear that the estimate's core count is for another workload."""
+    return f"This is an estimate{' for one short prompt' if answer.workload else ''}, not a test result."
 
 
 def checks_table(answer: Answer, *, on_stderr: bool = False) -> list[str]:

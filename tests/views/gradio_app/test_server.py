@@ -16,7 +16,7 @@ from tests.support.server import ROOT, environment
 
 TOOLS = [
     *("search_models", "look_up_model", "compare_stacks", "list_stacks"),
-    *("explain_error", "check_models", "match_environment"),
+    *("explain_error", "check_models", "match_environment", "plan_memory"),
 ]
 
 
@@ -36,10 +36,11 @@ def over_mcp(server, calls):
 def test_mcp(sample_server):
     calls = [{"query": "qwen3 8b"}, {"model": "sample/Qwen3-8B", "include_script": True}, {}, {}]
     calls += [{"log": "EOOM001"}, {"models": "sample/Qwen3-8B"}, {"packages": "transformers==5.22.2"}]
+    calls += [{"model": "sample/Qwen3-8B", "context": 4096}]
     tools, replies = over_mcp(sample_server, list(zip(TOOLS, calls, strict=True)))
     assert not any(reply.isError for reply in replies)
-    found, model, compared, stacks, *posted = (json.loads(reply.content[0].text) for reply in replies)
-    for route, call, answer in zip(("explain", "check", "match"), calls[4:], posted, strict=True):
+    found, model, compared, stacks, *posted, plan = (json.loads(reply.content[0].text) for reply in replies)
+    for route, call, answer in zip(("explain", "check", "match"), calls[4:7], posted, strict=True):
         assert answer == sample_server.http.post(f"/api/v1/{route}", content=next(iter(call.values()))).json()
     assert [tool.name for tool in tools] == TOOLS
     assert all(len(tool.description) > 60 for tool in tools)
@@ -48,6 +49,7 @@ def test_mcp(sample_server):
     assert model["run_py"] == sample_server.http.get("/api/v1/run.py?model=sample/Qwen3-8B").text
     assert compared == sample_server.http.get("/api/v1/compare").json()
     assert len(stacks["stacks"]) == 4
+    assert plan == sample_server.http.get("/api/v1/plan?model=sample/Qwen3-8B&context=4k").json()
 
 
 def test_mcp_marks_a_refusal_as_an_error_and_keeps_its_json(sample_server):

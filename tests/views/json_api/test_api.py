@@ -223,10 +223,10 @@ def test_the_schema_types_every_route(api):
     calls = {
         **dict.fromkeys(["status", "stacks", "models", "compare", "models.csv", "results.parquet"], ("", None)),
         **dict.fromkeys(["run.py", "badge.svg"], ("?model=acme/Ear", None)),
-        "model": ("?model=someone/tune", None),
+        **dict.fromkeys(["model", "plan"], ("?model=someone/tune", None)),
         "explain": ("", SORT_ERROR),
         "match": ("", "transformers==5.10.0"),
-        "check": ("", "acme/Ear\nsomeone/tune\nno/such"),
+        "check": ("?batch=2", "acme/Ear\nsomeone/tune\nno/such"),
     }
     assert set(schema["paths"]) == {f"/api/v1/{name}" for name in calls}
     for shape in schema["components"]["schemas"].values():

@@ -52,3 +52,10 @@ def test_only_the_stream_that_a_table_goes_to_decides(run):
     assert run("script", FOLDER, terminal="stderr", columns=0)[1].endswith(piped[piped.index("error:") :])
     shown = run("script", FOLDER, terminal="stderr", columns=60)[1]
     assert max(map(len, shown[shown.index("  format ") :].splitlines())) <= 60
+
+
+@pytest.mark.parametrize("options", ["", "--context 32k --batch 8", "--context 1m --batch 1024", "--target trn3"])
+def test_a_plan_fits_80_columns(run, options):
+    shown = run("plan", "sample/Qwen3-8B", *options.split(), terminal="stdout", columns=80)[0]
+    assert max(map(len, shown.splitlines())) <= 80
+    assert len({line.index("│") for line in shown.splitlines() if "│" in line and "weights" not in line}) == 1

@@ -1,0 +1,81 @@
+"""`plan`, and `--context` and `--batch` on `check` and `script`."""
+
+import json
+
+import pytest
+
+import cli
+from tests.service.folders.test_local_model import WHOLE, write
+from tests.support import planned
+
+LONG = "--context 32k --batch 8"
+
+
+@pytest.fixture
+def run(hub, tmp_path, monkeypatch, capsys):
+    planned.publish(hub)
+    monkeypatch.chdir(tmp_path)
+    return lambda words: (cli.main(words.split()), *capsys.readouterr())
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        ("plan acme/Heron-32B --context 0", "The context must be a whole number"),
+        ("check acme/Heron-32B --batch -1", "The batch must be a whole number"),
+        ("script acme/Heron-32B --context lots", "not “lots”"),
+        ("plan no/such", "No such model"),
+        ("plan ./absent", "There is no folder"),
+        ("plan acme/Heron-32B --data ./absent", "no such file"),
+    ],
+)
+def test_what_cannot_be_answered(run, words, said):
+    code, out, err = run(words)
+    assert (code, out) == (2, "") and said in err
+
+
+def test_a_hub_that_is_away_is_no_answer(run, hub):
+    hub.fail((500, b""), "heron-tune")
+    code, out, err = run("plan someone/heron-tune")
+    assert (code, out) == (2, "") and "could not be looked up" in err
+
+
+def test_a_lower_bound_is_marked_and_never_fits(run):
+    code, out, _ = run("plan acme/Lynx-70B")
+    assert code == 1 and "An estimate for Transformers 5.24.0, not a test result." in out
+    assert "    4 ≥35.0 GB        –  ████████████│██ ✕ over" in out
+    assert "    8 ≥17.5 GB        –  █████████   │   ? unknown" in out
+    assert "≥ marks a lower bound" in out and "✓" not in out and "gated" in out
+
+
+@pytest.mark.parametrize("command", ["plan", "check"])
+def test_a_folder_is_planned_with_no_results(run, tmp_path, command):
+    write(tmp_path / "mine", WHOLE)
+    answer = json.loads(run(f"{command} ./mine --data ./absent --json {LONG}")[1])
+    plan = answer["models"][0]["plan"] if command == "check" else answer
+    assert (plan["model_id"], plan["context"], plan["source"], plan["stack"]) == ("./mine", 32768, None, None)
+    assert plan["headline"] in run(f"{command} ./mine --data ./absent {LONG}")[1]
+
+
+@pytest.mark.parametrize(
+    ("words", "times"),
+    [
+        ("check acme/Heron-32B acme/Lynx-8B", 1),
+        ("script acme/Heron-32B", 1),
+        (f"check acme/Heron-32B {LONG}", 1),
+        (f"script acme/Heron-32B {LONG}", 1),
+        ("check acme/Fox-2B", 0),
+    ],
+)
+def test_a_pass_says_once_that_it_was_for_one_short_prompt(run, words, times):
+    said = "".join(run(words)[1:])
+    assert said.count("one short prompt") == times
+    assert ("add --context" in said) == bool(times and LONG not in words)
+
+
+def test_a_pass_that_is_not_known_to_fit_fails_the_check(run):
+    assert run("check acme/Lynx-70B")[0] == 0
+    code, out, _ = run(f"check acme/Lynx-70B {LONG}")
+    assert code == 1 and "Recorded passes: 1 of 1.\nEstimated to fit: 0 of 1." in out and "trn2.48xlarge" not in out
+    report = json.loads(run(f"check acme/Lynx-70B --json {LONG}")[1])
+    assert (report["all_pass"], report["all_fit"], report["largest_instance"]) == (True, False, None)

@@ -1,0 +1,32 @@
+"""The answer of `GET plan`, and of the tool that gives the same."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from domain.dataset import StackChoice
+from domain.errors import Busy, NotFound, NotLoaded
+from domain.estimates.workload import Workload
+from service.answers import Answer, Lookup
+from service.answers.plan_report import plan_summary
+from service.loading import State
+from views.json_api.plan_schemas import MemoryPlan
+from views.server.waiting import answer_for
+
+
+async def plan_for(
+    lookup: Lookup, model: str, choice: StackChoice, state: State, workload: Workload | None
+) -> MemoryPlan:
+    answer = await answer_for(lookup, model, choice, state, workload=workload or Workload())
+    with unless_too_early(answer):
+        return MemoryPlan(**plan_summary(answer))
+
+
+@contextmanager
+def unless_too_early(answer: Answer) -> Iterator[None]:
+    """A refusal is not final while the Hub's answer is on its way."""
+    try:
+        yield
+    except (NotFound, NotLoaded):
+        if answer.pending:
+            raise Busy(f"The Hub has not answered about {answer.row.model.id} yet. Ask again in a moment.") from None
+        raise

@@ -1,0 +1,55 @@
+"""`plan`: one core's memory for each core count, at a context length and batch."""
+
+import argparse
+import time
+from dataclasses import replace
+
+from domain.errors import NotFound, NotLoaded
+from domain.estimates.workload import Workload
+from domain.readers import ModelList
+from service.answers import Answer
+from service.answers.plan_report import plan_notes, plan_summary
+from service.folders import OwnLookup, own_models
+from settings import Settings
+from views.terminal import ALL_PASS, NOT_ALL_PASS, console, shared
+from views.terminal.plan_table import picture
+
+HELP = "estimate whether a model fits in memory, and on how many cores"
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Exits 0 if some number of cores fits, 1 if none is known to, and 2 if it could not answer."
+    parser.add_argument("model", metavar="MODEL", help="a model id, a URL, or a folder such as ./name")
+    shared.add_workload_options(parser)
+    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    shared.add_stack_options(parser)
+
+
+def run(settings: Settings, options: argparse.Namespace) -> int:
+    answer = _answer(settings, options)
+    if options.json:
+        console.show_json(plan_summary(answer) | (shared.NO_RESULTS if answer.state.loaded is None else {}))
+    else:
+        console.show(*picture(answer.plan), "", *console.paragraphs(*plan_notes(answer)))
+    return ALL_PASS if answer.plan.cores else NOT_ALL_PASS
+
+
+def _answer(settings: Settings, options: argparse.Namespace) -> Answer:
+    choice, workload = shared.stack_choice(options), shared.workload(options) or Workload()
+    names, folders = shared.read_operands([options.model])
+    started = time.monotonic()
+    try:
+        store = shared.open_store(settings, with_hub_facts=True)
+    except NotLoaded as error:
+        if not folders:
+            raise
+        report = own_models.without_results(list(folders.values()), choice)
+        console.say(f"warning: {error}")
+        console.say(f"note: With no results, the plan is for {report.stack.library_label} on {report.stack.target}.")
+        return replace(report.answers[0], workload=workload)
+    (checked,) = shared.checked(
+        OwnLookup(store, folders), store.state, ModelList(names), choice, started, workload
+    ).models
+    if checked.answer is None:
+        raise NotFound(checked.note)
+    return checked.answer
