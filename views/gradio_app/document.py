@@ -16,6 +16,7 @@ from domain.browse.query import STACK_PARAMETERS
 from domain.browse.status import ESTIMATED, status_of_result
 from domain.dataset.results import EXCLUDED, FAIL, PASS
 from domain.errors import Busy, over_limit
+from domain.estimates.workload import Workload
 from service.answers import Lookup
 from views.markup import link, links
 from views.markup.rendering import macros, templates
@@ -75,6 +76,7 @@ def _document(params: dict[str, str], page: dict[str, Any], detail: dict[str, An
         "title": TITLE,
         "parameters": links.PAGE_PARAMETERS,
         "stack": STACK_PARAMETERS,
+        "workload": Workload._fields,
         "sections": [name for tab in tabs.ALL for name in tab.sections],
         "limits": {
             form: {"bytes": most, "message": str(over_limit(what, most))} for form, (what, most) in UPLOADS.items()

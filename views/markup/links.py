@@ -6,8 +6,9 @@ from urllib.parse import quote
 
 from domain.browse.query import FILTERS, PARAMETERS, STACK_PARAMETERS, Query
 from domain.dataset import Stack
+from domain.estimates.workload import Workload
 
-PAGE_PARAMETERS = (*PARAMETERS, "tab", "model", "from", "to")
+PAGE_PARAMETERS = (*PARAMETERS, "tab", "model", "from", "to", *Workload._fields)
 NO_FILTERS = dict.fromkeys(FILTERS, "")
 
 

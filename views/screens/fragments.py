@@ -17,6 +17,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from domain.browse.query import STACK_PARAMETERS, Query
 from domain.dataset import StackChoice
 from domain.errors import BadInput, Busy, NotFound, NotLoaded, Refusal
+from domain.estimates.workload import Workload
 from service.answers import checklist, export
 from service.answers.hub_lookups import ANSWER_SECONDS, deadline_in
 from service.answers.hub_search import search_hub
@@ -26,12 +27,15 @@ from service.loading import State
 from views.json_api.posts import begin_list
 from views.markup import links
 from views.markup.highlight import highlight
-from views.screens import compare, panel, pasted, tabs
+from views.screens import compare, panel, pasted, plan, tabs
+from views.screens.plan import Typed
 from views.screens.table import hub_parts
 from views.server.uploads import read_upload
 from views.server.waiting import BULK, LISTS, REPORTS, answer_for, by_cost, on_hub_thread, state_of
 
 _GZIP = 16 + zlib.MAX_WBITS
+_POLL_SECONDS = 1.0
+"""The script asks again while an answer is pending, so a slow Hub need not keep the panel blank."""
 
 
 async def page_reply(state: State, params: Mapping[str, str]) -> dict[str, Any]:
@@ -46,13 +50,14 @@ async def page_reply(state: State, params: Mapping[str, str]) -> dict[str, Any]:
 async def detail_reply(
     lookup: Lookup, state: State, params: Mapping[str, str], wait: float = ANSWER_SECONDS
 ) -> dict[str, Any]:
+    typed = Typed.of(params)
     try:
-        answer = await answer_for(lookup, params.get("model", ""), _choice(params), state, wait)
+        answer = await answer_for(lookup, params.get("model", ""), _choice(params), state, wait, typed.workload())
         row = answer.row
         if params.get("tab") == "compare":
             html = compare.script_panel(row.estimator.catalog, row.model, _choice(params), params)
         else:
-            html = panel.panel(answer)
+            html = panel.panel(answer, typed)
     except Refusal as refusal:
         is_early = sample_stands_in(state) and isinstance(refusal, BadInput)
         return {"html": panel.refusal(NotLoaded("The results are not loaded yet.") if is_early else refusal)}
@@ -89,14 +94,26 @@ def fragment_routes(lookup: Lookup) -> APIRouter:
 
     @routes.get("/detail")
     async def detail(request: Request) -> JSONResponse:
-        # The script asks again while an answer is pending, so a slow Hub need not keep the panel blank.
-        return JSONResponse(await detail_reply(lookup, state_of(request, lookup), request.query_params, wait=1.0))
+        return JSONResponse(await detail_reply(lookup, state_of(request, lookup), request.query_params, _POLL_SECONDS))
+
+    @routes.get("/plan")
+    async def memory_plan(request: Request) -> JSONResponse:
+        """Fetched after the panel is painted, since it may have to wait for the model's config.json."""
+        params, state = request.query_params, state_of(request, lookup)
+        typed = Typed.of(params)
+        if faults := typed.faults():
+            return JSONResponse({"html": "", "faults": faults})
+        workload = typed.workload() or Workload()
+        answer = await answer_for(lookup, params.get("model", ""), _choice(params), state, _POLL_SECONDS, workload)
+        summary = None if answer.pending else answer.plan.headline
+        return JSONResponse({"html": plan.body(answer), "pending": answer.pending, "summary": summary})
 
     @routes.get("/script")
     async def script(request: Request) -> JSONResponse:
         """Fetched after the panel is painted. As JSON, because parsing HTML would turn CRLF into LF."""
-        params = request.query_params
-        offer = (await answer_for(lookup, params.get("model", ""), _choice(params), state_of(request, lookup))).offer
+        params, state = request.query_params, state_of(request, lookup)
+        model, workload = params.get("model", ""), Workload.parse(*Typed.of(params))
+        offer = (await answer_for(lookup, model, _choice(params), state, workload=workload)).offer
         if offer is None or offer.recipe.script is None:
             raise NotFound("There is no script for this model.")
         html = await REPORTS.run(partial(highlight, offer.recipe.script))

@@ -14,7 +14,7 @@ from domain.words import MISSING, byte_size, compact, duration, gigabytes
 from service.answers import Answer
 from views.markup import links, macros
 from views.markup.inline import link, outside_link, plain_link, strong, words
-from views.screens import evidence
+from views.screens import evidence, plan
 
 
 class Copy(NamedTuple):
@@ -29,12 +29,13 @@ class ShownStep(NamedTuple):
     blocks: list[Markup]
 
 
-def panel(answer: Answer) -> Markup:
-    row, offer, html = answer.row, answer.offer, macros("detail")
+def panel(answer: Answer, typed: plan.Typed = plan.NOTHING_TYPED) -> Markup:
+    row, html = answer.row, macros("detail")
+    offer = None if answer.workload and answer.pending else answer.offer  # its core count is not known yet
     top = html.top(row.model.id, links.to_model(row.model.id, row.stack), _about(answer))
-    lead = html.section("answer", [_verdict(answer), *(_actions(answer, offer) if offer else [])])
+    lead = html.section("answer", [*_verdicts(answer, typed), *(_actions(answer, offer) if offer else [])])
     checks = evidence.checklist(answer) if row.estimate and not answer.hub_problem else None
-    return words(top, lead, checks, offer and _steps(answer, offer), *evidence.sections(answer))
+    return words(top, lead, plan.fold(typed), checks, offer and _steps(answer, offer), *evidence.sections(answer))
 
 
 def refusal(error: Refusal) -> Markup:
@@ -58,6 +59,13 @@ def _about(answer: Answer) -> Markup:
     licence = "its own licence" if facts.license == "other" else facts.license
     known = filter(None, (invented, facts.task, facts.model_type, parameters, licence, downloads))
     return words(*(Markup("<span>{}</span>").format(fact) for fact in known), between=" · ")
+
+
+def _verdicts(answer: Answer, typed: plan.Typed) -> list[Markup]:
+    if answer.workload:
+        return [plan.verdict(answer), _verdict(answer)]
+    unread = "The context or batch below cannot be used, so this answer is for one short prompt."
+    return [_verdict(answer), macros("detail").warning(unread)] if typed.faults() else [_verdict(answer)]
 
 
 def _verdict(answer: Answer) -> Markup:
@@ -139,7 +147,8 @@ def _blocks(answer: Answer, offer: Offer, step: Step) -> list[Markup]:
 
 def _script(answer: Answer, offer: Offer) -> list[Markup]:
     row, html = answer.row, macros("detail")
-    query = links.url(row.stack, model=row.model.id, **({} if row.run else {"adapted": "true"}))
+    which = answer.workload._asdict() if answer.workload else {} if row.run else {"adapted": "true"}
+    query = links.url(row.stack, model=row.model.id, **which)
     address = links.to_api("run.py", query)
     curl = Markup("curl -fsSL -o run.py '<span data-origin></span>{}'").format(address)
     return [

@@ -2,6 +2,7 @@
 
 import { adopt, afterPaint, all, byId, fill } from "./dom.js";
 import { channel, request, STALE } from "./net.js";
+import { dropPlan, planFold, setUpPlan, showPlan } from "./plan.js";
 import { first } from "./settings.js";
 import * as url from "./url.js";
 
@@ -9,7 +10,7 @@ const RETRY_MS = 500;
 const DIM_MS = 150;
 const requests = channel();
 const panel = byId("detail");
-const NAMES = ["model", "tab", "from", "to", ...first.stack];
+const NAMES = ["model", "tab", "from", "to", ...first.stack, ...first.workload];
 /** @type {string | null} */
 let wanted = "";
 let shown = "";
@@ -31,6 +32,8 @@ export function adoptDetail(listener) {
   adopt(panel);
   wanted = shown = choice();
   script = afterPaint().then(loadScript);
+  setUpPlan(showDetail);
+  showPlan();
   if (first.detail.pending) retry = setTimeout(onLearned, RETRY_MS);
 }
 
@@ -55,6 +58,7 @@ export async function showDetail({ again = false, focus = false } = {}) {
   const query = choice();
   if (query === wanted && (!again || !query)) return;
   markRow();
+  if (query !== wanted) dropPlan();
   wanted = query;
   clearTimeout(retry);
   if (!query) {
@@ -65,7 +69,7 @@ export async function showDetail({ again = false, focus = false } = {}) {
     return setOpen(false);
   }
 
-  // While another model's answer is on its way, the old one's commands must not be copied.
+  // While another answer is on its way, the old one's commands must not be copied.
   setBusy(query !== shown);
   if (!shown) {
     fill(panel, '<div class="empty"><progress aria-label="Loading"></progress></div>');
@@ -82,8 +86,9 @@ export async function showDetail({ again = false, focus = false } = {}) {
   const sameModel = new URLSearchParams(shown).get("model") === url.get("model");
   shown = query;
   if (!sameModel && panel.scrollTop) panel.scrollTop = 0;
-  if (fill(panel, reply.html)) script = afterPaint().then(loadScript);
+  if (fill(panel, reply.html, planFold())) script = afterPaint().then(loadScript);
   else scriptTexts(); // tries again if it failed
+  showPlan();
   if (!sameModel && (url.embedded || !all(".list")[0].offsetParent)) panel.scrollIntoView();
   if (focus && !panel.contains(document.activeElement)) panel.focus({ preventScroll: true });
   if (reply.pending) retry = setTimeout(onLearned, RETRY_MS);

@@ -31,22 +31,36 @@ export function adopt(element) {
 }
 
 /** Replaces an element's content if it differs, keeping focus and open sections. True if it did.
- * @param {HTMLElement} element @param {string} html */
-export function fill(element, html) {
+ * @param {HTMLElement} element @param {string} html
+ * @param {HTMLElement} [kept] Stands in for the new child that has its id. */
+export function fill(element, html, kept) {
   if (shown.get(element) === html) return false;
   shown.set(element, html);
   if (isDrawn(element, html)) return false;
   const active = /** @type {HTMLElement} */ (document.activeElement);
   const focused = element.contains(active) && keyOf(active);
   const open = all("details[open]", element).map(keyOf);
-  element.innerHTML = html;
-  for (const details of all("details", element)) details.toggleAttribute("open", open.includes(keyOf(details)));
+  const { content } = Object.assign(document.createElement("template"), { innerHTML: html });
+  for (const details of all("details", content)) details.toggleAttribute("open", open.includes(keyOf(details)));
+  replaceAround(element, content, kept);
   addOrigin(element);
-  if (focused) {
+  if (focused && !active.isConnected) {
     const controls = all("a, button:enabled, select", element);
     (controls.find((control) => keyOf(control) === focused) ?? controls.at(-1))?.focus({ preventScroll: true });
   }
   return true;
+}
+
+/** `kept` is not moved, since that would take the focus from it.
+ * @param {HTMLElement} element @param {DocumentFragment} content @param {HTMLElement} [kept] */
+function replaceAround(element, content, kept) {
+  const twin = kept && content.getElementById(kept.id);
+  if (!twin) return element.replaceChildren(content);
+  if (kept.parentNode !== element) element.append(kept);
+  for (const old of [...element.childNodes]) if (old !== kept) old.remove();
+  const fresh = [...content.childNodes];
+  kept.before(...fresh.slice(0, fresh.indexOf(twin)));
+  kept.after(...fresh.slice(fresh.indexOf(twin) + 1));
 }
 
 /** @param {HTMLElement} element @param {string} html */

@@ -15,7 +15,8 @@ const parts = all("[data-part]");
 let dim;
 let arriving = Promise.resolve(true);
 
-const queryOf = (params = url.ours()) => String(url.merged({ model: "" }, params));
+const NO_PANEL = Object.fromEntries(["model", ...first.workload].map((name) => [name, ""]));
+const queryOf = (params = url.ours()) => String(url.merged(NO_PANEL, params));
 
 /** @type {string | null} */
 let wanted = queryOf();

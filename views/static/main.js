@@ -7,6 +7,7 @@ import { recheck, setUpForms } from "./forms.js";
 import { searchHub } from "./hub.js";
 import { adoptPage, isBehind, page, showPage } from "./list.js";
 import { isOffline } from "./net.js";
+import { hasWorkload } from "./plan.js";
 import { first } from "./settings.js";
 import * as url from "./url.js";
 
@@ -107,13 +108,13 @@ function unfold(button) {
   button.ariaExpanded = String(byId(button.getAttribute("aria-controls") ?? "").classList.toggle("unfolded"));
 }
 
-// Recorded rows only: opening an estimate may spend calls to the Hub.
+// Recorded rows only: opening an estimate or a plan may spend calls to the Hub.
 /** @param {PointerEvent} event */
 function onPointer({ type, target }) {
   const model = closest(target, "tr[data-model]:not(.estimated)")?.dataset.model;
   clearTimeout(hover);
   if (model && type === "pointerdown") expectDetail(model);
-  else if (model) hover = setTimeout(expectDetail, HOVER_MS, model);
+  else if (model && !hasWorkload()) hover = setTimeout(expectDetail, HOVER_MS, model);
 }
 
 /** @param {KeyboardEvent} event */
@@ -121,7 +122,7 @@ async function onKey(event) {
   const { key, target } = event;
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
   const row = closest(target, "tr[data-model]");
-  if (key === "/" && !closest(target, "input[type=search], textarea")) {
+  if (key === "/" && !closest(target, "input[type=search], #workload input, textarea")) {
     event.preventDefault();
     if (!search.offsetParent) await go({ tab: "", model: "" });
     search.focus();

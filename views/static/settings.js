@@ -5,7 +5,7 @@
  * @typedef {{ show: string, busy: boolean, edition?: string, best?: Best, pin?: { stack: string, newest: string } }} Page
  * @type {{
  *   page: Page, detail: { pending?: boolean }, title: string, parameters: string[], stack: string[],
- *   sections: string[], limits: Record<string, { bytes: number, message: string }>,
+ *   workload: string[], sections: string[], limits: Record<string, { bytes: number, message: string }>,
  * }}
  */
 export const first = JSON.parse(document.getElementById("first")?.textContent ?? "");

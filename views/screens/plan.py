@@ -1,0 +1,140 @@
+"""Will it fit? The panel's fold, its controls, and a bar of one core's memory for each core count."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from domain.browse import Status
+from domain.errors import Refusal
+from domain.estimates import hardware
+from domain.estimates.plan import Fits, Option, Plan
+from domain.estimates.workload import Workload
+from domain.words import byte_size, plural
+from service.answers import Answer
+from views.markup import macros
+from views.markup.inline import words
+
+_MARKS: dict[Fits, Status] = {
+    "yes": Status("✓", "Fits", "likely", True),
+    "tight": Status("!", "Tight", "mixed", True),
+    "no": Status("✕", "Too big", "unlikely", True),
+    "unknown": Status("?", "Not known", "unknown", True),
+}
+_NO_SPLIT = Status("✕", "Cannot split", "unlikely", True)
+
+
+class Typed(NamedTuple):
+    """The context and batch as the URL spells them."""
+
+    context: str = ""
+    batch: str = ""
+
+    @classmethod
+    def of(cls, params: Mapping[str, str]) -> "Typed":
+        return cls(*(params.get(name, "") for name in cls._fields))
+
+    def faults(self) -> dict[str, str]:
+        """What is wrong with each value that cannot be used."""
+        found = {}
+        for name, text in self._asdict().items():
+            try:
+                Workload.parse(**Typed(**{name: text})._asdict())
+            except Refusal as fault:
+                found[name] = str(fault)
+        return found
+
+    def workload(self) -> Workload | None:
+        """None too for a bad value, which must not cost the visitor the panel."""
+        return None if self.faults() else Workload.parse(*self)
+
+
+NOTHING_TYPED = Typed()
+
+
+class Bar(NamedTuple):
+    """In percent of one core's memory."""
+
+    weights: float
+    cache: float
+    at_least: bool
+
+
+class Line(NamedTuple):
+    cores: int
+    label: str
+    mark: Status
+    bar: Bar | None
+    facts: list[str]
+    remark: str
+    chosen: bool
+
+
+def fold(typed: Typed) -> Markup:
+    """Without the plan, which the page's script fetches once the panel is painted."""
+    return Markup(macros("plan").fold(typed, Workload(), any(typed)))
+
+
+def verdict(answer: Answer) -> Markup:
+    """The plan in a sentence, for the top of the panel."""
+    html = macros("plan")
+    if answer.pending:
+        return Markup(html.verdict(_MARKS["unknown"], macros("detail").working("Working out whether it fits")))
+    try:
+        return Markup(html.verdict(_overall(answer.plan), answer.plan.headline))
+    except Refusal as refusal:
+        return Markup(html.verdict(_MARKS["unknown"], str(refusal)))
+
+
+def body(answer: Answer) -> Markup:
+    if answer.pending:
+        return words(macros("detail").working("Fetching its configuration from the Hub"))
+    plan = answer.plan
+    lines = [_line(plan, option) for option in plan.options]
+    core = f"One {plan.stack.target} core's {byte_size(plan.core_bytes)}" if plan.core_bytes else None
+    has_bounds = any(line.bar and line.bar.at_least for line in lines)
+    usable = round(100 * hardware.USABLE_SHARE)
+    return Markup(macros("plan").body(plan.headline, lines, core, usable, has_bounds, plan.notes))
+
+
+def _overall(plan: Plan) -> Status:
+    found = {option.fits for option in plan.options}
+    best: tuple[Fits, ...] = ("yes", "tight", "unknown", "no")
+    return _MARKS[next(fits for fits in best if fits in found)]
+
+
+def _line(plan: Plan, option: Option) -> Line:
+    label = plural(option.cores, "core")
+    if option.splits == "no":
+        return Line(option.cores, label, _NO_SPLIT, None, [], option.text, chosen=False)
+    sizes = option.weights_bytes or 0, option.cache_bytes or 0
+    weights, cache = (round(100 * size / plan.core_bytes, 1) if plan.core_bytes else 0 for size in sizes)
+    facts = [_memory(option), _longest(plan, option), _instance(option)]
+    remarks = [
+        option.splits == "unknown" and option.fits != "no" and "It is not known to split this way.",
+        option.cores > hardware.DEGREES[-1] and option.fits != "no" and "No run on so many cores was ever recorded.",
+    ]
+    bar, chosen = Bar(weights, cache, option.at_least), option.cores == plan.cores
+    return Line(option.cores, label, _MARKS[option.fits], bar, list(filter(None, facts)), words(*remarks), chosen)
+
+
+def _memory(option: Option) -> str:
+    sizes = {"weights": option.weights_bytes, "cache": option.cache_bytes}
+    text = " + ".join(
+        f"unknown {name}" if size is None else f"{byte_size(size)} {name}" for name, size in sizes.items()
+    )
+    if not any(sizes.values()):
+        return "Its size is not known"
+    return f"At least {text}" if option.at_least else text
+
+
+def _longest(plan: Plan, option: Option) -> str | None:
+    if not option.longest_context:
+        return None
+    return f"up to {option.longest_context:,} tokens" + (", its limit" * (option.longest_context == plan.max_context))
+
+
+def _instance(option: Option) -> str | None:
+    if option.fits == "no" or (option.copies or 1) == 1:
+        return option.instance
+    return f"{option.instance}, which holds {option.copies} copies"

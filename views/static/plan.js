@@ -1,0 +1,103 @@
+// "Will it fit?" The fold outlives the panels around it, so its focus, its text and whether it is open all stay.
+
+import { afterPaint, all, announce, byId, closest, fill, warn } from "./dom.js";
+import { channel, STALE } from "./net.js";
+import { first } from "./settings.js";
+import * as url from "./url.js";
+
+const RETRY_MS = 500;
+const TYPING_MS = 600;
+const requests = channel();
+/** @type {HTMLElement | undefined} */
+let fold;
+let closedByHand = false;
+/** The model and stack that the fold is about, and the address of the plan that it shows. */
+let subject = "";
+let shown = "";
+/** The values that the controls were last given, or last gave. */
+let held = "";
+let turn = 0;
+/** @type {number | undefined} */
+let typing;
+let isMidEdit = false;
+
+export const planFold = () => fold;
+export const hasWorkload = () => first.workload.some(url.get);
+
+const workload = () => JSON.stringify(first.workload.map(url.get));
+const controls = () => /** @type {HTMLInputElement[]} */ (fold ? all("input", fold) : []);
+
+/** @param {() => void} onChange Runs when the controls have changed the URL. */
+export function setUpPlan(onChange) {
+  const panel = byId("detail");
+  /** One edit is one step of Back, however many pauses it has. @param {boolean} isPause */
+  const apply = (isPause) => {
+    clearTimeout(typing);
+    const values = Object.fromEntries(controls().map(({ name, value }) => [name, value.trim()]));
+    const changed = Object.entries(values).some(([name, value]) => value !== url.get(name));
+    if (changed) url.set(url.merged(values), { replace: isMidEdit });
+    isMidEdit = isPause && (changed || isMidEdit);
+    held = workload();
+    if (changed) onChange();
+  };
+  held = workload();
+  panel.addEventListener("input", () => {
+    clearTimeout(typing);
+    typing = setTimeout(apply, TYPING_MS, true);
+  });
+  panel.addEventListener("focusout", ({ target }) => closest(target, "#workload input") && apply(false));
+  panel.addEventListener("submit", (event) => {
+    event.preventDefault();
+    apply(false);
+  });
+  panel.addEventListener("click", ({ target }) => {
+    if (closest(target, "#plan summary")) closedByHand = Boolean(closest(target, "details[open]"));
+  });
+}
+
+/** The URL has moved on: no plan that was asked for earlier may be shown. */
+export function dropPlan() {
+  turn++;
+  requests.cancel();
+  if (fold) all("#planned", fold)[0].ariaBusy = "true";
+  if (held === workload()) return;
+  held = workload();
+  clearTimeout(typing);
+  isMidEdit = false;
+  for (const control of controls()) control.value = url.get(control.name);
+}
+
+/** Fetches the plan for the panel that was just drawn, once that is painted. */
+export async function showPlan() {
+  if (!byId("plan")) return;
+  fold = byId("plan");
+  if (hasWorkload() && !closedByHand) all("details", fold)[0].toggleAttribute("open", true);
+  const [planned, mine] = [byId("planned"), ++turn];
+  const about = String(url.only(["model", ...first.stack], url.pinned()));
+  const address = `ui/plan?${about}&${url.only(first.workload)}`;
+  const isNew = about !== subject;
+  subject = about;
+  if (isNew) {
+    shown = "";
+    fill(planned, '<progress aria-label="Loading the plan"></progress>');
+  }
+  await afterPaint();
+  const reply = mine === turn ? await requests.request(address) : STALE;
+  if (reply === STALE) return;
+  planned.ariaBusy = "false";
+  if (!reply || reply.pending) setTimeout(() => mine === turn && showPlan(), RETRY_MS);
+  if (address === shown && (!reply || reply.pending)) return;
+  if (!isNew && address !== shown && reply?.summary) announce(reply.summary);
+  shown = address;
+  showFaults(reply?.faults ?? {});
+  if (reply && !reply.detail) fill(planned, reply.html);
+  else warn(planned, reply?.detail ?? "The plan could not be fetched. Trying again…");
+}
+
+/** @param {Record<string, string>} faults By the name of the control. */
+function showFaults(faults) {
+  const [message] = all("#workload-faults", fold);
+  const text = Object.values(faults).join(" ");
+  if (message.textContent !== text) message.textContent = text; // or it would be read out again
+  for (const control of controls()) control.ariaInvalid = String(control.name in faults);
+}
