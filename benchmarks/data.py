@@ -41,6 +41,28 @@ def hub_models(ids: list[str]) -> list[dict]:
     ]
 
 
+def configured_models() -> list[dict]:
+    """Each has a whole config.json: grouped attention, sliding windows, and experts."""
+    shape = {
+        "num_hidden_layers": 64,
+        "hidden_size": 5120,
+        "intermediate_size": 25600,
+        "num_attention_heads": 64,
+        "num_key_value_heads": 16,
+        "head_dim": 128,
+        "vocab_size": 128_000,
+        "max_position_embeddings": 131_072,
+        "tie_word_embeddings": False,
+    }
+    windows = {"sliding_window": 4096, "layer_types": ["sliding_attention", "full_attention"] * 32}
+    experts = {"num_local_experts": 8, "num_experts_per_tok": 2, "intermediate_size": 3200}
+    kinds = {"llama": {}, "gemma2": windows, "mixtral": experts}
+    return [
+        model(f"aaa/{kind}-33B", kind, 33.2, config_file={"model_type": kind} | shape | more)
+        for kind, more in kinds.items()
+    ]
+
+
 def _run(number: int, name: str, stack=NEW) -> dict:
     failure = {"error": SORT_ERROR} if number % 11 == 10 else {}
     text = script(name, version=stack.library_version) + _BODY

@@ -17,12 +17,16 @@ from playwright.sync_api import sync_playwright
 
 from benchmarks import data, in_browser, load, parsers
 from benchmarks.in_browser import OURS, STOCK
-from service.loading.store import Store
+from domain.browse import Row
+from domain.estimates.workload import Workload
+from service.answers import Answer
+from service.loading import State, Store
 from settings import Settings
 from tests.support import chromium
+from tests.support.dataset import NEW, estimator, row
 from tests.support.fake_hub import FakeHub
 from tests.support.server import ROOT, Server, environment, until
-from views.screens import tabs
+from views.screens import plan, tabs
 
 STOCK_APP = (sys.executable, "benchmarks/stock.py")
 SCENARIOS = (
@@ -34,6 +38,7 @@ SCENARIOS = (
     "stall",
     "parsers",
     "search",
+    "plan",
     "start",
     "memory",
     "tenfold",
@@ -157,6 +162,20 @@ class Bench:
             samples.append(1000 * (time.perf_counter() - start))
         p95 = quantiles(samples, n=20)[-1]
         report("Search and rendering on the server, p95", f"{p95:.1f} ms", "", "10 ms", p95 < 10)
+
+    def plan(self):
+        models, samples = data.configured_models(), []
+        held = estimator([row(data.FIRST)], models)
+        for number in range(2000):
+            name = models[number % len(models)]["id"]
+            workload = Workload(1024 + 61 * number, 1 + number % 32)  # never the same twice, to defeat caches
+            start = time.perf_counter()
+            answer = Answer(State(held), Row(held, held.known.model(name), NEW), workload=workload)
+            plan.body(answer)
+            samples.append(1000 * (time.perf_counter() - start))
+            assert any(option.longest_context for option in answer.plan.options), f"{name} has only lower bounds"
+        p95 = quantiles(samples, n=20)[-1]
+        report("A plan and its rendering on the server, p95", f"{p95:.1f} ms", "", "5 ms", p95 < 5)
 
     def start(self):
         def seconds(**how):

@@ -43,6 +43,13 @@ def hold(page, pattern):
     return held
 
 
+def release(page, route):
+    with page.expect_response(route.request.url) as reply:
+        route.continue_()
+    reply.value.finished()
+    page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done, 100)))")
+
+
 def copied(page, kind, within="#detail"):
     button = page.locator(f'{within} [data-copy="{kind}"]:visible')
     button.click()

@@ -4,15 +4,8 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.browser.actions import copied, enter, expect_rows, hold, open_row
+from tests.browser.actions import copied, enter, expect_rows, hold, open_row, release
 from tests.support.dataset import OLD_CC, model
-
-
-def release(page, route):
-    with page.expect_response(route.request.url) as reply:
-        route.continue_()
-    reply.value.finished()
-    page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done, 100)))")
 
 
 def test_a_late_script_does_not_replace_a_later_copy(visit, site):

@@ -2,7 +2,7 @@
 
 import { adopt, afterPaint, all, byId, fill } from "./dom.js";
 import { channel, request, STALE } from "./net.js";
-import { dropPlan, planFold, setUpPlan, showPlan } from "./plan.js";
+import { dropPlan, fillAroundPlan, setUpPlan, showPlan } from "./plan.js";
 import { first } from "./settings.js";
 import * as url from "./url.js";
 
@@ -86,7 +86,7 @@ export async function showDetail({ again = false, focus = false } = {}) {
   const sameModel = new URLSearchParams(shown).get("model") === url.get("model");
   shown = query;
   if (!sameModel && panel.scrollTop) panel.scrollTop = 0;
-  if (fill(panel, reply.html, planFold())) script = afterPaint().then(loadScript);
+  if (fillAroundPlan(panel, reply.html)) script = afterPaint().then(loadScript);
   else scriptTexts(); // tries again if it failed
   showPlan();
   if (!sameModel && (url.embedded || !all(".list")[0].offsetParent)) panel.scrollIntoView();

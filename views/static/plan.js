@@ -21,7 +21,6 @@ let turn = 0;
 let typing;
 let isMidEdit = false;
 
-export const planFold = () => fold;
 export const hasWorkload = () => first.workload.some(url.get);
 
 const workload = () => JSON.stringify(first.workload.map(url.get));
@@ -53,6 +52,17 @@ export function setUpPlan(onChange) {
   panel.addEventListener("click", ({ target }) => {
     if (closest(target, "#plan summary")) closedByHand = Boolean(closest(target, "details[open]"));
   });
+}
+
+/** Draws a panel around the fold, which stays under the hand of a visitor who is typing in it. As `fill`.
+ * @param {HTMLElement} panel @param {string} html */
+export function fillAroundPlan(panel, html) {
+  if (!fold?.contains(document.activeElement)) return fill(panel, html, fold);
+  const before = fold.getBoundingClientRect().top;
+  const changed = fill(panel, html, fold);
+  const scroller = panel.scrollHeight > panel.clientHeight ? panel : window;
+  if (fold.isConnected) scroller.scrollBy(0, fold.getBoundingClientRect().top - before);
+  return changed;
 }
 
 /** The URL has moved on: no plan that was asked for earlier may be shown. */

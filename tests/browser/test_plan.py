@@ -1,0 +1,169 @@
+"""Will it fit? The fold, its controls, and the panel around them."""
+
+import re
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from tests.browser.actions import copied, downloaded, hold, move_to, open_row, release
+from tests.browser.test_access import TOO_WIDE
+from tests.support.dataset import HOSTILE, model
+
+BIG, SMALL = "sample/Qwen3-32B", "sample/Qwen3-8B"
+LONG = f"?model={BIG}&context=32k&batch=8"
+
+
+def count(page, cores):
+    return page.locator(f'#plan [data-cores="{cores}"]')
+
+
+def control(page, name):
+    return page.locator("#plan").get_by_label(name)
+
+
+def ask(page, name, text):
+    control(page, name).fill(text)
+    control(page, name).press("Enter")
+
+
+def expect_plan_for(page, words):
+    expect(page.locator('#planned[aria-busy="false"]')).to_contain_text(words)
+
+
+def test_the_plan_arrives_folded_and_after_the_panel(visit, sample_server):
+    page = visit(sample_server)
+    held = hold(page, "ui/plan")
+    with page.expect_request(re.compile("ui/plan")):
+        open_row(page, SMALL)
+    expect(page.locator("#detail .verdict.pass")).to_contain_text("one short prompt")
+    assert SMALL in copied(page, "run.py")
+    release(page, held[0])
+    expect(page.locator("#plan [data-cores]")).to_have_count(7)
+    expect(count(page, 1)).to_be_hidden()
+    page.get_by_text("Will it fit?").click()
+    expect(count(page, 1)).to_be_visible()
+    expect(count(page, 1)).to_contain_text("✓ Fits")
+
+
+def test_a_long_context_changes_the_answer_the_commands_and_the_link(visit, sample_server):
+    page = visit(sample_server, f"?model={BIG}")
+    page.get_by_text("Will it fit?").click()
+    ask(page, "Context", "32k")
+    control(page, "Batch").fill("8")  # a pause is enough
+    expect_plan_for(page, "32,768 tokens and a batch of 8")
+    expect(control(page, "Batch")).to_be_focused()
+    expect(count(page, 4)).to_contain_text(re.compile("✕ Too big.*16.4 GB weights . 17.2 GB cache", re.DOTALL))
+    expect(page.locator("#plan [aria-current]")).to_contain_text("trn2.48xlarge, which holds 8 copies")
+    expect(count(page, 16)).to_contain_text("✕ Cannot split")
+    expect(page.locator("#detail .answer")).to_contain_text("should fit on 8 cores of a trn2.48xlarge")
+    expect(page.locator("#steps")).to_contain_text("trn2.48xlarge")
+    expect(page.locator("#steps")).not_to_contain_text("trn2.3xlarge")
+    script = copied(page, "run.py")
+    assert "32768" in script + page.locator("#steps").inner_text() and script in copied(page, "all")
+    assert downloaded(page, page.locator("#steps a[download]"))[1].decode() == script
+    assert "context=32k&batch=8" in copied(page, "link")
+
+
+def test_the_values_outlast_another_model_back_and_a_reload(visit, sample_server):
+    page = visit(sample_server, LONG)
+    expect(count(page, 8)).to_be_visible()
+    open_row(page, SMALL)
+    expect(count(page, 1)).to_contain_text("16.4 GB weights + 38.7 GB cache")
+    ask(page, "Context", "4k")
+    expect_plan_for(page, "4,096 tokens")
+    page.go_back()
+    expect_plan_for(page, "32,768 tokens")
+    expect(control(page, "Context")).to_have_value("32k")
+    page.reload()
+    expect(control(page, "Batch")).to_have_value("8")
+    expect(count(page, 1)).to_be_visible()
+
+
+def test_the_fold_stays_as_it_was_left(visit, sample_server):
+    page = visit(sample_server, LONG)
+    ask(page, "Context", "")
+    ask(page, "Batch", "")
+    expect_plan_for(page, "1,024 tokens and a batch of 1")
+    page.get_by_role("button", name="Close the details").click()
+    open_row(page, SMALL)
+    expect(count(page, 1)).to_be_visible()
+    page.get_by_text("Will it fit?").click()
+    move_to(page, LONG)
+    expect_plan_for(page, "32,768 tokens")
+    expect(count(page, 1)).to_be_hidden()
+
+
+@pytest.mark.parametrize(("name", "text"), [("Context", HOSTILE), ("Batch", "0")])
+def test_a_bad_value_keeps_the_panel_and_the_focus(visit, sample_server, name, text):
+    page = visit(sample_server, LONG)
+    ask(page, name, text)
+    error = page.locator("#plan").get_by_role("alert")
+    expect(error).to_contain_text(f"The {name.lower()} must be a whole number")
+    expect(page.locator("#plan [aria-invalid=true]")).to_be_focused()
+    expect(page.locator("#plan [data-cores]")).to_have_count(0)
+    expect(page.locator("#detail .answer")).to_contain_text("cannot be used")
+    page.reload()
+    expect(error).to_be_visible()
+    expect(control(page, name)).to_have_value(text)
+    ask(page, name, "2")
+    expect(count(page, 4)).to_be_visible()
+    expect(error).to_be_hidden()
+    assert page.evaluate("window.hacked") is None
+
+
+def test_a_late_plan_is_never_shown_and_typing_is_not_disturbed(visit, sample_server):
+    page = visit(sample_server, LONG)
+    expect_plan_for(page, "32,768 tokens")
+    held = hold(page, "ui/plan.*context=2k")
+    place = control(page, "Context").bounding_box()
+    with page.expect_request(re.compile("ui/plan")):
+        ask(page, "Context", "2k")
+    expect(page.locator("#planned")).to_have_attribute("aria-busy", "true")
+    page.keyboard.press("Home")
+    page.keyboard.type("1")
+    expect_plan_for(page, "12,288 tokens")
+    release(page, held[0])
+    page.keyboard.type("0")
+    assert "12,288 tokens" in page.locator("#planned").inner_text()
+    expect(control(page, "Context")).to_have_value("102k")
+    assert control(page, "Context").bounding_box() == pytest.approx(place, abs=1)
+
+
+def test_another_models_plan_is_not_shown_while_this_ones_is_late_or_lost(visit, sample_server):
+    page = visit(sample_server, LONG)
+    expect(count(page, 8)).to_be_visible()
+    held = hold(page, "ui/plan")
+    with page.expect_request(re.compile("ui/plan")):
+        open_row(page, SMALL)
+    assert page.locator("#plan [data-cores]").count() == 0
+    held[0].abort()
+    expect(page.locator("#plan")).to_contain_text("could not be fetched")
+    page.unroute_all()
+    expect(count(page, 1)).to_contain_text("16.4 GB weights")
+
+
+def test_a_slow_configuration_holds_up_only_the_plan(visit, site):
+    site.hub.models.append(model("someone/slow-config", pipeline_tag=None, kv_heads=8))
+    site.hub.fail("stall", "slow-config/resolve")
+    try:
+        page = visit(site, "?model=someone/slow-config")
+        expect(page.locator("#detail .headline")).to_contain_text("Likely to run")
+        expect(page.locator("#plan")).to_contain_text("Fetching its configuration")
+    finally:
+        site.hub.recover()
+    expect(count(page, 1)).to_contain_text(re.compile("Not known.*At least 16.0 GB", re.DOTALL), timeout=10_000)
+    expect(count(page, 1).locator(".bound")).to_have_count(1)
+
+
+@pytest.mark.parametrize(("width", "scheme"), [(1440, "dark"), (390, "light")])
+def test_no_findings_and_nothing_too_wide(visit, sample_server, width, scheme):
+    page = visit(sample_server, "", width, scheme)
+    states = {LONG: "[aria-current]", "?model=sample/Heron-Legal-70B&batch=2": ".bound", f"{LONG}x": "[role=alert]"}
+    for query, sign in states.items():
+        move_to(page, f"{query}&limit=3")
+        page.wait_for_selector(f"#plan {sign}")
+        expect(page.locator('#detail.dimmed, #planned[aria-busy="true"]')).to_have_count(0)
+        found = Axe().run(page, "#detail", {"resultTypes": ["violations"]}).response["violations"]
+        assert [(each["id"], each["nodes"][0]["html"]) for each in found] == [], query
+        assert not page.evaluate(TOO_WIDE), query
