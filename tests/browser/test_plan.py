@@ -65,6 +65,15 @@ def test_a_long_context_changes_the_answer_the_commands_and_the_link(visit, samp
     assert "context=32k&batch=8" in copied(page, "link")
 
 
+def test_what_fits_nowhere_has_no_steps_but_a_way_back_to_them(visit, sample_server):
+    page = visit(sample_server, f"?model={BIG}&context=32k&batch=512")
+    expect(page.locator("#detail .headline").first).to_contain_text("does not fit on any number of cores")
+    expect(page.locator('#steps, [data-copy="run.py"]')).to_have_count(0)
+    page.get_by_role("link", name="steps for one short prompt").click()
+    expect(page.locator("#steps")).to_contain_text("trn2.3xlarge")
+    expect(control(page, "Batch")).to_have_value("")
+
+
 def test_the_values_outlast_another_model_back_and_a_reload(visit, sample_server):
     page = visit(sample_server, LONG)
     expect(count(page, 8)).to_be_visible()

@@ -1,6 +1,7 @@
 """The detail panel: the answer, then the commands, then the evidence."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from markupsafe import Markup
@@ -33,7 +34,7 @@ def panel(answer: Answer, typed: plan.Typed = plan.NOTHING_TYPED) -> Markup:
     row, html = answer.row, macros("detail")
     offer = None if answer.workload and answer.pending else answer.offer  # its core count is not known yet
     top = html.top(row.model.id, links.to_model(row.model.id, row.stack), _about(answer))
-    lead = html.section("answer", [*_verdicts(answer, typed), *(_actions(answer, offer) if offer else [])])
+    lead = html.section("answer", [*_verdicts(answer, typed), *(_actions(answer, offer) if offer else _way_on(answer))])
     checks = evidence.checklist(answer) if row.estimate and not answer.hub_problem else None
     return words(top, lead, plan.fold(typed), checks, offer and _steps(answer, offer), *evidence.sections(answer))
 
@@ -70,9 +71,19 @@ def _verdicts(answer: Answer, typed: plan.Typed) -> list[Markup]:
     return [_verdict(answer), macros("detail").warning(unread)] if typed.faults() else [_verdict(answer)]
 
 
+def _way_on(answer: Answer) -> list[Markup]:
+    """Where it is only the context or batch that leaves a model with no steps."""
+    if not answer.workload or answer.pending or not replace(answer, workload=None).offer:
+        return []
+    plain = link("see the steps for one short prompt", links.url(**plan.NOTHING_TYPED._asdict()))
+    text = words("There are no steps for this context and batch. You can ", plain, ".", between="")
+    return [macros("detail").paragraph(text)]
+
+
 def _verdict(answer: Answer) -> Markup:
     html, row, status = macros("detail"), answer.row, answer.status
     leads = [_lead(lead) for lead in answer.leads]
+    scope = "For one short prompt:" if answer.workload and answer.cores else None
     if row.estimate:
         working = (
             html.working("Fetching its details from the Hub") if answer.pending else answer.hub_problem and html.again()
@@ -80,10 +91,11 @@ def _verdict(answer: Answer) -> Markup:
         reasons = None if answer.hub_problem and answer.pending else words(*answer.sentences(brief=True))
         lines = [reasons, words(*leads), working]
         eyebrow = words(not answer.hub_problem and strong("Estimate, not a test result."), answer.record_sentence)
-        return Markup(html.estimate(status, answer.headline, eyebrow, list(filter(None, lines))))
+        return Markup(html.estimate(status, answer.headline, eyebrow, list(filter(None, lines)), scope))
     cause = evidence.cause(row.failure) if row.failure else words(_figures(answer))
-    lines = [cause, words(answer.record_sentence, *leads)]
-    return Markup(html.recorded(status, answer.headline, list(filter(None, lines))))
+    short = row.run and row.run.passed and not scope and "The test was one short prompt."
+    lines = [cause, words(answer.record_sentence, short, *leads)]
+    return Markup(html.recorded(status, answer.headline, list(filter(None, lines)), scope))
 
 
 def _lead(lead: Lead) -> Markup:

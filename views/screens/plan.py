@@ -94,7 +94,8 @@ def body(answer: Answer) -> Markup:
     core = f"One {plan.stack.target} core's {byte_size(plan.core_bytes)}" if plan.core_bytes else None
     has_bounds = any(line.bar and line.bar.at_least for line in lines)
     usable = round(100 * hardware.USABLE_SHARE)
-    return Markup(macros("plan").body(plan.headline, lines, core, usable, has_bounds, plan.notes))
+    workload = Workload(plan.context, plan.batch).label
+    return Markup(macros("plan").body(workload, lines, core, usable, has_bounds, plan.notes))
 
 
 def _overall(plan: Plan) -> Status:
