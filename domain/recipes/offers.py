@@ -71,7 +71,8 @@ def from_starter(row: Row, folder: str | None = None, *, plan: Plan | None = Non
     run = (_pass_with_torchvision(row) if images else None) or row.run or row.estimator.catalog.any_row(row.stack)
     recipe = _recipe(row, run, cores, script, "starter", images=images, folder=folder)
     recipe = replace(recipe, weightless=weightless, too_large=_bytes_in_all(row.facts, plan) > _USUAL_MACHINE_BYTES)
-    about = plan and f"{plan.headline} That is an estimate, and the script uses that context and batch."
+    chosen = plan.chosen if plan else None
+    about = workload and chosen and f"The script runs {workload.label}. The core count is an estimate. {chosen.text}"
     return Offer(recipe, run, "Try it: our starter script", " ".join(filter(None, [about, doubt, starter.LABEL])))
 
 

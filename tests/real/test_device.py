@@ -53,3 +53,13 @@ def test_compiling_without_a_chip_claims_no_run(tiny):
     outcome = run_on_neuron(script_for_folder(tiny / "llama", 1), variables=variables)
     assert (outcome.code, outcome.lines[-1]) == (0, "OK on 1 simulated core: it compiled, but nothing ran on a chip.")
     assert graphs(outcome) == [PROMPT, TOKEN]
+
+
+@pytest.mark.parametrize(
+    ("name", "cores", "context", "tokens", "prompt"),
+    [("llama", 2, "2k", 2048, [[3, 512]]), ("llama", 1, "100", 100, [[3, 50]]), ("pictures", 1, "2k", 2048, [])],
+)
+def test_the_context_and_batch_are_the_shapes_that_run(tiny, name, cores, context, tokens, prompt):
+    outcome = run_on_neuron(script_for_folder(tiny / name, cores), "--context", context, "--batch", "3")
+    assert outcome.code == 0 and graphs(outcome) == [*prompt, [3, 1]]
+    assert {tuple(graph["cache"]) for graph in outcome.seen("graph")} == {(3, 2 // cores, tokens, 16)}

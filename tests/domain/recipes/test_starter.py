@@ -8,6 +8,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from domain.estimates import hardware
+from domain.estimates.workload import Workload
 from domain.recipes import starter
 
 
@@ -40,6 +42,7 @@ def test_a_path_stays_text(path):
     [
         ([], "FAILED on 2 Trainium cores: torch-neuronx is not installed. To rehearse without Trainium, add --cpu."),
         (["--cpu"], "FAILED on 2 CPU ranks: There is no folder {}/gone. Say where the model is with --model."),
+        (["--dry-run"], "FAILED on 2 ranks of a dry run: There is no folder {}/gone."),
         (["--cpu", "--ranks", "1", "--model", "./moved"], "FAILED on 1 CPU rank: There is no folder {}/moved."),
     ],
 )
@@ -48,3 +51,30 @@ def test_it_ends_with_the_cause(tmp_path, options, last_line):
     done = subprocess.run([sys.executable, "run.py", *options], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 1
     assert done.stdout.splitlines()[-1].startswith(last_line.format(tmp_path))
+
+
+def test_the_memory_is_the_targets_and_the_shapes_are_the_workloads():
+    script = starter.script_for("a/b", 8, images=False, sharding="tensor", target="trn3", workload=Workload(32768, 8))
+    wanted = {"CONTEXT": 32768, "BATCH": 8, "CORE_BYTES": hardware.core_bytes("trn3"), "DRY_RUN": starter.DRY_RUN}
+    assert constants_of(script).items() >= (wanted | {"USABLE_SHARE": hardware.USABLE_SHARE}).items()
+
+
+@pytest.fixture
+def arguments(monkeypatch):
+    script = {"__name__": "run"}
+    exec(starter.script_for("a/b", 2, images=False, sharding="tensor"), script)
+    return lambda *words: monkeypatch.setattr(sys, "argv", ["run.py", *words]) or script["arguments"]()
+
+
+@pytest.mark.parametrize("text", ["1", "32768", "32k", "32K", "32,768", "1m"])
+def test_it_reads_a_context_as_the_command_does(arguments, text):
+    given = arguments("--context", text)
+    assert (given.context, given.batch) == Workload.parse(text, None)
+
+
+@pytest.mark.parametrize("option", ["--ranks", "--context", "--batch"])
+@pytest.mark.parametrize("text", ["0", "-1", "1.5", "", "many", "9" * 12, pytest.param("9" * 5000, id="endless")])
+def test_a_bad_number_is_refused(arguments, capsys, option, text):
+    with pytest.raises(SystemExit, match="2"):
+        arguments(option, text)
+    assert f"{option}: give a whole number from 1 to " in capsys.readouterr().err

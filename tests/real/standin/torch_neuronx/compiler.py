@@ -21,7 +21,7 @@ def compile(forward, *, backend, **options):
         shapes = {name: list(value.shape) for name, value in inputs.items() if isinstance(value, torch.Tensor)}
         if shapes not in graphs:
             graphs.append(shapes)
-            control.report("graph", shapes=shapes)
+            control.report("graph", shapes=shapes, cache=_cache_shape(inputs))
             if len(graphs) == control.FAULTS.get("failing_graph"):
                 _fail()
         output = forward(**inputs)
@@ -30,6 +30,12 @@ def compile(forward, *, backend, **options):
         return output
 
     return call
+
+
+def _cache_shape(inputs):
+    """Of the first layer's keys: the batch, this rank's heads, the context and a head's width."""
+    keys = getattr(inputs["cache"].layers[0], "keys", None)
+    return None if keys is None else list(keys.shape)
 
 
 def _fail():

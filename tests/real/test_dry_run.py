@@ -1,0 +1,70 @@
+"""The starter's dry run, on real Transformers with nothing but a config.json."""
+
+import json
+import re
+
+import pytest
+
+from domain.readers.failures import classify
+from domain.recipes import starter
+from tests.real.downloads import Downloads, python
+from tests.real.neuron import script_for_folder
+
+CHAT = "HuggingFaceTB/SmolLM2-135M-Instruct"
+WIDTH, INNER, WORDS, LAYERS, HEAD = 8192, 131072, 65536, 4, 128
+LARGE = {"model_type": "llama", "architectures": ["LlamaForCausalLM"], "tie_word_embeddings": True}
+LARGE |= {"hidden_size": WIDTH, "intermediate_size": INNER, "vocab_size": WORDS, "num_hidden_layers": LAYERS}
+LARGE |= {"num_attention_heads": 64, "num_key_value_heads": 8, "head_dim": HEAD}
+
+
+@pytest.fixture
+def dry_run(tmp_path):
+    """Gives the exit code, the figures in bytes and the last line."""
+
+    def run(model, cores, *options, **how):
+        if isinstance(model, dict):
+            (tmp_path / "config.json").write_text(json.dumps(model))
+            script = script_for_folder(tmp_path, cores)
+        else:
+            script = starter.script_for(model, cores, images=False, sharding="tensor")
+        (tmp_path / "run.py").write_text(script, "utf-8")
+        done = python("run.py", "--dry-run", *options, cwd=tmp_path, **how)
+        print(done.stdout, done.stderr)  # shown if the test fails
+        assert (starter.DRY_RUN in done.stdout) == (done.returncode == 0)
+        figures = [int(figure.replace(",", "")) for figure in re.findall(r"([\d,]+) bytes", done.stdout)]
+        return done.returncode, figures, done.stdout.splitlines()[-1]
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("batch", "code", "start"),
+    [(8, 0, "OK on 2 ranks of a dry run: "), (32, 1, "FAILED on 2 ranks of a dry run: It is too tight")],
+)
+def test_one_cores_figures_are_exact_and_must_leave_room(dry_run, batch, code, start):
+    shared = WIDTH * (WORDS + LAYERS * (3 * INNER + 2 * (64 + 8) * HEAD))
+    weights = 2 * (shared // 2 + (2 * LAYERS + 1) * WIDTH)
+    cache = 2 * 2 * LAYERS * 4 * HEAD * 32768 * batch
+    outcome = dry_run(LARGE, 1, "--ranks", "2", "--context", "32k", "--batch", str(batch))
+    assert outcome[:2] == (code, [weights, cache])
+    assert outcome[2].startswith(start) and "Trainium" not in outcome[2]
+
+
+def test_a_split_that_fails_only_in_the_forward_pass(dry_run):
+    config = {"model_type": "gpt_neox", "architectures": ["GPTNeoXForCausalLM"], "num_hidden_layers": 1}
+    code, _, line = dry_run(config | {"hidden_size": 64, "num_attention_heads": 2}, 4)
+    assert code == 1 and "The forward pass failed" in line and "try fewer ranks" in line
+    assert classify(line).kind.name == "sharding"
+
+
+def test_mambas_state_counts_though_it_has_no_key_value_cache(dry_run):
+    config = {"model_type": "mamba", "architectures": ["MambaForCausalLM"], "num_hidden_layers": 2}
+    code, (_, cache, state), line = dry_run(config | {"hidden_size": 8192, "state_size": 256}, 1, "--batch", "2048")
+    assert (code, cache) == (1, 0) and state >= 2 * 2048 * 16384 * 256 * 2 and "It does not fit" in line
+
+
+def test_only_config_json_is_downloaded(dry_run, tmp_path):
+    parameters = sum(Downloads([CHAT])[CHAT]["record"]["safetensors"]["parameters"].values())
+    code, figures, _ = dry_run(CHAT, 1, online=True, variables={"HF_HOME": str(tmp_path / "home")})
+    assert (code, figures[0]) == (0, 2 * parameters)
+    assert [file.name for file in tmp_path.glob("home/hub/*/snapshots/*/*")] == ["config.json"]
