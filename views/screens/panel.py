@@ -64,9 +64,9 @@ def _about(answer: Answer) -> Markup:
 
 def _verdicts(answer: Answer, typed: plan.Typed) -> list[Markup]:
     if answer.workload:
-        both = [plan.verdict(answer), _verdict(answer)]
         runs = answer.status.tone in ("pass", "likely")
-        return both if runs else both[::-1]  # room in memory is no good news about a model that may not run
+        both = [plan.verdict(answer, runs=runs), _verdict(answer)]
+        return both if runs else both[::-1]
     unread = "The context or batch below cannot be used, so this answer is for one short prompt."
     return [_verdict(answer), macros("detail").warning(unread)] if typed.faults() else [_verdict(answer)]
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from domain.browse import Status
+from domain.browse.status import ESTIMATED
 from domain.errors import Refusal
 from domain.estimates import hardware
 from domain.estimates.plan import Fits, Option, Plan
@@ -75,15 +76,22 @@ def fold(typed: Typed) -> Markup:
     return Markup(macros("plan").fold(typed, Workload(), any(typed)))
 
 
-def verdict(answer: Answer) -> Markup:
-    """The plan in a sentence, for the top of the panel."""
+def verdict(answer: Answer, *, runs: bool) -> Markup:
+    """The plan in a sentence, for the top of the panel. Room in memory is good news only about a model that `runs`."""
     html = macros("plan")
     if answer.pending:
         return Markup(html.verdict(_MARKS["unknown"], macros("detail").working("Working out whether it fits")))
     try:
-        return Markup(html.verdict(_overall(answer.plan), answer.plan.headline))
+        plan, facts = answer.plan, answer.row.facts
     except Refusal as refusal:
         return Markup(html.verdict(_MARKS["unknown"], str(refusal)))
+    if plan.cores is None:
+        return Markup(html.verdict(_overall(plan), plan.headline))
+    if runs:
+        return Markup(html.verdict(ESTIMATED["likely"], plan.headline))
+    whole = facts and not facts.is_whole and "It is for the original's whole weights, not for these files."
+    caveat = words(whole, "Room in memory does not make a model run.")
+    return Markup(html.verdict(ESTIMATED["out_of_scope"], plan.headline, caveat))
 
 
 def body(answer: Answer) -> Markup:
@@ -99,8 +107,9 @@ def body(answer: Answer) -> Markup:
 
 
 def _overall(plan: Plan) -> Status:
+    """Of a plan in which no count fits."""
     found = {option.fits for option in plan.options}
-    best: tuple[Fits, ...] = ("yes", "tight", "unknown", "no")
+    best: tuple[Fits, ...] = ("tight", "unknown", "no")
     return _MARKS[next(fits for fits in best if fits in found)]
 
 
