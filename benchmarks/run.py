@@ -165,13 +165,14 @@ class Bench:
 
     def plan(self):
         models, samples = data.configured_models(), []
-        held = estimator([row(data.FIRST)], models)
+        stack = NEW._replace(library_version="5.24.0")  # a real release, whose layouts are known
+        held = estimator([row(data.FIRST, stack=stack)], models)
         state = State("local", None, estimator=held)
         for number in range(2000):
             name = models[number % len(models)]["id"]
             workload = Workload(1024 + 61 * number, 1 + number % 32)  # never the same twice, to defeat caches
             start = time.perf_counter()
-            answer = Answer(state, Row(held, held.known.model(name), NEW), workload=workload)
+            answer = Answer(state, Row(held, held.known.model(name), stack), workload=workload)
             plan.body(answer)
             samples.append(1000 * (time.perf_counter() - start))
             assert any(option.longest_context for option in answer.plan.options), f"{name} has only lower bounds"
