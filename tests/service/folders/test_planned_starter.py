@@ -87,7 +87,7 @@ def test_a_config_alone_gets_a_starter_that_begins_with_a_dry_run(ask, config, c
     [
         WHOLE | SHARDED | {SECOND: None},
         WHOLE | SHARDED | {FIRST: None, SECOND: None},
-        {"config.json": EIGHT | {"model_type": "made_up"}},
+        {"config.json": EIGHT | {"quantization_config": {"quant_method": "awq", "bits": 4}}},
         {"config.json": b"\xef\xbb\xbf" + b'{"model_type": "llama", "architectures": ["LlamaForCausalLM"]}'},
     ],
 )
