@@ -96,7 +96,7 @@ def _way_to_fit(plan: Plan, has_plain_starter: bool) -> str:
     if longest := max(option.longest_context or 0 for option in plan.options):
         return f"Ask for a context of {longest:,} or less{', or for a smaller batch' if plan.batch > 1 else ''}."
     if not has_plain_starter:
-        return "A smaller model of its kind may fit."
+        return "To measure it, put its config.json alone in a folder: that gets a starter with a dry run."
     dry_run = f"{RUN_COMMAND} --dry-run --ranks N --context {plan.context} --batch {plan.batch}"
     return f"Ask for the starter with no context or batch, and measure N cores with “{dry_run}”."
 

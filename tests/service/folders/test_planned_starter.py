@@ -11,7 +11,7 @@ from service.loading import Store
 from settings import Settings
 from tests.domain.recipes.test_starter import constants_of
 from tests.service.folders.test_local_model import FIRST, SECOND, SHARDED, WHOLE, write
-from tests.support.dataset import model
+from tests.support.dataset import NEW, model, parquet, row
 
 SHAPE = {"model_type": "llama", "architectures": ["LlamaForCausalLM"], "head_dim": 128, "vocab_size": 128256}
 SHAPE |= {"max_position_embeddings": 131072, "num_key_value_heads": 8, "tie_word_embeddings": False}
@@ -26,6 +26,10 @@ def ask(hub, tmp_path):
     hub.models = [each for each in hub.models if each["id"] != "acme/Lynx-8B"]
     hub.models.append(model("acme/Lynx-8B", billions=8.03, config_file=EIGHT))
     hub.models.append(model("someone/huge", billions=219.6, config_file=HUGE))
+    known = NEW._replace(library_version="5.24.0")  # a release whose layouts are known
+    hub.files = {
+        "data/a.parquet": parquet([row("acme/Lynx-8B", stack=known), row("acme/Lynx-70B", stack=known, cores=8)])
+    }
     store = Store(Settings())
     store.refresh()
 
