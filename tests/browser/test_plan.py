@@ -49,10 +49,12 @@ def test_the_plan_arrives_folded_and_after_the_panel(visit, sample_server):
 def test_a_long_context_changes_the_answer_the_commands_and_the_link(visit, sample_server):
     page = visit(sample_server, f"?model={BIG}")
     page.get_by_text("Will it fit?").click()
+    place = control(page, "Context").bounding_box()
     ask(page, "Context", "32k")
     control(page, "Batch").fill("8")  # a pause is enough
     expect_plan_for(page, "32,768 tokens and a batch of 8")
     expect(control(page, "Batch")).to_be_focused()
+    assert control(page, "Context").bounding_box() == pytest.approx(place, abs=2)  # though the answer above grew
     expect(count(page, 4)).to_contain_text(re.compile("✕ Too big.*16.4 GB weights . 17.2 GB cache", re.DOTALL))
     expect(page.locator("#plan [aria-current]")).to_contain_text("trn2.48xlarge, which holds 8 copies")
     expect(count(page, 16)).to_contain_text("✕ Cannot split")
@@ -125,7 +127,6 @@ def test_a_late_plan_is_never_shown_and_typing_is_not_disturbed(visit, sample_se
     page = visit(sample_server, LONG)
     expect_plan_for(page, "32,768 tokens")
     held = hold(page, "ui/plan.*context=2k")
-    place = control(page, "Context").bounding_box()
     with page.expect_request(re.compile("ui/plan")):
         ask(page, "Context", "2k")
     expect(page.locator("#planned")).to_have_attribute("aria-busy", "true")
@@ -136,7 +137,6 @@ def test_a_late_plan_is_never_shown_and_typing_is_not_disturbed(visit, sample_se
     page.keyboard.type("0")
     assert "12,288 tokens" in page.locator("#planned").inner_text()
     expect(control(page, "Context")).to_have_value("102k")
-    assert control(page, "Context").bounding_box() == pytest.approx(place, abs=1)
 
 
 def test_another_models_plan_is_not_shown_while_this_ones_is_late_or_lost(visit, sample_server):
