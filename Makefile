@@ -29,8 +29,8 @@ bench: browser
 check-live: .venv/installed
 	$(BIN)/python -m tests.live
 
-# Needs the network: installs each Transformers release in turn, and rewrites domain/estimates/release_*.txt.
-releases: .venv/installed
+# Needs the network: installs each Transformers release in turn, measures it, and rewrites domain/estimates/release_*.txt.
+releases: .venv/installed .venv-real/installed
 	$(BIN)/python -m tests.real.make_releases
 
 screenshot: browser

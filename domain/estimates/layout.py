@@ -1,12 +1,19 @@
-"""What one core holds of a model, as a release of Transformers lays it out."""
+"""What one core holds of a model, as a release of Transformers lays it out. docs/memory.md has the method."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from domain.estimates import releases
+from domain.estimates import reading, releases
 from domain.estimates.findings import CheckState
+from domain.estimates.reading import Reading
 from domain.words import plural
+
+_BF16 = 2
+_ALIGNMENT = 8  # torch's grouped product, which runs the experts, takes only such widths
+_MOST_STATE = 2_500_000_000  # half of what a plan keeps free on a trn2 core
+_SLACK = 0.1
+"""How far a checkpoint's count may be from the computed one: it can have heads that are never loaded."""
 
 
 class Amount(NamedTuple):
@@ -24,8 +31,11 @@ class Split(NamedTuple):
 
 @dataclass(frozen=True)
 class Layout:
+    """Lower bounds, from a model's type, size and heads alone."""
+
     version: str
     model_type: str | None
+    """Its language model's, where the checkpoint chooses that."""
     parameters: int | None
     kv_heads: int | None
     max_context: int | None = None
@@ -39,7 +49,8 @@ class Layout:
     @property
     def spreads_evenly(self) -> bool:
         """False where much of this type stays whole on every core, so that a lower bound is no guide to a count."""
-        return True
+        rule = releases.rule(self.version, self.model_type or "")
+        return not (rule and "uneven" in rule.traits)
 
     def splits(self, cores: int) -> Split:
         support = releases.support(self.version, self.model_type or "")
@@ -48,19 +59,87 @@ class Layout:
         if self.sharding == "none":
             return Split("no", f"Transformers {self.version} cannot split its layers across cores.")
         if self.sharding == "unknown":
-            return Split("unknown", f"It is not known whether these versions can split it {cores} ways.")
+            return self._not_known(cores)
         if support and support.heads_must_divide and self.kv_heads is None:
             return Split("unknown", f"It splits {cores} ways only if {cores} divides its key-value heads.")
         if support and support.heads_must_divide and self.kv_heads and self.kv_heads % cores:
-            return Split("no", f"Its {plural(self.kv_heads, 'key-value head')} cannot be split {cores} ways.")
-        return Split("yes")
+            return _indivisible(self.kv_heads, "key-value head", cores)
+        rule = releases.rule(self.version, self.model_type or "")
+        return Split("yes") if rule and {"tied", "untied"} & {*rule.traits} else self._not_known(cores)
 
     def weights(self, cores: int) -> Amount:
-        return Amount(self.parameters and 2 * self.parameters // cores, exact=cores == 1 and bool(self.parameters))
+        exact = cores == 1 and bool(self.parameters)
+        return Amount(self.parameters and _BF16 * self.parameters // cores, exact)
 
     def cache(self, cores: int, context: int, batch: int) -> Amount:
         """It never shrinks as the context grows."""
         return Amount(None)
+
+    def _not_known(self, cores: int) -> Split:
+        return Split("unknown", f"It is not known whether these versions can split it {cores} ways.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Computed(Layout):
+    """From a configuration that its type's rule covers."""
+
+    model: Reading
+
+    @property
+    def sharding(self) -> releases.Sharding:
+        return "tensor" if self._has("tensor") else "expert" if self._has("expert") else "none"
+
+    def _has(self, trait: str) -> bool:
+        return trait in self.model.rule.traits
+
+    def splits(self, cores: int) -> Split:
+        if cores == 1 or self.sharding == "none":
+            return super().splits(cores)
+        rule, sizes, shape = self.model.rule, self.model.sizes, self.model.shape
+        counts = [(heads, "key-value head") for heads, _, _ in shape.caches if self._has("cache_splits")]
+        counts += [(sizes.get("num_attention_heads") or 0, "attention head")] * self._has("whole_heads")
+        counts += [(sizes.get("num_experts") or 0, "expert")] * self._has("whole_experts")
+        for count, noun in counts:
+            if count % cores:
+                return _indivisible(count, noun, cores)
+        widths = {width for term in rule.split for width in shape.widths.get(term, ())} | {*self.model.towers.heads}
+        if "experts" in rule.split and "experts" in shape.terms:
+            each = [width // _ALIGNMENT if width % _ALIGNMENT == 0 else 1 for width in shape.widths["experts"]]
+            widths.update([sizes["num_experts"]] if self.sharding == "expert" else each)
+        if not self._has("any_heads") and "query" in rule.split:
+            widths.update(filter(None, map(sizes.get, ("num_attention_heads", "num_key_value_heads"))))
+        tables = "tied" if self.model.tied else "untied"
+        if not self._has(f"{tables}_odd"):
+            widths.add(sizes["vocab_size"])
+        was_run = self._has(tables) and all(sizes.get(name) == value for name, value in rule.splits_if.items())
+        return Split("yes") if was_run and not any(width % cores for width in widths) else self._not_known(cores)
+
+    def weights(self, cores: int) -> Amount:
+        if cores > 1 and not (self._has("shares") or (self._has("none") and self.model.rule.split)):
+            return Amount(_BF16 * self.model.language_model(1) // cores)
+        towers, split, _ = self.model.towers
+        exact = towers is not None and (cores == 1 or split is not None)
+        beside, split = towers or 0, split if towers and split is not None else towers or 0
+        return Amount(_BF16 * (self.model.language_model(cores) + beside - split + split // cores), exact)
+
+    def cache(self, cores: int, context: int, batch: int) -> Amount:
+        if not self._has("cache"):
+            return Amount(None)
+        shape = self.model.shape
+        was_seen = cores == 1 or self._has("none") or self._has("tied") or self._has("untied")
+        ways = cores if self._has("cache_splits") or not was_seen else 1
+        numbers = sum(
+            layers * heads * width * min(context, window or context)
+            for (heads, width, window), layers in shape.caches.items()
+        )
+        # A count of parameters cannot confirm a window that the file does not state.
+        is_sure = self.model.is_stated or not any(window for _, _, window in shape.caches)
+        is_all = not self._has("more_cache") and 4 * shape.state * batch <= _MOST_STATE
+        return Amount(int(_BF16 * batch * numbers // ways), was_seen and is_sure and is_all)
+
+
+def _indivisible(count: int, noun: str, cores: int) -> Split:
+    return Split("no", f"Its {plural(count, noun)} cannot be split {cores} ways.")
 
 
 @lru_cache(maxsize=4096)
@@ -71,4 +150,49 @@ def layout_of(
 
     The rest is what the Hub or the folder says. Raises BadInput for a configuration that is malformed.
     """
-    return Layout(version, model_type, parameters, kv_heads)
+    bounds = Layout(version, model_type, parameters, kv_heads)
+    if config is None:
+        return bounds
+    whole, rule = reading.parsed(config), releases.rule(version, model_type or "")
+    support = releases.support(version, model_type or "")
+    if support and not (support.text_classes or support.image_text_classes):
+        return bounds  # its fields may mean anything
+    text = reading.text_section(whole, rule)
+    reading.check(text, rule)
+    bounds = replace(bounds, max_context=reading.limit_in(text))
+    if text is not whole and bounds.sharding == "unknown" and support and isinstance(text.get("model_type"), str):
+        bounds = replace(bounds, model_type=text["model_type"])
+    try:
+        if not (rule and rule.fields):
+            raise reading.UncoveredError("its type" if releases.covers(version) else "these versions")
+        return _checked(bounds, reading.read(whole, version, rule))
+    except reading.UncoveredError as gap:
+        return replace(bounds, notes=(f"The calculation does not cover {gap}, so at most a lower bound is known.",))
+
+
+def _checked(bounds: Layout, model: Reading) -> Layout:
+    """Holds what was computed against the count of the checkpoint's parameters, which also fills in for the towers."""
+    count, own, towers = bounds.parameters, model.language_model(1), model.towers.parameters
+    total = own + (towers or 0)
+    if not model.is_stated and not (count and abs(count / total - 1) < 0.002):
+        return replace(bounds, notes=("Its config.json lacks its sizes, so at most a lower bound is known.",))
+    if count:
+        spare = model.sizes["vocab_size"] * model.sizes["hidden_size"] * model.tied  # a tied head can be saved too
+        if towers is None and own < count < 2 * own:
+            towers = count - own
+        elif not total * (1 - _SLACK) <= count <= total * (1 + _SLACK) + spare:
+            note = "Its config.json does not match the size of its weights, so at most a lower bound is known."
+            return replace(bounds, notes=(note,))
+    notes = []
+    if towers is None:
+        notes.append("The size of its parts for pictures or sound is not known, so the weights are a lower bound.")
+    if model.shape.state:
+        notes.append(
+            "Its recurrent layers keep a state for each sequence, which does not grow with the context and is not "
+            "counted. Where a large batch makes that state matter, the figures are a lower bound."
+        )
+    limit = bounds.max_context
+    if model.is_stated and not limit:
+        limit = reading.limit_in(model.sizes)
+    known = bounds.version, bounds.model_type, count, bounds.kv_heads
+    return _Computed(*known, limit, tuple(notes), model=model._replace(towers=model.towers._replace(parameters=towers)))

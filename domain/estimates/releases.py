@@ -1,16 +1,20 @@
-"""What each Transformers release can do, from two tables that `make releases` writes from the real releases.
+"""What each Transformers release can do, from three tables that `make releases` writes from the real releases.
 
 A line is a name, a run of releases (`5.20.2..5.22.1`, or `5.22.2..` up to the newest) and words:
 
 - release_types.txt, after a line of the releases: a model type; its sharding, then `heads` if they must divide,
   `experts` if it has an expert plan, and `text=CLASS` and `image=CLASS` for what loads it.
 - release_classes.txt: the start of some model classes' names; their endings, with `-` for none.
+- release_layouts.txt: a model type that generates text; its `shapes.Rule`, as JSON.
 """
 
+import json
 from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 from typing import Literal, NamedTuple, cast
+
+from domain.estimates.shapes import Rule
 
 Sharding = Literal["tensor", "expert", "none", "unknown"]
 """`none` also where a plan covers only the embedding and head; `expert` only where no tensor plan splits the layers;
@@ -44,6 +48,11 @@ def support(version: str, model_type: str) -> Support | None:
     return next((found for run, found in _types().get(model_type, ()) if version in run), None)
 
 
+def rule(version: str, model_type: str) -> Rule | None:
+    """None where nothing was learned."""
+    return next((_rule(text) for run, text in _rules().get(model_type, ()) if version in run), None)
+
+
 def releases_with(model_type: str) -> tuple[str, ...]:
     """Oldest first."""
     return tuple(version for run, _ in _types().get(model_type, ()) for version in run)
@@ -66,6 +75,19 @@ def _types() -> dict[str, list[tuple[tuple[str, ...], Support]]]:
         found = Support(text, image, cast(Sharding, sharding), "heads" in words, "experts" in words)
         table.setdefault(name, []).append((_run(span), found))
     return table
+
+
+@cache
+def _rules() -> dict[str, list[tuple[tuple[str, ...], str]]]:
+    table: dict[str, list[tuple[tuple[str, ...], str]]] = {}
+    for name, span, text in (line.split(maxsplit=2) for line in _lines("release_layouts.txt")):
+        table.setdefault(name, []).append((_run(span), text))
+    return table
+
+
+@cache
+def _rule(text: str) -> Rule:
+    return Rule(*json.loads(text))
 
 
 @cache

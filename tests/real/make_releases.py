@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 from pathlib import Path
 
@@ -15,13 +16,15 @@ from packaging.version import Version
 OLDEST = Version("5.20.2")
 HERE = Path(__file__).parent
 DOMAIN = HERE.parents[1] / "domain/estimates"
+REAL = HERE.parents[1] / ".venv-real"
+MEASURED = REAL / "measured"  # kept, so that a new release costs only what changed in it
 NOTICE = "# Written by `make releases`; do not edit. domain/estimates/releases.py explains the lines."
 
 
-def output_of(*command):
+def output_of(*command, **variables):
     env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     # Offline, because a few configurations would otherwise fetch a backbone's from the Hub.
-    done = subprocess.run(command, env=env | {"HF_HUB_OFFLINE": "1"}, capture_output=True, text=True)
+    done = subprocess.run(command, env=env | {"HF_HUB_OFFLINE": "1"} | variables, capture_output=True, text=True)
     if done.returncode:
         sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stderr}")
     return done.stdout
@@ -36,7 +39,19 @@ def described_releases():
         for version in sorted(version for version in offered if version >= OLDEST):
             print(f"Reading Transformers {version}", flush=True)
             output_of(python, "-m", "pip", "install", "--no-compile", f"transformers=={version}")
-            yield json.loads(output_of(python, HERE / "describe_release.py"))
+            release = json.loads(output_of(python, HERE / "describe_release.py"))
+            # This release and its own packages come first on the path, and only torch is .venv-real's.
+            packages = output_of(python, "-c", "import sysconfig; print(sysconfig.get_path('purelib'))").strip()
+            lines = "".join(for_every_type(release, "learn_layouts.py", MEASURED, PYTHONPATH=packages)).splitlines()
+            yield release | {"rules": dict(map(json.loads, lines))}
+
+
+def for_every_type(release, script, argument, **variables):
+    """What a script prints in .venv-real for the types that generate text, which are shared between the cores."""
+    names, ways = [name for name, words in release["types"].items() if "=" in words], min(os.cpu_count(), 8)
+    command = REAL / "bin/python", HERE / script, argument
+    with ThreadPoolExecutor(ways) as pool:
+        return list(pool.map(lambda part: output_of(*command, *names[part::ways], **variables), range(ways)))
 
 
 def runs(versions, values):
@@ -70,7 +85,28 @@ def class_lines(releases):
     return [f"{stem} {span} {' '.join(words)}" for (stem, span), words in sorted(endings.items())]
 
 
+def layout_lines(releases):
+    versions = [release["version"] for release in releases]
+    for name in sorted({name for release in releases for name in release["rules"]}):
+        for span, rule in runs(versions, [release["rules"].get(name) for release in releases]):
+            yield f"{name} {span} {json.dumps(rule, separators=(',', ':'), sort_keys=True)}"
+
+
+def check_layouts(found):
+    """Every type of .venv-real's release, on configurations that the rules were not learned on."""
+    from tests.real.compare_layouts import compare
+
+    version = output_of(REAL / "bin/python", "-c", "import transformers; print(transformers.__version__)").strip()
+    release = next(release for release in found if release["version"] == version)
+    parts = map(json.loads, for_every_type(release, "measure_cases.py", "releases"))
+    faults, tally = compare(version, [case for part in parts for case in part["cases"]])
+    print(f"Transformers {version}: {dict(tally)}")
+    return "\n".join(faults)
+
+
 if __name__ == "__main__":
+    MEASURED.mkdir(exist_ok=True)
     found = list(described_releases())
-    for file, lines in (("release_types.txt", type_lines(found)), ("release_classes.txt", class_lines(found))):
-        (DOMAIN / file).write_text("\n".join([NOTICE, *lines, ""]), "utf-8")
+    for table, lines in (("types", type_lines), ("classes", class_lines), ("layouts", layout_lines)):
+        (DOMAIN / f"release_{table}.txt").write_text("\n".join([NOTICE, *lines(found), ""]), "utf-8")
+    sys.exit(check_layouts(found) or 0)
