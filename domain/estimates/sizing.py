@@ -208,6 +208,8 @@ def _split(planner: Planner, fits: Sequence[Fit], *, has_passed: bool = False) -
     if fit.at_least and not planner.layout.spreads_evenly and not has_passed:
         text = f"{library} leaves much of this type whole on every core, so only its config.json can tell a count."
         return None, Finding("sharding", "unknown", text)
+    if case.model_type is None and not has_passed:
+        return None, Finding("sharding", "unknown", "Without its architecture, it is not known how it would be split.")
     if fit.split.state == "yes":
         return fit.cores, Finding("sharding", "yes", f"{library} can split it {fit.cores} ways, by {way} parallelism.")
     unchecked = f" Check that {fit.cores} divides its key-value heads." if guesses and not heads else ""
@@ -248,6 +250,7 @@ def _no_count_works(planner: Planner, fits: Sequence[Fit]) -> Finding:
     fewer = planner.fit(first.cores // 2, Workload())
     if fewer.fits == "tight":
         return Finding("sharding", "unknown", f"{text} On {plural(fewer.cores, 'core')} it would be a tight fit.")
-    if first.split.state == "no" and not (support and support.has_expert_plan):
-        return Finding("sharding", "no", text, "no core count works", "A smaller model of its kind may split.")
+    if first.split.state == "no":
+        way_out = "splitting it by expert" if support and support.has_expert_plan else "a smaller model of its kind"
+        return Finding("sharding", "no", text, "no core count works", f"You could try {way_out}.")
     return Finding("sharding", "unknown", f"{text} Another way of sharding, such as by expert, may work.")

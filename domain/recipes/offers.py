@@ -56,7 +56,8 @@ def from_starter(row: Row, folder: str | None = None, *, plan: Plan | None = Non
     estimate = (None if weightless else row.estimate) or row.estimator.judge(row.model, row.stack)
     # A plan has its own word on size and sharding. With no weights there is only the dry run, which costs nothing.
     doubt = _why_no_starter(row, estimate, _SIZING if plan else ())
-    why_not = _why_no_starter(row, estimate, (*_SIZING, "relatives")) if weightless else doubt
+    # A recorded failure gets its steps too, with that warning: other shapes and cores may be just what it needs.
+    why_not = _why_no_starter(row, estimate, (*_SIZING, "relatives")) if weightless or (plan and row.run) else doubt
     if why_not is None and plan and not plan.cores:
         why_not = f"{plan.headline} {_way_to_fit(plan, weightless or not _why_no_starter(row, estimate))}"
     if why_not:

@@ -84,6 +84,7 @@ _KINDS = (
         "EOOM001 EOOM002 EVRF009 EXSP001",
         r"Neuron OOM|neuron::alloc|Failed to alloc(?:ate)? (?:DEVICE memory|.{0,80}on (?:DEVICE|ND ?\d))",
         r"NRT_RESOURCE|status=4 message=.?Allocation Failure",
+        r"ranks? of a dry run: It (?:does not fit|is too tight)",
     ),
     Kind(
         "graph_too_large",
