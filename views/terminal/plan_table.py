@@ -51,7 +51,7 @@ def _bar(option: Option, core_bytes: int | None) -> str:
         return " " * (cells + 1)
     # Rounded up, so that the bar crosses the line exactly when the core overflows.
     filled = min(-(-total * _CORE_CELLS // core_bytes), cells)
-    solid = round(filled * weights / total)
+    solid = min(round(weights * _CORE_CELLS / core_bytes), filled) if total > weights else filled
     bar = ("█" * solid + "▒" * (filled - solid)).ljust(cells)
     return f"{bar[:_CORE_CELLS]}│{bar[_CORE_CELLS:]}"
 
@@ -67,7 +67,7 @@ def _key(plan: Plan) -> list[str]:
 def _conclusion(plan: Plan) -> list[str]:
     """The headline, then the words for the best count, which give what its row has no room for."""
     hopeful = [option for fits in ("yes", "tight", "unknown") for option in plan.options if option.fits == fits]
-    if not hopeful:
+    if not (hopeful and hopeful[0].weights_bytes):
         return [plan.headline]
     best, most = hopeful[0], hardware.DEGREES[-1]
     lines = [plan.headline, f"On {plural(best.cores, 'core')}: {best.text}"]

@@ -118,13 +118,12 @@ def _about(answer: Answer, *, with_reason: bool = True) -> list[str]:
 
 
 def _plan_notes(answer: Answer) -> Sequence[str]:
-    """The plan's headline is in the offer's note, or in the refusal."""
     return answer.plan.notes if answer.workload else []
 
 
 def _remarks(answer: Answer, offer: Offer) -> list[str]:
-    lines = [offer.note] if offer.note else []
-    lines += _plan_notes(answer)
+    lines = [f"{answer.plan.headline} That is an estimate, not a test result."] if answer.workload else []
+    lines += [*_plan_notes(answer), *([offer.note] if offer.note else [])]
     if estimate := answer.row.estimate:  # what could still stop it, since the checks are not printed
         doubts = [estimate.check("library"), *([estimate.check("sharding")] if answer.cores else [])]
         lines += [check.text for check in doubts if check.state == "unknown"]

@@ -66,3 +66,16 @@ def test_check_has_plans_only_when_asked(api):
     heron, missing = report["models"]
     assert heron["plan"] == api.get("plan", params={"model": "acme/Heron-32B"} | LONG).json()
     assert missing["plan"] is None and "No such model" in missing["plan_error"] and not report["all_fit"]
+
+
+def test_a_long_context_fits_on_more_cores(api):
+    plan = api.get("plan", params={"model": "acme/Heron-32B"} | LONG).json()
+    four, eight = plan["options"][2:4]
+    assert (plan["cores"], plan["max_context"], four["fits"], eight["fits"]) == (8, 40960, "no", "yes")
+    assert eight["cache_bytes"] == 64 * 2 * 128 * 2 * 32768 * 8  # layers, keys and values, one head, bf16, tokens
+
+
+def test_a_malformed_config_is_named(api):
+    for route in ("plan", "run.py"):
+        reply = api.get(route, params={"model": "acme/Crooked-32B"} | LONG)
+        assert reply.status_code == 400 and "num_hidden_layers" in reply.json()["detail"]

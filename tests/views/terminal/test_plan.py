@@ -79,3 +79,53 @@ def test_a_pass_that_is_not_known_to_fit_fails_the_check(run):
     assert code == 1 and "Recorded passes: 1 of 1.\nEstimated to fit: 0 of 1." in out and "trn2.48xlarge" not in out
     report = json.loads(run(f"check acme/Lynx-70B --json {LONG}")[1])
     assert (report["all_pass"], report["all_fit"], report["largest_instance"]) == (True, False, None)
+
+
+def test_a_long_context_needs_more_cores_than_the_recorded_pass(run):
+    code, out, _ = run(f"plan acme/Heron-32B {LONG}")
+    rows = {line[1:5].strip(): line for line in out.splitlines()[4:11]}
+    assert code == 0 and "≥" not in out
+    assert "17.2 GB" in rows["4"] and "▒│▒▒ ✕ over" in rows["4"] and rows["4"].endswith("trn2.3xlarge")
+    assert rows["8"].startswith(">") and "✓ fits" in rows["8"] and rows["8"].endswith("40,960  trn2.48xlarge ×8")
+    assert "████████████│██ ✕ over" in rows["1"]  # the weights alone overflow it
+    assert rows["16"].endswith("cannot be split 16 ways.")
+
+
+def test_a_config_alone_is_enough_to_plan_a_folder(run, tmp_path):
+    write(tmp_path / "mine", {"config.json": planned.CONFIG})
+    for source in ("", "--data ./absent --library-version 5.24.0"):
+        code, out, _ = run(f"plan ./mine --json {LONG} {source}")
+        assert (code, json.loads(out)["cores"]) == (0, 8)
+
+
+def test_check_names_the_plans_instance(run):
+    code, out, _ = run(f"check acme/Heron-32B acme/Lynx-8B {LONG}")
+    assert code == 1 and "acme/Heron-32B  PASS    ~8     ~trn2.48xlarge" in out and "Estimated to fit: 1 of 2." in out
+    assert "a trn2.48xlarge, for acme/Heron-32B (8 cores, an estimate). That does not cover acme/Lynx-8B." in out
+    code, out, _ = run(f"check acme/Heron-32B --json {LONG}")
+    report = json.loads(out)
+    assert (code, report["all_fit"], report["largest_instance"]["instance"]) == (0, True, "trn2.48xlarge")
+    assert (report["models"][0]["cores"], report["models"][0]["instance"]) == (4, "trn2.48xlarge")
+
+
+def test_a_fit_is_not_a_pass(run):
+    assert (run(f"plan someone/heron-tune {LONG}")[0], run(f"check someone/heron-tune {LONG}")[0]) == (0, 1)
+
+
+def test_a_malformed_config_spoils_only_its_own_plan(run, tmp_path):
+    for command in ("plan", "script"):
+        code, out, err = run(f"{command} acme/Crooked-32B {LONG}")
+        assert (code, out) == (2, "") and "num_hidden_layers" in err and not (tmp_path / "run.py").exists()
+    code, out, _ = run(f"check acme/Crooked-32B acme/Heron-32B {LONG}")
+    assert code == 1 and "No plan can be made for acme/Crooked-32B." in out
+    crooked, heron = json.loads(run(f"check acme/Crooked-32B acme/Heron-32B --json {LONG}")[1])["models"]
+    assert (crooked["result"], crooked["plan"], crooked["instance"], heron["plan"]["cores"]) == ("PASS", None, None, 8)
+    assert "num_hidden_layers" in crooked["plan_error"]
+
+
+def test_script_writes_the_starter_for_the_plan(run, api, tmp_path):
+    code, out, _ = run(f"script acme/Heron-32B {LONG}")
+    assert code == 0 and out.count("it should fit on 8 cores of a trn2.48xlarge") == 1 and "the starter script" in out
+    assert (tmp_path / "run.py").read_text("utf-8") == api.get("run.py?model=acme/Heron-32B&context=32k&batch=8").text
+    code, _, err = run("script acme/Heron-32B --context 32k --batch 512 -o other.py")
+    assert code == 1 and "does not fit" in err and not (tmp_path / "other.py").exists()
