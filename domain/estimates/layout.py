@@ -12,6 +12,8 @@ from domain.words import plural
 _BF16 = 2
 _ALIGNMENT = 8  # torch's grouped product, which runs the experts, takes only such widths
 _MOST_STATE = 2_500_000_000  # half of what a plan keeps free on a trn2 core
+_NO_SIZES = "Its config.json lacks its sizes"
+_SAME = 0.002  # a count this near to that of a type's defaults shows that the model has them
 _SLACK = 0.1
 """How far a checkpoint's count may be from the computed one: it can have heads that are never loaded."""
 
@@ -40,6 +42,8 @@ class Layout:
     kv_heads: int | None
     max_context: int | None = None
     notes: tuple[str, ...] = ()
+    is_unusual: bool = False
+    """Its configuration has something that the splits of its type were not tried with."""
 
     @property
     def sharding(self) -> releases.Sharding:
@@ -65,7 +69,9 @@ class Layout:
         if support and support.heads_must_divide and self.kv_heads and self.kv_heads % cores:
             return _indivisible(self.kv_heads, "key-value head", cores)
         rule = releases.rule(self.version, self.model_type or "")
-        return Split("yes") if rule and {"tied", "untied"} & {*rule.traits} else self._not_known(cores)
+        was_run = rule and {"tied", "untied"} & {*rule.traits} and not (rule.splits_if or self.is_unusual)
+        # Where layers differ in their heads, one count of them does not settle it.
+        return Split("yes") if was_run and rule and "global_head_dim" not in rule.fields else self._not_known(cores)
 
     def weights(self, cores: int) -> Amount:
         exact = cores == 1 and bool(self.parameters)
@@ -89,11 +95,16 @@ class _Computed(Layout):
     def sharding(self) -> releases.Sharding:
         return "tensor" if self._has("tensor") else "expert" if self._has("expert") else "none"
 
+    @property
+    def _ran_split(self) -> bool:
+        return self._has("tied") or self._has("untied")
+
     def _has(self, trait: str) -> bool:
         return trait in self.model.rule.traits
 
     def splits(self, cores: int) -> Split:
-        if cores == 1 or self.sharding == "none":
+        # A plan can cover only the embedding and head. That runs, though it saves little.
+        if cores == 1 or (self.sharding == "none" and not self.model.rule.split):
             return super().splits(cores)
         rule, sizes, shape = self.model.rule, self.model.sizes, self.model.shape
         counts = [(heads, "key-value head") for heads, _, _ in shape.caches if self._has("cache_splits")]
@@ -108,14 +119,14 @@ class _Computed(Layout):
             widths.update([sizes["num_experts"]] if self.sharding == "expert" else each)
         if not self._has("any_heads") and "query" in rule.split:
             widths.update(filter(None, map(sizes.get, ("num_attention_heads", "num_key_value_heads"))))
-        tables = "tied" if self.model.tied else "untied"
+        tables = ("tied" if self.model.tied else "untied") + self.model.mixed
         if not self._has(f"{tables}_odd"):
             widths.add(sizes["vocab_size"])
         was_run = self._has(tables) and all(sizes.get(name) == value for name, value in rule.splits_if.items())
         return Split("yes") if was_run and not any(width % cores for width in widths) else self._not_known(cores)
 
     def weights(self, cores: int) -> Amount:
-        if cores > 1 and not (self._has("shares") or (self._has("none") and self.model.rule.split)):
+        if cores > 1 and not (self._has("shares") or (self._has("none") and self._ran_split)):
             return Amount(_BF16 * self.model.language_model(1) // cores)
         towers, split, _ = self.model.towers
         exact = towers is not None and (cores == 1 or split is not None)
@@ -126,7 +137,7 @@ class _Computed(Layout):
         if not self._has("cache"):
             return Amount(None)
         shape = self.model.shape
-        was_seen = cores == 1 or self._has("none") or self._has("tied") or self._has("untied")
+        was_seen = cores == 1 or self._has("none") or self._ran_split
         ways = cores if self._has("cache_splits") or not was_seen else 1
         numbers = sum(
             layers * heads * width * min(context, window or context)
@@ -162,27 +173,33 @@ def layout_of(
     bounds = replace(bounds, max_context=reading.limit_in(text))
     if text is not whole and bounds.sharding == "unknown" and support and isinstance(text.get("model_type"), str):
         bounds = replace(bounds, model_type=text["model_type"])
+    if not (rule and rule.fields):
+        gap = "its type" if releases.covers(version) else "these versions"
+        return _only_bounds(bounds, f"The calculation does not cover {gap}")
     try:
-        if not (rule and rule.fields):
-            raise reading.UncoveredError("its type" if releases.covers(version) else "these versions")
         return _checked(bounds, reading.read(whole, version, rule))
-    except reading.UncoveredError as gap:
-        return replace(bounds, notes=(f"The calculation does not cover {gap}, so at most a lower bound is known.",))
+    except reading.UncoveredError as odd:
+        if not reading.states_sizes(whole, rule):
+            return _only_bounds(bounds, _NO_SIZES)
+        return _only_bounds(replace(bounds, is_unusual=True), f"The calculation does not cover {odd}")
+
+
+def _only_bounds(bounds: Layout, reason: str) -> Layout:
+    return replace(bounds, notes=(f"{reason}, so at most a lower bound is known.",))
 
 
 def _checked(bounds: Layout, model: Reading) -> Layout:
     """Holds what was computed against the count of the checkpoint's parameters, which also fills in for the towers."""
     count, own, towers = bounds.parameters, model.language_model(1), model.towers.parameters
     total = own + (towers or 0)
-    if not model.is_stated and not (count and abs(count / total - 1) < 0.002):
-        return replace(bounds, notes=("Its config.json lacks its sizes, so at most a lower bound is known.",))
+    if not model.is_stated and not (count and abs(count / total - 1) < _SAME):
+        return _only_bounds(bounds, _NO_SIZES)
     if count:
         spare = model.sizes["vocab_size"] * model.sizes["hidden_size"] * model.tied  # a tied head can be saved too
         if towers is None and own < count < 2 * own:
             towers = count - own
         elif not total * (1 - _SLACK) <= count <= total * (1 + _SLACK) + spare:
-            note = "Its config.json does not match the size of its weights, so at most a lower bound is known."
-            return replace(bounds, notes=(note,))
+            return _only_bounds(bounds, "Its config.json does not match the size of its weights")
     notes = []
     if towers is None:
         notes.append("The size of its parts for pictures or sound is not known, so the weights are a lower bound.")

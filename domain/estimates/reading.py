@@ -29,6 +29,8 @@ class Reading(NamedTuple):
     sizes: Config
     shape: shapes.Shape
     tied: bool
+    mixed: str
+    """`_mixed` if the language model's own section says otherwise, which some releases split differently."""
     towers: Towers
     is_stated: bool
     """False if the file lacks its sizes, so that all of this rests on the type's defaults."""
@@ -37,7 +39,7 @@ class Reading(NamedTuple):
         """One core's parameters."""
         words, hidden = self.sizes["vocab_size"], self.sizes["hidden_size"]
         tables = ("tied",) if self.tied else ("embedding", "head")
-        rows = sum(-(-words // cores) if table in self.rule.split else words for table in tables)
+        rows = sum(-(-words // cores) if table + self.mixed in self.rule.split else words for table in tables)
         return shapes.share(self.shape, self.rule, cores) + int(rows * hidden)
 
 
@@ -86,6 +88,12 @@ def limit_in(text: Config) -> int | None:
     return next((int(value) for value in values if isinstance(value, int | float) and 1 < value < 2**40), None)
 
 
+def states_sizes(config: Config, rule: Rule) -> bool:
+    """A wrapper's file leaves out what its language model's type has by default, but then its tower has sizes."""
+    text = text_section(config, rule)
+    return any(map(_has_sizes, [text, *(config.get(name) for name in rule.towers if text.get("model_type"))]))
+
+
 def read(config: Config, version: str, outer: Rule) -> Reading:
     """Raises UncoveredError, or BadInput."""
     text = text_section(config, outer)
@@ -105,10 +113,10 @@ def read(config: Config, version: str, outer: Rule) -> Reading:
             raise UncoveredError("its num_hidden_layers")
         shape = shapes.shape_of(sizes, rule, per_layer)
         tied = outer.ties[shapes.tie_index(config.get("tie_word_embeddings"), inside)] == "1"
-        # A wrapper's file leaves out what its language model's type has by default, but then its tower has sizes.
-        sections = [text, *(config.get(name) for name in outer.towers if text.get("model_type"))]
+        is_mixed = outer.text and tied != (outer.ties[-1] == "1" if inside is None else bool(inside))
+        mixed = "_mixed" if is_mixed else ""
         reading = Reading(
-            rule, sizes, shape, tied, _towers(config, version, outer, sizes), any(map(_has_sizes, sections))
+            rule, sizes, shape, tied, mixed, _towers(config, version, outer, sizes), states_sizes(config, outer)
         )
         reading.language_model(1)
     except _NONSENSE:
@@ -121,8 +129,11 @@ def read(config: Config, version: str, outer: Rule) -> Reading:
 def _wrapped(own: Rule, outer: Rule) -> Rule:
     """The head is the wrapper's, and a split must have run in both."""
     split = {part: n for part, n in own.split.items() if part != "head" or part in outer.split}
-    of_both = ("tied", "untied", "tied_odd", "untied_odd", "cache")
-    return own._replace(split=split, traits=[t for t in own.traits if t not in of_both or t in outer.traits])
+    of_both = ("tied", "untied", "tied_odd", "untied_odd", "cache", "shares")
+    traits = [trait for trait in own.traits if trait not in of_both or trait in outer.traits]
+    split |= {part: n for part, n in outer.split.items() if "_mixed" in part and own.split}
+    traits += [trait for trait in outer.traits if "_mixed" in trait and "untied" in traits]
+    return own._replace(split=split, traits=traits)
 
 
 def _has_sizes(section: object) -> bool:

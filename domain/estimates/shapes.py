@@ -116,7 +116,8 @@ class Rule(NamedTuple):
     never: dict[str, list[Any]]
     """Single values that it is wrong for."""
     ties: str
-    """1 where the head is the embedding, for `tie_word_embeddings` absent, true and false, outside by inside."""
+    """1 where the head is the embedding, for `tie_word_embeddings` absent, true and false, outside by inside.
+    A wrapper's ends with the default inside."""
     text: str = ""
     """The section that holds the language model."""
     text_type: str = ""

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from domain.dataset.config import excerpt_of, heads_in
+from domain.errors import BadInput
 from domain.estimates.layout import layout_of
 
 WEIGHTS_WITHIN, CACHE_WITHIN = 0.1, 0.01
@@ -17,7 +18,11 @@ def compare(version, cases):
             continue
         excerpt = excerpt_of(case["config"])
         for parameters in (None, truths[1]["weights"] // 2):
-            layout = layout_of(excerpt, version, case["config"]["model_type"], parameters, heads_in(excerpt))
+            try:
+                layout = layout_of(excerpt, version, case["config"]["model_type"], parameters, heads_in(excerpt))
+            except BadInput as refusal:
+                faults += [f"{case['model']} runs, but: {refusal}"] * truths[1]["runs"]
+                continue
             for cores, truth in truths.items() if truths[1]["runs"] else [(1, truths[1])]:
                 found = _faults(layout, cores, truth, runs_at_all=truths[1]["runs"])
                 faults += [f"{case['model']} on {cores}, with {parameters} parameters: {fault}" for fault in found]
@@ -42,6 +47,8 @@ def _faults(layout, cores, truth, runs_at_all):
     figures = [("weights", layout.weights(cores), truth.get("weights"), WEIGHTS_WITHIN)]
     for shape, size in truth.get("cache", {}).items():
         figures.append((f"cache at {shape}", layout.cache(cores, *map(int, shape.split("x"))), size, CACHE_WITHIN))
+    if not all(ours.exact for _, ours, _, _ in figures):  # a plan then shows each of them as a lower bound
+        figures[0] = ("weights", layout.weights(cores)._replace(exact=False), *figures[0][2:])
     for name, ours, real, within in figures if truth["runs"] or cores == 1 else ():
         if ours.bytes is not None and (abs(ours.bytes - real) > within * real if ours.exact else ours.bytes > real):
             yield f"{name}: {ours}, but really {real}"

@@ -6,6 +6,7 @@ The folder keeps what was learned, so that another release is measured again onl
 """
 
 import hashlib
+import itertools
 import json
 import pickle
 import sys
@@ -50,9 +51,12 @@ def on_one_rank(learner):
 
 def ties_of(subject, base):
     ways = ({}, {"tie_word_embeddings": True}, {"tie_word_embeddings": False})
-    can_tie = subject.weights(base | ways[1], ways[1]).tied
-    made = (measure.configured(subject.config(base | inside, outside)) for outside in ways for inside in ways)
-    return "".join(str(int(can_tie and bool(getattr(config, "tie_word_embeddings", False)))) for config in made)
+    if subject.section:
+        tied = [subject.weights(base | inside, outside).tied for outside in ways for inside in ways]
+        tied.append(getattr(subject.resolved(base), "tie_word_embeddings", False))
+    else:
+        tied = [one for way in ways for one in [subject.weights(base | way).tied] * 3]
+    return "".join(str(int(bool(one))) for one in tied)
 
 
 def on_two_ranks(learner, rule, samples, tower_layers):
@@ -73,29 +77,34 @@ def on_two_ranks(learner, rule, samples, tower_layers):
         seen.update(weights.body)
         halved.update(name for name in weights.body if weights.body[name] < 0.75 * whole.body[name])
 
-    for name, tied in (("untied", False), ("tied", True)):
-        tie = {"tie_word_embeddings": tied}
+    # Some releases split the embedding by what the language model's own section says of tying.
+    for tied, mixed in itertools.product((False, True), ("", "_mixed") if subject.section else ("",)):
+        name, tie = ("tied" if tied else "untied") + mixed, {"tie_word_embeddings": tied}
+        inside = {"tie_word_embeddings": tied != bool(mixed)}
         for words, traits in ((even + 1, [name, f"{name}_odd"]), (even, [name])):
-            model = attempt(measure.build, subject.config(base | tie | {vocab: words}, tie), 2)
+            model = attempt(measure.build, subject.config(base | inside | {vocab: words}, tie), 2)
             if not model or (weights := subject.weigh(model)).tied != tied:
                 continue
             note(weights, samples[0].weights)
             rule.split.update(split_towers(samples[0].weights.rest, weights.rest, tower_layers))
             parts = {"tied": weights.embedding} if tied else {"embedding": weights.embedding, "head": weights.head}
-            rule.split.update({part: 1 for part, size in parts.items() if size < 0.75 * words * sizes["hidden_size"]})
-            if sharding == "none":
-                break
+            rule.split.update(
+                {part + mixed: 1 for part, size in parts.items() if size < 0.75 * words * sizes["hidden_size"]}
+            )
             if ran := attempt(measure.run, model):
                 rule.traits.extend(traits)
-                working, cache = working or tie, ran
+                working, cache = working or (None if mixed else tie), ran
                 break
     halves = Counter({(heads / 2, *rest): n for (heads, *rest), n in learner.shape(base).caches.items()})
     splits_cache = bool(cache and halves and cache.layers == halves)
     rule.traits.extend(["cache_splits"] * splits_cache)
-    if cache and not splits_cache and cache.layers != learner.shape(base).caches and "cache" in rule.traits:
+    # The shapes may have been learned in another release, with the same weights but another cache.
+    cache = cache or subject.cache(base)
+    if "cache" in rule.traits and not (splits_cache or (cache and cache.layers == learner.shape(base).caches)):
         rule.traits.remove("cache")
-    if (cache := cache or subject.cache(base)) and cache.grows_elsewhere:
+    if cache and cache.grows_elsewhere:
         rule.traits.append("more_cache")
+    learner.try_grouped_heads()
     if sharding != "none" and seen:
         for sample in samples:  # a switch can bring parts of its own, which the plan may not suit
             if set(sample.weights.body) - seen and learner.covers(sample.changes):

@@ -101,6 +101,8 @@ class ShapeLearner:
         depth = self.key("num_hidden_layers")
         # Not every type's defaults make a model that runs.
         starts = [{}, {key: value for key, value in self.fillers.items() if key not in self.names}]
+        if width := self.rule.fields.get("moe_intermediate_size", [0])[0]:
+            starts[1] |= {self.key("moe_intermediate_size"): width - width % 16}
         starts += [{k: v for k, v in self.fillers.items() if k != "sliding_window"}, {"partial_rotary_factor": 0.5}]
         options = [
             (start, start | layers)
@@ -213,8 +215,6 @@ class ShapeLearner:
                 self.restrict(key, sample.changes)
         self.samples = [self.first, *(sample for _, sample in probes if self.covers(sample.changes))]
         self._try_together()
-        if runs:
-            self._try_grouped_heads()
         self._try_depths()
         return self
 
@@ -255,7 +255,7 @@ class ShapeLearner:
                 self.restrict(culprit, changes)
                 del changes[culprit]
 
-    def _try_grouped_heads(self):
+    def try_grouped_heads(self):
         """A switch can change the cache only once the heads are grouped, as Falcon's does."""
         sizes = shapes.sizes_in(self.base, self.rule)
         if not (sizes.get("num_attention_heads") and "num_key_value_heads" in sizes):

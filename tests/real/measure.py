@@ -37,11 +37,19 @@ class Remembering(TorchDispatchMode):
     """torch works out the shape of each result in slow Python. This asks it once for each operation and shapes."""
 
     results: ClassVar = {}
+    routed = 0
 
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
         if DTensor in types:
             return NotImplemented
         kwargs = kwargs or {}
+        if operation.overloadpacket is torch.ops.aten.sort:
+            Remembering.routed = args[0].numel()
+        if kwargs.get("device") == torch.device("cpu") and operation is torch.ops.aten._to_copy.default:
+            ranks = torch.distributed.get_world_size() if torch.distributed.is_initialized() else 0
+            if args[0].is_meta and args[0].shape == (2, ranks):
+                # Expert parallelism asks how many tokens go to and come from each rank. All of them stay here.
+                return torch.tensor([[self.routed] + [0] * (ranks - 1)] * 2)
         if operation.is_view or operation is torch.ops.aten.empty.memory_format:
             return operation(*args, **kwargs)
         if operation.namespace != "aten" or operation._schema.is_mutable:

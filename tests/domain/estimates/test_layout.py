@@ -161,3 +161,14 @@ def test_nothing_but_bad_input_is_raised(data, config, parameters):
         assert found.splits(cores).state in ("yes", "no", "unknown")
         amounts = found.weights(cores), found.cache(cores, 1, 1), found.cache(cores, 10**6, 8)
         assert all(amount.bytes is None or (type(amount.bytes) is int and amount.bytes >= 0) for amount in amounts)
+
+
+def test_without_a_configuration_heads_that_differ_by_layer_leave_a_split_open():
+    states = [layout_of(None, "5.24.0", name, 26 * 10**9, 8).splits(4).state for name in ("gemma4", "llama")]
+    assert states == ["unknown", "yes"]
+
+
+def test_a_switch_that_changes_the_cache_only_with_grouped_heads_is_not_missed():
+    falcon = {"model_type": "falcon", "hidden_size": 2048, "num_hidden_layers": 6, "num_attention_heads": 16}
+    assert layout(falcon).cache(1, 1024, 1).exact
+    assert not layout(falcon | {"num_kv_heads": 4, "new_decoder_architecture": True}).cache(1, 1024, 1).exact
