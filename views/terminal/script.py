@@ -60,7 +60,9 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
         is_new = _save(options.output, content, force=options.force)
         done = f"Wrote {recipe.file}:" if is_new else f"{recipe.file} already holds"
     has_failed = bool(answer.row.run and answer.row.run.failed)
-    written = f"{done} {_KINDS[recipe.kind]}{', which did not pass' if has_failed else ''}."
+    written = (
+        f"{done} {_KINDS[recipe.kind]}{', which did not pass' if has_failed and recipe.kind == 'recorded' else ''}."
+    )
     tell = console.say if options.output == "-" else console.show
     tell(*_about(answer), "", written, *_remarks(answer, offer), *_steps(recipe, offer.title))
     return NOT_ALL_PASS if has_failed else ALL_PASS
@@ -138,7 +140,7 @@ def _remarks(answer: Answer, offer: Offer) -> list[str]:
 
 def _steps(recipe: Recipe, title: str) -> list[str]:
     """A command has lines of its own, so that it can be copied."""
-    lines = ["You can rehearse it here first:", f"    {recipe.rehearse}"] if recipe.rehearse else []
+    lines = ["You can try it here first:", f"    {recipe.rehearse}"] if recipe.rehearse else []
     lines += ["", title]
     for number, step in enumerate(recipe.steps, 1):
         text = [step.text, step.warning and f"Note: {step.warning}", *(f"{label}: {url}" for label, url in step.links)]

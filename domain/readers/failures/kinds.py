@@ -82,9 +82,9 @@ _KINDS = (
         "The weights and working buffers did not fit in the cores' memory. "
         "Use more cores, a shorter sequence or a smaller batch.",
         "EOOM001 EOOM002 EVRF009 EXSP001",
-        r"Neuron OOM|neuron::alloc|Failed to alloc(?:ate)? (?:DEVICE memory|.{0,80}on (?:DEVICE|ND ?\d))",
+        r"Neuron OOM|neuron::alloc|Failed to alloc(?:ate)? (?:DEVICE memory|.{0,80}on (?:DEVICE|ND ?\d))"
+        r"|ranks? of a dry run: It (?:does not fit|is too tight)",
         r"NRT_RESOURCE|status=4 message=.?Allocation Failure",
-        r"ranks? of a dry run: It (?:does not fit|is too tight)",
     ),
     Kind(
         "graph_too_large",

@@ -340,3 +340,8 @@ def test_any_mix_of_log_pieces_gives_one_short_line_and_a_key(text, times):
     failure = classify(text * times)
     assert len(failure.line.splitlines()) == 1 and len(failure.line) <= LINE_CHARS
     assert failure.cause and re.fullmatch("[0-9a-f]{12}", failure.key)
+
+
+def test_a_dry_run_that_does_not_fit_is_out_of_memory():
+    log = b"FAILED on 4 ranks of a dry run: It does not fit: one core would hold 30.0 GB of its 25.8 GB."
+    assert failure_in(log).kind.name == "out_of_memory"
