@@ -91,6 +91,8 @@ def on_two_ranks(learner, rule, samples, tower_layers):
             rule.split.update(
                 {part + mixed: 1 for part, size in parts.items() if size < 0.75 * words * sizes["hidden_size"]}
             )
+            if tied and words != even and name not in rule.split:
+                continue  # a whole head whose output is gathered passes by accident with an odd vocabulary
             if ran := attempt(measure.run, model):
                 rule.traits.extend(traits)
                 working, cache = working or (None if mixed else tie), ran
