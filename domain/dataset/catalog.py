@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from typing import TypeVar
@@ -58,12 +58,20 @@ class Catalog:
     def __init__(self, runs: Iterable[Run], hub: HubData) -> None:
         self.hub = hub
         models = {key: Model(facts.id, facts) for key, facts in hub.facts.items()}
-        for run in runs:
+        self.folder_runs: list[Run] = []
+        """Own runs of models on disk. They are no listed models, but their stacks exist."""
+        for run in sorted(runs, key=lambda run: run.own):
+            if run.is_of_folder:
+                self.folder_runs.append(run)
+                continue
             key = key_of(run.model_id)
             key = hub.renamed.get(key, key)
             model = models.get(key) or models.setdefault(key, Model(run.model_id))
             held = model.rows.get(run.stack)
-            if held is None or run.supersedes(held):
+            if held and run.own:
+                if not held.own or run.supersedes(held):
+                    model.rows[run.stack] = replace(run, displaced=held.displaced if held.own else held)
+            elif held is None or run.supersedes(held):
                 model.rows[run.stack] = run
         ranked = {key_of(model_id) for ranking in hub.rankings.values() for model_id in ranking.ids}
         listed = [key for key, model in models.items() if model.rows or key in ranked]
@@ -72,7 +80,7 @@ class Catalog:
         self._index = {key: index for index, key in enumerate(listed)}
 
         self.counts: dict[Stack, Counter[str]] = {}
-        self._rows: dict[Stack, list[int]] = {}
+        self._rows: dict[Stack, list[int]] = {run.stack: [] for run in self.folder_runs}
         for index, model in enumerate(self.models):
             for stack in model.rows:
                 self._rows.setdefault(stack, []).append(index)
@@ -114,8 +122,9 @@ class Catalog:
 
     def any_row(self, stack: Stack) -> Run:
         """One that gives the stack's package versions, as a run does and an exclusion may not."""
-        rows = (self.models[index].rows[stack] for index in self._rows[stack])
-        return next((row for row in rows if row.ran), self.models[self._rows[stack][0]].rows[stack])
+        rows = [self.models[index].rows[stack] for index in self._rows[stack]]
+        rows = [row.displaced or row for row in rows] + [run for run in self.folder_runs if run.stack == stack]
+        return min(rows, key=lambda row: (row.own, not row.ran))
 
     def tested_until(self, stack: Stack) -> datetime | None:
         """The date of the stack's last row."""

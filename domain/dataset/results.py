@@ -21,6 +21,7 @@ TEXT_COLUMNS = (
 COUNT_COLUMNS = ("neuron_cores", "tp", "wall_s")
 MEMORY_COLUMNS = ("hbm_peak_gb", "hbm_capacity_gb")
 KNOWN_COLUMNS = (*TEXT_COLUMNS, *VERSION_COLUMNS, *COUNT_COLUMNS, *MEMORY_COLUMNS, "tested_at")
+_PATH = re.compile(r"\.{0,2}[/\\]|~|[A-Za-z]:[/\\]")
 
 
 @dataclass(slots=True, eq=False)
@@ -34,6 +35,14 @@ class Run:
     wall_s: int | None
     hbm_peak_gb: float | None
     record: Mapping[str, object]
+    own: bool = False
+    """Whether it is from the team's own files, and not from the dataset."""
+    displaced: "Run | None" = None
+    """The dataset's row that an own run hides."""
+
+    @property
+    def is_of_folder(self) -> bool:
+        return self.own and bool(_PATH.match(self.model_id))
 
     @property
     def passed(self) -> bool:
@@ -122,7 +131,7 @@ def checks_of(run: Run) -> list[Check]:
         checks.append(known.get(_mark(english), Check(f"The fluency check recorded “{english}”.")))
     if not checks:
         return [Check("This row records no check of the output.")]
-    if run.passed and run.stack.library == DEFAULT_LIBRARY:
+    if run.passed and not run.own and run.stack.library == DEFAULT_LIBRARY:
         checks.insert(0, Check("The model loaded and generated 32 tokens."))
     return checks
 
