@@ -1,9 +1,11 @@
-"""Our own script, for a model that has no recorded one. Its source is scripts/starter.py, which is never imported."""
+"""Our own script, for a model that has no recorded one. It is joined from the parts in scripts/."""
 
+import ast
 import json
 import re
 from functools import cache
 from importlib.resources import files
+from typing import Literal
 
 from domain import limits
 from domain.dataset.stacks import DEFAULT_TARGET
@@ -31,11 +33,18 @@ def script_for(
     sharding: Sharding,
     target: str = DEFAULT_TARGET,
     workload: Workload | None = None,
+    base: str | None = None,
+    encoder: Literal["embedding", "classifier"] | None = None,
 ) -> str:
-    """The text of run.py. `model` is a Hub id or an absolute folder path, and stays text whatever it holds."""
+    """The text of run.py. `model` is a Hub id or an absolute folder path, and stays text whatever it holds.
+
+    With `base`, which is one too, the model is a LoRA adapter of it. With `encoder`, it generates no text.
+    """
     context, batch = workload or Workload()
     values = {
         "MODEL": _literal(model),
+        "BASE": _literal(base or ""),
+        "ENCODER": _literal(encoder or ""),
         "CORES": cores,
         "IMAGES": images,
         "SHARDING": _literal(sharding),
@@ -45,7 +54,8 @@ def script_for(
         "USABLE_SHARE": hardware.USABLE_SHARE,
         "LARGEST": json.dumps({"ranks": _MOST_RANKS, "context": limits.CONTEXT_TOKENS, "batch": limits.BATCH_PROMPTS}),
     }
-    return re.sub(rf"(?m)^({'|'.join(values)}) = \S+", lambda found: f"{found[1]} = {values[found[1]]}", _source())
+    source = _joined("frame", *(["encoder"] if encoder else ["text", "dry_run"]), *(["adapter"] if base else []))
+    return re.sub(rf"(?m)^({'|'.join(values)}) = \S+", lambda found: f"{found[1]} = {values[found[1]]}", source)
 
 
 def _literal(text: str) -> str:
@@ -54,7 +64,21 @@ def _literal(text: str) -> str:
 
 
 @cache
-def _source() -> str:
-    return (
-        (files("domain.recipes") / "scripts" / "starter.py").read_text("utf-8").replace("# mypy: ignore-errors\n", "")
-    )
+def _joined(*parts: str) -> str:
+    """One file from several, by the rules in scripts/__init__.py."""
+    about, imports, constants = [], set(), []
+    functions: dict[str, str] = {}
+    for part in parts:
+        source = (files("domain.recipes") / "scripts" / f"{part}.py").read_text("utf-8")
+        head, *blocks = source.strip().split("\n\n\n")
+        tree = ast.parse(head)
+        about.append(ast.get_docstring(tree))
+        lines = [ast.unparse(node) for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
+        imports |= {line for line in lines if not line.startswith("from domain")}
+        if first := next((node.lineno for node in tree.body if isinstance(node, ast.Assign)), None):
+            constants.append("\n".join(head.splitlines()[first - 1 :]))
+        functions |= {block.partition("(")[0]: block for block in blocks}
+    docstring = "\n".join(filter(None, about))
+    ordered = "\n".join(sorted(imports, key=lambda line: (line.startswith("from"), line)))
+    head = "\n\n".join([f'#!/usr/bin/env python3\n"""{docstring}\n"""', ordered, *constants])
+    return "\n\n\n".join([head, *sorted(functions.values(), key=lambda block: block.startswith("if "))]) + "\n"

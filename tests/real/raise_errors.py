@@ -74,7 +74,7 @@ MISTAKES = {
     "failed compile": failed_compile,
     "no weights": no_weights,
     "misspelt": lambda: CONFIG.hiden_size,
-    "starter, no tokenizer": lambda: STARTER["prompt"](FOLDER),
+    "starter, no tokenizer": lambda: STARTER["prompt"](FOLDER, 1, 8),
     "starter, no folder": lambda: STARTER["fetch"](str(FOLDER / "absent")),
 }
 

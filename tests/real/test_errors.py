@@ -6,15 +6,15 @@ import textwrap
 import pytest
 
 from domain.readers.failures import failure_in
+from domain.recipes import starter
 from tests.real.downloads import HERE, output_of
-from tests.support.server import ROOT
 
 
 @pytest.fixture(scope="module")
 def logs(tmp_path_factory):
-    printed = output_of(
-        HERE / "raise_errors.py", tmp_path_factory.mktemp("errors"), ROOT / "domain/recipes/scripts/starter.py"
-    )
+    script = tmp_path_factory.mktemp("script") / "run.py"
+    script.write_text(starter.script_for("a/b", 1, images=False, sharding="none"), "utf-8")
+    printed = output_of(HERE / "raise_errors.py", tmp_path_factory.mktemp("errors"), script)
     return json.loads(printed.splitlines()[-1])
 
 

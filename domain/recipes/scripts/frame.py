@@ -1,0 +1,137 @@
+# mypy: ignore-errors
+# ruff: noqa: F821 (the kind of model gives these names; the tests lint each joined script)
+"""STARTER SCRIPT, NEVER RUN ON TRAINIUM: written from the published TorchNeuron recipe, and tested only on a CPU.
+
+python3 run.py                      run the model on Trainium, and compare its output with the CPU's
+python3 run.py --cpu                rehearse the same steps on any machine
+"""
+
+import argparse
+import importlib.util
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+MODEL = "distilbert/distilgpt2"  # a Hub id, or a folder that starts with / or ./
+CORES = 1
+LARGEST = None
+
+
+def simulated(device):
+    """Whether torch-neuronx only compiles. That needs no chip, and the model's output is a placeholder."""
+    return device != "cpu" and os.environ.get("TORCH_NEURONX_COMPILE_ONLY", "0").lower() not in ("", "0", "false")
+
+
+def fetch(model, with_weights=True, option="--model"):
+    """The folder with the model's files. They are downloaded once, before the ranks start."""
+    if model.startswith(("/", ".", "~")):
+        folder = Path(model).expanduser().resolve()
+        if not folder.is_dir():
+            raise FileNotFoundError(f"There is no folder {folder}. Say where the model is with {option}.")
+        return folder
+    from huggingface_hub import hf_hub_download, snapshot_download
+
+    if not with_weights:
+        return Path(hf_hub_download(model, "config.json")).parent
+    for weights in ("*.safetensors", "pytorch_model*.bin"):
+        wanted = [weights, "*.json", "*.jinja", "*.txt", "*.model", "*.tiktoken"]
+        folder = Path(snapshot_download(model, allow_patterns=wanted, ignore_patterns=SKIPPED))
+        if any(folder.glob(weights)):
+            break
+    return folder
+
+
+def add_model_arguments(parser):
+    parser.add_argument("--model", default=MODEL, help="where the model is, if it has moved")
+
+
+def model_folder(args, scratch):
+    """The folder to load. `scratch` is an empty one that lasts as long as the run."""
+    return fetch(args.model, with_weights=not args.dry_run)
+
+
+def run_rank():
+    """One process for each core. It leaves its result, or its error, for the process that started it."""
+    scratch = Path(os.environ["RUN_OUTCOME"])
+    folder, device, args = json.loads(os.environ["RUN_JOB"])
+    try:
+        result = run_model(Path(folder), device, argparse.Namespace(**args))
+    except Exception as error:
+        if not (scratch / "error").exists():  # the first is the cause; the other ranks only lose touch
+            (scratch / "error").write_text(f"{type(error).__name__}: {error}", "utf-8")
+        raise
+    if os.environ.get("RANK", "0") == "0":
+        (scratch / "result").write_text(json.dumps(result), "utf-8")
+
+
+def run_ranks(folder, device, args, scratch):
+    ranks = args.ranks
+    torchrun = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", f"--nproc-per-node={ranks}"]
+    job = {"RUN_JOB": json.dumps([str(folder), device, vars(args)]), "RUN_OUTCOME": str(scratch)}
+    job |= {"NEURON_LOGICAL_NC_CONFIG": "2", "RANK": "0", "WORLD_SIZE": "1"}  # torchrun resets the last two
+    job |= {"TORCHDYNAMO_SUPPRESS_ERRORS": ""}  # any value, even 0, would hide a failed compile
+    job |= {"HF_DEACTIVATE_ASYNC_LOAD": "1"} if ranks > 1 else {}  # as in the published recipe
+    command = [sys.executable, *(torchrun if ranks > 1 else []), __file__]
+    if code := subprocess.run(command, env=os.environ | job).returncode:
+        error = scratch / "error"
+        stopped = f"A process stopped with code {code}. If nothing above says why, it may have run out of memory."
+        raise RuntimeError(error.read_text("utf-8") if error.exists() else stopped)
+    return json.loads((scratch / "result").read_text("utf-8"))
+
+
+def count(name, text):
+    found = re.fullmatch(r"(\d{1,3}(?:,\d{3})+|\d{1,12})([km]?)", text.strip().lower())
+    number = int(found[1].replace(",", "")) * {"": 1, "k": 2**10, "m": 2**20}[found[2]] if found else 0
+    if not 1 <= number <= LARGEST[name]:
+        raise argparse.ArgumentTypeError(f"give a whole number from 1 to {LARGEST[name]:,}, not {text[:40]!r}")
+    return number
+
+
+def add_count(parser, name, default, meaning):
+    about = f"{meaning} (default: {default})"
+    parser.add_argument(f"--{name}", type=partial(count, name), default=default, metavar="N", help=about)
+
+
+def arguments():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.set_defaults(ranks=CORES, dry_run=None)
+    parser.add_argument("--cpu", action="store_true", help="rehearse on the CPU")
+    add_model_arguments(parser)
+    add_arguments(parser)
+    return parser.parse_args()
+
+
+def main():
+    args = arguments()
+    print(__doc__.splitlines()[0], flush=True)
+    device = "cpu" if args.cpu or args.dry_run else "neuron"
+    unit = "CPU rank" if args.cpu else "simulated core" if simulated(device) else "Trainium core"
+    where = f"{args.ranks} {'rank' if args.dry_run else unit}{'s' if args.ranks > 1 else ''}"
+    where += " of a dry run" if args.dry_run else ""
+    try:
+        if device == "neuron" and not importlib.util.find_spec("torch_neuronx"):
+            raise RuntimeError("torch-neuronx is not installed. To rehearse without Trainium, add --cpu.")
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = model_folder(args, Path(scratch))
+            if args.dry_run:
+                result, match = args.dry_run(folder, args), None
+            else:
+                result, match = run_ranks(folder, device, args, Path(scratch))
+        if match and match.startswith("N"):
+            raise ValueError(f"The output differs from the CPU's: {match[2:]}")
+    except Exception as error:
+        print(f"FAILED on {where}: {' '.join(str(error).split())}")
+        return 1
+    if args.cpu and not args.dry_run:
+        print(REHEARSAL)
+    print(f"OK on {where}: {'it compiled, but nothing ran on a chip.' if simulated(device) else result}")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(run_rank() if "RUN_OUTCOME" in os.environ else main())
