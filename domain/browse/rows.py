@@ -36,6 +36,22 @@ class Row:
         return None if self.run else self.estimator.judge(self.model, self.stack)
 
     @cached_property
+    def merged(self) -> "Row | None":
+        """For an adapter whose base is known: the model that merging the two gives."""
+        model = self.estimator.merged(self.model)
+        return Row(self.estimator, model, self.stack) if model else None
+
+    @property
+    def base(self) -> str | None:
+        """What a script merges an adapter into: a Hub id, or a folder's absolute path."""
+        return self.merged.facts.base if self.merged and self.merged.facts else None
+
+    @property
+    def outlook(self) -> Estimate | None:
+        """The estimate for what would really be run, which for an adapter is the merged model."""
+        return self.estimate and ((self.merged and self.merged.estimate) or self.estimate)
+
+    @cached_property
     def failure(self) -> Failure | None:
         return failure_of(self.run) if self.run else None
 
@@ -53,7 +69,7 @@ class Row:
     @property
     def instance(self) -> hardware.Instance | None:
         """The smallest that it fits. Room for the weights is not enough: that takes a core count that works."""
-        cores = self.estimate.size.cores if self.estimate else self.cores_needed
+        cores = self.outlook.size.cores if self.outlook else self.cores_needed
         return hardware.smallest_instance(self.stack.target, cores)
 
     @property
@@ -70,6 +86,9 @@ class Row:
             return failure.cause if failure.kind.name == "other" else f"{failure.kind.label}: {failure.cause}"
         if self.estimate is None:
             return self.doubt
+        if self.merged and (merged := self.merged.estimate):
+            on = f", {plural(merged.size.cores, 'core')}" if merged.size.cores else ""
+            return f"an adapter · once merged: {ESTIMATED[merged.verdict].word.lower()}{on}"
         if self.recorded:
             why = self.recorded.why_excluded
             named = limit_in_exclusion(why)

@@ -4,7 +4,7 @@ docs/estimates.md gives the rules and their limits.
 """
 
 import threading
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, get_args
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from domain import ids
 from domain.dataset import Catalog, Model, ModelFacts, Run, Stack, doubt_about
-from domain.dataset.known import KnownModels, LearnedFacts
+from domain.dataset.known import MAX_CHAIN, KnownModels, LearnedFacts
 from domain.dataset.search import Indexes
 from domain.estimates import evidence, hardware, scope, sizing
 from domain.estimates.case import ModelOnStack
@@ -163,6 +163,26 @@ class Estimator:
     def judge(self, model: Model, stack: Stack) -> Estimate:
         return _conclude(self._case(model, stack))
 
+    def merged(self, adapter: Model) -> Model | None:
+        """An adapter once it is merged: a fine-tune of the whole model that its base is, or is a copy of."""
+        ours, (*_, (_, base)) = self.known.facts(adapter), [("", None), *self._originals(adapter)]
+        theirs = self.known.facts(base) if base else None
+        if not (ours and ours.adapter and not ours.other_format and base and theirs and theirs.is_whole):
+            return None
+        facts = theirs._replace(id=adapter.id, task=ours.task or theirs.task, gated=ours.gated or theirs.gated)
+        return Model(adapter.id, facts._replace(base=base.id, relation="finetune"))
+
+    def _originals(self, model: Model) -> Iterator[tuple[str, Model | None]]:
+        """What a copy is made from, and what that is made from if it is a quantized copy too."""
+        facts = self.known.facts(model)
+        for _ in range(MAX_CHAIN):
+            if not (facts and facts.original):
+                return
+            base = self.known.model(facts.original)
+            yield facts.original, base
+            facts = self.known.facts(base) if base else None
+            facts = None if facts and facts.adapter else facts
+
     def plan(self, model: Model, stack: Stack, workload: Workload) -> Plan:
         return Planner(self._case(model, stack)).plan(workload)
 
@@ -217,10 +237,7 @@ class Estimator:
 
     def lacking_base(self, model: Model, stack: Stack) -> str | None:
         """The ancestor whose facts would let the lineage be followed further."""
-        facts = self.known.facts(model)
-        original = facts.original if facts else None
-        chain = [(original, self.known.model(original))] if original else self.known.ancestors(model)
-        for base_id, base in chain:
+        for base_id, base in [*self._originals(model)] or self.known.ancestors(model):
             if base is None or self.known.facts(base) is None:
                 return None if self.known.is_gone(base_id) else base_id
             if base.run_on(stack):

@@ -61,7 +61,7 @@ def measure(case: ModelOnStack, relatives: Sequence[Relative]) -> Sizing:
         cores, sharding = _split(planner, [planner.fit(needed, Workload())], has_passed=True)
         return Sizing(size, sharding, cores, needed, cautions)
     possible = [fit for fit in fits if fit.split.state != "no"]
-    if not roomy and possible and possible[-1].cores > 1:
+    if not roomy and possible and possible[-1].cores > 1 and (planner.layout.sharding != "none" or planner.witness):
         cores, sharding = None, _stays_whole(planner, possible[-1])
     else:
         cores, sharding = _split(
@@ -197,8 +197,14 @@ def _split(planner: Planner, fits: Sequence[Fit], *, has_passed: bool = False) -
         return None, Finding("sharding", "unknown", f"There is no core count to check.{about}")
     if fits[0].cores == 1:
         return 1, Finding("sharding", "yes", "On one core, nothing has to be split.")
-    if way == "none" and not planner.witness and planner.fit(1, Workload()).fits != "tight":
-        return None, _no_plan(case, fits[0].cores)
+    if way == "none" and fits[0].fits == "yes":
+        text = f"{library} splits only its embedding, which is enough on {fits[0].cores} cores."
+        return fits[0].cores, Finding("sharding", "yes", text)
+    if way == "none" and not planner.witness:
+        finding = _no_plan(case, fits[0].cores)
+        if planner.fit(1, Workload()).fits == "tight":
+            return None, Finding("sharding", "unknown", f"{finding.text} On one core it would be a tight fit.")
+        return None, finding
     # Where the way is not known, tensor parallelism's usual rule is the safer guess.
     guesses = way not in ("tensor", "expert") and case.stack.library == DEFAULT_LIBRARY and not has_passed
     usable = (fit for fit in fits if fit.split.state != "no" and not (guesses and heads and heads % fit.cores))

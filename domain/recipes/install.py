@@ -27,10 +27,11 @@ def recorded_packages(run: Run) -> list[str] | None:
     return packages_in_script(run.script or "") or _packages_in_columns(run)
 
 
-def starter_packages(run: Run, *, images: bool) -> list[str] | None:
+def starter_packages(run: Run, *, images: bool, adapter: bool = False) -> list[str] | None:
     """The versions of `run`'s stack, without what only its own model needs."""
     # torchvision only if the sweep installed it so: pip's usual build cannot be imported beside a torch without CUDA.
     needed = {"accelerate", "pillow", "torchvision"} if images else {"accelerate"}
+    needed |= {"peft"} if adapter else set()
     recorded = [package for package in packages_in_script(run.script or "") or [] if _name(package) in needed]
     packages = _packages_in_columns(run)
     return _with(packages, [*recorded, *sorted(needed - {"torchvision"})]) if packages else None

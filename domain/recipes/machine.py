@@ -5,6 +5,7 @@ import io
 import math
 import shlex
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Literal, NamedTuple
 
 from domain.dataset import Run
@@ -50,6 +51,16 @@ class Machine:
     needs_token: bool = False
     weight_bytes: int | None = None
     folder: str | None = None
+    base: str | None = None
+    """An adapter's, as a Hub id or an absolute path."""
+
+    @property
+    def base_folder(self) -> str | None:
+        return self.base if self.base and PurePath(self.base).is_absolute() else None
+
+    @property
+    def _downloads(self) -> bool:
+        return not self.folder or self.base != self.base_folder
 
     @property
     def instance(self) -> hardware.Instance | None:
@@ -83,7 +94,8 @@ class Machine:
             return None
         token = ["-e HF_TOKEN"] if self.needs_token else []
         options = ["--ipc=host --cap-add SYS_ADMIN --cap-add IPC_LOCK", *token]
-        weights = f"--mount {shlex.quote(_mount(self.folder))}" if self.folder else _WEIGHTS_VOLUME
+        mounts = [f"--mount {shlex.quote(_mount(folder))}" for folder in (self.folder, self.base_folder) if folder]
+        weights = " ".join([*mounts, *[_WEIGHTS_VOLUME] * self._downloads])
         lines = [f"docker run -it {_devices(self.cores)}", " ".join(options), f"{_GRAPHS_VOLUME} {weights}"]
         return " \\\n  ".join([*lines, f"{shlex.quote(image)} bash"])
 
@@ -123,7 +135,10 @@ class Machine:
             links.append(("Setting up an Arm host", ARM_PAGE))
         text.append(self._disk())
         if self.folder:
-            text.append(f"Copy the model's folder to {self.folder} on it.")
+            base = f", and its base to {self.base_folder}" if self.base_folder else ""
+            text.append(f"Copy the model's folder to {self.folder} on it{base}.")
+            if any("/snapshots/" in folder for folder in (self.folder, self.base_folder or "")):
+                text.append("A folder in the Hub's cache holds only links, so copy it with “rsync -rL” or “cp -rL”.")
         caveats = [instance.caveat for instance in self._candidates if instance.caveat]
         release = release_of(self.run.stack.compiler)
         if self._arm and release and not release.arm:
@@ -157,7 +172,7 @@ class Machine:
                 text += " The command gives it every chip of the instance."
             elif (chips := _chips(self.cores)) > hardware.chips_for(self.cores):
                 text += f" It gets {chips} chips, the smallest group that AWS supports for {self.cores} cores."
-            kept = "the compiled graphs" if self.folder else "the compiled graphs and the Hub's download cache"
+            kept = "the compiled graphs and the Hub's download cache" if self._downloads else "the compiled graphs"
             text += f" Docker keeps {kept} on the instance's disk, so the next container can use them."
             if self.needs_token:
                 text += " Export HF_TOKEN first, so that it is passed on."

@@ -10,6 +10,7 @@ from domain.dataset import DEFAULT_LIBRARY, Run
 from domain.dataset.facts import DEFAULT_TASK, GENERATING_TASKS, ModelFacts
 from domain.errors import NotFound
 from domain.estimates import Estimate, releases
+from domain.estimates.encoders import Encoder, encoder_of
 from domain.estimates.findings import CheckName
 from domain.estimates.plan import Plan
 from domain.estimates.relatives import Relative, generates_as
@@ -43,6 +44,8 @@ def recorded(row: Row) -> Offer | None:
 
 def borrowed(row: Row) -> Offer | None:
     """For a likely model: its own pass on another stack, or a relative's where adapting that is sound."""
+    if row.estimate and (passed := row.estimate.other_library_pass) and encoder_of(row.facts):
+        return _own(row, passed)  # with sentence-transformers, say, which outranks a starter that nobody has run
     donors = row.estimate.donors if row.estimate else []
     offers = (_own(row, d.run) if d.model is row.model else _adapted(row, d) for d in donors)
     return next(filter(None, offers), None)
@@ -53,28 +56,63 @@ def from_starter(row: Row, folder: str | None = None, *, plan: Plan | None = Non
 
     A plan decides the core count, the context and the batch. `weightless` is a folder that has no weights yet.
     """
+    name, base, has_run = row.model.id, row.base, row.run is not None
+    row = row.merged or row
     estimate = (None if weightless else row.estimate) or row.estimator.judge(row.model, row.stack)
+    if base is None and (encoder := encoder_of(row.facts)):
+        return _for_encoder(row, estimate, encoder, folder, plan)
+    is_retry = estimate.rule == "own_run" and estimate.evidence[0].run.own
     # A plan has its own word on size and sharding. With no weights there is only the dry run, which costs nothing.
     doubt = _why_no_starter(row, estimate, _SIZING if plan else ())
     # A recorded failure gets its steps too, with that warning: other shapes and cores may be just what it needs.
-    why_not = _why_no_starter(row, estimate, (*_SIZING, "relatives")) if weightless or (plan and row.run) else doubt
+    why_not = _why_no_starter(row, estimate, (*_SIZING, "relatives")) if weightless or (plan and has_run) else doubt
+    why_not = _why_no_starter(row, estimate, ("relatives",)) if why_not and is_retry and not plan else why_not
     if why_not is None and plan and not plan.cores:
         why_not = f"{plan.headline} {_way_to_fit(plan, weightless or not _why_no_starter(row, estimate))}"
     if why_not:
-        raise NotFound(f"There is no starter script for {row.model.id}. {why_not}")
+        raise NotFound(f"There is no starter script for {name}. {why_not}")
     assert row.facts is not None
     support, cores = _support(row), plan.cores if plan else estimate.size.cores
     images, sharding = _takes_images(row.facts, support), support.sharding if support else "unknown"
     workload = Workload(plan.context, plan.batch) if plan else None
     script = starter.script_for(
-        folder or row.model.id, cores or 1, images=images, sharding=sharding, target=row.stack.target, workload=workload
+        folder or name,
+        cores or 1,
+        images=images,
+        sharding=sharding,
+        target=row.stack.target,
+        workload=workload,
+        base=base,
     )
     run = (_pass_with_torchvision(row) if images else None) or row.run or row.estimator.catalog.any_row(row.stack)
-    recipe = _recipe(row, run, cores, script, "starter", images=images, folder=folder)
+    recipe = _recipe(row, run, cores, script, "starter", images=images, folder=folder, base=base)
     recipe = replace(recipe, weightless=weightless, too_large=_bytes_in_all(row.facts, plan) > _USUAL_MACHINE_BYTES)
     chosen = plan.chosen if plan else None
     about = workload and chosen and f"The script runs {workload.label}. The core count is an estimate. {chosen.text}"
     return Offer(recipe, run, "Try it: our starter script", " ".join(filter(None, [about, doubt, starter.LABEL])))
+
+
+def _for_encoder(row: Row, estimate: Estimate, encoder: Encoder, folder: str | None, plan: Plan | None) -> Offer:
+    faults = [check.text for check in estimate.checks[:3] if check.state == "no" and check.limit != "task"]
+    if estimate.needs_remote_code or row.stack.library != DEFAULT_LIBRARY:
+        faults.append(_why_no_starter(row, estimate, ("format", "library", *_SIZING, "relatives")) or "")
+    if (estimate.size.needed or 1) > 1:
+        faults.append("It needs more than one core, and the script for this kind of model uses only one.")
+    if faults:
+        raise NotFound(f"There is no starter script for {row.model.id}. {faults[0]}")
+    workload, target = Workload(plan.context, plan.batch) if plan else None, row.stack.target
+    script = starter.script_for(
+        folder or row.model.id,
+        1,
+        images=False,
+        sharding="none",
+        target=target,
+        workload=workload,
+        encoder=encoder.script,
+    )
+    run = row.run or row.estimator.catalog.any_row(row.stack)
+    recipe = replace(_recipe(row, run, 1, script, "starter", folder=folder), generates=False)
+    return Offer(recipe, run, "Try it: our starter script", starter.LABEL)
 
 
 def _why_no_starter(row: Row, estimate: Estimate, waived: Sequence[CheckName] = ()) -> str | None:
@@ -125,7 +163,7 @@ def _pass_with_torchvision(row: Row) -> Run | None:
 
 
 def _own(row: Row, run: Run) -> Offer | None:
-    if run.stack.upgrade_path != row.stack.upgrade_path or not run.script:
+    if run.stack.target != row.stack.target or not run.script:
         return None
     stacks = row.estimator.catalog.stacks
     note = f"These are the steps of its recorded run on {stacks.label(run.stack)}, not of the stack that you chose."

@@ -22,6 +22,7 @@ TORCH_PAGE = "https://pytorch.org/get-started/locally/"
 _NOT_PASTEABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _GATED = "The model is gated: accept its licence on the Hub and set HF_TOKEN."
 _PRIVATE = "The model is private: on the instance, export HF_TOKEN with a token that can read it."
+_ONE_PASS = "A rehearsal proves that the model loads and runs one pass, but not that it compiles on Trainium."
 
 CacheState = Literal["published", "unchecked", "absent"]
 ScriptKind = Literal["recorded", "adapted", "starter"]
@@ -52,6 +53,8 @@ class Recipe:
     """The model's folder has no weights yet."""
     too_large: bool = False
     """To rehearse on a usual machine."""
+    generates: bool = True
+    """False for an embedding model, a reranker or a classifier."""
 
     def for_private_model(self) -> "Recipe":
         machine = self.machine and replace(self.machine, needs_token=True)
@@ -154,7 +157,7 @@ class Recipe:
             start += " you can also rehearse:"
         else:
             start += " rehearse on any machine with enough memory:"
-        text = f"{start} “{_python(self.file)} --cpu”. {starter.REHEARSAL}"
+        text = f"{start} “{_python(self.file)} --cpu”. {starter.REHEARSAL if self.generates else _ONE_PASS}"
         if variables := self.machine and self.machine.without_chip:
             text += (
                 " With the Neuron packages installed, you can also try the compiler without a chip "
@@ -195,6 +198,11 @@ class Recipe:
                 text.append("The core count is not known: if the model does not fit, add “--ranks N” to use more.")
             if self.machine and self.machine.folder:
                 text.append("If the model's folder has another path there, add “--model PATH”.")
+            if self.machine and self.machine.base_folder:
+                text.append("If its base has another path there, add “--base PATH”.")
+            text.append(
+                "Add “--record runs.jsonl” to keep the outcome, for “trainium-support check --runs runs.jsonl”."
+            )
         return [
             Step("run.py", f"Save {name}", f"{_ORIGINS[self.kind]} {save}"),
             Step("run", "Run it", " ".join(text), self.run, (), " ".join(filter(None, warnings))),
@@ -230,19 +238,21 @@ def recipe_for(
     weight_bytes: int | None = None,
     images: bool = False,
     folder: str | None = None,
+    base: str | None = None,
 ) -> Recipe:
     """The steps for `run`'s stack, with the given core count and script.
 
     For a starter, any run of the stack lends its versions. `images` says that the model takes pictures, and `folder`
-    is the absolute path of a local model.
+    is the absolute path of a local model. An adapter has its `base`, as a Hub id or an absolute path.
     """
     graphs, cache = cache_folder(run.stack.compiler, listing)
     source = shlex.quote(f"hf://buckets/{NEFF_BUCKET}/{graphs}")
-    machine = Machine(run, cores, gated, weight_bytes, folder)
+    machine = Machine(run, cores, gated, weight_bytes, folder, base)
+    packages = starter_packages(run, images=images, adapter=bool(base)) if kind == "starter" else recorded_packages(run)
     return Recipe(
         instance=machine.instance,
         container=machine.container,
-        install=pip_command(starter_packages(run, images=images) if kind == "starter" else recorded_packages(run)),
+        install=pip_command(packages),
         sync=None if cache == "absent" else f"hf buckets sync {source} {NEFF_FOLDER}",
         cache=cache,
         script=script,

@@ -1,7 +1,7 @@
 """One model's answer, in finished sentences. The panel, the API, the tools and the command all say these."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from domain.browse import Row
@@ -9,7 +9,8 @@ from domain.browse.status import ESTIMATED, Status, status_of
 from domain.dataset.results import FAIL, Run
 from domain.dataset.stacks import library_name
 from domain.errors import BadInput, NotFound, NotLoaded
-from domain.estimates import hardware
+from domain.estimates import Estimate, hardware
+from domain.estimates.encoders import Encoder, encoder_of
 from domain.estimates.leads import Lead, leads_for
 from domain.estimates.plan import Plan
 from domain.estimates.sizing import Size
@@ -56,7 +57,8 @@ class Answer:
         """Raises BadInput for a malformed config.json, and NotLoaded if the Hub could not be asked about the model."""
         if self.hub_problem:
             raise NotLoaded(f"No plan can be made for {self.row.model.id}. {self.hub_problem}")
-        return self.row.estimator.plan(self.row.model, self.row.stack, self.workload or Workload())
+        row = self.row.merged if self.row.merged and self.row.facts and not self.row.facts.base else self.row
+        return row.estimator.plan(row.model, row.stack, self.workload or Workload())
 
     @property
     def failure(self) -> Failure | None:
@@ -64,7 +66,19 @@ class Answer:
 
     @property
     def size(self) -> Size | None:
-        return self.row.estimate.size if self.row.estimate else None
+        return self.row.outlook.size if self.row.outlook else None
+
+    @property
+    def merged(self) -> Estimate | None:
+        """For an adapter with no run: the estimate for the model that merging it into its base gives."""
+        return self.row.merged.estimate if self.row.merged and self.row.estimate else None
+
+    @property
+    def encoder(self) -> Encoder | None:
+        """Set where its kind is all that keeps it from an estimate."""
+        estimate = self.row.estimate
+        limits = [check.limit for check in estimate.checks if check.state == "no"] if estimate else []
+        return encoder_of(self.row.facts) if limits == ["task"] else None
 
     @property
     def cores(self) -> int | None:
@@ -93,20 +107,31 @@ class Answer:
                 return f"Not tested with {library}, but passed with {passed.stack.library_label}{doubt}"
             if self.damaged:
                 return "It has no weights yet" if self.weightless else "Its files cannot be loaded"
+            if merged := self.merged:
+                headline = _HEADLINES[merged.verdict] + (where if merged.verdict == "likely" else "")
+                return f"Once merged: {headline[0].lower()}{headline[1:]}"
+            if encoder := self.encoder:
+                return f"No test result for this {encoder.noun} yet"
             return _HEADLINES[estimate.verdict] + (where if estimate.verdict == "likely" else "")
-        if run.passed:
-            if self.row.doubt:
-                return f"Ran{where}, but in doubt: {self.row.doubt}"
-            return f"Ran{where}, a {self.instance.name}" if self.instance else f"Ran{where}"
-        if run.result != FAIL:
-            return f"Did not pass: {run.result}"
-        return f"Failed on {plural(run.cores, 'core')}" if run.cores else "Failed"
+        if self.row.doubt:
+            outcome = f"Ran{where}, but in doubt: {self.row.doubt}"
+        elif run.passed:
+            outcome = f"Ran{where}, a {self.instance.name}" if self.instance else f"Ran{where}"
+        elif run.result != FAIL:
+            outcome = f"Did not pass: {run.result}"
+        else:
+            outcome = f"Failed on {plural(run.cores, 'core')}" if run.cores else "Failed"
+        return f"{outcome} (your own run)" if run.own else outcome
 
     @property
     def record_sentence(self) -> str:
         """What the dataset says of it on this stack."""
         row = self.row
         stack = row.estimator.catalog.stacks.label(row.stack)
+        if row.run and row.run.own:
+            theirs = row.run.displaced
+            also = f" The dataset's result for these versions is {theirs.result}." if theirs else ""
+            return f"This is your own run of {day(row.run.tested_at)}, using {stack}.{also}"
         if row.run:
             return f"Recorded {day(row.run.tested_at)}, using {stack}."
         if row.recorded:
@@ -137,6 +162,14 @@ class Answer:
         estimate = self.row.estimate
         if estimate is None or self.hub_problem:
             return [self.hub_problem] if estimate and self.hub_problem else []
+        if self.row.merged:
+            start = f"It is an adapter, so it is run merged into {self.row.base}. The rest is about the merged model."
+            return [start, *self.notes, *replace(self, row=self.row.merged, notes=()).sentences(brief=False)]
+        if encoder := self.encoder:
+            is_tested = self.row.model.task in self.row.estimator.catalog.tasks
+            lack = "this one" if is_tested else f"{encoder.noun}s"
+            way = "You can find out yourself: its starter script runs one compiled pass and compares it with the CPU."
+            return [f"The dataset has no results for {lack} yet.", *self.notes, *([way] if self.offer else [])]
         reason = f"{estimate.basis[:1].upper()}{estimate.basis[1:]}." if brief else estimate.reason
         if estimate.rule == "own_run" and (run := estimate.evidence[0].run).clean_pass:
             reason = "" if self.leads and self.leads[0].stack == run.stack else reason  # that lead says the same
@@ -172,7 +205,7 @@ class Answer:
         """The best steps that there are."""
         # Recorded scripts delete their weights folder, and take no context or batch.
         found = None if self.folder or self.workload else offers.recorded(self.row) or offers.borrowed(self.row)
-        if found:
+        if found and (found.recipe.script or not found.run.own):
             return self._with_token(found)
         with suppress(NotFound, BadInput, NotLoaded):
             return self.starter()

@@ -108,10 +108,12 @@ class HubLookups:
         if estimator.known.facts(model) is None:
             is_gone = estimator.known.is_gone(model.id) or not is_valid(model.id)
             return {} if is_gone else {model.key: self._ask_model(model.id, bulk_until)}
-        if model.run_on(stack) and not for_plan:
+        is_adapter = (estimator.known.facts(model) or ModelFacts("")).adapter  # its script needs its base, run or not
+        model = estimator.merged(model) or model
+        if model.run_on(stack) and not (for_plan or is_adapter):
             return {}
         futures: dict[Hashable, Future[Any]] = {}
-        if not model.run_on(stack) and (base := estimator.lacking_base(model, stack)):
+        if (is_adapter or not model.run_on(stack)) and (base := estimator.lacking_base(model, stack)):
             futures[base] = self._ask_model(base, bulk_until)
         is_wanted = for_plan or (estimator.shape_matters(model) and estimator.judge(model, stack).rule != "scope")
         if is_wanted and (source := estimator.lacking_config(model, stack)):

@@ -41,8 +41,10 @@ class Weights(NamedTuple):
 def start_of(file: Path, count: int = _LARGEST_TEXT) -> bytes:
     try:
         if not file.is_file():
-            state = "a link to a file that is gone" if file.is_symlink() else "missing"
-            raise Unreadable(f"{file.name} is {state}. Copy or download it again.")
+            if file.is_symlink():
+                advice = "Copy or download it again. A folder from the Hub's cache must be copied with “cp -rL”."
+                raise Unreadable(f"{file.name} is a link to a file that is gone. {advice}")
+            raise Unreadable(f"{file.name} is missing. Copy or download it again.")
         with file.open("rb") as stream:
             start = stream.read(count)
     except OSError as error:
@@ -96,6 +98,12 @@ def weights_in(folder: Path, names: list[str]) -> Weights:
     return Weights(None, {}, [lack], absent=not others)
 
 
+def adapter_faults(folder: Path, names: list[str]) -> list[str]:
+    if "adapter_model.bin" in names and "adapter_model.safetensors" not in names:
+        return _faults_of_bin(folder, names, "adapter_model.bin")
+    return _one_safetensors(folder / "adapter_model.safetensors").faults
+
+
 def _files_of(whole: str, folder: Path, names: list[str]) -> list[Path]:
     """The one file of that name, else the shards that its index lists."""
     if whole in names:
@@ -107,9 +115,9 @@ def _files_of(whole: str, folder: Path, names: list[str]) -> list[Path]:
     return [folder / name for name in sorted(set(places.values()))]
 
 
-def _faults_of_bin(folder: Path, names: list[str]) -> list[str]:
+def _faults_of_bin(folder: Path, names: list[str], whole: str = "pytorch_model.bin") -> list[str]:
     try:
-        for file in _files_of("pytorch_model.bin", folder, names):
+        for file in _files_of(whole, folder, names):
             start = start_of(file, len(_LFS_POINTER))
             # A zip's list of contents is at its end, so one that is cut short has none.
             if not (zipfile.is_zipfile(file) if start.startswith(b"PK") else _is_whole_old_bin(file)):

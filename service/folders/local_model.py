@@ -12,7 +12,7 @@ from domain.dataset.config import excerpt_of
 from domain.dataset.facts import DEFAULT_TASK, STANDING_TASKS, ModelFacts, facts_from_json, kv_heads_from_config
 from domain.errors import BadInput
 from domain.estimates import releases
-from service.folders.local_files import Unreadable, Weights, card_in, json_in, start_of, weights_in
+from service.folders.local_files import Unreadable, Weights, adapter_faults, card_in, json_in, start_of, weights_in
 from service.folders.local_tokenizer import processor_faults, tokenizer_faults
 
 _FOLDER = re.compile(r"/|(?:\.\.?|~)(?:[/\\]|\Z)|[A-Za-z]:[/\\]")
@@ -28,6 +28,13 @@ _TASKS = {
     "ForAudioClassification": "audio-classification",
     "ForCTC": "automatic-speech-recognition",
     "WhisperForConditionalGeneration": "automatic-speech-recognition",
+}
+_ADAPTER_TASKS = {
+    "CAUSAL_LM": DEFAULT_TASK,
+    "SEQ_CLS": "text-classification",
+    "TOKEN_CLS": "token-classification",
+    "QUESTION_ANS": "question-answering",
+    "FEATURE_EXTRACTION": "feature-extraction",
 }
 _NOTES = {
     "pytorch": "Its weights are only in .bin files, which have no header to count parameters from, so its size is not "
@@ -53,6 +60,8 @@ class LocalModel(NamedTuple):
     """An excerpt of its config.json."""
     weightless: bool = False
     """It has no weights at all, and nothing wrong with its config.json, which is enough for a plan and a dry run."""
+    base: "LocalModel | None" = None
+    """For an adapter whose base is in a folder too."""
 
 
 def is_folder(text: str) -> bool:
@@ -75,7 +84,8 @@ def read_folder(path_as_given: str) -> LocalModel:
 
     # Only MLX writes `quantization`; Transformers' own word is `quantization_config`.
     kind = "mlx" if isinstance(config.get("quantization"), dict) else weights.kind
-    tags = [kind or "transformers", *_lineage(card, config, adapter, weights, is_adapter)]
+    base, of_base = _local_base(folder, adapter.get("base_model_name_or_path"))
+    tags = [kind or "transformers", *([] if base or of_base else _lineage(card, config, adapter, weights, is_adapter))]
     if _has_chat_template(folder, names):
         tags.append("conversational")
     if isinstance(card.get("license"), str):
@@ -89,7 +99,7 @@ def read_folder(path_as_given: str) -> LocalModel:
         "safetensors": {"parameters": weights.parameters},
     }
     facts = facts_from_json(record, time.time())
-    of_weights = [] if is_adapter else weights.faults
+    of_weights = adapter_faults(folder, names) if is_adapter else weights.faults
     faults, notes = [*of_weights], [None if of_weights else _NOTES.get(weights.kind or "")]
     if not (facts.adapter or facts.other_format):
         faults += [] if weights.absent else _input_faults(folder, names, facts, config)
@@ -99,6 +109,9 @@ def read_folder(path_as_given: str) -> LocalModel:
             notes.append("config.json has no model_type, so Transformers cannot tell its architecture.")
         if "adapter_config.json" in names:
             notes.append("It has whole weights and an adapter_config.json. This answer is about the whole weights.")
+    if "num_virtual_tokens" in adapter:
+        faults.append("It is a learned prompt, which cannot be merged into its base as a LoRA adapter can.")
+    faults += of_base
     heads = kv_heads_from_config(config)
     return LocalModel(
         facts,
@@ -108,8 +121,26 @@ def read_folder(path_as_given: str) -> LocalModel:
         bool(of_weights),
         next(iter(faults), None),
         excerpt_of(config) if config else None,
-        weights.absent and bool(of_weights) and faults == of_weights,
+        weights.absent and not is_adapter and bool(of_weights) and faults == of_weights,
+        base,
     )
+
+
+def _local_base(adapter: Path, name: object) -> tuple[LocalModel | None, list[str]]:
+    """As for peft, a folder that is there outranks a Hub id. Training wrote the path down as it was given."""
+    if not isinstance(name, str) or not name.strip():
+        return None, []
+    for start in (Path(), adapter, *adapter.parents[:2]):
+        path = os.path.realpath(start / os.path.expanduser(name)) if name.isprintable() else ""  # noqa: PTH111
+        if path and os.path.isfile(f"{path}/config.json") and not os.path.lexists(f"{path}/adapter_config.json"):  # noqa: PTH113
+            try:
+                return read_folder(path), []
+            except BadInput as fault:
+                return None, [f"Its base cannot be read. {fault}"]
+    if is_folder(name) and not ids.parse(name):
+        advice = "Set base_model_name_or_path in adapter_config.json to the base's folder or Hub id."
+        return None, [f"Its base, {name}, is not a folder with a whole model on this machine. {advice}"]
+    return None, []
 
 
 def _names_in(given: str) -> tuple[Path, list[str]]:
@@ -173,8 +204,8 @@ def _task(card: dict[str, Any], config: dict[str, Any], adapter: dict[str, Any],
         return declared
     if "modules.json" in names:  # Sentence Transformers, whose class can be that of a chat model
         return "sentence-similarity"
-    if adapter.get("task_type") == "CAUSAL_LM":
-        return DEFAULT_TASK
+    if adapter:
+        return _ADAPTER_TASKS.get(str(adapter.get("task_type")))
     classes = config.get("architectures")
     name = classes[0] if isinstance(classes, list) and classes else None
     return _task_of_class(name, config) if isinstance(name, str) else None

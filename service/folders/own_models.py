@@ -21,6 +21,7 @@ from hub import Hub
 from service.answers import Answer, Lookup
 from service.answers.hub_lookups import ANSWER_SECONDS, HubLookups, deadline_in
 from service.answers.list_report import Checked, Checklist
+from service.folders.folder_runs import runs_of
 from service.folders.local_model import LocalModel
 from service.loading import State, Store
 
@@ -51,7 +52,7 @@ class OwnLookup(Lookup):
         local, state = self._folders[text], options.get("batch") or options.get("state") or self.store.state
         estimator = state.require()
         stack = estimator.catalog.stacks.choose(choice)
-        model, workload = Model(text, local.facts), options.get("workload")
+        model, workload = Model(text, (local.base or local).facts), options.get("workload")
         pending = not state.is_sample and self.hub_lookups.complete(
             model, stack, deadline_in(wait), estimator=estimator, for_plan=bool(workload and not local.facts.is_whole)
         )
@@ -78,8 +79,23 @@ class _FolderRow(Row):
     known_already: tuple[Finding, ...] = ()
     """Checks that the Hub's kind of facts cannot make. Each takes the place of the estimate's own."""
 
+    on_local_base: tuple[Row, str] | None = None
+    """For an adapter: the merged model, and its base's folder."""
+
     @cached_property
-    def estimate(self) -> Estimate:
+    def merged(self) -> Row | None:
+        if any(found.state == "no" for found in self.known_already):
+            return None
+        return self.on_local_base[0] if self.on_local_base else Row(self.estimator, self.model, self.stack).merged
+
+    @property
+    def base(self) -> str | None:
+        return self.on_local_base[1] if self.on_local_base else super().base
+
+    @cached_property
+    def estimate(self) -> Estimate | None:
+        if self.run:
+            return None
         estimate = self.estimator.judge(self.model, self.stack)
         for found in self.known_already:
             replaced = estimate.check(found.name)
@@ -93,17 +109,32 @@ class _FolderRow(Row):
         return estimate
 
 
-def _answer(local: LocalModel, state: State, learned: LearnedFacts, stack: Stack, *findings: Finding) -> Answer:
-    model = Model(local.facts.id, local.facts)
+def _answer(
+    local: LocalModel, state: State, learned: LearnedFacts, stack: Stack, *findings: Finding, with_runs: bool = True
+) -> Answer:
+    catalog, merged = state.require().catalog, None
+    runs, stale = runs_of(local.path, catalog.folder_runs) if with_runs and not local.fault else ({}, [])
+    model = Model(local.facts.id, local.facts, runs)
+    if base := local.base:
+        facts = base.facts._replace(id=local.facts.id, task=local.facts.task or base.facts.task)
+        merged = (
+            _answer(base._replace(facts=facts), state, learned, stack, *findings, with_runs=False).row,
+            str(base.path),
+        )
     # An estimator of its own, because keys ignore case and paths do not.
     heads, configs = {**learned.kv_heads, model.key: local.kv_heads}, {**learned.configs, model.key: local.config}
     estimator = state.require().knowing(replace(learned, kv_heads=heads, configs=configs))
     advice = _WITHOUT_WEIGHTS if local.weightless else None
     broken = [Finding("format", "no", local.fault, advice=advice)] if local.fault else []
-    row = _FolderRow(estimator, model, stack, known_already=(*findings, *broken))
+    row = _FolderRow(estimator, model, stack, known_already=(*findings, *broken), on_local_base=merged)
     state = replace(state, estimator=estimator)
     return Answer(
-        state, row, folder=str(local.path), notes=local.notes, damaged=bool(local.fault), weightless=local.weightless
+        state,
+        row,
+        folder=str(local.path),
+        notes=(*local.notes, *stale),
+        damaged=bool(local.fault),
+        weightless=local.weightless,
     )
 
 

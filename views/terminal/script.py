@@ -126,12 +126,15 @@ def _plan_notes(answer: Answer) -> Sequence[str]:
 def _remarks(answer: Answer, offer: Offer) -> list[str]:
     lines = [f"{answer.plan.headline} That is an estimate, not a test result."] if answer.workload else []
     lines += [*_plan_notes(answer), *([offer.note] if offer.note else [])]
-    if estimate := answer.row.estimate:  # what could still stop it, since the checks are not printed
+    if (
+        estimate := answer.row.outlook
+    ) and not answer.encoder:  # what could still stop it, since the checks are not printed
         doubts = [estimate.check("library"), *([estimate.check("sharding")] if answer.cores else [])]
         lines += [check.text for check in doubts if check.state == "unknown"]
-    if answer.row.run and not answer.row.run.script:
+    theirs = answer.row.run and not answer.row.run.own
+    if theirs and answer.row.run and not answer.row.run.script:
         lines.append("No script was recorded for its run, so that result is not this script's.")
-    elif answer.row.run and offer.recipe.kind == "starter":
+    elif theirs and offer.recipe.kind == "starter":
         lines.append("The recorded result is that of the sweep's own script, not of this one.")
     if answer.folder and not answer.folder.isprintable():
         lines.append("The folder's path has a character that cannot be printed, so the steps show a space for it.")
