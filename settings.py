@@ -13,7 +13,7 @@ from domain.errors import BadInput
 
 DATASET = "aws-neuron/torch-neuronx-model-support"
 T = TypeVar("T")
-_GIVEN = "given to "
+_GIVEN, _RUNS = "given to ", "runs of "
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,8 @@ class Settings:
     sample: bool = False
     refresh: float = 900.0
     data: str | None = None
+    runs: tuple[str, ...] = ()
+    """Files of the team's own runs."""
 
     @property
     def local_path(self) -> Path | None:
@@ -70,6 +72,9 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
     unset = argparse.SUPPRESS
     parser.add_argument("--data", metavar="SOURCE", default=unset, help=f"a dataset id, folder or file ({DATASET})")
     parser.add_argument("--sample", action="store_true", default=unset, help="use the built-in, invented sample")
+    # A list for each parser, because a subcommand's values overwrite those before it.
+    runs: dict[str, Any] = {"action": "append", "dest": _RUNS + parser.prog, "default": unset}
+    parser.add_argument("--runs", metavar="FILE", help="your own runs, laid over the dataset's; repeatable", **runs)
     parser.add_argument("--refresh", metavar="SECONDS", default=unset, help="time between refreshes (900)")
 
 
@@ -98,12 +103,15 @@ def settings_from(options: argparse.Namespace, environment: Mapping[str, str] = 
         if hasattr(options, "data") == hasattr(options, "sample"):
             raise BadInput("--data and --sample name two different sources; give one.")
         data, sample = (data, False) if hasattr(options, "data") else (None, True)
+    runs = [file for name, files in vars(options).items() if name.startswith(_RUNS) for file in files]
+    runs = runs or environment.get("TRAINIUM_SUPPORT_RUNS", "").split(os.pathsep)
     return Settings(
         host=read("host", str, "an address", "GRADIO_SERVER_NAME") or Settings.host,
         port=read("port", _port, "a port from 0 to 65535", "GRADIO_SERVER_PORT"),
         sample=sample,
         refresh=read("refresh", _seconds, "a number of seconds above 0") or Settings.refresh,
         data=data,
+        runs=tuple(file for file in runs if file.strip()),
     )
 
 

@@ -105,6 +105,13 @@ _COLUMNS = (
         Shown(4, "Result"),
         lambda catalog: list(statuses(catalog)),
     ),
+    Column(
+        "dataset_result",
+        str | None,
+        lambda row: row.recorded and row.recorded.displaced and row.recorded.displaced.result,
+        "The dataset's word, where an own run takes its place.",
+    ),
+    Column("own_run", bool | None, lambda row: bool(row.recorded and row.recorded.own), "Whether it is from `--runs`."),
 )
 COLUMNS = {column.name: column for column in _COLUMNS}
 

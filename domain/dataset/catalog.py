@@ -55,8 +55,8 @@ class Model:
 class Catalog:
     """Every model in the dataset or a ranking. A model's index is its place by downloads."""
 
-    def __init__(self, runs: Iterable[Run], hub: HubData) -> None:
-        self.hub = hub
+    def __init__(self, runs: Iterable[Run], hub: HubData, dataset: "Catalog | None" = None) -> None:
+        self.hub, self._dataset = hub, dataset
         models = {key: Model(facts.id, facts) for key, facts in hub.facts.items()}
         self.folder_runs: list[Run] = []
         """Own runs of models on disk. They are no listed models, but their stacks exist."""
@@ -69,7 +69,7 @@ class Catalog:
             model = models.get(key) or models.setdefault(key, Model(run.model_id))
             held = model.rows.get(run.stack)
             if held and run.own:
-                if not held.own or run.supersedes(held):
+                if run.supersedes(held) if held.own else run.ran:
                     model.rows[run.stack] = replace(run, displaced=held.displaced if held.own else held)
             elif held is None or run.supersedes(held):
                 model.rows[run.stack] = run
@@ -87,17 +87,21 @@ class Catalog:
         for stack, indexes in self._rows.items():
             self.counts[stack] = Counter(self.models[index].rows[stack].result for index in indexes)
         self.row_count = sum(map(len, self._rows.values()))
-        self.stacks = Stacks(
-            {stack: bool(counts.keys() - {EXCLUDED, UNTESTED}) for stack, counts in self.counts.items()}
-        )
+        ran = {stack: bool(counts.keys() - {EXCLUDED, UNTESTED}) for stack, counts in self.dataset.counts.items()}
+        self.stacks = Stacks(ran, self.counts)
 
         others = {result for counts in self.counts.values() for result in counts} - {PASS, FAIL, EXCLUDED, UNTESTED}
         self.results = (PASS, FAIL, *sorted(others), EXCLUDED, UNTESTED)
         """Every result word. Those before EXCLUDED are runs."""
-        self.tasks = tasks_to_rank(self.models)
+        self.tasks = tasks_to_rank(self.dataset.models)
         self.search = SearchIndex([model.id for model in self.models])
         self._by_stack = Memo(3 * len(self.counts) + 1)
         self._reports = Memo(32)
+
+    @property
+    def dataset(self) -> "Catalog":
+        """Without the team's own runs: for the cache, the export and the accuracy figures."""
+        return self._dataset or self
 
     def remember(self, name: Hashable, compute: Callable[[], R]) -> R:
         """Keeps an answer that reads a whole stack. It must not refer to the catalog, which would never be freed."""
@@ -113,7 +117,7 @@ class Catalog:
 
     def runs_on(self, stack: Stack) -> list[tuple[Model, Run]]:
         """The models that were run on a stack, most downloaded first."""
-        models = (self.models[index] for index in self._rows[stack])
+        models = (self.models[index] for index in self._rows.get(stack, ()))
         return [(model, run) for model in models if (run := model.run_on(stack))]
 
     def in_doubt(self, stack: Stack) -> list[Model]:
@@ -127,7 +131,9 @@ class Catalog:
         return min(rows, key=lambda row: (row.own, not row.ran))
 
     def tested_until(self, stack: Stack) -> datetime | None:
-        """The date of the stack's last row."""
+        """The date of the stack's last row. A team's run does not make the dataset's results newer."""
+        if self._dataset and stack in self._dataset.counts:
+            return self._dataset.tested_until(stack)
         dates = (self.models[index].rows[stack].tested_at for index in self._rows[stack])
         return self._by_stack(("date", stack), lambda: max(filter(None, dates), default=None))
 

@@ -45,6 +45,11 @@ class Run:
         return self.own and bool(_PATH.match(self.model_id))
 
     @property
+    def of_dataset(self) -> "Run | None":
+        """What the dataset itself has for this model and stack."""
+        return self.displaced if self.own else self
+
+    @property
     def passed(self) -> bool:
         return self.result == PASS
 

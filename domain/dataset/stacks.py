@@ -1,7 +1,7 @@
 """Stacks: their order, the default, and choosing one from partial versions."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -72,6 +72,18 @@ def with_builds(stacks: set[Stack]) -> dict[Stack, Stack]:
     return {stack: stack._replace(compiler=only.get(stack.compiler, stack.compiler)) for stack in stacks}
 
 
+def in_full(stack: Stack, known: Sequence[Stack]) -> list[Stack]:
+    """What versions typed by hand, such as `2.29` and `5.24`, may mean. One that nothing known matches stays."""
+    compilers = _matching_versions(stack.compiler, [other.compiler for other in known]) or {stack.compiler}
+    versions = [other.library_version for other in known if other.library == stack.library]
+    meant = [
+        stack._replace(compiler=compiler, library_version=version)
+        for compiler in sorted(compilers)
+        for version in sorted(_matching_versions(stack.library_version, versions) or {stack.library_version})
+    ]
+    return [each for each in meant if each in known] or meant
+
+
 @dataclass(frozen=True)
 class StackChoice:
     """What a user asked for. An empty part follows the default rule."""
@@ -86,9 +98,10 @@ class StackChoice:
 class Stacks:
     """The stacks of a dataset, newest first."""
 
-    def __init__(self, ran_something: dict[Stack, bool]) -> None:
+    def __init__(self, ran_something: dict[Stack, bool], own: Iterable[Stack] = ()) -> None:
+        """`own` are those of a team's own runs. One that the dataset lacks is used only where it is asked for."""
         self._ran = ran_something
-        self.all = sorted(ran_something, key=_newness, reverse=True)
+        self.all = sorted({*ran_something, *own}, key=_newness, reverse=True)
         self.default = self._preferred(self.all)
         self._compilers = _short_names({stack.compiler for stack in self.all})
         self._several_targets = len({stack.target for stack in self.all}) > 1
@@ -96,7 +109,8 @@ class Stacks:
     def _preferred(self, stacks: Sequence[Stack]) -> Stack:
         def merit(stack: Stack) -> tuple[bool, ...]:
             parsable = version_key(stack.compiler)[0] and version_key(stack.library_version)[0]
-            return self._ran[stack], parsable, stack.library == DEFAULT_LIBRARY, stack.target == DEFAULT_TARGET
+            usual = stack.library == DEFAULT_LIBRARY, stack.target == DEFAULT_TARGET
+            return stack in self._ran, self._ran.get(stack, False), parsable, *usual
 
         return max(stacks, key=merit)  # the first of equals is the newest
 
@@ -184,7 +198,7 @@ class Stacks:
 
     def before(self, stack: Stack) -> Stack | None:
         path = self.on_upgrade_path(stack)
-        return next(iter(path[path.index(stack) + 1 :]), None)
+        return next((other for other in path[path.index(stack) + 1 :] if other in self._ran), None)
 
     def nearest(self, stack: Stack, among: Sequence[Stack]) -> Stack:
         """Same library and target first, then the fewest versions away, then the newer."""
@@ -225,14 +239,19 @@ class Stacks:
         release = release_of(compiler)
         return self.compiler_name(compiler) + (f" · SDK {release.number}" if release else "")
 
+    def is_own(self, stack: Stack) -> bool:
+        """Whether only the team has run it."""
+        return stack not in self._ran
+
     def tested(self) -> list[Stack]:
-        """Those on which some model was run, newest first."""
-        return [stack for stack in self.all if self._ran[stack]]
+        """Those on which the dataset ran some model, newest first."""
+        return [stack for stack in self.all if self._ran.get(stack)]
 
     def brief(self, stack: Stack, beside: Stack) -> str:
         """For tight places; the target is named only where it differs from that of `beside`."""
         target = "" if stack.target == beside.target else f" · {stack.target}"
-        return f"{self.compiler_name(stack.compiler)} · {stack.library_label}{target}"
+        own = " (own runs)" if self.is_own(stack) else ""
+        return f"{self.compiler_name(stack.compiler)} · {stack.library_label}{target}{own}"
 
     def label(self, stack: Stack) -> str:
         target = f" on {stack.target}" if self._several_targets or stack.target != DEFAULT_TARGET else ""

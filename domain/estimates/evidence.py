@@ -8,7 +8,7 @@ from domain.dataset.stacks import library_name
 from domain.estimates.case import ModelOnStack
 from domain.estimates.findings import CheckState, Finding
 from domain.estimates.relatives import Relative
-from domain.words import compact, plural
+from domain.words import compact, join_words, plural
 
 Source = Literal["own_run", "base", "architecture", "none"]
 Outcome = Literal["likely", "mixed", "unlikely", "unknown"]
@@ -35,7 +35,16 @@ class Evidence(NamedTuple):
 
 
 def gather(case: ModelOnStack) -> Evidence:
-    return _own_run(case) or _original(case) or from_others(case)
+    """A team's run of the model joins what the dataset shows, and so takes none of it away."""
+    rows = case.model.rows.values()
+    found = _own_run(case, [row.of_dataset for row in rows]) or _original(case) or from_others(case)
+    teams = _own_run(case, [row for row in rows if row.own])
+    if teams is None or (teams.source == "none" and found.source != "none"):
+        return found
+    if found.source == "none":
+        return teams
+    text, brief = f"{found.text} {teams.text}", f"{found.brief}; {teams.brief}"
+    return Evidence(found.source, text, brief, [*found.relatives, *teams.relatives], [*found.cautions, *teams.cautions])
 
 
 def from_others(case: ModelOnStack) -> Evidence:
@@ -43,19 +52,17 @@ def from_others(case: ModelOnStack) -> Evidence:
     return _base(case) or _architecture(case)
 
 
-def _own_run(case: ModelOnStack) -> Evidence | None:
-    stacks = case.known.catalog.stacks
-    ran = [stack for stack, row in case.model.rows.items() if row.ran]
+def _own_run(case: ModelOnStack, rows: Sequence[Run | None]) -> Evidence | None:
+    stacks, runs = case.known.catalog.stacks, {row.stack: row for row in rows if row and row.ran}
+    ran = list(runs)
     if not ran:
         return None
-    if not case.own_runs:
-        ran = [stack for stack in ran if case.model.rows[stack].passed] or ran
-    run = case.model.rows[stacks.nearest(case.stack, ran)]
+    if all(stack.library != case.stack.library for stack in ran):
+        ran = [stack for stack in ran if runs[stack].passed] or ran
+    run = runs[stacks.nearest(case.stack, ran)]
     if run.stack != case.stack and doubt_about(run):
-        clean = [
-            own.stack for own in case.own_runs if own.clean_pass and own.stack.upgrade_path == run.stack.upgrade_path
-        ]
-        run = case.model.rows[stacks.nearest(case.stack, clean)] if clean else run
+        clean = [stack for stack in ran if runs[stack].clean_pass and stack.upgrade_path == run.stack.upgrade_path]
+        run = runs[stacks.nearest(case.stack, clean)] if clean else run
     where, own = stacks.label(run.stack), [Relative(case.model, run)]
     brief = f"{_outcome(run)} on {stacks.brief(run.stack, case.stack)}"
     if run.stack.library != case.stack.library:
@@ -102,11 +109,19 @@ def _architecture(case: ModelOnStack) -> Evidence:
     text = f"This stack ran {plural(total, 'model')} of its architecture ({facts.model_type}); "
     cautions = _cautions(case, peers) if parameters else ["Its size is not known, so it may be far from theirs."]
     brief = f"{passed} of {len(peers)} alike passed"
-    return Evidence("architecture", f"{text}{passed} of {among} passed.", brief, peers, cautions)
+    text += f"{passed} of {among} passed."
+    if own := [peer.model.id for peer in peers if peer.run.own]:
+        text += f" That counts your own {'runs' if own[1:] else 'run'} of {join_words(own)}."
+        brief += f", counting {plural(len(own), 'own run')}"
+    return Evidence("architecture", text, brief, peers, cautions)
 
 
 def _outcome(run: Run) -> str:
-    return "passed" if run.passed else "did not pass"
+    return ("passed" if run.passed else "did not pass") + whose(run)
+
+
+def whose(run: Run) -> str:
+    return " in your own run" if run.own else ""
 
 
 def _cautions(case: ModelOnStack, relatives: list[Relative]) -> list[str]:

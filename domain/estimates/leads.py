@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from domain.dataset import Model, Stack, doubt_about
 from domain.estimates.estimate import Estimate, Estimator
+from domain.estimates.evidence import whose
 
 
 class Lead(NamedTuple):
@@ -39,10 +40,11 @@ def _own_pass(estimator: Estimator, model: Model, stack: Stack) -> Lead | None:
     if not passes or stack in passes:
         return None
     best = stacks.nearest(stack, passes)
+    own = whose(model.rows[best])
     if doubt := doubt_about(model.rows[best]):
-        return Lead("It passes on ", stacks.label(best), model.id, best, f", but in doubt: {doubt}.")
+        return Lead("It passes on ", stacks.label(best), model.id, best, f"{own}, but in doubt: {doubt}.")
     words = "It passes with no such doubt on " if here and here.passed else "It passed on another stack, "
-    return Lead(words, stacks.label(best), model.id, best)
+    return Lead(words, stacks.label(best), model.id, best, f"{own and ','}{own}.")
 
 
 def _better_stack(estimator: Estimator, model: Model, stack: Stack, estimate: Estimate) -> Lead | None:
@@ -52,6 +54,8 @@ def _better_stack(estimator: Estimator, model: Model, stack: Stack, estimate: Es
     if blocking is None or blocking.name in ("format", "size"):  # no version changes those
         return None
     judged = {other: estimator.judge(model, other) for other in stacks.on_upgrade_path(stack) if other != stack}
+    # Versions that only the team has run are a way out only where its runs show it.
+    judged = {s: found for s, found in judged.items() if found.verdict == "likely" or not stacks.is_own(s)}
     better = {s: found for s, found in judged.items() if found.check(blocking.name).state == "yes"}
     # A stack that trades one obstacle for another is no way out.
     better = {s: found for s, found in better.items() if not found.objection}
@@ -65,7 +69,8 @@ def _better_stack(estimator: Estimator, model: Model, stack: Stack, estimate: Es
         words = "Its base passes on "
     else:
         words = "The models nearest to it all pass on "
-    return Lead(words, stacks.label(best), model.id, best)
+    is_own = blocking.name == "relatives" and any(relative.run.own for relative in better[best].evidence)
+    return Lead(words, stacks.label(best), model.id, best, ", counting your own runs." if is_own else ".")
 
 
 def _origin(estimator: Estimator, model: Model, stack: Stack) -> Lead | None:
@@ -82,7 +87,8 @@ def _origin(estimator: Estimator, model: Model, stack: Stack) -> Lead | None:
         return Lead("It is made from ", facts.base, facts.base, stack, ", which has not been looked up.")
     if run := base.run_on(stack):
         doubt = doubt_about(run)
-        fate = f"passed, but in doubt: {doubt}" if doubt else "passed" if run.passed else "did not pass here"
+        fate = ("passed" if run.passed else "did not pass here") + whose(run)
+        fate += f", but in doubt: {doubt}" if doubt else ""
     else:
         theirs = estimator.judge(base, stack)
         fate = f"was not run here (estimate: {theirs.verdict.replace('_', ' ')}; {theirs.basis})"

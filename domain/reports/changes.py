@@ -19,6 +19,10 @@ class Change(NamedTuple):
     after: Run | None
 
     @property
+    def own_run(self) -> bool:
+        return any(run and run.own for run in (self.before, self.after))
+
+    @property
     def failure(self) -> Failure | None:
         """Why it fails now, or else why it used to."""
         return next((failure_of(run) for run in (self.after, self.before) if run and run.failed), None)
@@ -42,6 +46,7 @@ class Shift(NamedTuple):
     measure: str
     before: float
     after: float
+    own_run: bool = False
 
 
 class PackageChange(NamedTuple):
@@ -130,14 +135,14 @@ def _shifts(model: Model, before: Run, after: Run) -> list[Shift]:
     for measure, (ratio, difference) in _LARGE.items():
         old, new = getattr(before, measure), getattr(after, measure)
         if old and new and max(old, new) >= ratio * min(old, new) and abs(new - old) >= difference:
-            shifts.append(Shift(model, measure, old, new))
+            shifts.append(Shift(model, measure, old, new, before.own or after.own))
     return shifts
 
 
 def _packages(catalog: Catalog, stack: Stack) -> dict[str, str]:
     """A stack's package versions. Where its rows disagree, all are given."""
     seen = {"neuronx_cc": {stack.compiler}, stack.library: {stack.library_version}}
-    for _, run in catalog.runs_on(stack):
+    for _, run in catalog.dataset.runs_on(stack) or catalog.runs_on(stack):
         for package, version in run.versions.items():
             if package not in ("library_version", stack.library):
                 seen.setdefault(package, set()).add(version)

@@ -31,7 +31,7 @@ def grids(model: Model, stacks: Stacks, current: Stack) -> list[Grid]:
     firsts = {stack.upgrade_path: stack for stack in stacks.all if stack in model.rows}
     found = []
     for (target, library), first in sorted(firsts.items(), key=lambda item: item[0] != current.upgrade_path):
-        path = stacks.on_upgrade_path(first)
+        path = [stack for stack in stacks.on_upgrade_path(first) if stack in model.rows or not stacks.is_own(stack)]
         compilers: dict[str, dict[str, Stack]] = {}
         for stack in path:
             compilers.setdefault(stack.compiler, {})[stack.library_version] = stack
@@ -88,6 +88,8 @@ def _sentence(model: Model, stacks: Stacks, path: list[Stack]) -> str:
     if doubted := [run for run in runs if doubt_about(run)]:
         where = [f"{stacks.compiler_name(run.stack.compiler)} with {run.stack.library_label}" for run in doubted]
         parts.append(f"its output is in doubt on {_some(where, 'stacks')}")
+    if own := [f"{stacks.compiler_name(run.stack.compiler)} with {run.stack.library_label}" for run in runs if run.own]:
+        parts.append(f"that counts your own {'runs' if own[1:] else 'run'} on {_some(own, 'stacks')}")
     sentence = "; ".join(parts)
     return f"{sentence[0].upper()}{sentence[1:]}"
 

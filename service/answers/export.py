@@ -26,12 +26,12 @@ def to_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> str:
 
 def to_parquet(state: State) -> bytes:
     """Every kept row with every column. Made once for each catalog."""
-    return state.require().catalog.remember("export", lambda: _write(_kept_rows(state)))
+    return state.require().catalog.dataset.remember("export", lambda: _write(_kept_rows(state)))
 
 
 def _kept_rows(state: State) -> pa.Table:
     assert state.loaded is not None
-    return state.loaded.results.kept_rows(state.require().catalog)
+    return state.loaded.results.kept_rows(state.require().catalog.dataset)
 
 
 def _dataset_csv(state: State) -> bytes:

@@ -111,5 +111,6 @@ def failing_alike(catalog: Catalog, stack: Stack, failure: Failure) -> list[Mode
 
 
 def accuracy(catalog: Catalog, stack: Stack) -> backtest.Backtest:
-    # Without what visitors looked up, so that the figures depend on the loaded data alone.
+    # Without what visitors looked up or the team ran, so that the figures depend on the dataset alone.
+    catalog = catalog.dataset
     return catalog.remember(("accuracy", stack), lambda: backtest.backtest(Estimator(catalog, LearnedFacts()), stack))

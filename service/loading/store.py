@@ -4,7 +4,7 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -20,6 +20,7 @@ from service.loading import budget
 from service.loading.budget import Budget
 from service.loading.hub_refresh import HubRefresh
 from service.loading.last_good import Damaged, LastGood
+from service.loading.own_runs import OwnRuns
 from service.loading.sample import is_sample_id, load_sample
 from service.loading.sources import HubSource, Loaded, LocalSource
 from settings import Settings
@@ -49,6 +50,9 @@ class State:
     """What went wrong in the last refresh, by topic."""
     token_warning: str | None = None
     """Not one of the faults: the data is fresh all the same, and trying again sooner would not help."""
+    run_problems: Sequence[str] = ()
+    """In the files of the team's own runs."""
+    runs_edition: int = 0
 
     def require(self) -> Estimator:
         if self.estimator is None:
@@ -71,14 +75,14 @@ class State:
 
     def not_loaded_for(self, model_id: str | None) -> str | None:
         """What to say when the sample is asked about a real model, which it would otherwise call untested."""
-        if self.is_sample and model_id and not is_sample_id(model_id):
+        if self.is_sample and model_id and not (is_sample_id(model_id) or self.require().catalog.find(model_id)):
             return f"The results are not loaded, so nothing is known about {model_id}."
         return None
 
     @property
     def problems(self) -> list[str]:
         in_files = self.loaded.results.problems if self.loaded else []
-        return [*filter(None, [self.token_warning]), *self.faults.values(), *in_files]
+        return [*filter(None, [self.token_warning]), *self.faults.values(), *in_files, *self.run_problems]
 
     @property
     def rankings_at(self) -> float | None:
@@ -101,6 +105,7 @@ class Store:
         self._loaded: Loaded | None = None
         self._hub_data = HubData()
         self._old_heads: frozenset[Key] = frozenset()
+        self._own = OwnRuns(settings.runs)
         path = settings.local_path
         self._copy = LastGood("local" if path else settings.dataset)
         self._source = LocalSource(path) if path else HubSource(settings.dataset, self._public_hub, self._copy)
@@ -113,7 +118,7 @@ class Store:
 
     def start(self) -> None:
         self._is_serving = True
-        if not self.settings.sample:
+        if self.settings.runs or not self.settings.sample:
             threading.Thread(target=self._keep_fresh, daemon=True, name="refresh").start()
 
     def stop(self) -> None:
@@ -161,14 +166,19 @@ class Store:
             teller.join()
 
     def _refresh(self, rankings: bool, fresh_for: float = 0.0) -> None:
+        self._own.reread()
+        self._show_own_runs()
         if self.settings.sample:
             return
         self._update(refreshing=True, progress=_FIRST_STEP)
         self._public_hub.try_token_again()  # its owner may have logged in anew
         faults: dict[str, str] = {}
         try:
-            if self._refresh_results(faults) and self._loaded and rankings:
-                self._refresh_hub_data(self._loaded, faults, fresh_for)
+            if self._refresh_results(faults) and self._loaded:
+                if rankings:
+                    self._refresh_hub_data(self._loaded, faults, fresh_for)
+                self._own.fetch_facts(self._public_hub, self._hub_data, self._budgets[0])
+                self._show_own_runs()
         except Exception:
             log.exception("The refresh failed")
             faults["results"] = "The refresh failed unexpectedly; the log has the cause."
@@ -266,14 +276,23 @@ class Store:
         self._swap(Loaded(results, None, time.time()), data, source="sample", dataset=None)
 
     def _swap(self, loaded: Loaded, data: HubData, **changes: Any) -> Catalog:
+        """Returns the dataset's catalog alone, so that no own run decides what is fetched and saved."""
         now = self.state
-        if now.estimator and now.loaded and now.loaded.results is loaded.results and now.estimator.catalog.hub == data:
+        dataset = now.estimator.catalog.dataset if now.estimator else None
+        if not (dataset and now.loaded and now.loaded.results is loaded.results and dataset.hub == data):
+            dataset = Catalog(loaded.results.runs, data)
+        elif now.runs_edition == self._own.edition:
             self._update(loaded=loaded, **changes)
-            return now.estimator.catalog
-        catalog = Catalog(loaded.results.runs, data)
+            return dataset
+        catalog, changes["run_problems"] = self._own.over(dataset, loaded.results.runs)
+        changes["runs_edition"] = self._own.edition
         with self._lock:
             self._update(loaded=loaded, estimator=Estimator(catalog, self.state.learned), **changes)
-        return catalog
+        return dataset
+
+    def _show_own_runs(self) -> None:
+        if self.state.loaded and self.state.runs_edition != self._own.edition:
+            self._swap(self.state.loaded, self.state.require().catalog.dataset.hub)
 
     def _update(self, **changes: Any) -> None:
         with self._lock:

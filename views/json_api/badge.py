@@ -21,7 +21,8 @@ def badge(state: State, text: str, choice: StackChoice) -> str:
     else:
         word, colour = row.result.lower(), "#1a7f4b" if row.passed else "#c0362c"
     label = "Trainium (sample)" if state.is_invented else "Trainium"
-    message = f"{shorten(word, 40)} · neuronx-cc {shorten(catalog.stacks.compiler_name(stack.compiler), 30)}"
+    own = " (own run)" if row and row.own else ""
+    message = f"{shorten(word, 40)}{own} · neuronx-cc {shorten(catalog.stacks.compiler_name(stack.compiler), 30)}"
     label, message = ("".join(filter(str.isprintable, part)) for part in (label, message))  # XML forbids the rest
     left, right = (round(len(part) * _CHARACTER_WIDTH) + 12 for part in (label, message))
     return templates.get_template("badge.svg").render(

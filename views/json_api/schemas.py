@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from domain import ids
 from domain.browse.columns import COLUMNS, values_of
-from domain.dataset.results import checks_of, doubt_about
+from domain.dataset.results import Run, checks_of, doubt_about
 from domain.estimates import Verdict, hardware
 from domain.estimates.findings import CheckName, CheckState
 from domain.readers import Failure
@@ -49,7 +49,7 @@ class Status(Sourced):
 
     @classmethod
     def of(cls, state: State) -> Self:
-        kept = state.estimator.catalog.row_count if state.estimator else 0
+        kept = state.estimator.catalog.dataset.row_count if state.estimator else 0
         read, usable = (len(state.loaded.results.table), len(state.loaded.results.runs)) if state.loaded else (0, 0)
         return cls(
             source=state.source,
@@ -196,6 +196,15 @@ class HistoryEntry(BaseModel):
     stack: str
     result: str
     doubt: str | None = Field(default=None, exclude_if=lambda doubt: doubt is None)
+    own_run: bool = Field(default=False, exclude_if=lambda own: not own)
+    dataset_result: str | None = Field(default=None, exclude_if=lambda result: result is None)
+
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        hidden = run.displaced.result if run.displaced else None
+        return cls(
+            stack=run.stack.id, result=run.result, doubt=doubt_about(run), own_run=run.own, dataset_result=hidden
+        )
 
 
 class ModelDetail(ModelRow, Sourced):
@@ -225,7 +234,7 @@ class ModelDetail(ModelRow, Sourced):
             error=recorded.text("error") if recorded else None,
             versions=recorded.versions if recorded else {},
             recipe=Steps.of(answer.recipe, answer.offer),
-            history=[HistoryEntry(stack=each.stack.id, result=each.result, doubt=doubt_about(each)) for each in rows],
+            history=list(map(HistoryEntry.of, rows)),
             failure=FailureInfo.of(answer.failure),
             estimate=EstimateInfo.of(answer),
             checks=[check.sentence for check in checks_of(row.run)] if row.run else [],
@@ -246,6 +255,7 @@ class ModelChange(BaseModel):
     after: str
     cause: str | None
     failure: FailureInfo | None
+    own_run: bool = Field(default=False, exclude_if=lambda own: not own, description="On either side.")
 
 
 class LargeChange(BaseModel):
@@ -253,6 +263,7 @@ class LargeChange(BaseModel):
     measure: str
     before: float
     after: float
+    own_run: bool = Field(default=False, exclude_if=lambda own: not own, description="On either side.")
 
 
 class PackageChange(BaseModel):
@@ -280,8 +291,9 @@ class StackChanges(Sourced):
         def describe(change: Change) -> ModelChange:
             before, after = map(change.model.result_on, (comparison.source, comparison.destination))
             failure = FailureInfo.of(change.failure)
+            own = change.own_run
             return ModelChange(
-                model_id=change.model.id, before=before, after=after, cause=change.cause, failure=failure
+                model_id=change.model.id, before=before, after=after, cause=change.cause, failure=failure, own_run=own
             )
 
         lists: dict[str, Any] = {name: list(map(describe, getattr(comparison, name))) for name in _CHANGE_LISTS}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from domain.browse import COLUMNS
-from domain.browse.status import status_of
+from domain.browse.status import dataset_says, status_of
 from domain.dataset import Catalog, Model, Stack, StackChoice, Stacks
 from domain.readers import failure_of
 from domain.reports import changes
@@ -120,11 +120,13 @@ def _change(change: Change) -> tuple[str, str]:
         why = words(strong(f"{failure.kind.label}."), shorten(failure.cause, 140))
     else:
         why = words(shorten(change.cause or "", 140), failure and f"Its run: {failure.kind.label.lower()}.")
-    return words(chip(status_of(change.before)), "→", chip(status_of(change.after))), why
+    before, after = (words(chip(status_of(run)), dataset_says(run)) for run in (change.before, change.after))
+    return words(before, "→", after), why
 
 
 def _shift(shift: Shift) -> tuple[str, str]:
     shown = COLUMNS[shift.measure].shown
     assert shown is not None
     growth = 100 * (shift.after / shift.before - 1)
-    return shown.label, f"{shown.format(shift.before)} → {shown.format(shift.after)} ({growth:+.0f}%)"
+    own = ", by your own run" if shift.own_run else ""
+    return shown.label, f"{shown.format(shift.before)} → {shown.format(shift.after)} ({growth:+.0f}%){own}"

@@ -7,17 +7,17 @@ from markupsafe import Markup
 
 from domain import ids
 from domain.browse import Row
-from domain.browse.status import Status, status_of
+from domain.browse.status import Status, dataset_says, status_of
 from domain.dataset import Model
 from domain.dataset.results import Run, checks_of
 from domain.dataset.stacks import Stack, library_name
 from domain.estimates.findings import CheckState
-from domain.readers.failures import Failure, plain
+from domain.readers.failures import Failure, failure_of, plain
 from domain.reports import history
 from domain.words import compact, day, plural, shorten
 from service.answers import Answer, reports
 from views.markup import links, macros
-from views.markup.inline import link, model_link, outside_link, strong, words
+from views.markup.inline import chip, link, model_link, outside_link, strong, words
 
 _MARKS: dict[CheckState, Status] = {
     "yes": Status("✓", "Yes", "pass"),
@@ -42,6 +42,7 @@ class Cell(NamedTuple):
     href: str
     status: Status
     current: bool
+    note: str | None = None
 
 
 def sections(answer: Answer) -> list[Markup]:
@@ -52,7 +53,8 @@ def sections(answer: Answer) -> list[Markup]:
         "Its relatives": _relatives(row),
         "Across versions": _history(row),
         "Serving": _serving(answer),
-        "The recorded row": _record(row.recorded) if row.recorded else [],
+        "Your own run" if row.recorded and row.recorded.own else "The recorded row": _record(row.recorded),
+        "The dataset's row": _displaced(row.recorded.displaced) if row.recorded and row.recorded.displaced else [],
     }
     html = macros("detail")
     return [*(html.titled(title, blocks) for title, blocks in found.items() if blocks), _sources(answer)]
@@ -89,7 +91,7 @@ def _error(row: Row) -> list[Markup]:
 def _checked(run: Run) -> list[Markup]:
     html = macros("detail")
     limits = ["A pass says nothing about throughput, longer generations, training, or Inf2 and Trn1."]
-    if run.hbm_peak_gb is not None and (run.cores or 1) > 1:
+    if run.hbm_peak_gb is not None and (run.cores or 1) > 1 and not run.own:
         limits.append("The dataset does not say whether peak memory is per core.")
     return [html.paragraph(words(*(check.sentence for check in checks_of(run)))), html.muted(words(*limits))]
 
@@ -118,10 +120,7 @@ def _history(row: Row) -> list[Markup]:
             advice = link(grid.advice, links.to_model(model.id, grid.advised))
             sentence = words(grid.sentence.removesuffix(f"{grid.advice}."), advice, ".", between="")
         cells = {
-            stacks.compiler_name(compiler): [
-                Cell(stack, links.to_stack(stack, model=model.id), status_of(model.rows.get(stack)), stack == row.stack)
-                for stack in versions.values()
-            ]
+            stacks.compiler_name(compiler): [_cell(row, stack) for stack in versions.values()]
             for compiler, versions in grid.compilers.items()
         }
         table, count = html.history(library_name(grid.library), cells), sum(map(len, cells.values()))
@@ -135,6 +134,11 @@ def _history(row: Row) -> list[Markup]:
     return blocks
 
 
+def _cell(row: Row, stack: Stack) -> Cell:
+    run = row.model.rows.get(stack)
+    return Cell(stack, links.to_stack(stack, model=row.model.id), status_of(run), stack == row.stack, dataset_says(run))
+
+
 def _serving(answer: Answer) -> list[Markup]:
     serving = answer.serving
     if serving is None:
@@ -142,7 +146,15 @@ def _serving(answer: Answer) -> list[Markup]:
     return [macros("detail").paragraph(words(serving.sentence, outside_link("AWS's recipe", serving.url)))]
 
 
-def _record(run: Run) -> list[Markup]:
+def _displaced(run: Run) -> list[Markup]:
+    failure = failure_of(run)
+    why = failure.cause if failure else not run.ran and run.why_excluded
+    return [macros("detail").paragraph(words(chip(status_of(run)), why)), *_record(run)]
+
+
+def _record(run: Run | None) -> list[Markup]:
+    if run is None:
+        return []
     versions = dict(run.versions)
     versions.setdefault(run.stack.library, versions.pop("library_version", run.stack.library_version))
     texts = ("runner", "notes") if run.failed else ("runner", "notes", "error")

@@ -56,6 +56,9 @@ def banners(state: State) -> Markup:
         more = [plain_link("All of them", links.to_api("status"))] if len(problems) > _MOST_PROBLEMS else []
         summary = f"{plural(len(problems), 'problem')} in the dataset's files"
         found.append(frame.problems(summary, [*problems[:_MOST_PROBLEMS], *more]))
+    if state.run_problems:
+        summary = f"{plural(len(state.run_problems), 'problem')} in the files of your own runs"
+        found.append(frame.problems(summary, state.run_problems[:_MOST_PROBLEMS]))
     return words(*found)
 
 

@@ -55,6 +55,7 @@ def parts(state: State, stack: Stack) -> dict[str, str]:
 
 def _pass_rates(catalog: Catalog, chosen: Stack) -> list[Bar]:
     bars = []
+    catalog = catalog.dataset
     for stack in catalog.stacks.all:
         passed, ran = overview.tally(catalog.counts[stack])
         doubts, label = len(catalog.in_doubt(stack)), catalog.stacks.brief(stack, catalog.stacks.default)
@@ -87,7 +88,9 @@ def _with_doubts(detail: str, doubts: int) -> str:
 
 
 def _accuracy(state: State, stack: Stack) -> list[Markup]:
-    catalog, html = state.require().catalog, macros("detail")
+    catalog, html = state.require().catalog.dataset, macros("detail")
+    if stack not in catalog.counts:
+        return [html.paragraph("Only your team has run these versions, and its own runs are left out of this measure.")]
     if not any(model.facts for model, _ in catalog.runs_on(stack)):
         why = state.faults.get("facts") or state.faults.get("rankings") or state.faults.get("results")
         text = "This cannot be measured yet: it needs the tested models' architectures and sizes from the Hub."

@@ -93,7 +93,7 @@ def _verdict(answer: Answer) -> Markup:
         eyebrow = words(not answer.hub_problem and strong("Estimate, not a test result."), answer.record_sentence)
         return Markup(html.estimate(status, answer.headline, eyebrow, list(filter(None, lines)), scope))
     cause = evidence.cause(row.failure) if row.failure else words(_figures(answer))
-    short = row.run and row.run.passed and not scope and "The test was one short prompt."
+    short = row.run and row.run.passed and not (scope or row.run.own) and "The test was one short prompt."
     lines = [cause, words(answer.record_sentence, short, *leads)]
     return Markup(html.recorded(status, answer.headline, list(filter(None, lines)), scope))
 

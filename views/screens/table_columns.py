@@ -7,6 +7,7 @@ from markupsafe import Markup, escape
 
 from domain.browse import Row, Status
 from domain.browse.columns import COLUMNS, Shown, shown_sort
+from domain.browse.status import dataset_says
 from domain.words import MISSING, shorten
 from views.markup import links, macros
 from views.markup.inline import chip, model_name
@@ -68,7 +69,7 @@ def missing_row(model_id: str, reason: str) -> Markup:
 
 
 def _row(row: Row, ranked: bool) -> str:
-    reason, cells = row.reason, []
+    reason, cells = " · ".join(filter(None, [dataset_says(row.recorded), row.reason])), []
     for name, shown in columns(ranked).items():
         if name == "model_id":
             cells.append(_name(row.model.id, links.url(row.stack, model=row.model.id)))

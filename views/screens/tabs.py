@@ -102,8 +102,8 @@ def _stack_parts(visit: Visit, tab: Tab) -> dict[str, str]:
 
 def _edition(state: State) -> str:
     """Changes with the results. Local files have no revision."""
-    loaded = state.loaded
-    return f"{loaded.revision} {len(loaded.results.runs)} {loaded.results.tested_until}" if loaded else ""
+    loaded, own = state.loaded, state.runs_edition
+    return f"{loaded.revision} {len(loaded.results.runs)} {loaded.results.tested_until} {own}" if loaded else ""
 
 
 @lru_cache(maxsize=len(ALL) + 1)

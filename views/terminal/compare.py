@@ -5,7 +5,9 @@ import shlex
 import time
 from typing import Any
 
+from domain.browse.status import dataset_says
 from domain.dataset import StackChoice
+from domain.dataset.results import UNTESTED, Run
 from domain.errors import BadInput
 from domain.reports.changes import Change, Comparison
 from domain.words import plural
@@ -80,7 +82,7 @@ def _table(comparison: Comparison, *, with_all: bool) -> list[str]:
         groups |= {"dropped": comparison.dropped, "added": comparison.added, "same": comparison.unchanged}
     pair = comparison.source, comparison.destination
     rows = [
-        [change.model.id, name, *map(change.model.result_on, pair), _cause(change)]
+        [change.model.id, name, _result(change.before), _result(change.after), _cause(change)]
         for name, changes in groups.items()
         for change in changes
     ]
@@ -102,6 +104,12 @@ def _caution(comparison: Comparison) -> list[str]:
         command = shlex.join(["trainium-support", "compare", pair[0].id, pair[1].id])
         return [comparison.caution, f"To hold the library at {pair[0].library_label}, run:", f"    {command}", ""]
     return [comparison.caution, "No version of the library was tested with both compilers.", ""]
+
+
+def _result(run: Run | None) -> str:
+    if run and run.own:
+        return f"{run.result} ({'; '.join(filter(None, ['own run', dataset_says(run)]))})"
+    return run.result if run else UNTESTED
 
 
 def _cause(change: Change) -> str:

@@ -1,6 +1,7 @@
 """`export`: the whole dataset as one file."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 from domain.words import plural
@@ -19,7 +20,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def run(settings: Settings, options: argparse.Namespace) -> int:
     write = writer_for(options.output)
-    state, path = shared.open_store(settings, with_hub_facts=False).state, Path(options.output)
+    state, path = shared.open_store(replace(settings, runs=()), with_hub_facts=False).state, Path(options.output)
     console.write_file(path, write(state))
     tell = console.show if path.is_file() else console.say  # a pipe may be standard output itself
     tell(f"Wrote {plural(state.require().catalog.row_count, 'row')} to {path}.")
