@@ -45,6 +45,7 @@ def script_for(
         "MODEL": _literal(model),
         "BASE": _literal(base or ""),
         "ENCODER": _literal(encoder or ""),
+        "TARGET": _literal(target),
         "CORES": cores,
         "IMAGES": images,
         "SHARDING": _literal(sharding),
@@ -54,7 +55,8 @@ def script_for(
         "USABLE_SHARE": hardware.USABLE_SHARE,
         "LARGEST": json.dumps({"ranks": _MOST_RANKS, "context": limits.CONTEXT_TOKENS, "batch": limits.BATCH_PROMPTS}),
     }
-    source = _joined("frame", *(["encoder"] if encoder else ["text", "dry_run"]), *(["adapter"] if base else []))
+    kind = ["encoder"] if encoder else ["text", "dry_run"]
+    source = _joined("frame", "record", "fingerprint", *kind, *(["adapter"] if base else []))
     return re.sub(rf"(?m)^({'|'.join(values)}) = \S+", lambda found: f"{found[1]} = {values[found[1]]}", source)
 
 

@@ -31,7 +31,8 @@ def script_for_folder(folder, cores):
 
 
 def run_on_neuron(script, *options, online=False, variables=None, **faults):
-    """The one fault is `failing_graph=N`: the Nth graph, counting from 1, fails to compile with NCC_EBVF030."""
+    """The faults, counting from 1: `failing_graph=N` fails to compile with NCC_EBVF030; the logits are wrong from
+    compiled call `wrong_from=N` on; `rounding=True` tips near-ties; the host has only `host_bytes=N` free."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "run.py").write_text(script, "utf-8")

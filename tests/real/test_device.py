@@ -20,6 +20,7 @@ def test_a_model_runs_on_one_core_and_says_if_its_prompt_is_not_compiled(tiny, n
     outcome = run_on_neuron(script_for_folder(tiny / name, 1))
     assert outcome.code == 0 and outcome.lines[-1].startswith("OK on 1 Trainium core: generated 'w")
     assert graphs(outcome) == compiled
+    assert outcome.lines[-2].startswith("The output matches the CPU's")
     assert any("not compiled" in line for line in outcome.lines) == (PROMPT not in compiled)
     assert [(call["backend"], call["dynamic"]) for call in outcome.seen("compile")] == [("neuron", False)]
 
@@ -41,6 +42,7 @@ def test_a_failed_compile_is_a_failure(tiny, name, cores, graph):
 def test_each_rank_is_set_up_as_in_the_published_recipe(tiny):
     outcome = run_on_neuron(script_for_folder(tiny / "llama", 2))
     assert outcome.code == 0 and outcome.lines[-1].startswith("OK on 2 Trainium cores: generated 'w")
+    assert outcome.lines[-2].startswith("The output was not checked")
     wanted = {"NEURON_LOGICAL_NC_CONFIG": "2", "HF_DEACTIVATE_ASYNC_LOAD": "1"}
     assert [start["environment"] for start in outcome.seen("start")] == [wanted, wanted]
     assert [group["name"] for group in outcome.seen("init_process_group")] == ["neuron", "neuron"]

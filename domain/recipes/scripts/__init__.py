@@ -1,6 +1,8 @@
 """The parts of run.py, which ../starter.py joins. The app imports only `fingerprint`; the rest is text to it.
 
-Every script has `frame`, and one kind of model: `text` (with `dry_run`) or `encoder`. An adapter's also has `adapter`.
+Every script has `frame`, `record`, `fingerprint` and one kind of model: `text` (with `dry_run`) or `encoder`.
+An adapter's also has `adapter`.
+
 Joining puts the docstrings together, then the imports, the constants and the functions. Imports from `domain` are only
 for the linter, and are dropped. A function replaces an earlier part's function of the same name. Import torch and
 Transformers inside functions, and keep two blank lines only between functions.

@@ -1,5 +1,5 @@
 # mypy: ignore-errors
-# ruff: noqa: F821 (the kind of model gives these names; the tests lint each joined script)
+# ruff: noqa: F821 (later parts give these names; the tests lint each joined script)
 """STARTER SCRIPT, NEVER RUN ON TRAINIUM: written from the published TorchNeuron recipe, and tested only on a CPU.
 
 python3 run.py                      run the model on Trainium, and compare its output with the CPU's
@@ -27,10 +27,14 @@ def simulated(device):
     return device != "cpu" and os.environ.get("TORCH_NEURONX_COMPILE_ONLY", "0").lower() not in ("", "0", "false")
 
 
+def local_folder(model):
+    """None for a Hub id."""
+    return Path(model).expanduser().resolve() if model.startswith(("/", ".", "~")) else None
+
+
 def fetch(model, with_weights=True, option="--model"):
     """The folder with the model's files. They are downloaded once, before the ranks start."""
-    if model.startswith(("/", ".", "~")):
-        folder = Path(model).expanduser().resolve()
+    if folder := local_folder(model):
         if not folder.is_dir():
             raise FileNotFoundError(f"There is no folder {folder}. Say where the model is with {option}.")
         return folder
@@ -38,7 +42,7 @@ def fetch(model, with_weights=True, option="--model"):
 
     if not with_weights:
         return Path(hf_hub_download(model, "config.json")).parent
-    for weights in ("*.safetensors", "pytorch_model*.bin"):
+    for weights in ("*.safetensors", "pytorch_model*.bin", "adapter_model.bin"):
         wanted = [weights, "*.json", "*.jinja", "*.txt", "*.model", "*.tiktoken"]
         folder = Path(snapshot_download(model, allow_patterns=wanted, ignore_patterns=SKIPPED))
         if any(folder.glob(weights)):
@@ -101,33 +105,56 @@ def arguments():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.set_defaults(ranks=CORES, dry_run=None)
     parser.add_argument("--cpu", action="store_true", help="rehearse on the CPU")
+    parser.add_argument("--record", metavar="FILE", help="add the outcome of a run on Trainium to a JSON Lines file")
     add_model_arguments(parser)
     add_arguments(parser)
     return parser.parse_args()
+
+
+def about_output(match):
+    if not match:
+        return "The output was not checked, because the model is split across cores. Read it yourself."
+    return {
+        "Y": "The output matches the CPU's.",
+        "~": f"The output matches the CPU's but for rounding: {match[2:]}.",
+        "?": f"The output was not checked: {match[2:]}.",
+    }[match[0]]
 
 
 def main():
     args = arguments()
     print(__doc__.splitlines()[0], flush=True)
     device = "cpu" if args.cpu or args.dry_run else "neuron"
-    unit = "CPU rank" if args.cpu else "simulated core" if simulated(device) else "Trainium core"
+    on_chip = device == "neuron" and not simulated(device)
+    unit = "CPU rank" if args.cpu else "Trainium core" if on_chip else "simulated core"
     where = f"{args.ranks} {'rank' if args.dry_run else unit}{'s' if args.ranks > 1 else ''}"
     where += " of a dry run" if args.dry_run else ""
+    record = match = error = None
     try:
         if device == "neuron" and not importlib.util.find_spec("torch_neuronx"):
             raise RuntimeError("torch-neuronx is not installed. To rehearse without Trainium, add --cpu.")
+        if on_chip and args.record is not None:
+            record = start_record(args)
         with tempfile.TemporaryDirectory() as scratch:
             folder = model_folder(args, Path(scratch))
             if args.dry_run:
-                result, match = args.dry_run(folder, args), None
+                result = args.dry_run(folder, args)
             else:
                 result, match = run_ranks(folder, device, args, Path(scratch))
         if match and match.startswith("N"):
-            raise ValueError(f"The output differs from the CPU's: {match[2:]}")
-    except Exception as error:
-        print(f"FAILED on {where}: {' '.join(str(error).split())}")
+            raise ValueError(f"The output differs from the CPU's: {match[2:]}.")
+    except Exception as problem:
+        error = " ".join(str(problem).split()) or type(problem).__name__
+    if record:
+        record(error, match)
+    elif args.record is not None:
+        print("Nothing was recorded, because nothing ran on Trainium.")
+    if error:
+        print(f"FAILED on {where}: {error}")
         return 1
-    if args.cpu and not args.dry_run:
+    if on_chip:
+        print(about_output(match))
+    elif args.cpu and not args.dry_run:
         print(REHEARSAL)
     print(f"OK on {where}: {'it compiled, but nothing ran on a chip.' if simulated(device) else result}")
     return 0

@@ -3,8 +3,10 @@
 """python3 run.py --dry-run            split it with no weights, and measure one core's memory
 
 It needs torch, transformers and accelerate. Image models also need pillow, and some need torchvision.
-It only reads the model's files, and exits 0 only if the model generated text (or, with no chip, compiled).
+It only reads the model's files, and exits 1 if the model generates no text, or on one core other text than the CPU.
 """
+
+import math
 
 from domain.recipes.scripts.frame import CORES, add_count, simulated
 
@@ -12,7 +14,8 @@ IMAGES = False  # whether the model takes a picture with its prompt
 SHARDING = "none"  # "tensor", "expert", "none", or "unknown" to go by the model's configuration
 CONTEXT = None  # how many tokens the cache holds for each prompt
 BATCH = None  # how many prompts run at once
-NEW_TOKENS = 20
+NEW_TOKENS = 32
+NEAR_TIE = 4  # how many of bf16's smallest steps a token may score below the CPU's choice
 CHUNK = 512  # prompts are padded to a multiple of this, because each new shape is compiled again
 SKIPPED = ["*/*", "consolidated*"]  # files that are not downloaded
 NO_CHUNKS = ("falcon", "mimo_v2_flash", "minimax", "openai-gpt", "recurrent_gemma")  # Transformers fails on theirs
@@ -98,6 +101,43 @@ def takes_chunks(model):
     return not IMAGES and hasattr(config, "num_attention_heads") and config.model_type not in NO_CHUNKS
 
 
+def shortfalls(model, tokenizer, inputs, tokens):
+    """How far each token scores below this model's own choice, in bf16's smallest steps. The model is made to follow
+    the tokens, so those after a near-tie are checked too."""
+    import torch
+
+    found = []
+
+    def follow(_, scores):
+        token, best = tokens[len(found)], scores[0].argmax().item()
+        step = 2 ** (math.frexp(scores[scores.isfinite()].abs().max())[1] - 8)
+        found.append(((scores[0, best] - scores[0, token]).item() / step, token, best))
+        return torch.full_like(scores, -math.inf).index_fill(1, torch.tensor([token]), 0)
+
+    options = {"do_sample": False, "num_beams": 1, "max_new_tokens": len(tokens), "use_cache": True}
+    model.generate(**inputs, **options, pad_token_id=tokenizer.pad_token_id, logits_processor=[follow])
+    return [(gap, place, token, best) for place, (gap, token, best) in enumerate(found, 1)]
+
+
+def cpu_match(folder, chunk, answers, weight_bytes):
+    import psutil  # accelerate brings it
+
+    if 1.5 * weight_bytes > psutil.virtual_memory().available:
+        return "? the model is too large for this host's free memory"
+    try:
+        model, (tokenizer, inputs) = load(folder, "cpu", 1), prompt(folder, 1, chunk)
+        steps = [step for answer in set(map(tuple, answers)) for step in shortfalls(model, tokenizer, inputs, answer)]
+    except Exception as error:  # no fault of the chip's
+        return f"? the CPU run failed ({type(error).__name__}: {error})"
+    if any(math.isnan(gap) for gap, *_ in steps):
+        return "? the CPU's output is not a number"
+    for gap, place, token, best in steps:
+        if gap > NEAR_TIE:
+            return f"N token {place} is {tokenizer.decode(token)!r}, where the CPU gives {tokenizer.decode(best)!r}"
+    ties = sorted({place for _, place, token, best in steps if token != best})
+    return f"~ near-tie at token {', '.join(map(str, ties))}" if ties else "Y"
+
+
 def run_model(folder, device, args):
     import torch
     from transformers import CompileConfig
@@ -135,7 +175,11 @@ def run_model(folder, device, args):
         return None, None
     if any(logits.isnan().any() for logits in output.logits):
         raise ValueError("The model's output is not a number (NaN). Its weights may be damaged.")
-    text = tokenizer.decode(output.sequences[0, -len(output.logits) :], skip_special_tokens=True)
+    answers = output.sequences[:, -len(output.logits) :].tolist()
+    text = tokenizer.decode(answers[0], skip_special_tokens=True)
     if not text.strip():
         raise ValueError("The model ran, but generated no text.")
-    return f"generated {text!r}", None
+    is_checked = device != "cpu" and ranks == 1
+    return f"generated {text!r}", cpu_match(
+        folder, chunk, answers, model.get_memory_footprint()
+    ) if is_checked else None

@@ -7,6 +7,7 @@ what a test can set and see. tests/real/neuron.py puts it on a script's path.
 
 import os
 
+import psutil
 import torch
 from transformers import CompileConfig
 
@@ -15,6 +16,9 @@ from . import compiler, control, device
 torch._C._get_accelerator = lambda *_: torch.device("cpu")
 torch.compile = compiler.compile
 control.report("start", environment={k: v for k, v in os.environ.items() if k.startswith(("NEURON_", "HF_DEACT"))})
+if "host_bytes" in control.FAULTS:
+    _memory = psutil.virtual_memory()._replace(available=control.FAULTS["host_bytes"])
+    psutil.virtual_memory = lambda: _memory
 
 
 def _on_host(function, host_name):

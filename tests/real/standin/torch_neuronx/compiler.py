@@ -1,5 +1,6 @@
 """The `neuron` compile backend. A compiled call runs eagerly, and each new set of input shapes counts as a graph."""
 
+import itertools
 import os
 
 import torch
@@ -15,7 +16,7 @@ _torch_compile = torch.compile
 
 def compile(forward, *, backend, **options):
     control.report("compile", backend=backend, **options)
-    graphs = []
+    graphs, calls = [], itertools.count(1)
 
     def call(**inputs):
         shapes = {name: list(value.shape) for name, value in inputs.items() if isinstance(value, torch.Tensor)}
@@ -27,6 +28,11 @@ def compile(forward, *, backend, **options):
         output = forward(**inputs)
         if os.environ.get("TORCH_NEURONX_COMPILE_ONLY") == "1":
             output.logits.fill_(float("nan"))  # the real placeholder is not known, so take the worst
+        if "wrong_from" in control.FAULTS and next(calls) >= control.FAULTS["wrong_from"]:
+            output.logits[-1] = output.logits[-1].roll(1, -1)  # only the batch's last prompt
+        if control.FAULTS.get("rounding"):  # the runner-up wins wherever bf16 can hardly tell the two apart
+            best = output.logits.amax(-1, keepdim=True)
+            output.logits.sub_((output.logits == best) * 3 * 2 ** (best.abs().log2().floor() - 7))
         return output
 
     return call
