@@ -6,13 +6,14 @@ The slow imports are inside the functions, where Ctrl-C is handled.
 import argparse
 import sys
 from importlib import import_module
+from pathlib import Path
 
 from domain.errors import Refusal
 from views.terminal import ALL_PASS, CANNOT_TELL, NOT_ALL_PASS, console
 
 __all__ = ["ALL_PASS", "CANNOT_TELL", "NOT_ALL_PASS", "build_parser", "main"]
 
-_COMMANDS = ("check", "plan", "script", "compare", "explain", "export")
+_COMMANDS = ("check", "plan", "script", "search", "stacks", "compare", "explain", "export")
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -21,6 +22,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = Parser(
         prog="trainium-support", description="Does this Hugging Face model run on AWS Trainium, and how do I run it?"
     )
+    parser.add_argument("--version", action="store_true", help="print this program's version")
     commands = parser.add_subparsers(dest="command")
     for server in (parser, commands.add_parser("serve", help="serve the page and the API (the default)")):
         add_server_options(server)
@@ -59,6 +61,9 @@ def _run(argv: list[str] | None) -> int:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     if rest:
         options.operands = [*options.operands, *rest]
+    if options.version:
+        console.show(f"{parser.prog} {_version(parser.prog)}")
+        return 0
     settings = settings_from(options)
     if "run" in options:
         return int(options.run(settings, options))
@@ -66,6 +71,16 @@ def _run(argv: list[str] | None) -> int:
 
     serve(settings)
     return 0
+
+
+def _version(name: str) -> str:
+    """A checkout's own comes first, because another copy may be installed too."""
+    import tomllib
+    from importlib import metadata
+
+    file = Path(__file__).with_name("pyproject.toml")
+    project = tomllib.loads(file.read_text("utf-8")).get("project", {}) if file.is_file() else {}
+    return str(project["version"]) if project.get("name") == name else metadata.version(name)
 
 
 if __name__ == "__main__":

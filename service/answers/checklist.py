@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from functools import partial
 from itertools import chain
@@ -11,7 +11,7 @@ from domain.dataset import StackChoice
 from domain.errors import BadInput, NotFound, NotLoaded
 from domain.estimates.workload import Workload
 from domain.ids import key_of
-from domain.readers.model_list import ModelList, Unread, read_list
+from domain.readers.model_list import IsKnown, ModelList, Unread, read_list
 from hub import SILENCE_SECONDS
 from service.answers.hub_lookups import deadline_in, seconds_until
 from service.answers.list_report import Checked, Checklist
@@ -24,7 +24,10 @@ _LIST_SECONDS, _SHORT_LIST, _SECONDS_EACH = 20.0, 100, 0.2
 """How long a Hub that keeps answering is waited for, and how much longer for each id that a long list adds."""
 
 
-def read_models(state: State, content: bytes, columns: Sequence[str] = ()) -> ModelList:
+def read_models(
+    state: State, content: bytes, columns: Sequence[str] = (), is_folder: IsKnown = lambda _: False
+) -> ModelList:
+    """Only the command gives `is_folder`: to a server, no text is a path."""
     catalog = state.require().catalog
     names = ids_by_name(catalog)
     return read_list(
@@ -32,6 +35,7 @@ def read_models(state: State, content: bytes, columns: Sequence[str] = ()) -> Mo
         lambda word: catalog.find(word) is not None,
         is_name=lambda word: word.lower() in names,
         columns=columns,
+        is_folder=is_folder,
     )
 
 
@@ -42,6 +46,7 @@ def begin(
     *,
     state: State | None = None,
     workload: Workload | None = None,
+    bad_folders: Mapping[str, str] | None = None,
 ) -> Checklist:
     """Everything that can be refused is refused here, before any look-up. `state` is the one that the caller read."""
     state = state or lookup.store.state
@@ -49,9 +54,11 @@ def begin(
     if not wanted.ids and not wanted.one_of:
         causes = [entry.message for entry in (wanted.unread + wanted.skipped)[:3]]
         raise BadInput(" ".join(["The list names no model.", *causes]))
+    checklist = Checklist(state, stack, wanted, workload=workload, bad_folders=bad_folders or {})
     for model_id in chain(wanted.ids, *wanted.one_of):
-        lookup.name_in(state, model_id)
-    return Checklist(state, stack, wanted, workload=workload)
+        if model_id not in checklist.bad_folders:
+            lookup.name_in(state, model_id)
+    return checklist
 
 
 def fill(
@@ -71,7 +78,7 @@ def fill(
     listed_as: dict[str, str] = {}
     for model_id in checklist.wanted.ids:
         model = checked[model_id]
-        key = (model.answer and model.answer.folder) or key_of(model.model_id)
+        key = model_id if model.unreadable else (model.answer and model.answer.folder) or key_of(model.model_id)
         if key in listed_as:  # an old name and a new one, or two paths to one folder
             checklist.wanted.notes.append(f"{listed_as[key]} and {model_id} are one model, which was checked once.")
         else:
@@ -116,6 +123,8 @@ def _look_up(lookup: Lookup, checklist: Checklist, thorough: bool, deadline: flo
     silence, learned = 0.0, lookup.hub_lookups.learned
 
     def check(name: str, seconds: float) -> Checked:
+        if fault := checklist.bad_folders.get(name):
+            return Checked(name, None, fault, unreadable=True)
         try:
             answer = lookup.answer(
                 name, choice, wait=seconds, batch=checklist.state, thorough=thorough, workload=checklist.workload

@@ -1,5 +1,6 @@
 """What checking a list of models found: a row for each, the instance that they need, and how each stack did."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -37,6 +38,8 @@ class Checked(NamedTuple):
     """If a context or batch was asked about."""
     plan_fault: str | None = None
     """What is wrong with its config.json, if that is why it has no plan."""
+    unreadable: bool = False
+    """It is a folder that nothing can be said about. The note says why."""
 
     @classmethod
     def of(cls, answer: Answer) -> "Checked":
@@ -50,8 +53,16 @@ class Checked(NamedTuple):
     def passed(self) -> bool:
         return bool(self.answer and self.answer.row.run and self.answer.row.run.passed)
 
+    @property
+    def likely(self) -> bool:
+        """An estimate that still waits for the Hub may yet change, so it is not."""
+        answer = self.answer
+        if answer is None or answer.row.estimate is None or answer.hub_problem or answer.pending:
+            return False
+        return answer.row.estimate.verdict == "likely"
+
     def as_dict(self) -> dict[str, Any]:
-        values: dict[str, Any] = {"model_id": self.model_id, "result": NOT_FOUND}
+        values: dict[str, Any] = {"model_id": self.model_id, "result": UNREADABLE if self.unreadable else NOT_FOUND}
         if answer := self.answer:
             values = values_of(answer.row)
             values["estimate_cores"] = answer.size and answer.size.cores
@@ -101,6 +112,8 @@ class Checklist:
     models: list[Checked] = field(default_factory=list)
     workload: Workload | None = None
     """With one, each model has a plan, and the instances are those of the plans."""
+    bad_folders: Mapping[str, str] = field(default_factory=dict)
+    """Why each could not be read, by its path as given."""
 
     @property
     def to_look_up(self) -> list[str]:
@@ -119,6 +132,13 @@ class Checklist:
     def unfit(self) -> list[str]:
         """The models that no core count is known to fit, at the context and batch that were asked about."""
         return [model.model_id for model in self.models if self.workload and not (model.plan and model.plan.cores)]
+
+    @property
+    def unaccepted(self) -> list[str]:
+        """The models that stop a check in which a likely estimate will do."""
+        broken = {answer.row.model.id for answer in self.answers if answer.damaged}
+        stopped = broken.union(self.unfit)
+        return [each.model_id for each in self.models if each.model_id in stopped or not (each.passed or each.likely)]
 
     @property
     def answers(self) -> list[Answer]:

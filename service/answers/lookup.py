@@ -1,6 +1,10 @@
 """From a model's name to its answer, asking the Hub where that is needed."""
 
+import re
 from dataclasses import replace
+
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
 
 from domain import ids, limits
 from domain.browse import Row
@@ -92,7 +96,14 @@ def ids_by_name(catalog: Catalog) -> dict[str, str]:
 
 
 def _suggestion(catalog: Catalog, name: str) -> str:
-    meant = ids_by_name(catalog).get(name.lower())
+    """A model a slip or two away, else one of the same name. Digits are never corrected: 7B is no slip for 8B."""
+    key, names = name.lower(), ids_by_name(catalog)
+    whole = catalog.remember("ids", lambda: {model.id.lower(): model.id for model in catalog.models})
+    spellings, bare = whole if "/" in key else names, key.rpartition("/")[2]
+    slips = min(len(bare) // 4, 2)  # every short name is near some other
+    near = process.extract(key, list(spellings), scorer=OSA.distance, score_cutoff=slips, limit=None)
+    alike = (spellings[other] for other, _, _ in near if re.findall(r"\d", other) == re.findall(r"\d", key))
+    meant = next(alike, names.get(bare))
     return f" Did you mean {meant}?" if meant else ""
 
 

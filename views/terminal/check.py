@@ -9,13 +9,12 @@ from domain import limits
 from domain.dataset import Stack, StackChoice
 from domain.errors import BadInput, NotLoaded
 from domain.estimates.plan import NOT_MODELLED
-from domain.estimates.workload import Workload
 from domain.readers import Match, environment
-from domain.words import join_words
+from domain.words import join_words, some
 from service.answers import Answer, Checklist, reports
 from service.answers.list_report import Checked
 from service.answers.plan_report import PENDING
-from service.folders import LocalModel, OwnLookup, own_models
+from service.folders import OwnLookup, own_models
 from settings import Settings
 from views.terminal import ALL_PASS, CANNOT_TELL, NOT_ALL_PASS, console, shared
 
@@ -29,6 +28,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("operands", nargs="*", metavar="MODEL", help="a model id, a URL, or a folder such as ./name")
     shared.add_list_options(parser, "a list of models")
+    parser.add_argument("--accept", choices=["likely"], help="exit 0 for a likely estimate too, though it is no test")
     parser.add_argument("--env", metavar="FILE", help="use the tested stack nearest to this output of pip list")
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
     shared.add_workload_options(parser)
@@ -40,7 +40,7 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     has_models = bool(options.operands or options.file)
     if not has_models and options.env is None:
         raise BadInput("Give a MODEL or --file LIST.")
-    given, folders = shared.read_operands(options.operands)
+    given = list(map(shared.model_name, options.operands))
     packages = _package_list(options, choice)
     lists = shared.read_lists(options.file, options.column)
 
@@ -48,9 +48,7 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     try:
         store = shared.open_store(settings, with_hub_facts=has_models)
     except NotLoaded as error:
-        if folders:
-            others = [*(name for name in given if name not in folders), *(f"the list {name}" for name in lists)]
-            _without_results(list(folders.values()), others, choice, workload, str(error), as_json=options.json)
+        _without_results(given, list(lists), options, str(error))
         raise
     state = store.state
     match = None if packages is None else environment.match(packages, state.require().catalog)
@@ -60,45 +58,62 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
             console.say(*_about(match, on_stderr=True))
     if not has_models:
         raise BadInput("Nothing was checked. Give a MODEL or --file LIST.")
-    wanted = shared.models_in(state, lists, given, options.column)
-    report = shared.checked(OwnLookup(store, folders), state, wanted, choice, started, workload)
+    wanted = shared.models_in(state, lists, given, options.column, with_folders=True)
+    reading = time.monotonic()
+    folders, bad_folders = shared.read_folders(wanted.ids)
+    started += time.monotonic() - reading  # a slow disk must not use up the time for the Hub
+    report = shared.checked(OwnLookup(store, folders), state, wanted, choice, started, workload, bad_folders)
+    accepted = not (report.unaccepted or report.wanted.unread) and bool(options.accept or report.all_pass)
 
     newer = _about_newer(report)
     if options.json:
         hints = {model.hint for model in report.models if model.hint and not state.is_sample}
         for line in (*hints, *newer):
             console.say(f"note: {line}")
-        console.show_json(reports.check_summary(report, match))
+        console.show_json(reports.check_summary(report, match) | ({"accepted": accepted} if options.accept else {}))
     else:
         console.show(*([*_about(match), ""] if match else []), *_table(report), *newer)
-    if report.wanted.unread:
+        console.show(*_acceptance(report, asked=bool(options.accept)))
+    if report.wanted.unread or bad_folders:
         return CANNOT_TELL
-    return ALL_PASS if report.all_pass and not report.unfit else NOT_ALL_PASS
+    return ALL_PASS if accepted else NOT_ALL_PASS
 
 
-def _without_results(
-    folders: list[LocalModel],
-    others: list[str],
-    choice: StackChoice,
-    workload: Workload | None,
-    problem: str,
-    *,
-    as_json: bool,
-) -> None:
+def _acceptance(report: Checklist, *, asked: bool) -> list[str]:
+    stopped, likely = report.unaccepted, len(report.models) - report.passed
+    if report.wanted.unread:
+        return ["Not accepted, because part of the list could not be read."] * asked
+    if stopped:
+        waiting = [answer.row.model.id for answer in report.answers if answer.pending and answer.row.estimate]
+        why = f" The Hub has not yet answered about {some(waiting)}, so try again." if waiting else ""
+        return [f"Not accepted: {some(stopped)}.{why}"] * asked
+    if asked:
+        return [f"Accepted, {likely} of them on an estimate and not a test result." if likely else "Accepted."]
+    return ["To exit 0 on a likely estimate, add --accept likely."] * bool(likely)
+
+
+def _without_results(given: list[str], lists: list[str], options: argparse.Namespace, problem: str) -> None:
     """Four of the five checks need only the folder."""
-    report = own_models.without_results(folders, choice)
+    folders, bad_folders = shared.read_folders(given)
+    if not (folders or bad_folders):
+        return
+    others = [name for name in given if name not in folders | bad_folders] + [f"the list {name}" for name in lists]
+    workload = shared.workload(options)
+    report = own_models.without_results(list(folders.values()), shared.stack_choice(options))
     planned = [Checked.of(replace(answer, workload=workload)) for answer in report.answers]
+    planned += [Checked(name, None, fault, unreadable=True) for name, fault in bad_folders.items()]
     report = replace(report, models=planned, workload=workload)
     notes = [f"With no results, the checks are for {report.stack.library_label} on {report.stack.target}."]
     notes += [f"Not checked: {join_words(others)}."] if others else []
-    if as_json:
+    if options.json:
         summary = reports.check_summary(report)
+        summary |= {"accepted": False} if options.accept else {}
         unknown = {"largest_instance": None, "stacks": [], "notes": notes, "problems": [problem]}
         for model in summary["models"]:
             if model.get("plan"):
                 model["plan"] |= shared.NO_RESULTS
         console.show_json(summary | shared.NO_RESULTS | unknown)
-    else:
+    elif folders:
         console.show(*notes, "", *(line for answer in report.answers for line in _estimate(answer)), *_plans(report))
 
 

@@ -64,9 +64,10 @@ def say(message: str, *more: str) -> None:
     _to_stderr("".join(f"{printable(line)}\n" for line in (message, *more)))
 
 
-def show_progress(done: int, total: int) -> None:
-    if sys.stderr and sys.stderr.isatty():
-        _to_stderr(f"\r{done} of {total}" if done < total else "\r\x1b[K")
+def show_progress(done: int, total: int, what: str = "Models checked") -> None:
+    """On a terminal, until all are done. The cursor stays before it, so that a message takes its place."""
+    if total > 1 and sys.stderr and sys.stderr.isatty():
+        _to_stderr(f"{what}: {done} of {total}\x1b[K\r" if done < total else "\x1b[K")
 
 
 def report_bug() -> None:

@@ -4,7 +4,7 @@ import argparse
 import os
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from domain import ids, limits, words
@@ -83,18 +83,35 @@ def open_store(settings: Settings, *, with_hub_facts: bool) -> Store:
 
 def read_operands(operands: list[str]) -> tuple[list[str], dict[str, LocalModel]]:
     """Each model's id or path, in order, and what the folders among them hold."""
-    names, folders = [], {}
-    for text in operands:
-        model_id = ids.parse(text)
-        # A path into the Hub's cache names its model, unless the model's own files are right there.
-        if is_folder(text) and (model_id is None or os.path.lexists(Path(text, "config.json"))):
-            folders[text] = read_folder(text)
-        elif model_id is None:
-            raise BadInput(f"“{text}” is not a model id. Give owner/name, the model's URL, or a folder as ./name.")
-        elif not is_folder(text) and os.path.isdir(text):  # noqa: PTH112 - Path raises for a name that is too long
-            say(f"note: {text} was taken as a Hub id. For the folder of that name, give ./{text}.")
-        names.append(text if text in folders else model_id or text)
-    return names, folders
+    names = list(map(model_name, operands))
+    return names, {name: read_folder(name) for name in names if is_folder(name)}
+
+
+def model_name(text: str) -> str:
+    """A model's id, or a folder's path."""
+    model_id = ids.parse(text)
+    # A path into the Hub's cache names its model, unless the model's own files are right there.
+    if is_folder(text) and (model_id is None or os.path.lexists(Path(text, "config.json").expanduser())):
+        return text
+    if model_id is None:
+        raise BadInput(f"“{text}” is not a model id. Give owner/name, the model's URL, or a folder as ./name.")
+    if not is_folder(text) and os.path.isdir(text):  # noqa: PTH112 - Path raises for a name that is too long
+        say(f"note: {text} was taken as a Hub id. For the folder of that name, give ./{text}.")
+    return model_id
+
+
+def read_folders(names: Sequence[str]) -> tuple[dict[str, LocalModel], dict[str, str]]:
+    """What the folders among `names` hold, and why the rest of them could not be read."""
+    paths, folders, faults = list(dict.fromkeys(filter(is_folder, names))), {}, {}
+    for done, path in enumerate(paths):
+        console.show_progress(done, len(paths), "Folders read")
+        try:
+            folders[path] = read_folder(path)
+        except BadInput as fault:
+            faults[path] = str(fault)
+            say(f"error: {fault}")
+    console.show_progress(len(paths), len(paths))
+    return folders, faults
 
 
 def read_lists(names: list[str] | None, columns: list[str] | None = None) -> dict[str, bytes]:
@@ -104,24 +121,37 @@ def read_lists(names: list[str] | None, columns: list[str] | None = None) -> dic
 
 
 def models_in(
-    state: State, lists: dict[str, bytes], given: Sequence[str], columns: list[str] | None = None
+    state: State,
+    lists: dict[str, bytes],
+    given: Sequence[str],
+    columns: list[str] | None = None,
+    *,
+    with_folders: bool = False,
 ) -> ModelList:
     """The given models and those of the lists. Says how each list was read."""
     wanted = ModelList(list(given))
     for name, content in lists.items():
         where = f"{name}: " if len(lists) > 1 else ""
         try:
-            listed = checklist.read_models(state, content, columns or ())
+            listed = checklist.read_models(state, content, columns or (), lambda cell: with_folders and is_folder(cell))
         except BadInput as error:
             raise BadInput(f"{where}{error}") from None
         for note in listed.notes:
             say(f"note: {where}{note}")
         for line in listed.unread:
             say(f"error: {where}{line.message}")
+        listed.ids = [model_name(_located(each, name)) if is_folder(each) else each for each in listed.ids]
         wanted += listed
-    kept = set(distinct([name for name in wanted.ids if not is_folder(name)]))  # case matters only in a path
-    wanted.ids = [name for name in dict.fromkeys(wanted.ids) if name in kept or is_folder(name)]
+    wanted.ids = distinct(wanted.ids)
     return wanted
+
+
+def _located(path: str, list_name: str) -> str:
+    """A relative path is from the current folder, else from the list's own."""
+    beside = str(Path(list_name).parent / path)
+    if os.path.lexists(path) or not os.path.lexists(beside):
+        return path
+    return beside if is_folder(beside) else f"./{beside}"
 
 
 def checked(
@@ -131,20 +161,24 @@ def checked(
     choice: StackChoice,
     started: float,
     workload: Workload | None = None,
+    bad_folders: Mapping[str, str] | None = None,
 ) -> Checklist:
     """`started` is the monotonic time before the store was opened."""
     deadline = deadline_in(LOOKUP_SECONDS + seconds_until(started + REFRESH_SECONDS))
     said, unclear = len(wanted.notes), len(wanted.unread)
-    wanted.ids = list(dict.fromkeys(_recorded_id(state, name) for name in wanted.ids))
-    report = checklist.begin(lookup, wanted, choice, state=state, workload=workload)
+    bad = bad_folders or {}
+    wanted.ids = list(dict.fromkeys(name if name in bad else _recorded_id(state, name) for name in wanted.ids))
+    report = checklist.begin(lookup, wanted, choice, state=state, workload=workload, bad_folders=bad)
     total = len(report.to_look_up)
     notice = threading.Timer(_QUIET_SECONDS, say, ["note: Waiting for the Hub (looking up the listed models)."])
     notice.start()
     try:
+        console.show_progress(0, total)
         for done in checklist.fill(lookup, report, deadline=deadline):
             console.show_progress(done, total)
     finally:
         notice.cancel()
+        console.show_progress(total, total)
     for note in wanted.notes[said:]:
         say(f"note: {note}")
     for entry in wanted.unread[unclear:]:

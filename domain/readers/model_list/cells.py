@@ -64,18 +64,25 @@ def names_models(name: str) -> bool:
 class Judge:
     """Finds models in text. It remembers its answers, because each cell is asked about several times."""
 
-    def __init__(self, is_known: IsKnown, is_name: IsKnown, columns: Sequence[str]) -> None:
-        self.is_known, self.is_name = is_known, is_name
+    def __init__(
+        self, is_known: IsKnown, is_name: IsKnown, columns: Sequence[str], is_folder: IsKnown = lambda _: False
+    ) -> None:
+        self.is_known, self.is_name, self._is_folder = is_known, is_name, is_folder
         self.columns = {name.strip().casefold(): name for name in columns if name.strip()}
         self.mentions = cache(self._mentions)
         self.listed = cache(self._listed)
+
+    def folder(self, cell: str) -> str | None:
+        """The path that a cell is, if the list may hold any. A lone “~” or “/” only fills an empty cell."""
+        path = cell.strip("`\"'")
+        return path if len(path) > 1 and self._is_folder(path) else None
 
     def has_model(self, text: str) -> bool:
         """Without asking the Hub."""
         return any("/" not in found or self.is_known(found) for found in self.mentions(text))
 
     def lists_id(self, cell: str) -> bool:
-        return any("/" in found or self.is_known(found) for found in self.listed(cell))
+        return bool(self.folder(cell)) or any("/" in found or self.is_known(found) for found in self.listed(cell))
 
     def is_heading(self, cell: str) -> bool:
         """Whether it names a column to read."""

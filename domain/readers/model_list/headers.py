@@ -26,7 +26,7 @@ def header_place(rows: list[Row], judge: Judge) -> int | None:
         is_named = any(judge.is_heading(cell) and (len(cells) > 1 or not _A_NAME.fullmatch(cell)) for cell in cells)
         if is_wide and len(cells) == 1 and not is_named:
             continue  # a title
-        if any(map(judge.has_model, cells)) or (
+        if any(judge.has_model(cell) or judge.folder(cell) for cell in cells) or (
             not is_named and any(judge.listed(cell) or _A_NAME.fullmatch(cell[:200]) for cell in cells)
         ):
             break

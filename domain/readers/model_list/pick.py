@@ -32,13 +32,19 @@ def refuse_large(size: int) -> None:
 
 
 def read_list(
-    content: bytes, is_known: IsKnown, *, is_name: IsKnown = lambda _: False, columns: Sequence[str] = ()
+    content: bytes,
+    is_known: IsKnown,
+    *,
+    is_name: IsKnown = lambda _: False,
+    columns: Sequence[str] = (),
+    is_folder: IsKnown = lambda _: False,
 ) -> ModelList:
     """`is_known` tells a model that has a result or a ranking from any other word, and `is_name` such a model's name
-    without its owner. With `columns`, only those columns or keys are read.
+    without its owner. With `columns`, only those columns or keys are read. A cell that `is_folder` is kept as it
+    is, if it stands in a column of models or alone in its row.
     """
     refuse_large(len(content))
-    judge = Judge(is_known, is_name, columns)
+    judge = Judge(is_known, is_name, columns, is_folder)
     if content.startswith(workbook.START):
         document = workbook.read(content, judge)
     else:
@@ -100,7 +106,8 @@ class _Picker:
         cells = {pair for row in rows for pair in row.cells.items()}
         self.of_ids = {at for at, cell in cells if judge.lists_id(cell)}
         self.named = {at for at, name in self.header.items() if judge.columns or names_models(name)}
-        with_known = {at for at, cell in cells if " " not in cell and any(map(judge.is_known, judge.listed(cell)))}
+        words = [(at, cell) for at, cell in cells if " " not in cell and not judge.folder(cell)]
+        with_known = {at for at, cell in words if any(map(judge.is_known, judge.listed(cell)))}
         self.of_models = self.named | with_known
         if not self.header and all(len(row.cells) == 1 for row in rows):
             self.of_models |= {at for row in rows if row.is_entry for at in row.cells}
@@ -126,6 +133,7 @@ class _Picker:
 
     def _read_row(self, row: Row) -> None:
         judge, cells = self.judge, self._without_bases(row)
+        folders = self._take_folders(row, cells)
         in_place = [cell for at, cell in cells.items() if at in self.of_models and (row.is_entry or self.header)]
         mentions = dict.fromkeys(found for cell in cells.values() for found in judge.mentions(cell))
         placed = {found for cell in in_place for found in judge.mentions(cell) if "/" in found}
@@ -134,14 +142,19 @@ class _Picker:
         others = [found for found in mentions if "/" in found and found not in certain]
         names = [found for found in mentions if "/" not in found and found not in certain]
         # Where a column of models has no ids, it has labels, which count only in a row with nothing better.
-        is_bare = row.is_entry and not sure and not any(judge.listed(cell) for cell in cells.values() if "/" in cell)
+        is_bare = (
+            row.is_entry
+            and not sure
+            and not folders
+            and not any(judge.listed(cell) for cell in cells.values() if "/" in cell)
+        )
         for at, cell in cells.items():
             is_among_ids = at in self.of_ids and (at in self.named or (row.is_entry and not self.header))
             if at in self.of_models and (is_bare or is_among_ids):
                 names += judge.bare_names(cell)
         beside = " ".join([*sure, *others]).lower()
         names = [name for name in dict.fromkeys(names) if name.lower() not in beside]
-        if row.is_entry and not sure and not names:
+        if row.is_entry and not (sure or names or folders):
             if len(others) > 1:
                 self.found.one_of.append(tuple(others))
             elif others:
@@ -150,12 +163,23 @@ class _Picker:
                 self.skip(row, [row.text], "it is a total, a heading or a spare row")
             else:
                 self._unclear(row, _why_unreadable(row))
-        self.found.ids += [*sure, *names]
+        self.found.ids += [*folders, *sure, *names]
         self.counts.update({ids.key_of(found) for found in sure})
         self.found.maybe += (Unread(row.line, found, "no such model was found", self.sheet) for found in others)
         for at, name in cells.items():  # the Hub may know it with the cell before it as its owner
             if name in names and ids.is_valid(joined := f"{cells.get(at - 1, '')}/{name}"):
                 self.found.maybe.append(Unread(row.line, joined, "", self.sheet))
+
+    def _take_folders(self, row: Row, cells: dict[int, str]) -> list[str]:
+        """Removes them from `cells`. Any other path, such as where the logs go, is no model."""
+        paths = {at: path for at, cell in cells.items() if (path := self.judge.folder(cell))}
+        is_alone = len(row.cells) == 1 and (row.is_entry or not self.header)
+        for at in list(paths):
+            if at in self.of_models or is_alone:
+                del cells[at]
+            elif not self.judge.mentions(path := paths.pop(at)):
+                self.skip(row, [path], "it is a path outside the models' column, which --column can name")
+        return list(paths.values())
 
     def _without_bases(self, row: Row) -> dict[int, str]:
         """What the row's model was made from is not run, unless its column was asked for."""

@@ -71,11 +71,15 @@ def _fit(sample: list[Line], delimiter: str, judge: Judge) -> tuple[bool, int, b
     rows = [row for row, _ in split]
     top = header_place(rows, judge)
     names = [] if top is None else list(rows[top].cells.values())
-    wide = [row for row, width in split if width > 1 and any(map(judge.listed, row.cells.values()))]
+
+    def is_entry(cell: str) -> bool:
+        return bool(judge.listed(cell) or judge.folder(cell))
+
+    wide = [row for row, width in split if width > 1 and any(map(is_entry, row.cells.values()))]
     is_headed = len(names) > 1 and (bool(wide) or any(map(judge.is_heading, names)))
     # Without a header, ids side by side are a plain list. It takes a column of something else to make a table.
     live = [row for row in wide if not _is_comment(row.text, judge) and not _REMARK.search(row.text)]
-    with_ids = {at for row in wide for at, cell in row.cells.items() if judge.listed(cell)}
+    with_ids = {at for row in wide for at, cell in row.cells.items() if is_entry(cell)}
     has_labels = any(row.cells.keys() - with_ids for row in live) or all(
         judge.has_model(row.text) and not judge.has_model(row.cells.get(0, "")) for row in live
     )

@@ -69,10 +69,10 @@ class ModelList:
 
 
 def distinct(model_ids: list[str]) -> list[str]:
-    """In order, each in its first spelling."""
+    """In order, each in its first spelling. Case matters only in a path."""
     first: dict[str, str] = {}
     for model_id in model_ids:
-        first.setdefault(ids.key_of(model_id), model_id)
+        first.setdefault(model_id if model_id.startswith((".", "~", "/")) else ids.key_of(model_id), model_id)
     if len(first) > limits.LIST_MODELS:
         raise TooLarge(f"The list has {len(first):,} models; the limit is {limits.LIST_MODELS:,}.")
     return list(first.values())

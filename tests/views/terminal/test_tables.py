@@ -59,3 +59,11 @@ def test_a_plan_fits_80_columns(run, options):
     shown = run("plan", "sample/Qwen3-8B", *options.split(), terminal="stdout", columns=80)[0]
     assert max(map(len, shown.splitlines())) <= 80
     assert len({line.index("│") for line in shown.splitlines() if "│" in line and "weights" not in line}) == 1
+
+
+def test_only_a_terminal_is_shown_progress_and_it_is_wiped(run):
+    words = "check", "sample/Qwen3-8B", FOLDER, "./gone"
+    shown = run(*words, terminal="stderr", columns=80)[1]
+    assert "Folders read: 1 of 2\x1b[K\rerror: There is no folder ./gone.\n" in shown
+    assert "Models checked: 2 of 3\x1b[K\r" in shown and shown.endswith("\x1b[K")
+    assert "\r" not in run(*words)[1]
