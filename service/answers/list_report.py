@@ -57,9 +57,9 @@ class Checked(NamedTuple):
     def likely(self) -> bool:
         """An estimate that still waits for the Hub may yet change, so it is not."""
         answer = self.answer
-        if answer is None or answer.row.estimate is None or answer.hub_problem or answer.pending:
+        if answer is None or answer.row.outlook is None or answer.hub_problem or answer.pending:
             return False
-        return answer.row.estimate.verdict == "likely"
+        return answer.row.outlook.verdict == "likely"
 
     def as_dict(self) -> dict[str, Any]:
         values: dict[str, Any] = {"model_id": self.model_id, "result": UNREADABLE if self.unreadable else NOT_FOUND}
@@ -125,6 +125,10 @@ class Checklist:
         return sum(model.passed for model in self.models)
 
     @property
+    def own_passes(self) -> int:
+        return sum(run.passed and run.own for answer in self.answers if (run := answer.row.run))
+
+    @property
     def all_pass(self) -> bool:
         return self.passed == len(self.models) and not self.wanted.unread
 
@@ -136,9 +140,8 @@ class Checklist:
     @property
     def unaccepted(self) -> list[str]:
         """The models that stop a check in which a likely estimate will do."""
-        broken = {answer.row.model.id for answer in self.answers if answer.damaged}
-        stopped = broken.union(self.unfit)
-        return [each.model_id for each in self.models if each.model_id in stopped or not (each.passed or each.likely)]
+        unfit = set(self.unfit)
+        return [each.model_id for each in self.models if each.model_id in unfit or not (each.passed or each.likely)]
 
     @property
     def answers(self) -> list[Answer]:
@@ -260,8 +263,12 @@ def _least_cores(answer: Answer) -> int:
 
 def _note(answer: Answer) -> str | None:
     row = answer.row
-    if answer.failure:
-        return f"{answer.failure.kind.label}: {answer.failure.cause}"
+    failure = answer.failure and f"{answer.failure.kind.label}: {answer.failure.cause}"
+    if row.run and row.run.own:
+        doubt = f"{answer.headline}." if row.doubt else None
+        return " ".join(filter(None, [answer.record_sentence, *answer.notes, failure or doubt]))
+    if failure:
+        return failure
     if row.estimate:
         excluded = f" {answer.record_sentence}" if row.recorded else ""
         label = "Estimate for one short prompt" if answer.workload else "Estimate"

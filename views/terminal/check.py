@@ -141,14 +141,19 @@ def _table(report: Checklist) -> list[str]:
             below += _estimate(answer)
             note = "See below."
         result = f"{model['result']} (estimate: {verdict})" if verdict else model["result"]
+        if answer and answer.merged:
+            result = f"{model['result']} (estimate, once merged: {answer.merged.verdict})"
+        elif model["own_run"]:
+            result += " (your own run)"
         about = "~" if verdict or report.workload else ""
         cores, instance = model["cores"] or model["estimate_cores"], model["instance"]
         if report.workload:
             cores = checked.plan and checked.plan.cores
         sizes = [f"{about}{value}" if value else "-" for value in (cores, instance)]
         rows.append([model["model_id"], result, *sizes, note])
+    own = f", with {report.own_passes} from your own runs" if report.own_passes else ""
     lines = [f"Stack: {report.stack.id}", "", *console.table(rows), "", *below, *_plans(report)]
-    lines += [f"Recorded passes: {report.passed} of {len(report.models)}{_doubts(report, report.stack)}."]
+    lines += [f"Recorded passes: {report.passed} of {len(report.models)}{_doubts(report, report.stack)}{own}."]
     if report.workload:
         lines += [f"Estimated to fit: {len(report.models) - len(report.unfit)} of {len(report.models)}."]
     elif report.passed:

@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from domain import ids
 from domain.browse import Query, Row
+from domain.browse.status import dataset_says
 from domain.errors import BadInput
 from domain.words import compact
 from filters import select
@@ -54,6 +55,9 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
 
 
 def _cells(row: Row) -> list[str]:
-    result = f"Estimate: {row.status.word.lower()}" if row.status.is_estimate else row.status.word
+    status = row.merged.status if row.merged and row.estimate else row.status
+    label = "Estimate, once merged" if row.merged else "Estimate"
+    result = f"{label}: {status.word.lower()}" if status.is_estimate else status.word
+    result += f" ({hidden})" if (hidden := dataset_says(row.run)) else ""
     size = row.facts and row.facts.true_parameters
     return [row.model.id, result, compact(size) if size else "-", row.model.task or "-"]

@@ -204,5 +204,5 @@ def estimate_label(answer: Answer) -> str:
 
 
 def checks_table(answer: Answer, *, on_stderr: bool = False) -> list[str]:
-    checks = answer.row.estimate.checks if answer.row.estimate else ()
+    checks = answer.row.outlook.checks if answer.row.outlook else ()
     return console.table([(check.name, check.state, check.text) for check in checks], indent="  ", on_stderr=on_stderr)

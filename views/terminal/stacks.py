@@ -24,7 +24,12 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     rows = [["STACK", "SDK", PASS, FAIL, "NOTE"]]
     for stack in catalog.stacks.all:
         counts = [f"{catalog.counts[stack][result]:,}" for result in (PASS, FAIL)]
-        rows.append([stack.id, stack.sdk or "-", *counts, "The default." * (stack == catalog.stacks.default)])
+        note = (
+            "Only your own runs."
+            if catalog.stacks.is_own(stack)
+            else "The default." * (stack == catalog.stacks.default)
+        )
+        rows.append([stack.id, stack.sdk or "-", *counts, note])
     advice = "Choose one by its parts: --target, --compiler (or --sdk), --library and --library-version."
     console.show(*console.table(rows), "", *console.paragraphs(advice))
     return ALL_PASS

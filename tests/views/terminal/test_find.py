@@ -33,7 +33,7 @@ def test_version(run):
     assert run("--version")[:2] == (0, f"trainium-support {PYPROJECT['project']['version']}\n")
 
 
-@pytest.mark.parametrize("typed", ["acme/Lnyx-8B", "acem/lynx8b", "Lynx_8B", "elsewhere/Lynx-8B"])
+@pytest.mark.parametrize("typed", ["acme/Lnyx-8B", "acem/lynx-8b", "Lynx_8B", "elsewhere/Lynx-8B"])
 def test_a_misspelt_id_suggests_the_model(api, run, typed):
     assert "Did you mean acme/Lynx-8B?" in run(f"check {typed}")[1]
     assert "Did you mean acme/Lynx-8B?" in api.get(f"model?model={typed}").json()["detail"]

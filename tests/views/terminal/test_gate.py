@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.service.folders.test_local_model import POINTER, WHOLE, write
+from tests.support.dataset import parquet, row
 from tests.views.terminal import test_commands
 
 run = test_commands.run
@@ -88,3 +89,20 @@ def test_a_list_holds_folders_from_here_or_else_beside_it(check, tmp_path, text)
 def test_the_server_takes_no_cell_for_a_folder(check, api, tmp_path):
     report = api.post("check", content=f"{tmp_path / 'tune'}\nacme/Lynx-8B\n").json()
     assert list(results(report)) == ["acme/Lynx-8B"] and len(report["unreadable"]) == 1
+
+
+@pytest.mark.parametrize(("base", "code"), [("acme/Lynx-8B", 0), ("acme/Fox-2B", 1), ("acme/no-such", 1)])
+def test_an_adapter_is_judged_once_merged(check, run, tmp_path, base, code):
+    config = {"peft_type": "LORA", "task_type": "CAUSAL_LM", "base_model_name_or_path": base}
+    write(tmp_path / "lora", {"adapter_config.json": config, "adapter_model.safetensors": WHOLE["model.safetensors"]})
+    found, out, _ = run("check ./lora --accept likely")
+    assert (found, "once merged: likely)  ~1     ~trn2.3xlarge" in out) == (code, code == 0)
+
+
+def test_an_own_run_is_marked_and_an_own_failure_is_not_accepted(check, run, tmp_path):
+    rows = [row("acme/Fox-2B"), row("acme/Lynx-13B", "FAIL", error="Killed")]
+    (tmp_path / "runs.parquet").write_bytes(parquet(rows))
+    code, out, _ = run("check acme/Fox-2B acme/Lynx-13B acme/Lynx-8B --runs runs.parquet --accept likely")
+    assert code == 1 and out.endswith("Not accepted: acme/Lynx-13B.\n")
+    assert "PASS (your own run)" in out and "FAIL (your own run)" in out and "these versions is FAIL." in out
+    assert "Recorded passes: 2 of 3, with 1 from your own runs." in out
