@@ -142,7 +142,7 @@ def main():
             else:
                 result, match = run_ranks(folder, device, args, Path(scratch))
         if match and match.startswith("N"):
-            raise ValueError(f"The output differs from the CPU's: {match[2:]}.")
+            raise ValueError(f"The output differs from the CPU's: {match[2:].removesuffix('.')}.")
     except Exception as problem:
         error = " ".join(str(problem).split()) or type(problem).__name__
     if record:

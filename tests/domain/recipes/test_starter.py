@@ -78,3 +78,14 @@ def test_a_bad_number_is_refused(arguments, capsys, option, text):
     with pytest.raises(SystemExit, match="2"):
         arguments(option, text)
     assert f"{option}: give a whole number from 1 to " in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("base", [None, "org/base"])
+@pytest.mark.parametrize("encoder", [None, "embedding"])
+def test_a_script_stands_alone_and_holds_only_its_own_kind(base, encoder):
+    script = starter.script_for("a/b", 1, images=False, sharding="none", base=base, encoder=encoder)
+    lint = [sys.executable, "-m", "ruff", "check", "--isolated", "--select=F", "-"]
+    assert subprocess.run(lint, input=script, text=True).returncode == 0
+    assert "domain" not in script
+    assert ("peft" in script, "StaticCache" in script) == (bool(base), not encoder)
+    assert (constants_of(script).get("BASE"), constants_of(script).get("ENCODER")) == (base, encoder)
