@@ -155,6 +155,8 @@ def _run(given: Mapping[str, object] | str) -> tuple[Run, list[str]]:
     for name in {*MEMORY_COLUMNS, "wall_s"} & set(cells):
         cells[name] = re.sub(r"^(\d+),(\d\d?)$", r"\1.\2", cells[name])  # a decimal comma
     remarks = []
+    if re.fullmatch(r"[1-9][.,]\d{3}", cells.get("wall_s", "")):
+        remarks.append(f"wall_s “{cells.pop('wall_s')}” can be read two ways and was left out; write whole seconds")
     if written := cells.pop("tested_at", None):
         if moment := _moment(written):
             cells["tested_at"] = moment.isoformat()

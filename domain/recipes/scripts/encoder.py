@@ -99,5 +99,5 @@ def run_model(folder, device, args):
     else:
         answer = f"labelled {TEXTS[0]!r} {model.config.id2label[found[0].argmax().item()]!r}"
     shape = f"batch {mask.shape[0]:,} and {mask.shape[1]:,} tokens"
-    match = "Y" if gap <= TOLERANCE else f"N it is off by {gap:.1%}, and bf16 explains at most {TOLERANCE:.0%}."
+    match = "Y" if gap <= TOLERANCE else f"N it is off by {gap:.1%}, and bf16 explains at most {TOLERANCE:.0%}"
     return f"{answer}, at {shape}, {gap:.1%} from the CPU's full precision", match

@@ -93,6 +93,12 @@ def test_a_bad_row_is_named_and_the_rest_load(read, row, cause):
     assert cause in problem
 
 
+def test_a_point_that_may_mark_thousands_is_not_guessed(read):
+    (run,), (problem,) = read("model_id;result;neuronx_cc;transformers;wall_s\nteam/bot;PASS;2.27.1;5.20;1.234")
+    assert run.wall_s is None
+    assert "line 2: wall_s “1.234” can be read two ways" in problem
+
+
 def test_parquet(read):
     moment = datetime(2026, 2, 1, tzinfo=UTC)
     (run,), problems = read(parquet([ROW | {"tested_at": moment, "tp": 2.0}, ROW | {"neuronx_cc": None}]), "r.parquet")
