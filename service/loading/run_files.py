@@ -179,8 +179,14 @@ def _moment(text: str) -> datetime | None:
     """None unless it reads the same with the day or the month first, and leaves no part to a default."""
     year_first = text[:4].isdigit()
     try:
-        one: datetime = dates.parse(text, default=datetime(2000, 1, 1, tzinfo=UTC))
-        other = dates.parse(text, default=datetime(2004, 3, 3, tzinfo=UTC), dayfirst=not year_first)
+        one: datetime = dates.parse(text, default=datetime(2000, 1, 1, tzinfo=UTC), tzinfos=_offset)
+        other = dates.parse(text, default=datetime(2004, 3, 3, tzinfo=UTC), tzinfos=_offset, dayfirst=not year_first)
         return one.astimezone(UTC) if one == other else None
     except (ValueError, OverflowError):
         return None
+
+
+def _offset(zone: str | None, seconds: int | None) -> int:
+    if zone and seconds is None:  # CST is in both China and Chicago
+        raise ValueError(zone)
+    return seconds or 0

@@ -58,6 +58,8 @@ def inputs_for(folder, model, context, batch):
     limit = min(tokenizer.model_max_length, positions if positions > 0 else context)
     if context > limit:
         print(f"This model takes at most {limit:,} tokens, so that is the length used, not {context:,}.")
+    if context < (least := tokenizer.num_special_tokens_to_add(pair=True) + 2):
+        raise ValueError(f"That context leaves no room for a text. Give --context {least} or more.")
     texts = [TEXTS[number % len(TEXTS)] for number in range(batch)]
     is_reranker = ENCODER == "classifier" and model.config.num_labels == 1
     options = {"padding": "max_length", "truncation": True, "max_length": min(context, limit), "return_tensors": "pt"}

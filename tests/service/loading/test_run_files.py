@@ -60,14 +60,23 @@ def test_a_typed_table_loads(read, separator, encoding):
 
 
 @pytest.mark.parametrize(
-    "written", ["2026-02-01", "2026/2/1", "20260201", "1 Feb 2026", "February 1, 2026", "2026-02-01T01:00:00+01:00"]
+    "written",
+    [
+        "2026-02-01",
+        "2026/2/1",
+        "20260201",
+        "2026-02-01T00:00Z",
+        "1 Feb 2026",
+        "February 1, 2026",
+        "2026-02-01T01:00:00+01:00",
+    ],
 )
 def test_dates(read, written):
     (run,), problems = read(f'{HEADER}\nteam/bot,PASS,2.27.1,5.20,"{written}"')
     assert (run.tested_at, problems) == (datetime(2026, 2, 1, tzinfo=UTC), [])
 
 
-@pytest.mark.parametrize("written", ["01/02/2026", "1.2.26", "Feb 2026", "5", "yesterday"])
+@pytest.mark.parametrize("written", ["01/02/2026", "1.2.26", "Feb 2026", "5", "yesterday", "2026-02-01 9:00 CST"])
 def test_an_unclear_date_is_not_guessed(read, written):
     (run,), (problem,) = read(f"{HEADER}\nteam/bot,PASS,2.27.1,5.20,{written}")
     assert run.tested_at is None
