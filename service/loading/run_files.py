@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import pyarrow as pa
-from dateutil import parser as dates  # type: ignore[import-untyped,unused-ignore]
+from dateutil import parser as dates
 
 import data_loader
 from data_loader import BadFile

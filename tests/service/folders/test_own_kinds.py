@@ -38,7 +38,11 @@ def written():
 
 @pytest.mark.parametrize(
     ("base", "whole", "cores"),
-    [("acme/Lynx-8B", "acme/Lynx-8B", 1), ("acme/Lynx-8B-AWQ", "acme/Lynx-8B", 1), ("acme/Lynx-70B", "acme/Lynx-70B", 8)],
+    [
+        ("acme/Lynx-8B", "acme/Lynx-8B", 1),
+        ("acme/Lynx-8B-AWQ", "acme/Lynx-8B", 1),
+        ("acme/Lynx-70B", "acme/Lynx-70B", 8),
+    ],
 )
 def test_an_adapter_is_answered_for_the_merged_model_and_keeps_its_verdict(run, tmp_path, base, whole, cores):
     adapter(tmp_path / "lora", base)
