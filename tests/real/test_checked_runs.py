@@ -18,10 +18,10 @@ from tests.real.neuron import VERSION, run_on_neuron, script_for_folder
     ids=["wrong", "near-tie", "too large"],
 )
 def test_the_output_is_checked_and_recorded(tiny, tmp_path, faults, result, match, said):
-    runs = tmp_path / "runs.jsonl"
-    outcome = run_on_neuron(script_for_folder(tiny / "llama", 1), "--batch", "2", "--record", runs, **faults)
+    folder, runs = tiny / "llama", tmp_path / "runs.jsonl"
+    outcome = run_on_neuron(script_for_folder(folder, 1), "--batch", "2", "--record", runs, **faults)
     row = json.loads(runs.read_text())
     assert (outcome.code, row["result"]) == (int(result == "FAIL"), result)
     assert row["cpu_match"].startswith(match) and any(line.startswith(said) for line in outcome.lines[-2:])
-    assert (row["model_id"], row["weights_sha256"]) == (str(tiny / "llama"), weights_fingerprint(tiny / "llama"))
+    assert (row["model_id"], row["weights_sha256"]) == (str(folder), weights_fingerprint(folder))
     assert (row["neuronx_cc"], row["library_version"], row["neuron_cores"]) == ("2.29.16866.0", VERSION, 1)

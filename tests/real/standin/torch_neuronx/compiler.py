@@ -32,7 +32,7 @@ def compile(forward, *, backend, **options):
             output.logits[-1] = output.logits[-1].roll(1, -1)  # only the batch's last prompt
         if control.FAULTS.get("rounding"):  # the runner-up wins wherever bf16 can hardly tell the two apart
             best = output.logits.amax(-1, keepdim=True)
-            output.logits.sub_((output.logits == best) * 3 * 2 ** (best.abs().log2().floor() - 7))
+            output.logits = output.logits.float() - (output.logits == best) * 4.5 * 2 ** (best.abs().log2().floor() - 7)
         return output
 
     return call
