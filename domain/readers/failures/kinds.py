@@ -249,7 +249,8 @@ _KINDS = (
             r"(?:does not|doesn't) (?:support|have a) [Tt]ensor.?[Pp]arallel|does not recognize this architecture",
             r"Unrecognized (?:configuration class|model in)|contains custom code|does not appear to have a file named",
             r"size mismatch for |SafetensorError|Can't load (?:the )?(?:tokenizer|model|config)",
-            r"The tokenizer is missing|The weights are incomplete|There is no folder .{1,400} Say where the model is",
+            r"The tokenizer is missing|The weights are incomplete|There is no folder .{1,400} Say where the model is"
+            r"|The adapter could not be merged",
             r"Error no file named .{0,200} found in directory|Couldn't instantiate the backend tokenizer",
         ),
         hints=r"\bLOAD FAILED|in loading state_dict",
@@ -280,6 +281,12 @@ SPECIAL_CASES = (
         signs=r"output is not a number \(NaN\)|ran, but generated no text",
         explanation="The model ran, but its output was empty or not a number. Run the starter with --cpu. "
         "If it fails there too, check the model's weights and tokenizer. If not, report it to AWS with the log.",
+    ),
+    KINDS["other"]._replace(
+        label="Wrong output",
+        signs=r"The output differs from the CPU's",
+        explanation="The model ran, but its output differs from a CPU's by more than rounding explains. Do not rely on "
+        "it with these versions. Try other versions, and report it to AWS with the log.",
     ),
 )
 KIND_OF_CODE = {code: kind for kind in _KINDS for code in f"{kind.documented} {kind.undocumented}".split()}

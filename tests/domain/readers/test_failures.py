@@ -345,3 +345,8 @@ def test_any_mix_of_log_pieces_gives_one_short_line_and_a_key(text, times):
 def test_a_dry_run_that_does_not_fit_is_out_of_memory():
     log = b"FAILED on 4 ranks of a dry run: It does not fit: one core would hold 30.0 GB of its 25.8 GB."
     assert failure_in(log).kind.name == "out_of_memory"
+
+
+def test_the_starters_mismatch_is_named():
+    log = b"FAILED on 1 Trainium core: The output differs from the CPU's: token 3 of 32."
+    assert failure_in(log).kind.label == "Wrong output"
