@@ -136,6 +136,8 @@ def _run(given: Mapping[str, object] | str) -> tuple[Run, list[str]]:
     if isinstance(given, str):
         raise BadInput(given)
     texts = {plain_name(name): str(value) for name, value in given.items() if name.strip() and value is not None}
+    if "cores" in texts:  # as this app's own tables call it
+        texts.setdefault("neuron_cores", texts.pop("cores"))
     # JSON can spell half of a character, which no table can hold.
     cells = {_whole(name): _whole(text).strip() for name, text in texts.items() if text.strip()}
     library = cells.setdefault("library", DEFAULT_LIBRARY).lower()

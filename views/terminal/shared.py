@@ -5,6 +5,7 @@ import os
 import threading
 import time
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from domain import ids, limits, words
@@ -133,7 +134,8 @@ def models_in(
     for name, content in lists.items():
         where = f"{name}: " if len(lists) > 1 else ""
         try:
-            listed = checklist.read_models(state, content, columns or (), lambda cell: with_folders and is_folder(cell))
+            is_one = partial(_is_listed_folder, state, name) if with_folders else lambda _: False
+            listed = checklist.read_models(state, content, columns or (), is_one)
         except BadInput as error:
             raise BadInput(f"{where}{error}") from None
         for note in listed.notes:
@@ -144,6 +146,14 @@ def models_in(
         wanted += listed
     wanted.ids = distinct(wanted.ids)
     return wanted
+
+
+def _is_listed_folder(state: State, list_name: str, cell: str) -> bool:
+    """A path from another machine that ends in a known id, such as /models/owner/name, stands for that id."""
+    if not is_folder(cell):
+        return False
+    is_here = os.path.lexists(os.path.expanduser(_located(cell, list_name)))  # noqa: PTH111 - it never raises
+    return is_here or state.require().catalog.find("/".join(cell.rstrip("/").split("/")[-2:])) is None
 
 
 def _located(path: str, list_name: str) -> str:

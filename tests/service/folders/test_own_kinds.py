@@ -152,3 +152,13 @@ def test_a_failed_run_of_ones_own_is_never_accepted_and_can_be_tried_again(run, 
     assert run("check", "./m", "--accept", "likely", *runs)[0] == 1
     code, text = run("script", "./m", *runs)
     assert (code, written()["MODEL"]) == (1, str(tmp_path / "m")) and "your own run" in text
+
+
+def test_a_typed_run_may_call_its_cores_cores(run, tmp_path):
+    runs = own_run(tmp_path, "acme/Lynx-13B", neuron_cores=None, cores=2)
+    assert checked(run, "acme/Lynx-13B", *runs)["cores"] == 2
+
+
+def test_a_listed_path_from_another_machine_still_stands_for_the_id_that_it_ends_in(run, tmp_path):
+    (tmp_path / "list.csv").write_text("model\n/no/such/models/acme/Lynx-8B\n")
+    assert run("check", "--file", "list.csv")[0] == 0
