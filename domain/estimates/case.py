@@ -17,7 +17,9 @@ class ModelOnStack:
         self.known, self.peers, self.model, self.stack = known, peers, model, stack
         self.facts = known.facts(model)
         self.model_type = self.facts.model_type if self.facts else None
-        self.own_runs = [row for row in model.rows.values() if row.ran and row.stack.library == stack.library]
+        # A team's own failure may be for any reason, so it shows nothing about the format or the task.
+        rows = (row if row.passed else row.of_dataset for row in model.rows.values())
+        self.own_runs = [row for row in rows if row and row.ran and row.stack.library == stack.library]
         self.covered = stack.library == DEFAULT_LIBRARY and releases.covers(stack.library_version)
         """Whether the table of releases knows this stack's library version."""
         self.support = self._support(stack.library_version) if self.covered else None

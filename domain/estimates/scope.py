@@ -58,7 +58,7 @@ class Limit(NamedTuple):
 
 def check_format(case: ModelOnStack) -> Finding:
     if case.own_runs:
-        return Finding("format", "yes", "The sweep has run these very weights.")
+        return Finding("format", "yes", "These very weights have been run.")
     if limit := (case.facts and _format_limit(case.facts, case.stack)) or excluded_for(case, "adapter", "format"):
         return limit.finding
     if case.facts and case.facts.parameters:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from domain.dataset import DEFAULT_LIBRARY, Catalog, Model
-from domain.estimates import hardware, releases, scope
+from domain.estimates import evidence, hardware, releases, scope
 from domain.estimates.case import ModelOnStack
 from domain.estimates.findings import CheckState, Finding
 from domain.estimates.plan import Fit, Planner
@@ -54,9 +54,17 @@ def measure(case: ModelOnStack, relatives: Sequence[Relative]) -> Sizing:
     if proof and _outranks_the_plan(planner, proof, sure):
         needed = proof.run.cores or 1
         whose = "its own run" if proof.model is case.model else f"{proof.model.id}, of the same size,"
-        size = Finding("size", "yes", f"It fits on {plural(needed, 'core')}, which is what {whose} used.")
+        size = Finding(
+            "size",
+            "yes",
+            f"It fits on {plural(needed, 'core')}, which is what {whose} used{evidence.whose(proof.run)}.",
+        )
         if needed > 1 and proof.run.stack.library_version == case.stack.library_version:
-            sharding = Finding("sharding", "yes", f"{case.name_of(proof)} was split {needed} ways and passed.")
+            sharding = Finding(
+                "sharding",
+                "yes",
+                f"{case.name_of(proof)} was split {needed} ways and passed{evidence.whose(proof.run)}.",
+            )
             return Sizing(size, sharding, needed, needed, cautions)
         cores, sharding = _split(planner, [planner.fit(needed, Workload())], has_passed=True)
         return Sizing(size, sharding, cores, needed, cautions)

@@ -61,7 +61,7 @@ def from_starter(row: Row, folder: str | None = None, *, plan: Plan | None = Non
     estimate = (None if weightless else row.estimate) or row.estimator.judge(row.model, row.stack)
     if base is None and (encoder := encoder_of(row.facts)):
         return _for_encoder(row, estimate, encoder, folder, plan)
-    is_retry = estimate.rule == "own_run" and estimate.evidence[0].run.own
+    is_retry = any(run.own and model is row.model for model, run in estimate.evidence)  # its own run failed
     # A plan has its own word on size and sharding. With no weights there is only the dry run, which costs nothing.
     doubt = _why_no_starter(row, estimate, _SIZING if plan else ())
     # A recorded failure gets its steps too, with that warning: other shapes and cores may be just what it needs.

@@ -1,6 +1,7 @@
 """What changed between two stacks."""
 
 import difflib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -46,7 +47,6 @@ class Shift(NamedTuple):
     measure: str
     before: float
     after: float
-    own_run: bool = False
 
 
 class PackageChange(NamedTuple):
@@ -79,6 +79,9 @@ class Comparison:
             "Either may be the cause of a difference."
         )
 
+    def is_by_own_run(self, model: Model) -> bool:
+        return any(run and run.own for run in map(model.run_on, (self.source, self.destination)))
+
     @property
     def doubted(self) -> list[Change]:
         """Passes on both, with an output check that disagreed on one or both."""
@@ -89,14 +92,14 @@ class Comparison:
         return len(self.broken) + len(self.fixed) + len(self.unchanged)
 
 
-def compare(catalog: Catalog, source: Stack, destination: Stack) -> Comparison:
-    """Most downloaded first. Only a model run on both stacks can be broken or fixed."""
+def compare(catalog: Catalog, source: Stack, destination: Stack, models: Iterable[Model] | None = None) -> Comparison:
+    """Of these models, else of all, most downloaded first. Only a model run on both stacks can be broken or fixed."""
     old, new = _packages(catalog, source), _packages(catalog, destination)
     packages = [
         PackageChange(name, old.get(name), new.get(name)) for name in old | new if old.get(name) != new.get(name)
     ]
     result = Comparison(source, destination, packages, compiler_alone=_compiler_alone(catalog, source, destination))
-    for model in catalog.models:
+    for model in catalog.models if models is None else models:
         before, after = model.run_on(source), model.run_on(destination)
         if before is None and after is None:
             continue
@@ -135,7 +138,7 @@ def _shifts(model: Model, before: Run, after: Run) -> list[Shift]:
     for measure, (ratio, difference) in _LARGE.items():
         old, new = getattr(before, measure), getattr(after, measure)
         if old and new and max(old, new) >= ratio * min(old, new) and abs(new - old) >= difference:
-            shifts.append(Shift(model, measure, old, new, before.own or after.own))
+            shifts.append(Shift(model, measure, old, new))
     return shifts
 
 

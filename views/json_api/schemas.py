@@ -173,13 +173,14 @@ class EstimateInfo(BaseModel):
     pending: bool = Field(description="Facts that may refine this are being fetched; ask again in a second.")
     adapted_recipe: Steps | None = Field(description="Not run on this stack. Its script is `run.py?adapted=true`.")
     checks: list[CheckInfo] = []
+    once_merged: Verdict | None = Field(default=None, description="For an adapter: the verdict for the merged model.")
 
     @classmethod
     def of(cls, answer: Answer) -> Self | None:
         estimate = answer.row.estimate
         if estimate is None:
             return None
-        holder = hardware.smallest_instance(answer.row.stack.target, estimate.size.needed)
+        holder = hardware.smallest_instance(answer.row.stack.target, (answer.size or estimate.size).needed)
         return cls(
             verdict=estimate.verdict,
             reason=answer.explanation or estimate.reason,
@@ -189,6 +190,7 @@ class EstimateInfo(BaseModel):
             instance=holder.name if holder else None,
             adapted_recipe=Steps.of(answer.adapted, answer.offer) if answer.adapted else None,
             checks=[CheckInfo(**check._asdict()) for check in estimate.checks],
+            once_merged=answer.merged.verdict if answer.merged else None,
         )
 
 
@@ -305,7 +307,10 @@ class StackChanges(Sourced):
             from_stack=comparison.source.id,
             to=comparison.destination.id,
             packages=[PackageChange(**package._asdict()) for package in comparison.packages],
-            changed=[LargeChange(model_id=shift.model.id, **shift._asdict()) for shift in comparison.shifts],
+            changed=[
+                LargeChange(model_id=shift.model.id, own_run=comparison.is_by_own_run(shift.model), **shift._asdict())
+                for shift in comparison.shifts
+            ],
             note=note,
             **lists,
         )

@@ -108,7 +108,9 @@ def _card(comparison: Comparison, name: str, title: str, meaning: str, items: Se
     pair, entries = (comparison.source, comparison.destination), []
     for item in items[:_MOST_ROWS]:
         href = links.to_comparison(*pair, tab="compare", model=item.model.id)
-        entries.append(Entry(item.model.id, href, *(_shift(item) if isinstance(item, Shift) else _change(item))))
+        entries.append(
+            Entry(item.model.id, href, *(_shift(item, comparison) if isinstance(item, Shift) else _change(item)))
+        )
     everything = plain_link("The API lists them all.", links.to_api("compare", links.to_comparison(*pair)))
     notes = {"more": words(f"These are the {_MOST_ROWS} most downloaded.", everything)} if items[_MOST_ROWS:] else {}
     return Markup(macros("compare").card(name, f"{title} ({len(items):,})", meaning, entries, notes))
@@ -124,9 +126,9 @@ def _change(change: Change) -> tuple[str, str]:
     return words(before, "→", after), why
 
 
-def _shift(shift: Shift) -> tuple[str, str]:
+def _shift(shift: Shift, comparison: Comparison) -> tuple[str, str]:
     shown = COLUMNS[shift.measure].shown
     assert shown is not None
     growth = 100 * (shift.after / shift.before - 1)
-    own = ", by your own run" if shift.own_run else ""
+    own = ", by your own run" if comparison.is_by_own_run(shift.model) else ""
     return shown.label, f"{shown.format(shift.before)} → {shown.format(shift.after)} ({growth:+.0f}%){own}"

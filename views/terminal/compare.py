@@ -9,6 +9,7 @@ from domain.browse.status import dataset_says
 from domain.dataset import StackChoice
 from domain.dataset.results import UNTESTED, Run
 from domain.errors import BadInput
+from domain.reports import changes
 from domain.reports.changes import Change, Comparison
 from domain.words import plural
 from service.answers import Checklist, reports
@@ -44,9 +45,12 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     comparison = reports.comparison(catalog, *reports.stacks_to_compare(catalog, source, destination, choice))
     gaps: dict[str, list[Any]] = {}
     if lists:
-        wanted = shared.models_in(state, lists, [], options.column)
-        report = shared.checked(OwnLookup(store), state, wanted, StackChoice(*comparison.destination), started)
-        comparison = reports.only_for(comparison, [answer.row.model for answer in report.answers])
+        wanted = shared.models_in(state, lists, [], options.column, with_folders=True)
+        folders, bad = shared.read_folders(wanted.ids)
+        pair, lookup = (comparison.source, comparison.destination), OwnLookup(store, folders)
+        report = shared.checked(lookup, state, wanted, StackChoice(*pair[1]), started, None, bad)
+        models = sorted((answer.row.model for answer in report.answers), key=lambda model: -(model.downloads or 0))
+        comparison = changes.compare(catalog, *pair, models)
         gaps = _warn_of_gaps(report, comparison)
 
     if options.json:
@@ -83,8 +87,8 @@ def _table(comparison: Comparison, *, with_all: bool) -> list[str]:
     pair = comparison.source, comparison.destination
     rows = [
         [change.model.id, name, _result(change.before), _result(change.after), _cause(change)]
-        for name, changes in groups.items()
-        for change in changes
+        for name, group in groups.items()
+        for change in group
     ]
     lines = [*_caution(comparison), f"From: {pair[0].id}", f"To:   {pair[1].id}", ""]
     if rows:

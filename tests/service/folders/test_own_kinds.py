@@ -11,7 +11,7 @@ import cli
 from domain.recipes.scripts.fingerprint import weights_fingerprint
 from tests.service.folders.test_local_model import POINTER, WHOLE, tensors, write
 from tests.service.folders.test_own_models import sized
-from tests.support.dataset import NEW, model, parquet, row
+from tests.support.dataset import MID, NEW, model, parquet, row
 
 BERT = {"model_type": "bert", "architectures": ["BertModel"]}
 
@@ -162,3 +162,14 @@ def test_a_typed_run_may_call_its_cores_cores(run, tmp_path):
 def test_a_listed_path_from_another_machine_still_stands_for_the_id_that_it_ends_in(run, tmp_path):
     (tmp_path / "list.csv").write_text("model\n/no/such/models/acme/Lynx-8B\n")
     assert run("check", "--file", "list.csv")[0] == 0
+
+
+def test_compare_takes_a_listed_folder_with_its_own_runs(run, tmp_path):
+    write(tmp_path / "m", WHOLE)
+    (tmp_path / "list").write_text("./m\nacme/Lynx-8B\n")
+    hashed = {"weights_sha256": weights_fingerprint(tmp_path / "m")}
+    own_run(tmp_path, "/m", neuronx_cc=MID.compiler, library_version=MID.library_version, **hashed)
+    (tmp_path / "runs.jsonl").rename(tmp_path / "before.jsonl")
+    runs = own_run(tmp_path, "/m", "FAIL", **hashed)
+    code, text = run("compare", MID.id, NEW.id, "--file", "list", "--runs", "before.jsonl", *runs)
+    assert code == 1 and "2 models ran on both. Broke: 1." in text
