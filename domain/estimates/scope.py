@@ -161,7 +161,7 @@ def _foreign(facts: ModelFacts, stack: Stack) -> Limit | None:
 
 
 def _other_library(case: ModelOnStack) -> Limit | None:
-    if case.model.was_run:
+    if any(row.ran and row.stack.library != case.stack.library for row in case.model.rows.values()):
         return Limit("library", "It was run only with another library.")
     return _foreign(case.facts, case.stack) if case.facts else None
 

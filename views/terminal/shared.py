@@ -5,7 +5,6 @@ import os
 import threading
 import time
 from collections.abc import Mapping, Sequence
-from functools import partial
 from pathlib import Path
 
 from domain import ids, limits, words
@@ -134,26 +133,23 @@ def models_in(
     for name, content in lists.items():
         where = f"{name}: " if len(lists) > 1 else ""
         try:
-            is_one = partial(_is_listed_folder, state, name) if with_folders else lambda _: False
-            listed = checklist.read_models(state, content, columns or (), is_one)
+            listed = checklist.read_models(state, content, columns or (), lambda cell: with_folders and is_folder(cell))
         except BadInput as error:
             raise BadInput(f"{where}{error}") from None
         for note in listed.notes:
             say(f"note: {where}{note}")
         for line in listed.unread:
             say(f"error: {where}{line.message}")
-        listed.ids = [model_name(_located(each, name)) if is_folder(each) else each for each in listed.ids]
+        listed.ids = [_listed_folder(state, _located(each, name)) if is_folder(each) else each for each in listed.ids]
         wanted += listed
     wanted.ids = distinct(wanted.ids)
     return wanted
 
 
-def _is_listed_folder(state: State, list_name: str, cell: str) -> bool:
+def _listed_folder(state: State, path: str) -> str:
     """A path from another machine that ends in a known id, such as /models/owner/name, stands for that id."""
-    if not is_folder(cell):
-        return False
-    is_here = os.path.lexists(os.path.expanduser(_located(cell, list_name)))  # noqa: PTH111 - it never raises
-    return is_here or state.require().catalog.find("/".join(cell.rstrip("/").split("/")[-2:])) is None
+    known = state.require().catalog.find("/".join(path.rstrip("/").split("/")[-2:]))
+    return known.id if known and not os.path.lexists(os.path.expanduser(path)) else model_name(path)  # noqa: PTH111
 
 
 def _located(path: str, list_name: str) -> str:
