@@ -145,7 +145,8 @@ def test_the_api_and_the_command(real, site, checked, name):
     if truth.verdict == "out_of_scope":
         assert checks["library"]["state"] == "no"
         assert ("timm" if name.startswith("timm/") else "does not test its task") in checks["library"]["text"].lower()
-        assert answer["estimate"]["adapted_recipe"] is None
+        is_encoder = name.startswith(("sentence-transformers/", "intfloat/", "cross-encoder/"))
+        assert (answer["estimate"]["adapted_recipe"] or {}).get("script") == ("starter" if is_encoder else None)
     else:
         assert [checks[check]["state"] for check in ("library", "size", "sharding")] == ["yes"] * 3
         assert (answer["estimate"]["cores"], answer["estimate"]["instance"]) == (1, "trn2.3xlarge")
