@@ -16,6 +16,13 @@ T = TypeVar("T")
 _GIVEN, _RUNS = "given to ", "runs of "
 
 
+def how_to_install() -> str:
+    """The command is in no package index, but a Space is a git repository of its code."""
+    if ids.is_valid(space := os.environ.get("SPACE_ID", "")):
+        return f"Install the command with `pipx install git+https://huggingface.co/spaces/{space}`."
+    return "Install the command with `pipx install .` in a copy of this app's code."
+
+
 @dataclass(frozen=True)
 class Settings:
     host: str = "127.0.0.1"

@@ -255,7 +255,7 @@ class Stacks:
 
     def label(self, stack: Stack) -> str:
         target = f" on {stack.target}" if self._several_targets or stack.target != DEFAULT_TARGET else ""
-        return f"neuronx-cc {self.compiler_name(stack.compiler)} with {stack.library_label}{target}"
+        return f"neuronx-cc {self.compiler_name(stack.compiler)} and {stack.library_label}{target}"
 
 
 def refuse_older_chip(name: str) -> None:

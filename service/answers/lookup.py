@@ -16,8 +16,12 @@ from hub import HubError
 from service.answers.answer import Answer
 from service.answers.hub_lookups import ANSWER_SECONDS, HubLookups, StillWaiting, deadline_in
 from service.loading import State, Store
+from settings import how_to_install
 
-PRIVATE_HINT = "Private or local? Run `trainium-support check` on its id or folder, on your own machine."
+PRIVATE_HINT = (
+    "If the model is private or in a folder, run `trainium-support check` with its id or path on your own machine. "
+    + how_to_install()
+)
 
 
 class Lookup:

@@ -176,7 +176,7 @@ def test_hub_matches_come_below_and_a_missing_model_is_not_replaced_by_a_look_al
     page = visit(site, "?q=narro")
     expect_rows(page, ["someone/narrow"], "#hub")
     enter(page, "acme/Lynx-0B")
-    expect(page.locator("#detail")).to_contain_text("Private or local? Run trainium-support check")
+    expect(page.locator("#detail")).to_contain_text("in a folder, run trainium-support check")
 
 
 def test_history_leads_to_a_run_and_to_the_script_diff(visit, site):

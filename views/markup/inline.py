@@ -32,6 +32,12 @@ def words(*parts: object, between: str = " ") -> Markup:
     return Markup(between).join(str(part) if not isinstance(part, Markup) else part for part in parts if part)
 
 
+def with_code(text: str) -> Markup:
+    """What a message puts between backticks is a command."""
+    parts = enumerate(text.split("`"))
+    return words(*(Markup("<code>{}</code>").format(part) if n % 2 else part for n, part in parts), between="")
+
+
 def link(text: str, href: str) -> Markup:
     return Markup('<a href="{}" data-go>{}</a>').format(href, text)
 

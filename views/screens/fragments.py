@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from domain.browse.query import STACK_PARAMETERS, Query
 from domain.dataset import StackChoice
-from domain.errors import BadInput, Busy, NotFound, NotLoaded, Refusal
+from domain.errors import BadInput, Busy, NotLoaded, Refusal
 from domain.estimates.workload import Workload
 from service.answers import checklist, export
 from service.answers.hub_lookups import ANSWER_SECONDS, deadline_in
@@ -26,8 +26,7 @@ from service.answers.lookup import Lookup, sample_stands_in
 from service.loading import State
 from views.json_api.posts import begin_list
 from views.markup import links
-from views.markup.highlight import highlight
-from views.screens import compare, panel, pasted, plan, tabs
+from views.screens import compare, panel, pasted, plan, steps, tabs
 from views.screens.plan import Typed
 from views.screens.table import hub_parts
 from views.server.uploads import read_upload
@@ -113,11 +112,8 @@ def fragment_routes(lookup: Lookup) -> APIRouter:
         """Fetched after the panel is painted. As JSON, because parsing HTML would turn CRLF into LF."""
         params, state = request.query_params, state_of(request, lookup)
         model, workload = params.get("model", ""), Workload.parse(*Typed.of(params))
-        offer = (await answer_for(lookup, model, _choice(params), state, workload=workload)).offer
-        if offer is None or offer.recipe.script is None:
-            raise NotFound("There is no script for this model.")
-        html = await REPORTS.run(partial(highlight, offer.recipe.script))
-        return JSONResponse({"html": html, "run.py": offer.recipe.script, "all": offer.recipe.everything})
+        answer = await answer_for(lookup, model, _choice(params), state, workload=workload)
+        return JSONResponse(await REPORTS.run(partial(steps.script_texts, answer)))
 
     @routes.get("/hub")
     async def hub(request: Request) -> JSONResponse:

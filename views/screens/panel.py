@@ -14,7 +14,7 @@ from domain.recipes.machine import Step
 from domain.words import MISSING, byte_size, compact, duration, gigabytes
 from service.answers import Answer
 from views.markup import links, macros
-from views.markup.inline import link, outside_link, plain_link, strong, words
+from views.markup.inline import link, outside_link, plain_link, strong, with_code, words
 from views.screens import evidence, plan
 
 
@@ -41,13 +41,7 @@ def panel(answer: Answer, typed: plan.Typed = plan.NOTHING_TYPED) -> Markup:
 
 def refusal(error: Refusal) -> Markup:
     title = "Not found" if isinstance(error, NotFound) else "No answer"
-    return Markup(macros("detail").refusal(title, _with_code(str(error))))
-
-
-def _with_code(text: str) -> Markup:
-    """What a message puts between backticks is a command."""
-    parts = enumerate(text.split("`"))
-    return words(*(Markup("<code>{}</code>").format(part) if n % 2 else part for n, part in parts), between="")
+    return Markup(macros("detail").refusal(title, with_code(str(error))))
 
 
 def _about(answer: Answer) -> Markup:
@@ -128,7 +122,7 @@ def _actions(answer: Answer, offer: Offer) -> list[Markup]:
     if recipe.gated:
         licence = "Accept its licence"
         accept = licence if answer.state.is_invented else outside_link(licence, links.hub_url(answer.row.model.id))
-        notes.append(words("This model is gated. ", accept, _with_code(", then set `HF_TOKEN`."), between=""))
+        notes.append(words("This model is gated. ", accept, with_code(", then set `HF_TOKEN`."), between=""))
     buttons = html.actions([copy for copy, text in offered.items() if text])
     return [buttons, html.callout(notes)] if notes else [buttons]
 

@@ -79,7 +79,7 @@ def test_every_format_gives_the_same_answer(name):
     found = matched(LISTINGS[name])
     assert (found.stack, found.exact, found.differences) == (SECOND, True, [("torch", "2.13.0", "2.14.0")])
     assert found.sentence == (
-        "Your stack was tested: neuronx-cc 2.28 with Transformers 5.22.2 on trn2 (SDK 2.33). "
+        "Your stack was tested: neuronx-cc 2.28 and Transformers 5.22.2 on trn2 (SDK 2.33). "
         "Results may differ, as yours has another version of torch."
     )
 
