@@ -2,14 +2,18 @@
 
 import argparse
 import os
+import shlex
 import threading
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import combinations, product
 from pathlib import Path
 
 from domain import ids, limits, words
 from domain.browse import Query
-from domain.dataset import StackChoice
+from domain.dataset import Stack, StackChoice, Stacks
+from domain.dataset.stacks import PARTS, without_build
 from domain.errors import BadInput, NotLoaded
 from domain.estimates.workload import Workload
 from domain.readers.model_list import ModelList, distinct
@@ -59,6 +63,29 @@ def workload(options: argparse.Namespace) -> Workload | None:
 
 def stack_choice(options: argparse.Namespace) -> StackChoice:
     return Query.parse({part: getattr(options, part) for part in vars(StackChoice())}).stack
+
+
+def flags_for(stacks: Stacks, wanted: Stack) -> str:
+    """The fewest and shortest flags that choose these versions, quoted for a shell. The default needs none.
+
+    They stand alone: beside other flags that choose versions, they may mean something else.
+    """
+
+    def spellings(part: str) -> list[str]:
+        whole = getattr(wanted, part)
+        return [".".join(without_build(whole).split(".")[:2]), without_build(whole), whole]
+
+    subsets = (parts for count in range(len(PARTS) + 1) for parts in combinations(PARTS, count))
+    tries = (dict(zip(parts, values, strict=True)) for parts in subsets for values in product(*map(spellings, parts)))
+    for choice in tries:
+        with suppress(BadInput):
+            if stacks.choose(StackChoice(**choice)) == wanted:
+                break
+    return shlex.join(word for part, value in choice.items() for word in (flag_of(part), value))
+
+
+def flag_of(part: str) -> str:
+    return f"--{part.replace('_', '-')}"
 
 
 def open_store(settings: Settings, *, with_hub_facts: bool) -> Store:
