@@ -72,7 +72,9 @@ def _bind(settings: Settings) -> socket.socket:
             reason = error.strerror
         else:
             return listener
-    raise BadInput(f"Cannot listen on {settings.host}:{settings.port or _USUAL_PORTS[0]}: {reason}.")
+    raise BadInput(
+        f"Cannot listen on {settings.host}:{settings.port or _USUAL_PORTS[0]}: {reason}. Try another --port or --host."
+    )
 
 
 def main(argv: list[str] | None = None) -> int:

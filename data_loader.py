@@ -185,7 +185,7 @@ def read_parquet(content: bytes) -> pa.Table:
     if not content:
         raise BadFile("is empty")
     if content.startswith(b"version https://git-lfs"):
-        raise BadFile("is a Git LFS pointer, not the data (run git lfs pull)")
+        raise BadFile("is a Git LFS pointer, not the data (run `git lfs pull`)")
     check_size(len(content))
     file = pq.ParquetFile(pa.BufferReader(content))
     about = file.metadata
@@ -247,7 +247,7 @@ def _read_saved(folder: Path) -> pa.Table:
         # In memory: a mapped file that is overwritten later would crash the server.
         table = Dataset.load_from_disk(str(folder), keep_in_memory=True).data.table
     except (KeyError, TypeError, IndexError, ValueError, OSError):
-        raise BadFile("is not a whole save_to_disk folder") from None
+        raise BadFile("is an incomplete or damaged save_to_disk folder") from None
     check_contents(len(table), table.nbytes)
     return table
 

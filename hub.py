@@ -150,7 +150,7 @@ class Hub:
         info = self._json(f"{constants.ENDPOINT}/api/datasets/{dataset}")
         sha = info.get("sha") if isinstance(info, dict) else None
         if not isinstance(sha, str) or not (sha.isascii() and sha.isalnum()):
-            raise HubError("the Hub named no revision")
+            raise HubError("the Hub did not say which revision is the newest")
         try:
             paths = [sibling["rfilename"] for sibling in info["siblings"]]
             return Head(sha, frozenset(path for path in paths if path.startswith("data/") and _is_parquet(path)))
@@ -196,7 +196,7 @@ class Hub:
         except Missing:
             return None
         if not _is_model(item):
-            raise HubError("the Hub's answer was not a model")
+            raise HubError("the Hub's answer did not describe a model")
         return facts_from_json(item, time.time()) if self._may_show(item) else None
 
     def config(self, model_id: str) -> str | None:

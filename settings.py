@@ -77,17 +77,33 @@ def _refuse_repeats(options: argparse.Namespace) -> None:
 def add_source_options(parser: argparse.ArgumentParser) -> None:
     # SUPPRESS lets an option stand before or after the subcommand without one default hiding the other value.
     unset = argparse.SUPPRESS
-    parser.add_argument("--data", metavar="SOURCE", default=unset, help=f"a dataset id, folder or file ({DATASET})")
-    parser.add_argument("--sample", action="store_true", default=unset, help="use the built-in, invented sample")
+    parser.add_argument(
+        "--data",
+        metavar="SOURCE",
+        default=unset,
+        help=f"read the test results from this dataset id, folder or file (default: {DATASET})",
+    )
+    parser.add_argument(
+        "--sample", action="store_true", default=unset, help="use invented sample results, with no network"
+    )
     # A list for each parser, because a subcommand's values overwrite those before it.
     runs: dict[str, Any] = {"action": "append", "dest": _RUNS + parser.prog, "default": unset}
-    parser.add_argument("--runs", metavar="FILE", help="your own runs, laid over the dataset's; repeatable", **runs)
-    parser.add_argument("--refresh", metavar="SECONDS", default=unset, help="time between refreshes (900)")
+    parser.add_argument(
+        "--runs",
+        metavar="FILE",
+        help="add the results of your own runs, which override the published ones; can be repeated",
+        **runs,
+    )
+    parser.add_argument(
+        "--refresh", metavar="SECONDS", default=unset, help="how often to look for newer results (default: 900)"
+    )
 
 
 def add_server_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--host", default=argparse.SUPPRESS, help="address to listen on (127.0.0.1)")
-    parser.add_argument("--port", default=argparse.SUPPRESS, help="port to listen on (the first free one from 7860)")
+    parser.add_argument("--host", default=argparse.SUPPRESS, help="address to listen on (default: 127.0.0.1)")
+    parser.add_argument(
+        "--port", default=argparse.SUPPRESS, help="port to listen on (default: the first free one from 7860)"
+    )
 
 
 def settings_from(options: argparse.Namespace, environment: Mapping[str, str] = os.environ) -> Settings:
@@ -108,7 +124,7 @@ def settings_from(options: argparse.Namespace, environment: Mapping[str, str] = 
     data, sample = read("data", str, "a source"), bool(read("sample", _flag, "1 or 0"))
     if data and sample:
         if hasattr(options, "data") == hasattr(options, "sample"):
-            raise BadInput("--data and --sample name two different sources; give one.")
+            raise BadInput("--data and --sample each choose where the results come from. Give only one.")
         data, sample = (data, False) if hasattr(options, "data") else (None, True)
     runs = [file for name, files in vars(options).items() if name.startswith(_RUNS) for file in files]
     runs = runs or environment.get("TRAINIUM_SUPPORT_RUNS", "").split(os.pathsep)

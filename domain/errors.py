@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from domain.words import join_words
+
 
 class Refusal(Exception):
     """A question that cannot be answered."""
@@ -30,7 +32,8 @@ class Busy(Refusal):
 
 
 def unknown_value(name: str, value: str, known: Iterable[str]) -> BadInput:
-    return BadInput(f"Unknown {name} “{value}”. Known: {', '.join(dict.fromkeys(known)) or 'none'}.")
+    choices = join_words(list(dict.fromkeys(known)), "or")
+    return BadInput(f"Unknown {name} “{value}”. " + (f"Use {choices}." if choices else "There is none to choose from."))
 
 
 def over_limit(what: str, most_bytes: int) -> TooLarge:

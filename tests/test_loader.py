@@ -63,8 +63,8 @@ def test_bad_rows_and_values_are_named():
     assert [(run.model_id, run.wall_s) for run in results.runs] == [("a/ok", 1), ("a/y", None)]
     assert results.problems == [
         "f0.parquet: wall_s cannot be read (“soon”) and was left empty in row 4.",
-        "f0.parquet: 1 row rejected for having no model_id (row 2).",
-        "f0.parquet: 1 row rejected for having no result (row 3).",
+        "f0.parquet: 1 row was rejected for having no model_id (row 2).",
+        "f0.parquet: 1 row was rejected for having no result (row 3).",
     ]
 
 

@@ -76,7 +76,8 @@ def normalise(table: pa.Table) -> Normalised:
     usable: list[Stack | None] = list(stacks)
     for what, flags in faults.items():
         if rows := [row for row, flag in enumerate(flags) if flag and usable[row]]:
-            complaints.append(f"{plural(len(rows), 'row')} rejected for having no {what} ({_numbers(rows)})")
+            rejected = f"{plural(len(rows), 'row')} {'were' if rows[1:] else 'was'} rejected"
+            complaints.append(f"{rejected} for having no {what} ({_numbers(rows)})")
             for row in rows:
                 usable[row] = None
     return Normalised(pa.table(columns), usable, complaints, any(name in numeric for name in _STACK_COLUMNS))

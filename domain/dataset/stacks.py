@@ -9,7 +9,8 @@ from typing import NamedTuple
 from packaging.version import InvalidVersion, Version
 
 from domain.dataset.sdk import RELEASES, Release, release_numbered, release_of
-from domain.errors import BadInput, unknown_value
+from domain.errors import BadInput
+from domain.words import join_words
 
 DEFAULT_TARGET = "trn2"
 DEFAULT_LIBRARY = "transformers"
@@ -120,11 +121,11 @@ class Stacks:
         chosen: list[str] = []
         if sdk := choice.sdk.strip():
             stacks = self._of_sdk(sdk, choice.compiler.strip())
-            chosen.append(f"sdk {sdk}")
+            chosen.append(f"SDK {sdk}")
         for part in ("target", "library", "compiler", "library_version"):
             if not (wanted := getattr(choice, part).strip()):
                 continue
-            known = [getattr(stack, part) for stack in stacks]
+            name, known = part.replace("_", " "), [getattr(stack, part) for stack in stacks]
             if part in ("target", "library"):
                 matching = {wanted.lower()} & set(known)
             else:
@@ -135,22 +136,22 @@ class Stacks:
                     self._refuse_sdk_as_compiler(wanted)
                 if part == "target":
                     refuse_older_chip(wanted)
-                raise unknown_value(f"{part} (with {', '.join(chosen)})" if chosen else part, wanted, known)
+                raise _untested(name, wanted, known, chosen)
             stacks = [stack for stack in stacks if getattr(stack, part) in matching]
-            chosen.append(f"{part} {wanted}")
+            chosen.append(f"{name} {wanted}")
         return self._preferred(stacks)
 
     def _of_sdk(self, sdk: str, compiler: str) -> list[Stack]:
         release = release_numbered(sdk)
         if release is None:
-            error = unknown_value("sdk", sdk, (stack.sdk for stack in self.all if stack.sdk))
+            error = _untested("SDK", sdk, (stack.sdk for stack in self.all if stack.sdk))
             meant = next((other for other in RELEASES if _matching_versions(sdk, [other.compiler])), None)
-            hint = f" If you mean the compiler: {_pairing(meant)}." if meant else ""
+            hint = f" {sdk} is a version of the compiler: {_pairing(meant)}." if meant else ""
             raise BadInput(f"{error}{hint}")
         stacks = [stack for stack in self.all if stack.sdk == release.number]
         if not stacks:
-            tested = ", ".join(reversed(self._compilers.values()))
-            raise BadInput(f"{_pairing(release)}, for which there are no results. Compilers with results: {tested}.")
+            tested = join_words(list(reversed(self._compilers.values())), "or")
+            raise BadInput(f"{_pairing(release)}, for which there are no results. Use compiler {tested}.")
         if compiler and not _matching_versions(compiler, [stack.compiler for stack in stacks]):
             self._refuse_sdk_as_compiler(compiler)
             raise BadInput(f"{_pairing(release)}, not “{compiler}”. Give either the SDK or the compiler.")
@@ -176,7 +177,7 @@ class Stacks:
         except BadInput:
             refuse_older_chip(parts[PARTS.index("target")])
             self._refuse_sdk_as_compiler(parts[PARTS.index("compiler")])
-        raise unknown_value("stack", text, (stack.id for stack in self.all))
+        raise _untested("the versions", text, (stack.id for stack in self.all))
 
     def named(self, text: str, choice: StackChoice) -> Stack:
         """By its id, its compiler's version or its SDK's number. `choice` gives whatever that leaves open."""
@@ -267,8 +268,16 @@ def refuse_older_chip(name: str) -> None:
         )
 
 
+def _untested(name: str, wanted: str, known: Iterable[str], chosen: Sequence[str] = ()) -> BadInput:
+    """The version may well exist, so it is not called unknown."""
+    beside = f" with {join_words(chosen)}" if chosen else ""
+    choices = join_words(list(dict.fromkeys(known)), "or")
+    advice = f"Use {choices}." if choices else "Choose by compiler instead."
+    return BadInput(f"There are no results for {name} “{wanted}”{beside}. {advice}")
+
+
 def _pairing(release: Release) -> str:
-    return f"SDK {release.number} has neuronx-cc {release.compiler}"
+    return f"SDK {release.number} comes with neuronx-cc {release.compiler}"
 
 
 def _newness(stack: Stack) -> tuple[VersionKey, bool, VersionKey, bool, Stack]:

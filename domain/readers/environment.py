@@ -1,4 +1,4 @@
-"""“Which stack is mine?”: the tested stack nearest to a listing of someone's packages."""
+"""“Which versions are mine?”: the tested stack nearest to a listing of someone's packages."""
 
 import re
 from collections import Counter
@@ -31,7 +31,7 @@ _SDK = re.compile(r"\b(?:sdk|neuron)(?: version| release)?[ :]{0,3}v?(\d{1,3}\.\
 _INSTANCE = re.compile(r"\b((?:trn|inf)\d)[a-z]{0,3}\.\d{0,2}xlarge\b", re.IGNORECASE)
 # Of 2.14.3.1.16493+0992ca3, the fifth number only counts the builds of the source that the hash names.
 _COUNTER = re.compile(r"^(\d+(?:\.\d+){3})\.\d+(?=\+)")
-_WHAT_TO_DO = "Give the output of “pip list” from the environment that runs your model."
+_WHAT_TO_DO = "Give the output of `pip list` from the environment that runs your model."
 _PLACES, _PLACE = 8, 10**12
 
 
@@ -53,7 +53,7 @@ class Match:
 
 def match(content: bytes, catalog: Catalog) -> Match:
     """Raises BadInput if the listing gives neither a compiler nor a library that was tested."""
-    text = decode(content, "listing")
+    text = decode(content, "package list")
     stacks = catalog.stacks.tested() or catalog.stacks.all
     libraries = sorted({_library(stack) for stack in stacks})
     found = versions_in(text, {COMPILER, *libraries, *_COLUMNS, *_XLA_PACKAGES})
@@ -89,38 +89,42 @@ def match(content: bytes, catalog: Catalog) -> Match:
         for package, versions in _tested(catalog, stack).items()
         if package in yours and not any(_same(yours[package], version) for version in versions)
     ]
-    label = catalog.stacks.label(stack) + (f" (SDK {stack.sdk})" if stack.sdk else "")
+    label = catalog.stacks.label(stack) + (f" (Neuron SDK {stack.sdk})" if stack.sdk else "")
     xla = _sign_of_xla(yours)
     is_other_chip = bool(targets) and stack.target not in targets
     # A few lines picked from a listing may leave the backend out, but not while they give torch.
     lacks_backend = "torch" in yours and _BACKEND not in yours
     is_exact = has_versions(stack) and not (xla or is_other_chip or lacks_backend)
     is_tested = is_exact and _BACKEND in yours
-    sentences = [f"Your stack was tested: {label}." if is_tested else f"The nearest tested stack is {label}."]
+    sentences = [f"Your versions were tested: {label}." if is_tested else f"The nearest tested versions are {label}."]
     if xla:
         sentences.append(
-            f"Its results say nothing about your setup: {xla} belongs to the XLA backend, and the tests use "
-            f"TorchNeuron, the native one. To use that, install {_BACKEND} 2.14 or later in a new environment."
+            f"Their results say nothing about your setup: {xla} belongs to AWS's older PyTorch backend (XLA), and "
+            f"the tests use its successor, TorchNeuron. To get that, install {_BACKEND} 2.14 or later in a new "
+            "environment."
         )
     elif _BACKEND not in yours:
         sentences.append(
-            f"The results hold only with {_BACKEND} 2.14 or later, and the listing gives no version of it."
+            f"The results hold only with {_BACKEND} 2.14 or later. Your list has no version of it, so check yours."
         )
     if mistaken:
-        sentences.append(f"{mistaken.number} is the number of a Neuron SDK, not of a compiler, so that SDK was used.")
-    if differences:
         sentences.append(
-            f"Results may differ, as yours has another version of {join_words([d[0] for d in differences])}."
+            f"{mistaken.number} is the number of a Neuron SDK, not of a compiler, so that SDK's compiler was assumed."
         )
+    if differences:
+        other_versions = "other versions" if differences[1:] else "another version"
+        packages = join_words([difference.package for difference in differences])
+        sentences.append(f"Your results may differ, because you have {other_versions} of {packages}.")
     if missing := [package for package in (COMPILER, _library(stack)) if package not in yours]:
-        sentences.append(f"The listing gives no version of {' or '.join(missing)}.")
+        sentences.append(f"Your list has no version of {' or '.join(missing)}.")
     if several := [name for name, versions in found.items() if not all(_same(yours[name], v) for v in versions)]:
-        sentences.append(f"The listing gives several versions of {join_words(several)}; the last was used.")
+        sentences.append(f"Your list has several versions of {join_words(several)}, and the last was used.")
     if is_other_chip:
-        sentences.append(f"These results are for {stack.target}, and say nothing about {join_words(sorted(targets))}.")
+        chips = join_words(sorted(targets))
+        sentences.append(f"These results are for the {stack.target} chip, and say nothing about {chips}.")
     for library in sorted(yours.keys() & set(libraries) - {_library(stack)}):
         other = min((each for each in stacks if _library(each) == library), key=remoteness)
-        sentences.append(f"For {library_name(library)} models, the nearest is {catalog.stacks.label(other)}.")
+        sentences.append(f"For {library_name(library)} models, the nearest are {catalog.stacks.label(other)}.")
     return Match(stack, is_exact, differences, " ".join(sentences))
 
 
@@ -174,9 +178,12 @@ def _distance(yours: str | None, tested: str) -> tuple[bool, int, bool]:
 
 def _nothing_to_match(text: str, found: list[str], libraries: list[str]) -> str:
     if not text.strip():
-        return f"The listing is empty. {_WHAT_TO_DO}"
+        return f"The package list is empty. {_WHAT_TO_DO}"
     if release := release_numbered(text):
-        return f"That is an SDK's number, not a package listing. Choose SDK {release.number} as the stack instead."
+        return (
+            f"That is the number of a Neuron SDK, not a list of packages. Choose SDK {release.number} as the version, "
+            "or give the output of `pip list`."
+        )
     wanted = " or ".join([COMPILER, *map(library_name, libraries)])
     others = f", only of {join_words(found)}" if found else ""
-    return f"The listing gives no installed version of {wanted}{others}. {_WHAT_TO_DO}"
+    return f"The package list has no installed version of {wanted}{others}. {_WHAT_TO_DO}"

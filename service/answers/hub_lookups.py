@@ -34,7 +34,7 @@ R = TypeVar("R")
 
 class BudgetSpent(HubError):
     def __init__(self) -> None:
-        super().__init__("this app has used its budget of Hub look-ups for the next few minutes")
+        super().__init__("this app has asked the Hub as often as it may in five minutes")
 
 
 class StillWaiting(HubError):

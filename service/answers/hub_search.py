@@ -41,7 +41,7 @@ def search_hub(lookup: Lookup, query: Query, deadline: float, state: State | Non
     try:
         found = lookup.hub_lookups.search(text, deadline)
     except HubError as error:
-        problem = f"The rest of the Hub was not searched: {error}."
+        problem = f"The rest of the Hub was not searched, because {error}."
         return HubMatches(None, missing, [], problem, isinstance(error, StillWaiting))
     estimator = state.require().knowing(lookup.hub_lookups.learned)
     catalog = estimator.catalog

@@ -66,7 +66,7 @@ class Lookup:
         listed = estimator.catalog.find(model_id)
         if state.is_sample:
             if listed is None:
-                raise NotFound(f"The sample has no model {model_id}.{_suggestion(estimator.catalog, model_id)}")
+                raise NotFound(f"The sample data has no model {model_id}.{_suggestion(estimator.catalog, model_id)}")
             return Answer(state, Row(estimator, listed, stack), workload=workload)
 
         at_once = listed is not None and not (thorough or workload)
@@ -80,7 +80,7 @@ class Lookup:
                 return Answer(state, Row(estimator, Model(model_id), stack), problem, isinstance(error, StillWaiting))
             if facts is None:
                 meant = _suggestion(estimator.catalog, model_id)
-                raise NotFound(f"No such model: the Hub has no public model {model_id}.{meant} {self.hint}")
+                raise NotFound(f"The Hugging Face Hub has no public model {model_id}.{meant} {self.hint}")
             model = estimator.catalog.find(facts.id) or Model(facts.id, facts)
         # A long list of known models is answered from what is held, as the table is.
         pending = not (at_once and in_bulk) and self.hub_lookups.complete(
@@ -123,7 +123,8 @@ def model_id_in(state: State, text: str) -> str:
     # The dataset may spell an id in a way that the Hub would not allow.
     model_id = text if catalog.find(text) else ids.parse(text)
     if model_id is None:
-        raise BadInput(f"“{text}” is not a model id. Give owner/name, or the model's URL." if text else "Give a model.")
+        fault = f"“{text}” is not a model id." if text else "No model was given."
+        raise BadInput(f"{fault} Give owner/name, or the model's URL.")
     if not_loaded := state.not_loaded_for(model_id):
-        raise NotLoaded(f"{not_loaded} This is the sample.")
+        raise NotLoaded(f"{not_loaded} This app is showing invented sample data.")
     return model_id

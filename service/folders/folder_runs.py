@@ -22,7 +22,7 @@ def runs_of(folder: Path, runs: Sequence[Run]) -> tuple[dict[Stack, Run], list[s
             found[run.stack] = run
         elif is_here:
             why = "have changed since" if recorded else "may have changed since"
-            notes = [f"Your own run of this folder, of {day(run.tested_at)}, does not count: its weights {why}."]
+            notes = [f"Your own run of this folder on {day(run.tested_at)} does not count, because its weights {why}."]
     return found, [] if found else notes
 
 

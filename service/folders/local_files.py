@@ -42,7 +42,7 @@ def start_of(file: Path, count: int = _LARGEST_TEXT) -> bytes:
     try:
         if not file.is_file():
             if file.is_symlink():
-                advice = "Copy or download it again. A folder from the Hub's cache must be copied with “cp -rL”."
+                advice = "Copy or download it again. A folder from the Hub's cache must be copied with `cp -rL`."
                 raise Unreadable(f"{file.name} is a link to a file that is gone. {advice}")
             raise Unreadable(f"{file.name} is missing. Copy or download it again.")
         with file.open("rb") as stream:
@@ -50,7 +50,7 @@ def start_of(file: Path, count: int = _LARGEST_TEXT) -> bytes:
     except OSError as error:
         raise Unreadable(f"{file.name} cannot be read: {error.strerror}.") from None
     if start.startswith(_LFS_POINTER):
-        raise Unreadable(f"{file.name} is a Git LFS pointer, not the file itself. Run “git lfs pull” in the folder.")
+        raise Unreadable(f"{file.name} is a Git LFS pointer, not the file itself. Run `git lfs pull` in the folder.")
     return start
 
 
@@ -61,11 +61,11 @@ def json_in(file: Path) -> dict[str, Any]:
     try:
         found = json.loads(decode(content, "file"))
     except json.JSONDecodeError as error:
-        raise Unreadable(f"{file.name} is not valid JSON (line {error.lineno}). Mend it, or copy it again.") from None
+        raise Unreadable(f"{file.name} is not valid JSON (line {error.lineno}). Fix it, or copy it again.") from None
     except (BadInput, ValueError, RecursionError):
         found = None
     if not isinstance(found, dict):
-        raise Unreadable(f"{file.name} does not hold a JSON object. Mend it, or copy it again.")
+        raise Unreadable(f"{file.name} does not hold a JSON object. Fix it, or copy it again.")
     return found
 
 
@@ -86,7 +86,9 @@ def weights_in(folder: Path, names: list[str]) -> Weights:
         except Unreadable as fault:
             return Weights("safetensors", {}, [str(fault)])
     if any(map(_SHARD.fullmatch, names)):
-        return Weights("safetensors", {}, [f"{_INDEX}, which lists the shards, is missing. Copy or download it again."])
+        return Weights(
+            "safetensors", {}, [f"{_INDEX}, which lists the weight files, is missing. Copy or download it again."]
+        )
     if any(name.startswith("pytorch_model") and name.endswith((".bin", ".bin.index.json")) for name in names):
         return Weights("pytorch", {}, _faults_of_bin(folder, names))
     for kind in ("gguf", "onnx"):
@@ -111,7 +113,7 @@ def _files_of(whole: str, folder: Path, names: list[str]) -> list[Path]:
     index = folder / f"{whole}.index.json"
     places = json_in(index).get("weight_map")
     if not (isinstance(places, dict) and places and all(isinstance(name, str) for name in places.values())):
-        raise Unreadable(f"{index.name} is damaged: it lists no shards. Copy or download it again.")
+        raise Unreadable(f"{index.name} is damaged: it lists no weight files. Copy or download it again.")
     return [folder / name for name in sorted(set(places.values()))]
 
 

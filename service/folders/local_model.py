@@ -39,8 +39,8 @@ _ADAPTER_TASKS = {
 _NOTES = {
     "pytorch": "Its weights are only in .bin files, which have no header to count parameters from, so its size is not "
     "known. Save the model again with save_pretrained to get safetensors.",
-    "gguf": "Check the folder or Hub id of the model that the GGUF files were converted from.",
-    "onnx": "Check the folder or Hub id of the model that the ONNX files were converted from.",
+    "gguf": "Give the folder or Hub id of the model that the GGUF files were converted from instead.",
+    "onnx": "Give the folder or Hub id of the model that the ONNX files were converted from instead.",
 }
 
 
@@ -108,9 +108,9 @@ def read_folder(path_as_given: str) -> LocalModel:
         if facts.model_type is None:
             notes.append("config.json has no model_type, so Transformers cannot tell its architecture.")
         if "adapter_config.json" in names:
-            notes.append("It has whole weights and an adapter_config.json. This answer is about the whole weights.")
+            notes.append("The folder has a full model and an adapter_config.json. This answer is about the full model.")
     if "num_virtual_tokens" in adapter:
-        faults.append("It is a learned prompt, which cannot be merged into its base as a LoRA adapter can.")
+        faults.append("This adapter is a learned prompt. Unlike LoRA, that cannot be merged into its base model.")
     faults += of_base
     heads = kv_heads_from_config(config)
     return LocalModel(
@@ -136,10 +136,10 @@ def _local_base(adapter: Path, name: object) -> tuple[LocalModel | None, list[st
             try:
                 return read_folder(path), []
             except BadInput as fault:
-                return None, [f"Its base cannot be read. {fault}"]
+                return None, [f"Its base model cannot be read. {fault}"]
     if is_folder(name) and not ids.parse(name):
-        advice = "Set base_model_name_or_path in adapter_config.json to the base's folder or Hub id."
-        return None, [f"Its base, {name}, is not a folder with a whole model on this machine. {advice}"]
+        advice = "Set base_model_name_or_path in adapter_config.json to the base model's folder or Hub id."
+        return None, [f"Its base model, {name}, is not a folder with a full model on this machine. {advice}"]
     return None, []
 
 

@@ -25,17 +25,20 @@ from service.folders.folder_runs import runs_of
 from service.folders.local_model import LocalModel
 from service.loading import State, Store
 
-_NO_RELATIVES = Finding("relatives", "unknown", "The results are not loaded, so how its relatives fared is not known.")
+_NO_RELATIVES = Finding("relatives", "unknown", "The results are not loaded, so nothing is known about similar models.")
 _WITHOUT_WEIGHTS = (
-    "Its config.json is enough for the “plan” command, which estimates each core's memory, and for “script”, whose "
-    "dry run measures it."
+    "Even without weights, `trainium-support plan` can estimate the memory that each core needs, and "
+    "`trainium-support script` gives a script whose dry run measures it."
 )
 
 
 class OwnLookup(Lookup):
     """What it finds stays in this process: only the store's refresh is saved, and that sees public models alone."""
 
-    hint = "If it is private, run “hf auth login” or set HF_TOKEN to a token that can read it. Give a folder as ./name."
+    hint = (
+        "If it is private, run `hf auth login` or set HF_TOKEN to a token that can read it. "
+        "If it is a folder, write it as ./name."
+    )
 
     def __init__(self, store: Store, folders: Mapping[str, LocalModel] | None = None) -> None:
         """`folders` are by their paths as given. No other text is taken for a path."""

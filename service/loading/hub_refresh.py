@@ -45,7 +45,7 @@ class HubRefresh:
             folders = CacheFolders(self._hub.cache_folders(), current=True)
         except HubError as error:
             folders = replace(self.data.neff_cache, current=False)
-            self.problems["bucket"] = f"The NEFF cache could not be listed: {error}."
+            self.problems["bucket"] = f"AWS's cache of compiled code (NEFF files) could not be listed: {error}."
         self.data = replace(self.data, neff_cache=folders)
 
     def rankings(self, tasks: Iterable[str], fresh_for: float = 0.0) -> None:
@@ -66,7 +66,7 @@ class HubRefresh:
                 raise HubError(f"the Hub's {name[0]} ranking for {name[1]} was empty")
             return models
 
-        fetched = self._fetch("rankings", "The Hub rankings", fetch, names)
+        fetched = self._fetch("rankings", "The Trending and Downloads rankings", fetch, names)
         rankings = {name: Ranking(tuple(m.id for m in models), time.time()) for name, models in fetched if models}
         facts = {key_of(model.id): model for _, models in fetched for model in models}
         renamed = {old: new for old, new in self.data.renamed.items() if old not in facts}
@@ -85,7 +85,9 @@ class HubRefresh:
         due = [model for model in catalog.models if model.rows and asked_at(model) < stale and ids.is_valid(model.id)]
         due.sort(key=lambda model: (not model.was_run, asked_at(model)))
         allowed = takewhile(lambda _: self._calls.take(), due)
-        fetched = self._fetch("facts", "Some models' Hub facts", lambda model: self._hub.model(model.id), allowed)
+        fetched = self._fetch(
+            "facts", "The Hub's details about some models", lambda model: self._hub.model(model.id), allowed
+        )
         self.unfinished = any((m.was_run or m.facts) and not asked_at(m) for m in due[len(fetched) :])
         facts, renamed, missing = dict(self.data.facts), dict(self.data.renamed), dict(self.data.missing)
         for model, found in fetched:
@@ -114,7 +116,9 @@ class HubRefresh:
         due |= {m.key: m.id for m in catalog.models if m.key in self.old_heads}
         allowed = takewhile(lambda _: self._files.take(), due)
         fetched = dict(
-            self._fetch("heads", "Some models' head counts", lambda key: self._hub.config(due[key]), allowed)
+            self._fetch(
+                "heads", "The config.json files of some models", lambda key: self._hub.config(due[key]), allowed
+            )
         )
         heads = {**self.data.kv_heads, **{key: heads_in(config) for key, config in fetched.items()}}
         self.data = replace(self.data, kv_heads=heads, configs={**self.data.configs, **fetched})

@@ -42,7 +42,7 @@ class OwnRuns:
             if runs or not problems:
                 self._files[path] = [replace(run, own=True) for run in runs]
             elif held:
-                problems = [*problems, f"The last good runs of {path.name} are used, and may be out of date."]
+                problems = [*problems, f"The runs last read from {path.name} are used, and may be out of date."]
             self.problems += problems
         self.edition += 1
 
@@ -74,7 +74,10 @@ class OwnRuns:
 
 def _unclear(stack: Stack, meant: list[Stack]) -> str:
     names = " or ".join(each.id for each in meant[:3])
-    return f"Your runs on {stack.id} are kept apart, because that could mean {names}. Write the versions in full."
+    return (
+        f"Your runs with {stack.id} are not matched to published versions, because that could mean {names}. "
+        "Write the versions in full."
+    )
 
 
 def _signature(path: Path) -> tuple[int, ...] | None:

@@ -68,7 +68,7 @@ class HubSource:
         except NoResults:
             raise Damaged("results") from None
         if len(stale) < len(manifest.stale):
-            results.problems.append("The saved copy of some stale results is damaged, so they are missing.")
+            results.problems.append("Some older results are missing, because the saved copy of them is damaged.")
         whole = all(file.path in contents for file in manifest.all_files if file.sha256)
         return Loaded(results, manifest.revision, manifest.checked_at, whole, None, tuple(parts), stale, manifest.files)
 

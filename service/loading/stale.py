@@ -32,8 +32,8 @@ class GoodRows:
         stacks = words.shorten(words.join_words(sorted(stack.id for stack in self.stacks)), 300)
         day = words.day(datetime.fromtimestamp(self.good_at, UTC))
         return (
-            f"Results for {stacks} are stale and may be out of date: {self.part.name} {cause}. "
-            f"Using {words.plural(len(self.part.stacks), 'row')} from its last good copy, of {day}."
+            f"The results for {stacks} may be out of date, because {self.part.name} {cause}. "
+            f"This app uses {words.plural(len(self.part.stacks), 'row')} from its last good copy, of {day}."
         )
 
 

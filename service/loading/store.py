@@ -31,7 +31,7 @@ _QUIET_SECONDS = 2.0
 _FIRST_STEP = "Looking for the newest results"
 _BAD_TOKEN = (
     "The Hugging Face token has expired or is not valid, so the Hub is asked without it and shows only what is public. "
-    "Set HF_TOKEN to a new token, or unset it and run “hf auth login”."
+    "Set HF_TOKEN to a new token, or unset it and run `hf auth login`."
 )
 
 log = logging.getLogger(__name__)
@@ -56,7 +56,7 @@ class State:
 
     def require(self) -> Estimator:
         if self.estimator is None:
-            why = self.faults.get("results", "They are on their way.")
+            why = self.faults.get("results", "They are still being fetched, so try again in a moment.")
             raise NotLoaded(" ".join(filter(None, ["The results are not loaded.", why, self.token_warning])))
         return self.estimator
 
@@ -76,7 +76,7 @@ class State:
     def not_loaded_for(self, model_id: str | None) -> str | None:
         """What to say when the sample is asked about a real model, which it would otherwise call untested."""
         if self.is_sample and model_id and not (is_sample_id(model_id) or self.require().catalog.find(model_id)):
-            return f"The results are not loaded, so nothing is known about {model_id}."
+            return f"The real test results are not loaded, so nothing is known about {model_id}."
         return None
 
     @property
@@ -145,7 +145,7 @@ class Store:
         several commands. Facts from a cache in format 1 are fetched again whatever `rankings` says.
         """
         usable = self._loaded is not None and self._loaded.whole
-        limit = f" After {seconds:g} s, what is already here will be used." if usable else ""
+        limit = f" After {seconds:g} s, the saved results will be used." if usable else ""
         has_old_facts = bool(self._old_heads) or not all(facts.fetched_at for facts in self._hub_data.facts.values())
         done = threading.Event()
 
@@ -181,7 +181,7 @@ class Store:
                 self._show_own_runs()
         except Exception:
             log.exception("The refresh failed")
-            faults["results"] = "The refresh failed unexpectedly; the log has the cause."
+            faults["results"] = "Updating the results failed unexpectedly. This app's log has the cause."
         for topic, fault in faults.items():
             if self.state.faults.get(topic) != fault:
                 log.info("%s", fault)
@@ -233,7 +233,7 @@ class Store:
             verb = "refreshed" if held else "loaded"
             faults["results"] = f"The results could not be {verb} from {origin}: {str(error).rstrip('.')}."
             if held and isinstance(error, NoResults):
-                faults["results"] += " The last good results are used, and are stale."
+                faults["results"] += " The last good results are used, and may be out of date."
             return not isinstance(error, Unreachable)
         if loaded.save_error:
             faults["copy"] = _not_saved(loaded.save_error)
@@ -251,7 +251,7 @@ class Store:
         step.bucket()
         catalog = self._publish(loaded, step.data)
         if not {"rankings", "bucket"} <= step.problems.keys():  # if both failed, hundreds more calls would too
-            self._update(progress="Fetching facts about tested models")
+            self._update(progress="Fetching details about the tested models")
             step.facts(catalog)
             catalog = self._publish(loaded, step.data)
             step.rankings(catalog.tasks, fresh_for)  # those facts may have brought new tasks
@@ -300,4 +300,7 @@ class Store:
 
 
 def _not_saved(error: OSError) -> str:
-    return f"The cache could not be written ({error.strerror or 'it is locked'}), so a restart would lose this refresh."
+    return (
+        f"The results could not be saved under HF_HOME ({error.strerror or 'the folder is locked'}), "
+        "so they will have to be fetched again at the next start."
+    )

@@ -35,12 +35,12 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
     async def search_models(
         state: State, query: str, view: str = "all", stack: str = "", limit: int = 10, *filters: object
     ) -> str:
-        """Find Hugging Face models by part of a name, with their results on AWS Trainium. Only the result PASS is a recorded pass; estimate_verdict is a guess. If source is "sample", every result is invented.
+        """Find Hugging Face models by part of a name, with their results on AWS Trainium. Only the result PASS means that a model passed the test; estimate_verdict is an estimate, not a test result. If source is "sample", every result is invented.
 
         Args:
             query: Words of the model's name, its id or its URL. Empty lists the view.
-            view: all, selected (models that were run), trending or downloads.
-            stack: A stack id from list_stacks. Empty means the newest.
+            view: all, selected (models that were tested), trending or downloads.
+            stack: The versions to use, as an id from list_stacks. Empty means the newest.
             limit: How many rows to return, at most 1000.
         """  # noqa: E501 - Gradio takes the description from the first line
         params = {"q": query, "view": view, "limit": limit} | vars(_choice(state, stack))
@@ -50,12 +50,12 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
         )
 
     async def look_up_model(state: State, model: str, stack: str = "", include_script: bool = False) -> str:
-        """Say whether one Hugging Face model runs on AWS Trainium, with the instance and the commands to run it. A model that was not run gets an estimate, which must never be reported as a test result.
+        """Say whether one Hugging Face model runs on AWS Trainium, with the instance and the commands to run it. A model that was not tested gets an estimate, which must never be reported as a test result.
 
         Args:
             model: The model's id (owner/name) or URL.
-            stack: A stack id from list_stacks. Empty means the newest.
-            include_script: Also return the text of run.py (about 12 kB): as run_py if recorded, as adapted_run_py if untested.
+            stack: The versions to use, as an id from list_stacks. Empty means the newest.
+            include_script: Also return the text of run.py (about 12 kB): as run_py if it was tested, as adapted_run_py if not.
         """  # noqa: E501
         answer = await answer_for(lookup, model, _choice(state, stack), state)
         detail = schemas.ModelDetail.of(answer).model_dump(mode="json")
@@ -65,11 +65,11 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
         return json.dumps(detail)
 
     async def compare_stacks(state: State, from_stack: str = "", to_stack: str = "") -> str:
-        """List the models that broke, were fixed, added or dropped between two Trainium software stacks.
+        """List the models that broke, or were fixed, added or dropped, between two sets of Trainium software versions.
 
         Args:
-            from_stack: A stack id, a compiler version or an SDK number. Empty means the one before to_stack.
-            to_stack: The same. Empty means the newest.
+            from_stack: The earlier versions, written like to_stack. Empty means the set before to_stack.
+            to_stack: An id from list_stacks, a compiler version or a Neuron SDK number. Empty means the newest.
         """
         catalog = state.require().catalog
         pair = reports.stacks_to_compare(catalog, from_stack, to_stack, StackChoice())
@@ -78,15 +78,15 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
         )
 
     async def list_stacks(state: State) -> str:
-        """List the tested combinations of Trainium chip, neuronx-cc compiler and library version, newest first."""
+        """List the tested sets of versions, newest first. Each is a Trainium chip, a compiler (neuronx-cc), a library and its version. Other tools take its id as `stack`."""  # noqa: E501
         return schemas.StackList.of(state).model_dump_json()
 
     async def explain_error(state: State, log: str, stack: str = "") -> str:
-        """Name the cause of a failed run on AWS Trainium from its log, say what to do next, and list the models whose recorded runs failed alike. If source is "sample", that list is invented.
+        """Name the cause of a failed run on AWS Trainium from its log, say what to do next, and list the models that failed the same way in the tests. If source is "sample", that list is invented.
 
         Args:
             log: The error, a compiler code such as NCC_EOOM001, or the log. Of a long log, send the last few hundred lines.
-            stack: A stack id from list_stacks. Empty means the newest.
+            stack: The versions to use, as an id from list_stacks. Empty means the newest.
         """  # noqa: E501
         choice = _choice(state, stack) if state.estimator else StackChoice()
         return (await posts.explain_log(state, _bytes(log, "log"), choice)).model_dump_json()
@@ -94,11 +94,11 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
     async def check_models(
         state: State, models: str, stack: str = "", context: str | int = "", batch: str | int = ""
     ) -> str:
-        """Check a list of Hugging Face models against one Trainium software stack. all_pass is true only if every model has a recorded PASS; an estimate is not one. If source is "sample", every result is invented.
+        """Check a list of Hugging Face models against the test results for one set of Trainium software versions. all_pass is true only if every model passed the test; an estimate never counts as a pass. If source is "sample", every result is invented.
 
         Args:
             models: Model ids or URLs, one a line, or the text of a CSV, JSON or YAML list.
-            stack: A stack id from list_stacks or match_environment. Empty means the newest.
+            stack: The versions to use, as an id from list_stacks or match_environment. Empty means the newest.
             context: Tokens in a prompt with its reply, such as 32k. With this or batch, each model gets a plan as from plan_memory, and all_fit says whether all are estimated to fit.
             batch: How many prompts are run at once.
         """  # noqa: E501
@@ -106,7 +106,7 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
         return json.dumps(await posts.check_list(lookup, content, _choice(state, stack), (), state, workload))
 
     async def match_environment(state: State, packages: str) -> str:
-        """Find the tested Trainium software stack nearest to someone's installed packages, and what differs from it.
+        """Find the tested Trainium software versions nearest to someone's installed packages, and what differs.
 
         Args:
             packages: The output of pip list, pip freeze, pip show or conda list.
@@ -116,13 +116,13 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
     async def plan_memory(
         state: State, model: str, context: str | int = "", batch: str | int = "", stack: str = ""
     ) -> str:
-        """Estimate whether a Hugging Face model fits in AWS Trainium's memory at a context length and batch, on how many cores, and on which instance. A recorded pass was for one short prompt, so ask this before naming an instance for more. It is never a test result; at_least marks a lower bound, and unknown does not mean no. If pending is true, ask again.
+        """Estimate whether a Hugging Face model fits in AWS Trainium's memory at a context length and batch, on how many cores, and on which instance. A test used only one short prompt, so ask this before naming an instance for more. It is never a test result; at_least marks a lower bound, and unknown does not mean no. If pending is true, ask again.
 
         Args:
             model: The model's id (owner/name) or URL.
             context: Tokens in a prompt with its reply, such as 32768 or 32k. Empty means 1024.
             batch: How many prompts are run at once. Empty means 1.
-            stack: A stack id from list_stacks. Empty means the newest.
+            stack: The versions to use, as an id from list_stacks. Empty means the newest.
         """  # noqa: E501
         plan = await plans.plan_for(lookup, model, _choice(state, stack), state, Workload.parse(context, batch))
         return plan.model_dump_json()

@@ -51,12 +51,12 @@ def api_routes(lookup: Lookup) -> APIRouter:
 
     @routes.get("/stacks")
     async def stacks(request: Request) -> schemas.StackList:
-        """Every combination of target, compiler and library, newest first."""
+        """Every set of versions with results, newest first: a chip, a compiler, a library and its version."""
         return schemas.StackList.of(state_of(request, lookup))
 
     @routes.get("/models", response_model=schemas.ModelPage)
     async def models(request: Request, params: Annotated[parameters.PageParams, FromUrl()]) -> Response:
-        """One page of a view."""
+        """One page of the models that match, each with its test result or estimate."""
         state, query = state_of(request, lookup), params.query()
         return await by_cost(query, lambda: _json(schemas.ModelPage.of(state, select(state.require(), query))))
 
@@ -71,12 +71,12 @@ def api_routes(lookup: Lookup) -> APIRouter:
 
     @routes.get("/plan")
     async def plan(request: Request, params: Annotated[parameters.PlanParams, FromUrl()]) -> MemoryPlan:
-        """Will it fit? An estimate of one core's memory for each core count, at a context length and batch."""
+        """Will it fit? Estimates the memory needed on each core, for each core count, at a context length and batch."""
         return await plan_for(lookup, params.model, params.query().stack, state_of(request, lookup), params.workload())
 
     @routes.get("/run.py", response_class=_Script)
     async def run_py(request: Request, params: Annotated[parameters.ScriptParams, FromUrl()]) -> Response:
-        """The recorded script, byte for byte, or an untested one. With `context` or `batch`, the plan's starter."""
+        """The script that was tested, or an untested one. `context` or `batch` gives the plan's starter script."""
         state, workload = state_of(request, lookup), params.workload()
         answer = await answer_for(lookup, params.model, params.query().stack, state, workload=workload)
         with unless_too_early(answer) if workload else nullcontext():
@@ -84,7 +84,7 @@ def api_routes(lookup: Lookup) -> APIRouter:
 
     @routes.get("/compare", response_model=schemas.StackChanges)
     async def compare(request: Request, params: Annotated[parameters.CompareParams, FromUrl()]) -> Response:
-        """What broke, was fixed, added and dropped between two stacks."""
+        """The models that broke, or were fixed, added or dropped, between two sets of versions."""
         state = state_of(request, lookup)
         catalog = state.require().catalog
         pair = reports.stacks_to_compare(catalog, params.source, params.to, params.query().stack)
@@ -92,7 +92,7 @@ def api_routes(lookup: Lookup) -> APIRouter:
 
     @routes.get("/models.csv", response_class=_Csv)
     async def models_csv(request: Request, params: Annotated[parameters.ViewParams, FromUrl()]) -> Response:
-        """All pages of a view."""
+        """All the models that match, as CSV."""
         estimator, query = state_of(request, lookup).require(), params.query()
         return await BULK.run(lambda: _sheet(select(estimator, query)))
 
@@ -104,7 +104,7 @@ def api_routes(lookup: Lookup) -> APIRouter:
 
     @routes.get("/badge.svg", response_class=_Svg)
     async def badge_svg(request: Request, params: Annotated[parameters.ModelParams, FromUrl()]) -> Response:
-        """A model card's badge, from recorded results only."""
+        """A badge for a model card. It shows test results only, never an estimate."""
         return _Svg(badge(state_of(request, lookup), params.model, params.query().stack))
 
     return routes

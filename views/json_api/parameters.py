@@ -51,7 +51,7 @@ class ModelParams(StackParams):
 
 
 class RankedModelParams(ModelParams):
-    view: str = Field("selected", description="With a ranking, `rank` is the model's place in it.")
+    view: str = Field("selected", description="With `trending` or `downloads`, `rank` is its place in that list.")
     task: str = ""
 
 
@@ -60,10 +60,14 @@ class PlanParams(WorkloadParams, ModelParams):
 
 
 class ScriptParams(PlanParams):
-    adapted: bool = Field(False, description="The script that `estimate.adapted_recipe` names.")
-    starter: bool = Field(False, description="Our own script, which has never been run on Trainium.")
+    adapted: bool = Field(False, description="Give the script that `estimate.adapted_recipe` describes.")
+    starter: bool = Field(False, description="Give our own general script, which has never been run on Trainium.")
 
 
 class CompareParams(StackParams):
-    source: str = Field("", alias="from", description="A stack id. By default the one before `to`.")
-    to: str = Field("", description="A stack id. By default the chosen stack.")
+    source: str = Field(
+        "", alias="from", description="The earlier versions, written like `to`. By default the set before `to`."
+    )
+    to: str = Field(
+        "", description="An `id` from `stacks`, a compiler version or an SDK number. By default the chosen versions."
+    )

@@ -9,7 +9,7 @@ from domain.readers import Failure, Match
 from service.answers import reports
 from service.loading.store import Source, State
 from views.json_api.plan_schemas import MemoryPlan
-from views.json_api.schemas import CheckInfo, FailureInfo, ServingInfo, Sourced
+from views.json_api.schemas import CheckInfo, FailureInfo, ServingInfo, Sourced, StackId
 
 
 class ExplainedFailure(FailureInfo):
@@ -24,10 +24,12 @@ class ExplainedFailure(FailureInfo):
 
 class Explanation(BaseModel):
     source: Source | None = Field(description="With `sample`, `models` is invented. Null if no results are loaded.")
-    stack: str | None = Field(description="Null if no results are loaded; `models` is then empty.")
+    stack: str | None = Field(description="The versions that `models` is for. Null if no results are loaded.")
     failure: ExplainedFailure
-    models: list[str] = Field(description="The models whose recorded runs on the stack failed alike.")
-    elsewhere: dict[str, list[str]] = Field({}, description="By stack, the models that failed alike on other stacks.")
+    models: list[str] = Field(description="The models that failed the same way with these versions.")
+    elsewhere: dict[str, list[str]] = Field(
+        {}, description="The models that failed the same way with other versions, by `stack`."
+    )
 
     @classmethod
     def of(cls, state: State | None, found: reports.Explanation) -> Self:
@@ -47,9 +49,9 @@ class PackageDifference(BaseModel):
 
 
 class StackMatch(Sourced):
-    stack: str = Field(description="The nearest tested stack.")
-    exact: bool = Field(description="The listing has that stack's compiler and library, and no other backend.")
-    differences: list[PackageDifference] = Field(description="Among the packages listed.")
+    stack: str = Field(description="The id of the nearest tested set of versions.")
+    exact: bool = Field(description="You have that compiler and library version, and no other chip or backend.")
+    differences: list[PackageDifference] = Field(description="The listed packages of which another version was tested.")
     note: str
 
     @classmethod
@@ -70,7 +72,9 @@ class CheckedModel(BaseModel):
     note: str | None
     checks: list[CheckInfo] = Field(description="The five checks of its estimate. Empty if it has none.")
     serving: ServingInfo | None = None
-    plan: MemoryPlan | None = Field(default=None, description="Only with `context` or `batch`. `instance` is then its.")
+    plan: MemoryPlan | None = Field(
+        default=None, description="Only with `context` or `batch`. `instance` is then the plan's."
+    )
     plan_error: str | None = Field(default=None, description="Why `plan` is null.")
 
 
@@ -83,7 +87,7 @@ class LargestInstance(BaseModel):
 
 
 class StackScore(BaseModel):
-    stack: str
+    stack: StackId
     passed: int
     failed: int
 
@@ -103,16 +107,22 @@ class CheckReport(Sourced):
     model_config = ConfigDict(extra="allow")
 
     revision: str | None
-    stack: str
-    all_pass: bool = Field(description="Every model has a recorded PASS, and nothing in the list was unreadable.")
+    stack: StackId
+    all_pass: bool = Field(description="Every model passed the test, and nothing in the list was unreadable.")
     models: list[CheckedModel]
     largest_instance: LargestInstance | None
-    stacks: list[StackScore] = Field(description="The list's recorded results on every stack, most clean passes first.")
-    in_doubt: dict[str, list[str]] = Field(description="By stack, the passes whose own output check did not agree.")
+    stacks: list[StackScore] = Field(description="The list's test results with each set of versions, the best first.")
+    in_doubt: dict[str, list[str]] = Field(
+        description="By `stack`, the models that passed but whose output check did not agree."
+    )
     unreadable: list[ListEntry] = Field(description="What may have been meant as a model, and was not checked.")
-    left_out: list[LeftOut] = Field(description="What was not checked, and why: all that is unclear, and 100 others.")
+    left_out: list[LeftOut] = Field(
+        description="What was not checked, and why: every unclear entry, and up to 100 others."
+    )
     notes: list[str]
     problems: list[str]
-    newer_stack: str | None = Field(description="The newest stack with the same library and target, if it is another.")
+    newer_stack: str | None = Field(
+        description="The newest versions for the same library and chip, unless they are these."
+    )
     left_out_count: int = Field(default=0, description="How many entries were left out in all.")
     all_fit: bool | None = Field(default=None, description="Only with `context` or `batch`: every plan has `cores`.")

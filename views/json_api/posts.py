@@ -24,17 +24,17 @@ def post_routes(lookup: Lookup) -> APIRouter:
 
     @routes.post("/explain", openapi_extra=_body("explain", "An error, or a whole log."))
     async def explain(request: Request, params: Annotated[StackParams, FromUrl()]) -> Explanation:
-        """The cause of the failure in a log, what to do about it, and the models that failed alike."""
+        """The cause of the failure in a log, what to do about it, and the models that failed the same way."""
         return await explain_log(state_of(request, lookup), await read_upload(request, "explain"), params.query().stack)
 
     @routes.post("/match", openapi_extra=_body("match", "The output of pip list, pip freeze or the like."))
     async def match(request: Request) -> StackMatch:
-        """The tested stack nearest to a listing of packages, and what differs."""
+        """The tested versions nearest to a list of installed packages, and what differs."""
         return await match_packages(state_of(request, lookup), await read_upload(request, "match"))
 
     @routes.post("/check", openapi_extra=_body("check", "A list of models."), response_model=CheckReport)
     async def check(request: Request, params: Annotated[CheckParams, FromUrl()]) -> JSONResponse:
-        """Each listed model's result on a stack, as `trainium-support check --json` prints it."""
+        """Each listed model's test result or estimate, as `trainium-support check --json` prints it."""
         content, state = await read_upload(request, "check"), state_of(request, lookup)
         return JSONResponse(
             await check_list(lookup, content, params.query().stack, params.column, state, params.workload())

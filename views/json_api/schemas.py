@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
@@ -26,6 +26,7 @@ _ROW_FIELDS: dict[str, Any] = {
     column.name: (column.kind, Field(... if place < _FIRST_RELEASE_COLUMNS else None, description=column.description))
     for place, column in enumerate(COLUMNS.values())
 }
+StackId = Annotated[str, Field(description="A set of versions, written target/compiler/library/library_version.")]
 
 
 class Error(BaseModel):
@@ -95,8 +96,8 @@ class ModelRow(create_model("Row", **_ROW_FIELDS)):  # type: ignore[misc]
 
 class ModelPage(Sourced):
     total: int
-    stack: str
-    note: str | None = Field(description="Such as which words of the search were corrected or left out.")
+    stack: StackId
+    note: str | None = Field(description="A remark to show, such as which words of the search were corrected.")
     rows: list[ModelRow]
 
     @classmethod
@@ -116,9 +117,9 @@ class Steps(BaseModel):
     notes: list[str] = []
     environment: str | None = Field(default=None, description="Without a container: the machine image's environment.")
     script: ScriptKind | None = Field(
-        default=None, description="Where its run.py is from. Only `recorded` has been run."
+        default=None, description="Where its run.py is from. Only `recorded` was tested on Trainium."
     )
-    stack: str | None = Field(default=None, description="The stack that these steps set up.")
+    stack: str | None = Field(default=None, description="The versions that these steps set up.")
 
     @classmethod
     def of(cls, recipe: Recipe | None, offer: Offer | None = None) -> Self:
@@ -158,7 +159,7 @@ class LeadInfo(BaseModel):
 
 class ServingInfo(BaseModel):
     engine: str
-    validated: bool = Field(description="True for this very checkpoint, false for only its architecture.")
+    validated: bool = Field(description="True if AWS validated this very model, false if only its architecture.")
     targets: list[str]
     sdk: str
     url: str
@@ -169,11 +170,15 @@ class EstimateInfo(BaseModel):
     reason: str
     cores: int | None
     evidence: list[str]
-    instance: str | None = Field(description="The smallest that holds its weights; null if none does.")
-    pending: bool = Field(description="Facts that may refine this are being fetched; ask again in a second.")
-    adapted_recipe: Steps | None = Field(description="Not run on this stack. Its script is `run.py?adapted=true`.")
+    instance: str | None = Field(description="The smallest instance type that holds its weights; null if none does.")
+    pending: bool = Field(description="Details that may refine this are being fetched; ask again in a second.")
+    adapted_recipe: Steps | None = Field(
+        description="Steps that were not tested with these versions. Their script is `run.py?adapted=true`."
+    )
     checks: list[CheckInfo] = []
-    once_merged: Verdict | None = Field(default=None, description="For an adapter: the verdict for the merged model.")
+    once_merged: Verdict | None = Field(
+        default=None, description="For an adapter: `verdict` once it is merged into its base model."
+    )
 
     @classmethod
     def of(cls, answer: Answer) -> Self | None:
@@ -195,7 +200,7 @@ class EstimateInfo(BaseModel):
 
 
 class HistoryEntry(BaseModel):
-    stack: str
+    stack: StackId
     result: str
     doubt: str | None = Field(default=None, exclude_if=lambda doubt: doubt is None)
     own_run: bool = Field(default=False, exclude_if=lambda own: not own)
@@ -210,10 +215,10 @@ class HistoryEntry(BaseModel):
 
 
 class ModelDetail(ModelRow, Sourced):
-    stack: str
+    stack: StackId
     error: str | None
     versions: dict[str, str]
-    recipe: Steps = Field(description="For the recorded run; every step is null without one.")
+    recipe: Steps = Field(description="The steps to repeat the test. Each is null if the model was not tested.")
     history: list[HistoryEntry]
     failure: FailureInfo | None
     estimate: EstimateInfo | None
@@ -221,9 +226,11 @@ class ModelDetail(ModelRow, Sourced):
     tested_at: datetime | None = Field(description="Null for a model that was not run.")
     extra: dict[str, str] = Field(description="The row's values in columns that this app does not know.")
     headline: str = Field("", description="The answer in a few words, as the page gives it.")
-    leads: list[LeadInfo] = Field([], description="Other stacks or models to try.")
+    leads: list[LeadInfo] = Field([], description="Other versions or models to try.")
     serving: ServingInfo | None = None
-    failure_key: str | None = Field(default=None, description="As `error`, it lists the models that fail alike.")
+    failure_key: str | None = Field(
+        default=None, description="Give it to `models` as `error` to list the models that fail the same way."
+    )
 
     @classmethod
     def of(cls, answer: Answer, rank: int | None = None) -> Self:
@@ -257,7 +264,7 @@ class ModelChange(BaseModel):
     after: str
     cause: str | None
     failure: FailureInfo | None
-    own_run: bool = Field(default=False, exclude_if=lambda own: not own, description="On either side.")
+    own_run: bool = Field(default=False, exclude_if=lambda own: not own, description="Either result is your own run.")
 
 
 class LargeChange(BaseModel):
@@ -265,7 +272,7 @@ class LargeChange(BaseModel):
     measure: str
     before: float
     after: float
-    own_run: bool = Field(default=False, exclude_if=lambda own: not own, description="On either side.")
+    own_run: bool = Field(default=False, exclude_if=lambda own: not own, description="Either result is your own run.")
 
 
 class PackageChange(BaseModel):
@@ -285,7 +292,9 @@ class StackChanges(Sourced):
     added: list[ModelChange]
     dropped: list[ModelChange]
     changed: list[LargeChange]
-    doubted: list[ModelChange] = Field([], description="Passes on both, with an output check that did not agree.")
+    doubted: list[ModelChange] = Field(
+        [], description="Models that pass with both, with an output check that did not agree."
+    )
     note: str | None = Field(default=None, description="Set where both the compiler and the library changed.")
 
     @classmethod

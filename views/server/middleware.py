@@ -53,7 +53,7 @@ def _has_deep_link(scope: Scope) -> bool:
 
 def _refusal_of_body(headers: Headers) -> JSONResponse | None:
     if "transfer-encoding" in headers:
-        return JSONResponse({"detail": "Send the request with a Content-Length."}, 411)
+        return JSONResponse({"detail": "Send the request with a Content-Length header."}, 411)
     if int(headers.get("content-length", 0)) > limits.REQUEST_BYTES:
         return JSONResponse({"detail": f"The request is larger than the limit of {limits.REQUEST_BYTES:,} bytes."}, 413)
     return None

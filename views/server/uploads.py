@@ -9,7 +9,7 @@ from views.server.waiting import BULK
 UPLOADS = {
     "check": ("list", limits.LIST_BYTES),
     "explain": ("log", limits.LOG_BYTES),
-    "match": ("listing", limits.LIST_BYTES),
+    "match": ("package list", limits.LIST_BYTES),
 }
 """By route: what the body is called, and its most bytes."""
 

@@ -27,7 +27,9 @@ _SURVIVABLE = ("installation", "hub_access", "model_loading", "compile_failed", 
 # A hint of these says at which stage the run failed, and another line says why.
 _ANNOUNCED = ("model_loading", "compile_failed")
 _SUCCESS = re.compile(r"OK on \d+ [\w ]{1,30}: ")
-_SUCCEEDED = NO_ERROR._replace(explanation="The starter's last line reports no failure.")
+_SUCCEEDED = NO_ERROR._replace(
+    explanation="The log's last line says that the starter script finished without an error."
+)
 
 
 def classify(error: str) -> Failure:
@@ -37,14 +39,14 @@ def classify(error: str) -> Failure:
 def failure_of(run: Run) -> Failure | None:
     if not run.failed:
         return None
-    return classify(run.text("error") or f"Recorded as {run.result}, with no error text.")
+    return classify(run.text("error") or f"The result is {run.result}, and it came with no error message.")
 
 
 def failure_in(content: bytes) -> Failure:
     """The failure in a user's log, which unlike a failed run's may hold none."""
     text = decode(content, "log", may_be_damaged=True)
     if not text.strip():
-        raise BadInput("The log is empty. Give the error, or all that the run printed (add 2>&1 to its command).")
+        raise BadInput("The log is empty. Give the error, or all that the run printed (add `2>&1` to its command).")
     lines = _lines_that_count(text)
     failure = _most_likely(lines)
     for case in SPECIAL_CASES:
@@ -100,7 +102,7 @@ def _has_sign(text: str) -> bool:
 
 def _most_likely(lines: list[Line]) -> Failure:
     if not lines:
-        return Failure(KINDS["other"], "No error text was recorded.")
+        return Failure(KINDS["other"], "The result came with no error message.")
     for line in lines:
         if code := next((code for code in _codes(line.text) if code in KIND_OF_CODE), None):
             return _failure(KIND_OF_CODE[code], line.text, re.compile(code))

@@ -25,7 +25,7 @@ _TELLING_WORDS = 4
 NO_ERROR = KINDS["other"]._replace(
     label="No error found",
     explanation="No line of this log looks like an error, so its last line is shown. "
-    "Errors are written to standard error: add 2>&1 to the command to capture them.",
+    "If errors are missing from it, add `2>&1` to your command.",
 )
 
 

@@ -10,7 +10,7 @@ class Kind(NamedTuple):
     name: str
     label: str
     explanation: str
-    """What happened, then what to do."""
+    """What happened, then what to do. It heads the model panel, so it has at most 30 words."""
     documented: str = ""
     """The codes that AWS has a page for."""
     signs: str = ""
@@ -29,6 +29,7 @@ def _evrf(*numbers: int) -> str:
     return " ".join(f"EVRF{number:03}" for number in numbers)
 
 
+_AWS_ISSUES = "github.com/aws-neuron/aws-neuron-sdk/issues"
 _SEVERAL_RANKS = r"(?:\[rank\d{1,4}\]:|rank ?[1-9]|FAILED on (?:[2-9]|\d{2,4}) )"
 _NARROW_TOKEN = r"enable access to public gated repositories"
 _BAD_TOKEN = r"Invalid user token|Access Token .{0,200} is expired|Invalid credentials in Authorization header"
@@ -38,16 +39,15 @@ _KINDS = (
     Kind(
         "disk_full",
         "Disk full",
-        "A disk filled up. Find it with df -h, then free some space or enlarge the volume. "
-        "Weights go under HF_HOME, and the compiler writes to /tmp.",
+        "A disk filled up. Find it with `df -h`, then free some space or enlarge the volume. Weights go under "
+        "HF_HOME, and the compiler writes to /tmp.",
         signs=_any("No space left on device", "Disk quota exceeded", r"\bENOSPC\b", "Not enough free disk space"),
     ),
     Kind(
         "host_memory",
         "Out of host memory",
-        "The process was killed or refused memory, which usually means that the host's RAM ran out, not the chip's. "
-        "Look for an out-of-memory kill in dmesg. Then add a swap file, raise the container's memory limit, "
-        "or use an instance with more RAM.",
+        "The process was killed or refused memory, usually because the machine's RAM (not the chip's) ran out. Check "
+        "`dmesg`, then add swap, or give the container or instance more RAM.",
         signs=_any(
             r"\[F137\]|was forcibly killed|neuronx?-?cc failed with (?:-9|137)\b",
             r"(?:^|\dZ? {1,9}|[:|.+] {1,9}|\] ?)(?:Killed(?:\.?\s?$|:| process)|[Kk]illed(?:  | python| torchrun))",
@@ -60,16 +60,16 @@ _KINDS = (
     Kind(
         "device_busy",
         "Cores in use",
-        "The run asked for more Neuron cores than are free. Run neuron-ls and stop what holds them, "
-        "such as a notebook or an earlier run. If nothing does, ask for fewer cores or give the container more chips.",
+        "The run asked for more cores than are free. Stop any process that `neuron-ls` shows holding them. If none "
+        "does, use fewer cores or give the container more chips.",
         signs=r"Neuron ?[Cc]ore(?:\(s\)|s)? (?:are )?not available|NRT_EXEC_NC_BUSY|NRT_LOAD_NOT_ENOUGH_NC",
         hints=r"(?i:cores? (?:is |are )?(?:busy|already in use)|(?:/dev/neuron|neuron ?core).{0,40}resource busy)",
     ),
     Kind(
         "no_device",
         "No Neuron device",
-        "The process cannot see a Trainium chip that it needs. Check that neuron-ls lists it on the host, "
-        "and start a container with one --device=/dev/neuronN for each chip.",
+        "The process cannot see a Trainium chip that it needs. Check that `neuron-ls` lists it on the instance, and "
+        "start a container with one `--device=/dev/neuronN` for each chip.",
         signs=_any(
             r"(?i:no neuron ?(?:device|core)s? (?:is |are |was |were )?(?:available|found|detected))",
             r"Could not open the nd\d|Cannot find Neuron devices",
@@ -79,8 +79,8 @@ _KINDS = (
     Kind(
         "out_of_memory",
         "Out of device memory",
-        "The weights and working buffers did not fit in the cores' memory. "
-        "Use more cores, a shorter sequence or a smaller batch.",
+        "The model's weights and working data did not fit in the memory of its Trainium cores. Use more cores, a "
+        "shorter context or a smaller batch.",
         "EOOM001 EOOM002 EVRF009 EXSP001",
         r"Neuron OOM|neuron::alloc|Failed to alloc(?:ate)? (?:DEVICE memory|.{0,80}on (?:DEVICE|ND ?\d))"
         r"|ranks? of a dry run: It (?:does not fit|is too tight)",
@@ -88,17 +88,17 @@ _KINDS = (
     ),
     Kind(
         "graph_too_large",
-        "Graph too large",
-        "The model compiles to more instructions, or a larger tensor, than one graph may hold. "
-        "Split it over more cores, or use a shorter sequence or a smaller batch.",
+        "Too large to compile",
+        "The model needs more instructions, or a larger tensor, than the compiler can handle at once. Split it across "
+        "more cores, or use a shorter context or a smaller batch.",
         "EBVF030 EVRF007 EXTP004 EVRF024 EBIR023",
         r"(?i:too many instructions)",
     ),
     Kind(
         "operator_unsupported",
         "Operator not supported",
-        "The model uses an operation, or a form of one, that this compiler cannot run on Trainium. "
-        "Replace that operation in the model's code, or use versions on which the model passed, if there are any.",
+        "The model uses an operation that this compiler cannot run on Trainium in that form. Use versions with which "
+        "it passed, if any, or replace the operation in its code.",
         "EUOC002 EHCA005 "
         + _evrf(1, 6, 10, 11, 15, 17, 18, 19, 31, *range(36, 41), 42, 43, *range(46, 51), *range(53, 59), 64),
         _any(
@@ -110,30 +110,30 @@ _KINDS = (
     Kind(
         "dtype_unsupported",
         "Data type not supported",
-        "The model uses a number format that this compiler or chip does not accept there. "
-        "Load it in bfloat16, or cast the tensor that the error names.",
+        "The model uses a number format that this compiler or chip does not accept for that operation. Load the model "
+        "in bfloat16, or convert the tensor that the error names.",
         "ESPP004 ESPP047 ESFH002 " + _evrf(4, 5, 13, 16, 22, 35, 41, 44, 45, 51, 52, 60, 61, 62, 63),
     ),
     Kind(
         "dynamic_shapes",
         "Dynamic shapes",
-        "A tensor's shape depends on the data, and the compiler needs shapes that are fixed in advance. "
-        "Pad the inputs to one length, use a static cache, and compile with dynamic=False.",
+        "A tensor's shape depends on the data, but the compiler needs fixed shapes. Pad the inputs to one length, use "
+        "a static key-value cache, and pass dynamic=False to torch.compile.",
         "EMOD025",
         undocumented="EMOD023",
     ),
     Kind(
         "core_mismatch",
         "Core setting mismatch",
-        "The logical core setting does not suit this chip or one of the model's kernels. "
-        "Make NEURON_LOGICAL_NC_CONFIG and the compiler's --lnc agree, or leave both unset.",
+        "The setting that groups the chip's cores does not suit this chip or this model's code. Give "
+        "NEURON_LOGICAL_NC_CONFIG and the compiler's `--lnc` option the same value, or leave both unset.",
         "EARG001 ENKI003 EVRF066",
     ),
     Kind(
         "installation",
         "Broken installation",
-        "A package, library or driver is missing, or does not match the others. Install the one that the error names, "
-        "with all Neuron packages from one SDK release, or start from AWS's container image.",
+        "A package, library or driver is missing or mismatched. Install the one that the error names, taking all "
+        "Neuron packages from one SDK release, or use AWS's container image.",
         _evrf(59, 65),
         _any(
             r"cannot open shared object|undefined symbol|version .GLIBC(?:XX)?_[\d.]{1,12}. not found",
@@ -150,8 +150,8 @@ _KINDS = (
     Kind(
         "compiler_bug",
         "Compiler bug",
-        "The compiler itself broke down on this model. Report the error to AWS with the log. "
-        "Meanwhile, use versions on which the model passed, if there are any.",
+        "The compiler (neuronx-cc) hit a bug of its own. Use versions with which the model passed, if there are any, "
+        f"and report the log at {_AWS_ISSUES}.",
         signs=_any(
             r"NCC_I[A-Z]{2,4}\d{3}|\[INTERNAL_ERROR\]|(?:neuronx?-?cc|COMPILATION FAILED).{0,60}\bINTERNAL_ERROR",
             r"^INTERNAL_ERROR\b|Internal tensorizer error|\[(?:TEN404|NLA001)\]",
@@ -161,8 +161,8 @@ _KINDS = (
     Kind(
         "wrong_device",
         "Tensor on the wrong device",
-        "An operation was given tensors on different devices, usually because one was left on the host. "
-        "Move the model and its floating-point inputs, such as pixel_values, to the same device with .to().",
+        "An operation got tensors on different devices, usually because one stayed on the CPU. Move the model and its "
+        "floating-point inputs, such as pixel_values, to one device with `.to()`.",
         signs=_any(
             r"is on \w{1,20} device, expected neuron|Expected all tensors to be on the same device",
             r"is not on the expected device|found (?:at least )?two (?:different )?devices",
@@ -170,9 +170,9 @@ _KINDS = (
     ),
     Kind(
         "runtime",
-        "Runtime or collectives",
-        "The Neuron runtime failed to start, to run the model, or to exchange data between cores. "
-        "Check the chips with neuron-ls and run it again. If a hardware error comes back, move to another instance.",
+        "Neuron runtime failed",
+        "The software that drives the chips failed to start, run the model or exchange data between cores. Check "
+        "`neuron-ls` and try again. If a hardware error returns, use another instance.",
         signs=_any(
             r"NRT_(?:TIMEOUT|EXEC_|HW_ERROR|QUEUE_FULL|NETWORK_PROXY_FAILURE)",
             r"[Ff]ailed .{0,80}to init a collective algorithm|Uncorrectable memory error",
@@ -182,9 +182,9 @@ _KINDS = (
     ),
     Kind(
         "hub_access",
-        "Hub access",
-        "The model's files could not be fetched from the Hugging Face Hub. Check the model's id and the network. "
-        "For a gated or private model, ask for access on its page and set HF_TOKEN.",
+        "Download failed",
+        "The model's files could not be downloaded from Hugging Face. Check its id and your network. For a gated or "
+        "private model, ask for access and set HF_TOKEN.",
         signs=_any(
             r"access (?:a )?gated repo|Access to model .{0,200} is restricted|Repository Not Found for",
             r"is not a local folder and is not a valid model identifier|couldn't connect to 'https://huggingface",
@@ -200,9 +200,8 @@ _KINDS = (
     Kind(
         "sharding",
         "Cannot be split this way",
-        "The model could not be split over the cores in the way that was asked. Use a number of cores that divides "
-        "its key-value heads (or its experts), or one core if it has no plan for splitting. "
-        "Do not pass device_map to a model that is split.",
+        "The model cannot be split across cores this way. Use a core count that divides its key-value heads or "
+        "experts, without device_map. If it has no tp_plan, use one core.",
         signs=_any(
             r"and `device_map` are mutually exclusive|tp_plan has to be set|Cannot evenly shard|`ep_size` must ",
             r"no plan to split this model|ranks cannot share \d|[te]p_plan` (?:keys .{0,300} match nothing|styles:)",
@@ -215,8 +214,8 @@ _KINDS = (
     Kind(
         "compile_failed",
         "Compilation failed",
-        "The compiler stopped, for a reason that this app does not know. Read the line that it gave, and search for "
-        "it in the issues of aws-neuron/aws-neuron-sdk on GitHub. If it is not there, report it with the log.",
+        "The compiler (neuronx-cc) stopped for a reason that this app does not recognize. Search for its message at "
+        f"{_AWS_ISSUES}. If it is not there, report it with the log.",
         "EDVR003 EDVR004",  # a compiler flag that must be removed
         r"COMPILATION FAILED: ?\S|\bNCC_E[A-Z]{2,4}\d{3}",
         _any(
@@ -227,9 +226,8 @@ _KINDS = (
     Kind(
         "launch",
         "Processes not started properly",
-        "The run's processes, one for each core, were not started together or could not reach each other. "
-        "Start the script with torchrun --standalone --nproc-per-node=N, where N is the number of cores that it "
-        "splits the model over. That also picks a free port. The script must set up its process group once.",
+        "The processes, one for each core, did not start together or connect. Start the script with `torchrun "
+        "--standalone --nproc-per-node=N` for N cores, and set up its process group exactly once.",
         signs=_any(
             r"Error initializing torch\.distributed using|server socket has failed to listen",
             r"Default process group has not been initialized|initialize the default process group twice",
@@ -240,10 +238,9 @@ _KINDS = (
     ),
     Kind(
         "model_loading",
-        "Model loading",
-        "The model or its tokenizer could not be set up, so it never ran. "
-        "Check that its files are all there, that this version of the library supports it, "
-        "and the options that it is loaded with.",
+        "Model did not load",
+        "The model or its tokenizer could not be loaded. Check that all its files are there, that this version of the "
+        "library supports it, and the options for loading it.",
         signs=_any(
             r"chat_template is not set|does not have a chat template|(?:has no|not have a) .?(?:base_model_)?_?tp_plan",
             r"(?:does not|doesn't) (?:support|have a) [Tt]ensor.?[Pp]arallel|does not recognize this architecture",
@@ -258,8 +255,8 @@ _KINDS = (
     Kind(
         "other",
         "Other error",
-        "This app does not know this error, so it shows the line most likely to name the cause. "
-        "Search for that line in the issues of the library that raised it.",
+        "This app does not recognize the error, and shows the line most likely to name its cause. Search for that "
+        "line in the issues of the library that raised it.",
     ),
 )
 KINDS = {kind.name: kind for kind in _KINDS}
@@ -267,26 +264,26 @@ KINDS = {kind.name: kind for kind in _KINDS}
 SPECIAL_CASES = (
     KINDS["hub_access"]._replace(
         signs=_NARROW_TOKEN,
-        explanation="Your Hugging Face token may not read gated repositories, even those that your account can. "
-        "At huggingface.co/settings/tokens, give it read access to public gated repositories, "
-        "or set HF_TOKEN to a token of the Read type.",
+        explanation="Your Hugging Face token lacks permission for gated models, even if your account has it. At "
+        "huggingface.co/settings/tokens, let it read public gated repositories, or set HF_TOKEN to a Read "
+        "token.",
     ),
     KINDS["hub_access"]._replace(
         signs=_BAD_TOKEN,
-        explanation="The Hub refused your Hugging Face token, which may have expired or been revoked. Make a new one "
-        "at huggingface.co/settings/tokens and set HF_TOKEN to it. A public model that is not gated needs no token.",
+        explanation="Hugging Face refused your token, which may have expired or been revoked. Make a new one at "
+        "huggingface.co/settings/tokens and set HF_TOKEN to it. Public, ungated models need no token.",
     ),
     KINDS["other"]._replace(
         label="No usable output",
         signs=r"output is not a number \(NaN\)|ran, but generated no text",
-        explanation="The model ran, but its output was empty or not a number. Run the starter with --cpu. "
-        "If it fails there too, check the model's weights and tokenizer. If not, report it to AWS with the log.",
+        explanation="The model's output was empty or not a number. Run the starter script again with `--cpu`. If that "
+        f"fails too, check the weights and tokenizer; otherwise report it at {_AWS_ISSUES}.",
     ),
     KINDS["other"]._replace(
         label="Wrong output",
         signs=r"The output differs from the CPU's",
-        explanation="The model ran, but its output differs from a CPU's by more than rounding explains. Do not rely on "
-        "it with these versions. Try other versions, and report it to AWS with the log.",
+        explanation="The model's output differs from a CPU's by more than rounding explains. Do not rely on it with "
+        f"these versions. Try other versions, and report the log at {_AWS_ISSUES}.",
     ),
 )
 KIND_OF_CODE = {code: kind for kind in _KINDS for code in f"{kind.documented} {kind.undocumented}".split()}

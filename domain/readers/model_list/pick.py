@@ -178,7 +178,7 @@ class _Picker:
             if at in self.of_models or is_alone:
                 del cells[at]
             elif not self.judge.mentions(path := paths.pop(at)):
-                self.skip(row, [path], "it is a path outside the models' column, which --column can name")
+                self.skip(row, [path], "it is a path outside the models' column, which you can choose with --column")
         return list(paths.values())
 
     def _without_bases(self, row: Row) -> dict[int, str]:
@@ -214,12 +214,13 @@ class _Picker:
         names = {model_id.lower().partition("/")[2] for model_id in found.ids}
         found.ids = distinct([each for each in found.ids if each.lower() not in names or self.judge.is_known(each)])
         if repeated := [model_id for model_id in found.ids if self.counts[ids.key_of(model_id)] > 1]:
-            found.notes.append(f"Listed more than once, and checked once: {some(repeated)}.")
+            were = "were" if repeated[1:] else "was"
+            found.notes.append(f"{some(repeated)} {were} listed more than once, and checked once.")
         found.maybe, found.skipped = _new(found.maybe, found.ids), _new(found.skipped, found.ids)
         if len(found.maybe) > limits.LIST_OTHER_IDS:
             raise TooLarge(
                 f"Beside its models, the list has {len(found.maybe):,} other ids to look up; the limit is "
-                f"{limits.LIST_OTHER_IDS:,}. Keep only the models' column, or name it with --column."
+                f"{limits.LIST_OTHER_IDS:,}. Remove the columns that do not hold your models."
             )
         if not found.ids and not found.one_of and any(entry.reason for entry in found.maybe):
             found.one_of.append(tuple(entry.text for entry in found.maybe if entry.reason))

@@ -39,8 +39,8 @@ class Unread(_Entry):
     def message(self) -> str:
         where, text = place(self.line, self.sheet), shorten(self.text, SHOWN)
         if self.reason:
-            return f"{where}: “{self.text}” was left out, because {self.reason}."
-        return f"{where}: no model id can be read from “{text}”."
+            return f"{where}: “{self.text}” was not checked, because {self.reason}."
+        return f"{where}: no model id can be read from “{text}”. Write it as owner/name."
 
 
 @dataclass
@@ -65,7 +65,12 @@ class ModelList:
         for entry in entries:
             where = place(entry.line, entry.sheet)
             by_reason[entry.reason].append(f"“{entry.text}” ({where[0].lower()}{where[1:]})")
-        self.notes += [f"Skipped, because {reason}: {some(texts)}." for reason, texts in by_reason.items()]
+        self.notes += [
+            f"Each of these was skipped, because {reason}: {some(texts)}."
+            if texts[1:]
+            else f"{texts[0]} was skipped, because {reason}."
+            for reason, texts in by_reason.items()
+        ]
 
 
 def distinct(model_ids: list[str]) -> list[str]:
@@ -74,5 +79,5 @@ def distinct(model_ids: list[str]) -> list[str]:
     for model_id in model_ids:
         first.setdefault(model_id if model_id.startswith((".", "~", "/")) else ids.key_of(model_id), model_id)
     if len(first) > limits.LIST_MODELS:
-        raise TooLarge(f"The list has {len(first):,} models; the limit is {limits.LIST_MODELS:,}.")
+        raise TooLarge(f"The list has {len(first):,} models; the limit is {limits.LIST_MODELS:,}. Check it in parts.")
     return list(first.values())

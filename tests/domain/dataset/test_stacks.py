@@ -55,7 +55,7 @@ def test_choosing(choice, expected):
 def test_an_unknown_version_is_an_error_that_lists_the_known():
     with pytest.raises(BadInput, match=r"“2\.3”.*2\.29\.0, 2\.28\.5"):
         KNOWN.choose(StackChoice(compiler="2.3"))
-    with pytest.raises(BadInput, match=r"with compiler 2\.29.*Known: 3\."):
+    with pytest.raises(BadInput, match=r"with compiler 2\.29\. Use 3\."):
         KNOWN.choose(StackChoice(compiler="2.29", library_version="1"))
 
 
@@ -109,10 +109,10 @@ def test_choosing_by_sdk(choice, expected):
 @pytest.mark.parametrize(
     ("choice", "words"),
     [
-        *(({"sdk": sdk}, r"Unknown sdk .*Known: 2\.34, 2\.33\.$") for sdk in ("2.3", "2.330", "2.35", "new")),
-        ({"sdk": "2.29"}, r"mean the compiler: SDK 2\.34 has neuronx-cc 2\.29"),
-        ({"sdk": "2.33", "compiler": "2.29"}, r"SDK 2\.33 has neuronx-cc 2\.28\.7631\.0, not “2\.29”"),
-        ({"sdk": "2.33", "library_version": "3"}, r"with sdk 2\.33.*Known: 2, 1\."),
+        *(({"sdk": sdk}, r"no results for SDK .*Use 2\.34 or 2\.33\.$") for sdk in ("2.3", "2.330", "2.35", "new")),
+        ({"sdk": "2.29"}, r"version of the compiler: SDK 2\.34 comes with neuronx-cc 2\.29"),
+        ({"sdk": "2.33", "compiler": "2.29"}, r"SDK 2\.33 comes with neuronx-cc 2\.28\.7631\.0, not “2\.29”"),
+        ({"sdk": "2.33", "library_version": "3"}, r"with SDK 2\.33\. Use 2 or 1\."),
         ({"compiler": "2.33"}, r"number of a Neuron SDK.*2\.28\.7631\.0.*sdk=2\.33"),
         ({"compiler": "2.34.1", "sdk": "2.34"}, r"number of a Neuron SDK.*--sdk 2\.34"),
     ],
@@ -123,7 +123,7 @@ def test_a_wrong_sdk_is_an_error_that_names_the_cause(choice, words):
 
 
 def test_an_sdk_with_no_results_is_not_replaced_by_another():
-    with pytest.raises(BadInput, match=r"SDK 2\.33 .* no results.*: 2\.29\."):
+    with pytest.raises(BadInput, match=r"SDK 2\.33 .* no results\. Use compiler 2\.29\."):
         stacks(stack(SDK_34)).choose(StackChoice(sdk="2.33"))
 
 

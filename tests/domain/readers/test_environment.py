@@ -79,8 +79,8 @@ def test_every_format_gives_the_same_answer(name):
     found = matched(LISTINGS[name])
     assert (found.stack, found.exact, found.differences) == (SECOND, True, [("torch", "2.13.0", "2.14.0")])
     assert found.sentence == (
-        "Your stack was tested: neuronx-cc 2.28 and Transformers 5.22.2 on trn2 (SDK 2.33). "
-        "Results may differ, as yours has another version of torch."
+        "Your versions were tested: neuronx-cc 2.28 and Transformers 5.22.2 on trn2 (Neuron SDK 2.33). "
+        "Your results may differ, because you have another version of torch."
     )
 
 
@@ -121,7 +121,7 @@ def test_only_what_is_installed_is_read(line, expected):
     ("text", "stack", "exact", "words"),
     [
         ("neuronx-cc 2.28.7631.0\ntransformers 5.20.2", FIRST, True, "only with torch-neuronx"),
-        (f"neuronx-cc {NEWER_CC}+abc\ntransformers 5.27\n{NATIVE}", FOURTH, True, "was tested"),
+        (f"neuronx-cc {NEWER_CC}+abc\ntransformers 5.27\n{NATIVE}", FOURTH, True, "were tested"),
         ("neuronx-cc 2.28.7631.0+other\ntransformers 5.22.2", SECOND, False, "another version of neuronx-cc."),
         (f"neuronx-cc {NEWER_CC}\ntransformers 5.23.1", THIRD, False, "another version of transformers."),
         (f"neuronx-cc {NEWER_CC}\ntransformers 5.26.0", FOURTH, False, "nearest"),
@@ -133,8 +133,8 @@ def test_only_what_is_installed_is_read(line, expected):
         ("transformers 5.20.2", FIRST, False, "no version of neuronx-cc"),
         ("Neuron SDK 2.33.1, transformers 5.22.2", SECOND, False, "no version of neuronx-cc"),
         (f"neuronx-cc {NEWER_CC}\ndiffusers 0.41.0\ntransformers 5.25.0", FOURTH, False, "For Diffusers models"),
-        (f"neuronx-cc {NEWER_CC}\ndiffusers 0.41.0\n{NATIVE}", PICTURES, True, "was tested"),
-        (f"neuronxcc=={CC}\ntransformers 5.20.2\n{NATIVE}", FIRST, True, "was tested"),
+        (f"neuronx-cc {NEWER_CC}\ndiffusers 0.41.0\n{NATIVE}", PICTURES, True, "were tested"),
+        (f"neuronxcc=={CC}\ntransformers 5.20.2\n{NATIVE}", FIRST, True, "were tested"),
         (f"neuronx-cc {NEWER_CC}\ndiffusers 0.41.0\ntransformers 5.27.0", FOURTH, True, "Transformers"),
         (f"On a trn3.48xlarge\nneuronx-cc {NEWER_CC}\ntransformers 5.27.0", ON_TRN3, True, "on trn3"),
         (f"inf2.xlarge\nneuronx-cc {NEWER_CC}\ntransformers 5.27.0", FOURTH, False, "say nothing about inf2"),
@@ -149,16 +149,16 @@ def test_the_nearest_stack(text, stack, exact, words):
 @pytest.mark.parametrize(
     ("more", "words"),
     [
-        (f"{NATIVE}\ntorch_xla==2.9.0", "torch-xla belongs to the XLA backend"),
-        ("libneuronxla 2.2.1.0", "libneuronxla belongs to the XLA backend"),
-        ("torch-neuronx 2.9.0.2.11.1+abc", "2.9.0.2.11.1+abc belongs to the XLA backend"),
+        (f"{NATIVE}\ntorch_xla==2.9.0", "torch-xla belongs to AWS's older PyTorch backend (XLA)"),
+        ("libneuronxla 2.2.1.0", "libneuronxla belongs to AWS's older PyTorch backend (XLA)"),
+        ("torch-neuronx 2.9.0.2.11.1+abc", "2.9.0.2.11.1+abc belongs to AWS's older PyTorch backend (XLA)"),
         ("torch 2.14.0", "only with torch-neuronx"),
     ],
 )
 def test_the_tested_versions_with_another_backend_or_none_were_not_tested(more, words):
     found = matched(f"neuronx-cc {CC}\ntransformers 5.22.2\n{more}")
     assert (found.stack, found.exact) == (SECOND, False)
-    assert words in found.sentence and "was tested" not in found.sentence
+    assert words in found.sentence and "were tested" not in found.sentence
 
 
 @pytest.mark.parametrize(
@@ -184,7 +184,7 @@ def test_differences_are_among_the_packages_listed():
         (b" \n", "is empty"),
         (b"numpy==2.1\ntransformers>=5", "no installed version of neuronx-cc or Diffusers or Transformers. Give"),
         (b"aws-neuronx-dkms/unknown,now 2.30.2.0 all [installed]", "only of aws-neuronx-dkms"),
-        (b"2.33\n", "SDK's number"),
+        (b"2.33\n", "number of a Neuron SDK"),
         (b"%PDF-1.7", "PDF"),
     ],
 )

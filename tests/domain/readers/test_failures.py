@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from domain import limits
 from domain.errors import BadInput
 from domain.readers.failures import KINDS, LINE_CHARS, classify, failure_in
+from domain.readers.failures.failure import NO_ERROR
+from domain.readers.failures.kinds import SPECIAL_CASES
 from tests.support.dataset import SORT_ERROR
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "x.py", line 1\n    raise error\nValueError: bad shape\n'
@@ -266,12 +268,12 @@ def test_torchruns_summary_on_one_line():
             + FROM
             + raising("OSError: We couldn't connect to 'https://huggingface.co' to load the files"),
             "hub_access",
-            "may not read gated",
+            "lacks permission for gated",
         ),
         ('Repository Not Found for url: x.\nUser Access Token "ci" is expired', "hub_access", "expired"),
         ("Cannot access gated repo for url x", "hub_access", "ask for access"),
         ("FAILED on 1 Trainium core: ValueError: The model ran, but generated no text.", "other", "--cpu"),
-        ("std::bad_alloc, retrying\nOK on 1 CPU rank: generated 'Paris'", "other", "reports no failure"),
+        ("std::bad_alloc, retrying\nOK on 1 CPU rank: generated 'Paris'", "other", "finished without an error"),
     ],
 )
 def test_advice_that_fits_the_log(log, kind, advice):
@@ -350,3 +352,9 @@ def test_a_dry_run_that_does_not_fit_is_out_of_memory():
 def test_the_starters_mismatch_is_named():
     log = b"FAILED on 1 Trainium core: The output differs from the CPU's: token 3 of 32."
     assert failure_in(log).kind.label == "Wrong output"
+
+
+def test_an_explanation_is_short_enough_to_head_the_panel():
+    assert not [
+        kind.label for kind in (*KINDS.values(), *SPECIAL_CASES, NO_ERROR) if len(kind.explanation.split()) > 30
+    ]

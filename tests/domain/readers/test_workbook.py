@@ -79,7 +79,7 @@ def test_a_label_stands_for_the_model_that_it_links_to():
 def test_a_formula_gives_its_saved_result_and_is_reported_without_one():
     workbook = book(("review", "=C3&D3"))
     (entry,) = read(saved(workbook)).unread
-    assert entry.message.startswith("Sheet “Sheet”, row 3: “review, =C3&D3” was left out, because it is a formula")
+    assert entry.message.startswith("Sheet “Sheet”, row 3: “review, =C3&D3” was not checked, because it is a formula")
     result = f'<c r="B3" t="str"><f>C3</f><v>{TWO}</v></c>'
     assert_both(saved(workbook, lambda xml: re.sub('<c r="B3".*?</c>', result, xml)))
 

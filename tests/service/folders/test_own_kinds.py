@@ -136,7 +136,7 @@ def test_a_folders_run_counts_wherever_it_ran_but_only_while_its_weights_are_unc
     weights.write_bytes(weights.read_bytes()[:-1] + b"\1")
     os.utime(weights, ns=(before.st_atime_ns, before.st_mtime_ns))
     code, text = run("check", "./m", *runs)
-    assert code == 1 and "does not count: its weights have changed since" in text
+    assert code == 1 and "does not count, because its weights have changed since" in text
 
 
 @pytest.mark.parametrize(("saved", "code"), [(1_700_000_000, 0), (1_900_000_000, 1)])

@@ -52,7 +52,7 @@ def test_format_2_opens_whole_with_its_stale_rows(home):
     store = Store(Settings())
     assert (summary(store), store.state.loaded.whole) == ((NEW, 20, 71, 4000), True)
     stale, skipped = store.state.problems
-    assert "5.9.0 are stale" in stale and "data/a.parquet was skipped" in skipped
+    assert "5.9.0 may be out of date" in stale and "data/a.parquet was skipped" in skipped
     facts = hub_data(store).facts["acme/lynx-8b"]
     assert (facts.license, facts.chat, facts.fetched_at > 0) == ("mit", True, True)
 

@@ -184,7 +184,7 @@ def test_a_cache_that_cannot_be_written_still_serves(hub, store, home):
     lock.mkdir()  # permissions would not stop root
     hub.files |= next_sweep()
     store.refresh()
-    assert answers(store) == NEWER and "cache could not be written" in banner(store) and str(home) not in banner(store)
+    assert answers(store) == NEWER and "could not be saved" in banner(store) and str(home) not in banner(store)
     assert answers(open_store()) == GOOD
     lock.rmdir()
     store.refresh()

@@ -77,7 +77,10 @@ def test_gradio_client(sample_server):
     assert list(client.view_api(return_format="dict")["named_endpoints"]) == [f"/{name}" for name in TOOLS]
     found = json.loads(client.predict("sample/Qwen3-8B", api_name="/look_up_model"))
     assert found == sample_server.http.get("/api/v1/model?model=sample/Qwen3-8B").json()
-    assert "Unknown stack" in json.loads(client.predict(from_stack="x", api_name="/compare_stacks"))["detail"]
+    assert (
+        "no results for the versions “x”"
+        in json.loads(client.predict(from_stack="x", api_name="/compare_stacks"))["detail"]
+    )
     client.close()
 
 

@@ -28,7 +28,7 @@ def test_status_accounts_for_every_row(api, hub, store):
     status = api.get("status").json()
     assert (status["source"], status["revision"], status["refreshing"]) == ("hub", hub.revision, False)
     assert [status[f"rows{part}"] for part in ("", "_superseded", "_rejected", "_read")] == [20, 1, 1, 22]
-    assert status["problems"] == ["data/more.parquet: 1 row rejected for having no model_id (row 2)."]
+    assert status["problems"] == ["data/more.parquet: 1 row was rejected for having no model_id (row 2)."]
 
 
 def test_stacks(api):

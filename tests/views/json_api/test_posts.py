@@ -68,7 +68,7 @@ def test_check_reads_no_folder_and_no_private_model(api, tmp_path):
     [
         ("explain", b"", "empty"),
         ("explain", gzip.compress(b"Killed", mtime=0), "gzip"),
-        ("explain?compiler=9", b"Killed", "Unknown compiler"),
+        ("explain?compiler=9", b"Killed", "no results for compiler “9”"),
         ("explain?library-version=5", b"Killed", "Did you mean library_version"),
         ("match", b"requests==2.0", "no installed version"),
         ("check", b"", "no model"),
