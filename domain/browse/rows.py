@@ -5,10 +5,19 @@ from functools import cached_property
 
 from domain.browse.status import ESTIMATED, Status, status_of
 from domain.dataset import Model, ModelFacts, Run, Stack, doubt_about
+from domain.dataset.results import why_in_doubt
 from domain.estimates import Estimate, Estimator, hardware
 from domain.estimates.scope import limit_in_exclusion
 from domain.readers import Failure, failure_of
 from domain.words import plural
+
+_ONCE_MERGED = {
+    "likely": "it is likely to run",
+    "mixed": "it may or may not run",
+    "unlikely": "it is unlikely to run",
+    "out_of_scope": "it is still outside the tests' scope",
+    "unknown": "there is still no estimate for it",
+}
 
 
 @dataclass(frozen=True)
@@ -85,16 +94,18 @@ class Row:
         if failure := self.failure:
             return failure.cause if failure.kind.name == "other" else f"{failure.kind.label}: {failure.cause}"
         if self.estimate is None:
-            return self.doubt
+            doubt = why_in_doubt(self.run) if self.run else None
+            return doubt and f"{doubt[0].upper()}{doubt[1:]}."
         if self.merged and (merged := self.merged.estimate):
-            on = f", {plural(merged.size.cores, 'core')}" if merged.size.cores else ""
-            return f"an adapter · once merged: {ESTIMATED[merged.verdict].word.lower()}{on}"
+            on = f" on {plural(merged.size.cores, 'core')}" if merged.size.cores and merged.verdict == "likely" else ""
+            return f"It is an adapter. Once merged, {_ONCE_MERGED[merged.verdict]}{on}."
         if self.recorded:
             why = self.recorded.why_excluded
             named = limit_in_exclusion(why)
             is_named = named and any(check.limit == named.name for check in self.estimate.checks)
-            # The sweep gives one reason, which may not be the one that matters.
-            says_more = self.estimate.verdict != "unknown" and not is_named
-            return f"{self.estimate.basis} · not run: {why}" if says_more or self.estimate.other_library_pass else why
+            # The dataset gives one reason, which may not be the one that matters.
+            says_more = (self.estimate.verdict != "unknown" and not is_named) or self.estimate.other_library_pass
+            left_out = f"It was left out of the tests: {why.rstrip('.')}."
+            return f"{self.estimate.basis} {left_out}" if says_more else left_out
         cores = self.estimate.size.cores
-        return f"{self.estimate.basis} · about {plural(cores, 'core')}" if cores else self.estimate.basis
+        return f"{self.estimate.basis} It would need {plural(cores, 'core')}." if cores else self.estimate.basis

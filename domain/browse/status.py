@@ -43,13 +43,13 @@ def status_of_result(result: str) -> Status:
 def status_of(run: Run | None) -> Status:
     """What was recorded, with no estimate."""
     status = IN_DOUBT if run and doubt_about(run) else status_of_result(run.result if run else UNTESTED)
-    return status._replace(word=f"{status.word} · own run") if run and run.own else status
+    return status._replace(word=f"{status.word} (own run)") if run and run.own else status
 
 
 def dataset_says(run: Run | None) -> str | None:
     """For where an own run hides another result."""
     hidden = run and run.displaced
-    return f"dataset: {status_of(hidden).word.lower()}" if run and hidden and hidden.result != run.result else None
+    return f"published: {status_of(hidden).word}" if run and hidden and hidden.result != run.result else None
 
 
 def statuses(catalog: Catalog) -> dict[str, Status]:

@@ -72,7 +72,7 @@ class Run:
 
     @property
     def why_excluded(self) -> str:
-        return self.text("exclusion") or "no reason recorded"
+        return self.text("exclusion") or "no reason was given"
 
     @property
     def script(self) -> str | None:
@@ -113,29 +113,39 @@ class Run:
 class Check(NamedTuple):
     sentence: str
     doubt: str | None = None
-    """A few words for a pass whose own output check did not agree."""
+    """For a pass whose own output check did not agree: a label, for a badge or a column."""
+
+
+_DIFFERED, _NOT_FLUENT, _NOT_VERIFIED = "output differed from CPU", "output not fluent", "output not verified"
+_DOUBTS = {
+    _DIFFERED: "its output differed from the output on a CPU",
+    _NOT_FLUENT: "its output was not fluent English",
+    _NOT_VERIFIED: "its output could not be verified",
+}
 
 
 def checks_of(run: Run) -> list[Check]:
     """What was checked, from the row's own fields. A value never seen before is quoted, not interpreted."""
     checks = []
     if cpu := run.text("cpu_match"):
+        noted = f"The test noted “{cpu}”."
         known = {
-            "Y": Check("The output matched a CPU run of the same model."),
-            "~": Check(f"The output differed from a CPU run only at a near-tie (recorded: {cpu})."),
-            "N": Check(f"The output did not match a CPU run (recorded: {cpu}).", "output differed from CPU"),
-            "?": Check(f"The comparison with a CPU run gave no verdict (recorded: {cpu}).", "output not verified"),
+            "Y": Check("The output matched the same model's output on a CPU."),
+            "~": Check(f"The output differed from a CPU's only where two tokens were almost equally likely. {noted}"),
+            "N": Check(f"The output did not match the same model's output on a CPU. {noted}", _DIFFERED),
+            "?": Check(f"The comparison with a CPU's output gave no answer. {noted}", _NOT_VERIFIED),
         }
-        checks.append(known.get(_mark(cpu), Check(f"The comparison with a CPU run recorded “{cpu}”.")))
+        checks.append(known.get(_mark(cpu), Check(f"The output was compared with a CPU's. {noted}")))
     if english := run.text("english"):
+        noted = f"The test noted “{english}”."
         known = {
-            "Y": Check("A small judge model found the output to be fluent English, which is no test of correctness."),
-            "N": Check(f"A judge model did not find fluent English (recorded: {english}).", "output not fluent"),
-            "?": Check(f"The fluency check gave no verdict (recorded: {english}).", "output not verified"),
+            "Y": Check("A small model judged the output to be fluent English. That does not show that it is correct."),
+            "N": Check(f"A small model judged that the output was not fluent English. {noted}", _NOT_FLUENT),
+            "?": Check(f"The check for fluent English gave no answer. {noted}", _NOT_VERIFIED),
         }
-        checks.append(known.get(_mark(english), Check(f"The fluency check recorded “{english}”.")))
+        checks.append(known.get(_mark(english), Check(f"The output was checked for fluent English. {noted}")))
     if not checks:
-        return [Check("This row records no check of the output.")]
+        return [Check("The test result does not say whether the output was checked.")]
     if run.passed and not run.own and run.stack.library == DEFAULT_LIBRARY:
         checks.insert(0, Check("The model loaded and generated 32 tokens."))
     return checks
@@ -143,6 +153,11 @@ def checks_of(run: Run) -> list[Check]:
 
 def doubt_about(run: Run) -> str | None:
     return next((check.doubt for check in checks_of(run) if check.doubt), None) if run.passed else None
+
+
+def why_in_doubt(run: Run) -> str | None:
+    """The doubt as a clause, to follow "It passed, but"."""
+    return _DOUBTS.get(doubt_about(run) or "")
 
 
 def _mark(value: str) -> str:

@@ -68,7 +68,7 @@ class ModelOnStack:
 
     def name_of(self, relative: Relative) -> str:
         """To start a sentence with."""
-        return "It" if relative.model is self.model else f"{relative.model.id}, of the same architecture,"
+        return "It" if relative.model is self.model else f"{relative.model.id}, which has the same architecture,"
 
     def _support(self, version: str) -> Support | None:
         return releases.support(version, self.model_type) if self.model_type else None

@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from domain import ids
-from domain.dataset import Catalog, Model, ModelFacts, Run, Stack, doubt_about
+from domain.dataset import Catalog, Model, ModelFacts, Run, Stack
 from domain.dataset.known import MAX_CHAIN, KnownModels, LearnedFacts
+from domain.dataset.results import why_in_doubt
 from domain.dataset.search import Indexes
 from domain.estimates import evidence, hardware, scope, sizing
 from domain.estimates.case import ModelOnStack
@@ -41,7 +42,7 @@ class Estimate:
     cautions: Sequence[str] = ()
     advice: str | None = None
     basis: str = ""
-    """The reason in two or three words, for a table."""
+    """The reason in a short sentence (one for each limit that it meets), for a table."""
     instead: str | None = None
     """For an adapter or a quantized copy, the id of the model that it is made from."""
     checks: Sequence[Finding] = ()
@@ -69,8 +70,8 @@ class Estimate:
 
     @property
     def doubts(self) -> list[str]:
-        doubts = ((relative.model.id, doubt_about(relative.run)) for relative in self.evidence)
-        return [f"The pass of {name} is in doubt: {doubt}." for name, doubt in doubts if doubt]
+        doubts = ((relative.model.id, why_in_doubt(relative.run)) for relative in self.evidence)
+        return [f"{name} passed, but {why}." for name, why in doubts if why]
 
     @property
     def donors(self) -> list[Relative]:
@@ -89,6 +90,7 @@ def _way_out(case: ModelOnStack, last_limit: Finding, checks: Sequence[Finding])
         others = (*checks[1:], scope.check_library(case.about(case.original)))
         if any(check.state == "no" for check in others):
             return None
+        return "Run the original, unquantized model instead." if last_limit.limit == "format" else last_limit.advice
     return last_limit.advice
 
 
@@ -105,7 +107,7 @@ def _conclude(case: ModelOnStack) -> Estimate:
         verdict, rule, deciding = "unknown", "none", found.finding
         sized = sized._replace(cores=None)
     elif limits:
-        text, brief = " ".join(check.text for check in limits), ", ".join(check.brief for check in limits)
+        text, brief = " ".join(check.text for check in limits), " ".join(check.brief for check in limits)
         deciding = limits[-1]._replace(text=text, brief=brief, advice=_way_out(case, limits[-1], checks))
         verdict, rule = "out_of_scope", "scope"
         sized = sized._replace(cores=None, needed=sized.cores or sized.needed)
@@ -114,9 +116,10 @@ def _conclude(case: ModelOnStack) -> Estimate:
     elif found.outcome in ("likely", "unknown") and sized.needed and sized.size.state == "unknown":
         verdict, rule, deciding = "unknown", "sharding", sized.size
     elif found.outcome == "likely" and sized.needed and not sized.cores:
-        verdict, rule, deciding = "unknown", "sharding", sized.sharding._replace(brief="no core count is known to work")
+        verdict, rule = "unknown", "sharding"
+        deciding = sized.sharding._replace(brief="No number of cores is known to work.")
     elif found.outcome == "likely" and needs_code and not case.own_runs:
-        verdict, rule, deciding = "unknown", "none", checks[1]._replace(brief="may need its own code")
+        verdict, rule, deciding = "unknown", "none", checks[1]._replace(brief="It may need the code in its repository.")
     else:
         verdict, rule, deciding = found.outcome, found.source, found.finding
     return Estimate(

@@ -43,7 +43,7 @@ def gather(case: ModelOnStack) -> Evidence:
         return found
     if found.source == "none":
         return teams
-    text, brief = f"{found.text} {teams.text}", f"{found.brief}; {teams.brief}"
+    text, brief = f"{found.text} {teams.text}", f"{found.brief} {teams.brief}"
     return Evidence(found.source, text, brief, [*found.relatives, *teams.relatives], [*found.cautions, *teams.cautions])
 
 
@@ -64,14 +64,13 @@ def _own_run(case: ModelOnStack, rows: Sequence[Run | None]) -> Evidence | None:
         clean = [stack for stack in ran if runs[stack].clean_pass and stack.upgrade_path == run.stack.upgrade_path]
         run = runs[stacks.nearest(case.stack, clean)] if clean else run
     where, own = stacks.label(run.stack), [Relative(case.model, run)]
-    brief = f"{_outcome(run)} on {stacks.brief(run.stack, case.stack)}"
     if run.stack.library != case.stack.library:
         # A pass with Diffusers is no sign that Transformers can load the model.
-        text = f"It {_outcome(run)} on {where}, which says nothing about {library_name(case.stack.library)}."
-        return Evidence("none", text, f"{_outcome(run)} with {run.stack.library_label}", own)
-    cautions = ["That stack has another chip."] if run.stack.target != case.stack.target else []
-    which = "this stack" if run.stack == case.stack else f"another stack, {where}"
-    return Evidence("own_run", f"It {_outcome(run)} on {which}.", brief, own, cautions)
+        text = f"It {_outcome(run)} with {where}, but that says nothing about {library_name(case.stack.library)}."
+        return Evidence("none", text, f"It {_outcome(run)} with {run.stack.library_label}.", own)
+    chips = f"That test was on another chip: {run.stack.target}, not {case.stack.target}."
+    text = f"It {_outcome(run)} with {'these versions' if run.stack == case.stack else where}."
+    return Evidence("own_run", text, text, own, [chips] if run.stack.target != case.stack.target else [])
 
 
 def _original(case: ModelOnStack) -> Evidence | None:
@@ -79,8 +78,8 @@ def _original(case: ModelOnStack) -> Evidence | None:
     run = case.original.run_on(case.stack) if case.original else None
     if not (case.original and run):
         return None
-    text = f"It is made from {case.original.id}, which {_outcome(run)} on this stack."
-    return Evidence("base", text, f"its base {_outcome(run)}", [Relative(case.original, run)])
+    text = f"It is made from {case.original.id}, which {_outcome(run)} with these versions."
+    return Evidence("base", text, f"Its base model {_outcome(run)}.", [Relative(case.original, run)])
 
 
 def _base(case: ModelOnStack) -> Evidence | None:
@@ -88,32 +87,48 @@ def _base(case: ModelOnStack) -> Evidence | None:
         if run := base.run_on(case.stack):
             sized = case.facts and case.facts.parameters and theirs.parameters
             shared = "architecture and size" if sized else "architecture"
-            text = f"It is fine-tuned from {base.id}, which has the same {shared} and {_outcome(run)}."
+            text = f"Its base model, {base.id}, has the same {shared} and {_outcome(run)} with these versions."
             found = [Relative(base, run)]
-            return Evidence("base", text, f"its base {_outcome(run)}", found, _cautions(case, found))
+            return Evidence("base", text, f"Its base model {_outcome(run)}.", found, _cautions(case, found))
     return None
 
 
 def _architecture(case: ModelOnStack) -> Evidence:
     facts = case.facts
     if facts is None or facts.model_type is None:
-        return Evidence("none", "Its architecture is not known, and a name alone is no evidence.", "no facts")
+        brief = "Its architecture is not known." if facts else "The Hub's details about it are missing."
+        return Evidence("none", "Similar models cannot be found without knowing its architecture.", brief)
     parameters = facts.parameters or next((theirs.parameters for _, theirs in case.bases if theirs.parameters), None)
     peers, total = case.peers.nearest(case.model, facts._replace(parameters=parameters))
     if not peers:
-        text = f"No other model of its architecture ({facts.model_class or facts.model_type}) was run on this stack."
-        return Evidence("none", text, "nothing alike was run")
-    passed = sum(peer.run.passed for peer in peers)
-    which = "nearest in size" if parameters else "most downloaded"
-    among = f"the {len(peers)} {which}" if total > len(peers) else str(total)
-    text = f"This stack ran {plural(total, 'model')} of its architecture ({facts.model_type}); "
-    cautions = _cautions(case, peers) if parameters else ["Its size is not known, so it may be far from theirs."]
-    brief = f"{passed} of {len(peers)} alike passed"
-    text += f"{passed} of {among} passed."
+        kind = facts.model_class or facts.model_type
+        text = f"No other model of the same architecture ({kind}) was tested with these versions."
+        return Evidence("none", text, "No similar model was tested.")
+    count, passed = len(peers), _how_many_passed(peers)
+    text = f"{plural(total, 'model')} of the same architecture ({facts.model_type}) {_were(total)} tested"
+    if total > count:
+        text += (
+            f" with these versions. Of the {count} {'nearest in size' if parameters else 'most downloaded'}, {passed}."
+        )
+    else:
+        text += f" with these versions, and {passed}."
+    brief = f"{plural(count, 'similar model')} {_were(count)} tested, and {passed}."
     if own := [peer.model.id for peer in peers if peer.run.own]:
-        text += f" That counts your own {'runs' if own[1:] else 'run'} of {join_words(own)}."
-        brief += f", counting {plural(len(own), 'own run')}"
-    return Evidence("architecture", text, brief, peers, cautions)
+        yours = f" That counts your own {'runs' if own[1:] else 'run'}"
+        text, brief = f"{text}{yours} of {join_words(own)}.", f"{brief}{yours}."
+    unsized = ["Its size is not known, so it may be much larger or smaller than the tested models."]
+    return Evidence("architecture", text, brief, peers, _cautions(case, peers) if parameters else unsized)
+
+
+def _were(count: int) -> str:
+    return "was" if count == 1 else "were"
+
+
+def _how_many_passed(peers: Sequence[Relative]) -> str:
+    passed = sum(peer.run.passed for peer in peers)
+    if passed == len(peers):
+        return {1: "it passed", 2: "both passed"}.get(passed, "all passed")
+    return f"{passed} passed" if passed else {1: "it did not pass", 2: "neither passed"}.get(len(peers), "none passed")
 
 
 def _outcome(run: Run) -> str:
@@ -130,9 +145,9 @@ def _cautions(case: ModelOnStack, relatives: list[Relative]) -> list[str]:
     largest = max(relative.parameters or 0 for relative in relatives)
     is_one = len(relatives) == 1
     if parameters and largest and parameters > 2 * largest:
-        them = "that model" if is_one else "any of them"
-        cautions.append(f"At {compact(parameters)} parameters it is much larger than {them}.")
+        them = "the tested model" if is_one else "any of the tested models"
+        cautions.append(f"At {compact(parameters)} parameters, it is much larger than {them}.")
     if task and all(relative.model.task not in (None, task) for relative in relatives):
-        untried = "that run did not try" if is_one else "none of those runs tried"
-        cautions.append(f"Its task is {task}, which {untried}.")
+        theirs = "the tested model has another" if is_one else "the tested models have others"
+        cautions.append(f"Its task is {task}, but {theirs}.")
     return cautions

@@ -5,12 +5,19 @@ from typing import Literal, NamedTuple
 CheckName = Literal["format", "library", "size", "sharding", "relatives"]
 CheckState = Literal["yes", "no", "unknown"]
 
+TITLES: dict[CheckName, str] = {
+    "format": "Format",
+    "library": "Library",
+    "size": "Size",
+    "sharding": "Splitting",
+    "relatives": "Similar models",
+}
 QUESTIONS: dict[CheckName, str] = {
-    "format": "Are these whole, unquantized weights?",
-    "library": "Can the stack's library load it without remote code, for a task that the sweep tests?",
-    "size": "Do its weights fit in the sweep's 16 cores? If not, in which instance?",
-    "sharding": "If it needs several cores, can that library version split it that many ways?",
-    "relatives": "How did it, its base or its architecture fare in recorded runs?",
+    "format": "Is it a whole model, and not an adapter or a quantized copy?",
+    "library": "Can this version of the library load it without trust_remote_code, and do the tests cover its task?",
+    "size": "Do its weights fit on the 16 cores that the tests use at most? If not, which instance holds them?",
+    "sharding": "If it needs several cores, can this version of the library split it across them?",
+    "relatives": "Did it pass with other versions? If it was never tested, did its base model or similar models pass?",
 }
 
 
@@ -19,7 +26,7 @@ class Finding(NamedTuple):
     state: CheckState
     text: str
     brief: str = ""
-    """A `no` in two or three words, for a table."""
+    """A short sentence for a table, where this finding can decide the estimate."""
     advice: str | None = None
     limit: str | None = None
     """The name of the limit that a `no` of the first three checks has met."""

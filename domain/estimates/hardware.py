@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 CORES_PER_CHIP = 4
 DEGREES = (1, 2, 4, 8, 16)
-"""The sweep uses at most 16 cores."""
+"""The tests use at most 16 cores."""
 USABLE_SHARE = 0.8
 """Of a core's memory, for weights. Published runs put it between 0.64 (16.4 GB fits) and 1 (29.5 GB does not)."""
 _CORE_BYTES = {"trn2": 24 * 2**30, "trn3": 36 * 2**30}
@@ -19,11 +19,17 @@ class Instance(NamedTuple):
     cores: int
     caveat: str = ""
 
+    def share(self, cores: int) -> str:
+        """Names the whole too, since that is what is rented."""
+        if cores == self.cores:
+            return f"all {cores} of a {self.name}'s cores"
+        return f"{cores} of a {self.name}'s {self.cores} cores"
+
 
 INSTANCES = (
-    Instance("trn2.3xlarge", "trn2", 4, "Few regions offer a trn2.3xlarge."),
+    Instance("trn2.3xlarge", "trn2", 4, "Only a few AWS regions offer a trn2.3xlarge."),
     Instance("trn2.48xlarge", "trn2", 64),
-    Instance("trn3en.24xlarge", "trn3", 16, "A trn3en.24xlarge has an Arm host, and needs SDK 2.34.1."),
+    Instance("trn3en.24xlarge", "trn3", 16, "A trn3en.24xlarge has an Arm CPU, and needs Neuron SDK 2.34.1."),
     Instance("trn3.48xlarge", "trn3", 64),
 )
 
@@ -47,7 +53,7 @@ def cores_to_hold(weight_bytes: int, target: str) -> int | None:
 
 
 def degrees_that_hold(weight_bytes: int, target: str) -> list[int] | None:
-    """Those of the sweep's core counts that have room."""
+    """Those of the tests' core counts that have room."""
     fewest = cores_to_hold(weight_bytes, target)
     return None if fewest is None else [cores for cores in DEGREES if cores >= fewest]
 

@@ -12,7 +12,8 @@ from domain.words import plural
 _BF16 = 2
 _ALIGNMENT = 8  # torch's grouped product, which runs the experts, takes only such widths
 _MOST_STATE = 2_500_000_000  # half of what a plan keeps free on a trn2 core
-_NO_SIZES = "Its config.json lacks its sizes"
+ONLY_A_MINIMUM = "any figures are only a minimum"
+_NO_SIZES = "Its config.json does not give the sizes of its layers"
 _SAME = 0.002  # a count this near to that of a type's defaults shows that the model has them
 _SLACK = 0.1
 """How far a checkpoint's count may be from the computed one: it can have heads that are never loaded."""
@@ -65,7 +66,7 @@ class Layout:
         if self.sharding == "unknown":
             return self._not_known(cores)
         if support and support.heads_must_divide and self.kv_heads is None:
-            return Split("unknown", f"It splits {cores} ways only if {cores} divides its key-value heads.")
+            return Split("unknown", f"It can be split only if its number of key-value heads is a multiple of {cores}.")
         if support and support.heads_must_divide and self.kv_heads and self.kv_heads % cores:
             return _indivisible(self.kv_heads, "key-value head", cores)
         rule = releases.rule(self.version, self.model_type or "")
@@ -82,7 +83,7 @@ class Layout:
         return Amount(None)
 
     def _not_known(self, cores: int) -> Split:
-        return Split("unknown", f"It is not known whether these versions can split it {cores} ways.")
+        return Split("unknown", f"It is not known whether these versions can split it across {cores} cores.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -150,7 +151,7 @@ class _Computed(Layout):
 
 
 def _indivisible(count: int, noun: str, cores: int) -> Split:
-    return Split("no", f"Its {plural(count, noun)} cannot be split {cores} ways.")
+    return Split("no", f"Its {plural(count, noun)} cannot be split across {cores} cores.")
 
 
 @lru_cache(maxsize=4096)
@@ -174,7 +175,7 @@ def layout_of(
     if text is not whole and bounds.sharding == "unknown" and support and isinstance(text.get("model_type"), str):
         bounds = replace(bounds, model_type=text["model_type"])
     if not (rule and rule.fields):
-        gap = "its type" if releases.covers(version) else "these versions"
+        gap = "its architecture" if releases.covers(version) else "these versions"
         return _only_bounds(bounds, f"The calculation does not cover {gap}")
     try:
         return _checked(bounds, reading.read(whole, version, rule))
@@ -185,7 +186,7 @@ def layout_of(
 
 
 def _only_bounds(bounds: Layout, reason: str) -> Layout:
-    return replace(bounds, notes=(f"{reason}, so at most a lower bound is known.",))
+    return replace(bounds, notes=(f"{reason}, so {ONLY_A_MINIMUM}.",))
 
 
 def _checked(bounds: Layout, model: Reading) -> Layout:
@@ -202,11 +203,11 @@ def _checked(bounds: Layout, model: Reading) -> Layout:
             return _only_bounds(bounds, "Its config.json does not match the size of its weights")
     notes = []
     if towers is None:
-        notes.append("The size of its parts for pictures or sound is not known, so the weights are a lower bound.")
+        notes.append("The size of its parts for images or audio is not known, so the weights may be larger than shown.")
     if model.shape.state:
         notes.append(
-            "Its recurrent layers keep a state for each sequence, which does not grow with the context and is not "
-            "counted. Where a large batch makes that state matter, the figures are a lower bound."
+            "Its recurrent layers also use a fixed amount of memory for each prompt, which is not counted. "
+            "With a batch large enough for that to matter, the figures are marked as a minimum."
         )
     limit = bounds.max_context
     if model.is_stated and not limit:

@@ -9,16 +9,19 @@ from domain.errors import BadInput
 from domain.estimates import hardware
 from domain.estimates.case import ModelOnStack
 from domain.estimates.findings import CheckState
-from domain.estimates.layout import Split, layout_of
+from domain.estimates.layout import ONLY_A_MINIMUM, Split, layout_of
 from domain.estimates.workload import Workload
 from domain.words import byte_size, plural
 
 Fits = Literal["yes", "tight", "no", "unknown"]
 COUNTS = (*hardware.DEGREES, 32, 64)
 NOT_MODELLED = (
-    "Only the weights and the key-value cache (the model's memory of the text so far) are counted, in bf16, for "
-    "Transformers. Activations, the compiler's scratch space and speed are not, so a fifth of each core is kept free."
+    "This counts only the 16-bit weights and the key-value cache (the model's memory of the text so far), as "
+    "Transformers holds them. A fifth of each core is kept free for activations and the compiler's working memory. "
+    "It says nothing about speed."
 )
+MEMORY_ONLY = "Fitting in memory does not mean that it runs."
+NEVER_TESTED = f"No model was tested on more than {hardware.DEGREES[-1]} cores."
 _LONGEST_SOUGHT = 2**40
 
 
@@ -78,17 +81,15 @@ class Planner:
         self.core_bytes = hardware.core_bytes(case.stack.target)
         is_copy = case.facts is not None and not case.facts.is_whole and not case.own_runs
         if is_copy and case.original and case.known.facts(case.original):
-            self.notes.append(
-                f"This is the plan for {case.original.id}, whose whole weights would be run in its place."
-            )
+            self.notes.append(f"These figures are for {case.original.id}, the whole model that it is made from.")
             case = case.about(case.original)
         self.case = case
         whole = [facts for facts in (case.facts, *(theirs for _, theirs in case.bases)) if facts]
         parameters = next((facts.weight_bytes // 2 for facts in whole if facts.weight_bytes), None)
         lender = next((model for model in case.config_sources() if case.known.config(model)), None)
         if lender and lender is not case.model:
-            why = "It is gated" if case.facts and case.facts.gated else "Its own config.json is not at hand"
-            self.notes.append(f"{why}, so this uses the configuration of {lender.id}, of the same type and size.")
+            why = "It is gated" if case.facts and case.facts.gated else "Its own config.json has not been read"
+            self.notes.append(f"{why}, so this uses the config.json of {lender.id}, of the same architecture and size.")
         models = (case.model, *(base for base, _ in case.bases), *filter(None, [lender]))
         self.heads = next(filter(None, map(case.known.kv_heads, models)), None)
         version = case.stack.library_version if case.stack.library == DEFAULT_LIBRARY else ""
@@ -110,7 +111,7 @@ class Planner:
         )
         if self.witness and cores > 1:
             name, ways = self.case.name_of(self.witness), self.witness.run.cores
-            how = f"{name} was split {ways} ways by its own script and passed."
+            how = f"{name} passed on {ways} cores, with a script that splits it in its own way."
             even_share = (self.layout.weights(1).bytes or 0) // cores
             return self._judged(cores, Split("unknown", how), even_share or None, None, at_least=True)
         return self._judged(cores, split, weights.bytes, cache.bytes, at_least=not (weights.exact and cache.exact))
@@ -144,7 +145,7 @@ class Planner:
             [*self.notes, *self._remarks(workload, options), *self.layout.notes, NOT_MODELLED],
             best.cores if best else None,
             self.core_bytes,
-            _headline(best, options, workload),
+            f"With {workload.label}, {_outcome(options, self.case.stack.target)}",
         )
 
     def _option(self, fit: Fit, workload: Workload) -> Option:
@@ -152,10 +153,11 @@ class Planner:
         copies = instance.cores // fit.cores if instance else None
         text = self._verdict(fit)
         if instance and fit.fits != "no":
-            text += f" The smallest instance is a {instance.name}"
-            text += f": you pay for all its {instance.cores} cores, which hold {copies} copies." if copies != 1 else "."
+            text += f" The smallest instance for that is a {instance.name}."
+            if copies != 1:
+                text += f" You pay for all {instance.cores} of its cores, enough for {copies} copies of the model."
         if fit.cores > hardware.DEGREES[-1] and fit.fits != "no":
-            text += f" No run on more than {hardware.DEGREES[-1]} cores was ever recorded."
+            text += f" {NEVER_TESTED}"
         figures = fit.weights_bytes, fit.cache_bytes, fit.at_least, fit.fits, self._longest(fit, workload.batch)
         return Option(fit.cores, fit.split.state, *figures, instance and instance.name, copies, text)
 
@@ -165,14 +167,15 @@ class Planner:
         if not (fit.total and self.core_bytes):
             unknown = f"The memory of a {self.case.stack.target} core" if fit.total else "Its size"
             return f"{unknown} is not known, so it may or may not fit."
-        holds = f"Each core would hold {'at least ' if fit.at_least else ''}{byte_size(fit.total)}"
+        which = "A single core" if fit.cores == 1 else f"Each of {fit.cores} cores"
+        needs = f"{which} would need {'at least ' if fit.at_least else ''}{byte_size(fit.total)}"
         endings = {
-            "yes": "which fits.",
+            "yes": "so it fits.",
             "tight": "which leaves too little room to be sure.",
-            "no": "which is too much.",
-            "unknown": "so it may or may not fit." if fit.at_least else "if it can be split.",
+            "no": "so it does not fit.",
+            "unknown": "so it may or may not fit." if fit.at_least else "if the model can be split.",
         }
-        return f"{holds} of its {byte_size(self.core_bytes)}, {endings[fit.fits]} {fit.split.why}".strip()
+        return f"{needs} and has {byte_size(self.core_bytes)}, {endings[fit.fits]} {fit.split.why}".strip()
 
     def _longest(self, fit: Fit, batch: int) -> int | None:
         """0 if the weights alone leave no room."""
@@ -190,27 +193,29 @@ class Planner:
     def _remarks(self, workload: Workload, options: Sequence[Option]) -> list[str]:
         remarks, case, limit = [], self.case, self.layout.max_context
         if limit and workload.context > limit:
-            remarks.append(f"{workload.context:,} tokens is past the model's own limit of {limit:,}.")
+            remarks.append(f"A context of {workload.context:,} tokens is longer than the model's limit of {limit:,}.")
         if (run := case.model.run_on(case.stack)) and run.cores:
             where = f"{'passed' if run.passed else 'did not pass'} on {plural(run.cores, 'core')}"
-            remarks.append(f"Its recorded test {where}, with one short prompt.")
+            remarks.append(f"In its test, with one short prompt, it {where}.")
             if not run.passed:
-                remarks.append("Having room in memory does not make it run.")
+                remarks.append(MEMORY_ONLY)
             elif any(option.cores == run.cores and option.fits == "no" for option in options):
                 short = self.fit(run.cores, Workload())
                 remarks += ["That test's script may split the model in another way."] if short.fits == "no" else []
         if not any(map(case.known.config, case.config_sources())):
-            why = "is gated" if case.facts and case.facts.gated else "could not be read"
-            remarks.append(f"Its config.json {why}, so at most a lower bound is known.")
+            why = "The model is gated and its" if case.facts and case.facts.gated else "Its"
+            remarks.append(f"{why} config.json could not be read, so {ONLY_A_MINIMUM}.")
         return remarks
 
 
-def _headline(best: Option | None, options: Sequence[Option], workload: Workload) -> str:
-    if best:
-        where = f" of a {best.instance}" if best.instance else ""
-        return f"With {workload.label}, it should fit on {plural(best.cores, 'core')}{where}."
-    if tight := next((option for option in options if option.fits == "tight"), None):
-        return f"With {workload.label}, it would be a tight fit on {plural(tight.cores, 'core')}, and may not fit."
-    if all(option.fits == "no" for option in options):
-        return f"With {workload.label}, it does not fit on any number of cores."
-    return f"With {workload.label}, it is not known to fit on any number of cores."
+def _outcome(options: Sequence[Option], target: str) -> str:
+    fewest = {option.fits: option.cores for option in reversed(options)}
+    if cores := fewest.get("yes"):
+        instance = hardware.smallest_instance(target, cores)
+        return f"it should fit on {instance.share(cores) if instance else plural(cores, 'core')}."
+    if cores := fewest.get("tight"):
+        return f"it might just fit on {plural(cores, 'core')}, with little room to spare."
+    if cores := fewest.get("unknown"):
+        return "it may or may not fit." + (f" It needs at least {cores} cores." if cores > 1 else "")
+    shorter = " Try a shorter context." if any(option.longest_context for option in options) else ""
+    return f"it does not fit on any number of cores.{shorter}"

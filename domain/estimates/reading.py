@@ -108,9 +108,9 @@ def read(config: Config, version: str, outer: Rule) -> Reading:
     try:
         sizes = shapes.sizes_in(text, rule)
         if odd := shapes.uncovered(text, rule.only, rule.never) or _odd_layers(sizes, per_layer, rule):
-            raise UncoveredError(f"its {odd}")
+            raise UncoveredError(f"the {odd} in its config.json")
         if text.get("num_hidden_layers") not in (None, len(shapes.layer_kinds(sizes, rule.kinds))):
-            raise UncoveredError("its num_hidden_layers")
+            raise UncoveredError("the num_hidden_layers in its config.json")
         shape = shapes.shape_of(sizes, rule, per_layer)
         tied = outer.ties[shapes.tie_index(config.get("tie_word_embeddings"), inside)] == "1"
         is_mixed = outer.text and tied != (outer.ties[-1] == "1" if inside is None else bool(inside))
@@ -120,7 +120,7 @@ def read(config: Config, version: str, outer: Rule) -> Reading:
         )
         reading.language_model(1)
     except _NONSENSE:
-        raise UncoveredError("this arrangement of layers") from None
+        raise UncoveredError("its arrangement of layers") from None
     if unseen := next((term for term in shape.terms if term not in rule.counts), None):
         raise UncoveredError(f"its {unseen.replace('_', ' ')} part")
     return reading
@@ -189,5 +189,6 @@ def _malformed(key: str, value: object, wanted: str) -> BadInput:
     shown = json.dumps(value)
     shown = shown if len(shown) <= 40 else f"{shown[:40]}…"
     return BadInput(
-        f"Its config.json gives {key} as {shown}, " + (f"but it must be {wanted}." if wanted else "which no model has.")
+        f"Its config.json gives {key} as {shown}, "
+        + (f"but it must be {wanted}." if wanted else "which is not a valid value.")
     )

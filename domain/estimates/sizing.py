@@ -14,6 +14,8 @@ from domain.estimates.workload import Workload
 from domain.words import byte_size, join_words, plural
 
 _MOST = hardware.DEGREES[-1]
+_TRY_SMALLER = "Try a smaller model of the same architecture."
+_BEYOND = f"need more than the {_MOST} cores that the tests use"
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class Size:
     """A count that both holds the weights and splits them."""
     reason: str
     needed: int | None = None
-    """The cores whose memory the weights take, beyond the sweep's too."""
+    """The cores whose memory the weights take, beyond 16 too. It may be no usable count, so no sentence has it."""
 
 
 class Sizing(NamedTuple):
@@ -53,18 +55,12 @@ def measure(case: ModelOnStack, relatives: Sequence[Relative]) -> Sizing:
     proof = _pass_of_its_size(case, relatives, weights, planner.heads)
     if proof and _outranks_the_plan(planner, proof, sure):
         needed = proof.run.cores or 1
-        whose = "its own run" if proof.model is case.model else f"{proof.model.id}, of the same size,"
-        size = Finding(
-            "size",
-            "yes",
-            f"It fits on {plural(needed, 'core')}, which is what {whose} used{evidence.whose(proof.run)}.",
-        )
+        passed = f"passed on {plural(needed, 'core')}{evidence.whose(proof.run)}"
+        who = "It" if proof.model is case.model else f"It should fit: {proof.model.id} has the same size and"
+        size = Finding("size", "yes", f"{who} {passed}.")
         if needed > 1 and proof.run.stack.library_version == case.stack.library_version:
-            sharding = Finding(
-                "sharding",
-                "yes",
-                f"{case.name_of(proof)} was split {needed} ways and passed{evidence.whose(proof.run)}.",
-            )
+            text = f"{case.stack.library_label} split {'it' if proof.model is case.model else proof.model.id}"
+            sharding = Finding("sharding", "yes", f"{text} across {needed} cores in a test.")
             return Sizing(size, sharding, needed, needed, cautions)
         cores, sharding = _split(planner, [planner.fit(needed, Workload())], has_passed=True)
         return Sizing(size, sharding, cores, needed, cautions)
@@ -98,7 +94,9 @@ def _weights(case: ModelOnStack) -> tuple[int | None, list[str]]:
         return case.facts.weight_bytes, []
     for base, theirs in case.bases:
         if theirs.weight_bytes:
-            return theirs.weight_bytes, [f"Its own size is not known, so that of its base, {base.id}, is assumed."]
+            return theirs.weight_bytes, [
+                f"Its size is not known, so this assumes the size of its base model, {base.id}."
+            ]
     return None, []
 
 
@@ -112,16 +110,13 @@ def _as_its_original(case: ModelOnStack) -> Sizing:
     whole = (theirs.weight_bytes if theirs else None) or 0
     if case.original and whole and (needed <= _MOST or whole >= least or same_size(whole, least)):
         found = measure(case.about(case.original), ())
-        text = found.size.text[0].lower() + found.size.text[1:]
-        size = found.size._replace(text=f"As for {case.original.id}, which it is made from: {text}")
+        size = found.size._replace(text=f"What counts is the size of {case.original.id}. {found.size.text}")
         return Sizing(size, found.sharding)
     if needed > _MOST:  # no instance is named, since the true size may be several times this
-        text = (
-            f"Unquantized, it has at least {byte_size(least)} of bf16 weights: too large for the sweep's {_MOST} cores."
-        )
+        text = f"Unquantized, its weights would take at least {byte_size(least)}, so they {_BEYOND}."
         size = scope.Limit("size", text).finding
     else:
-        size = Finding("size", "unknown", "The size of its whole, unquantized weights is not known.")
+        size = Finding("size", "unknown", "The size of the original, unquantized model is not known.")
     return Sizing(size, _split(Planner(case), [])[1])
 
 
@@ -146,33 +141,33 @@ def _by_memory(
         unknown = f"The memory of a {case.stack.target} core" if weights else "The size of its weights"
         return excluded.finding if excluded else Finding("size", "unknown", f"{unknown} is not known.")
     if needed > _MOST:
-        return scope.Limit("size", _beyond_the_sweep(case, weights, needed)).finding
+        return scope.Limit("size", _beyond_the_tests(case, weights, needed)).finding
     fewest = cores or next(count for count in hardware.DEGREES if count >= needed)
-    fit = f"bf16 weights ({byte_size(weights)}) fit on {plural(fewest, 'core')}"
-    fit += "" if cores or fewest == 1 else " if they can be spread evenly"
+    fit = f"16-bit weights ({byte_size(weights)}) fit on {plural(fewest, 'core')}"
+    fit += "" if cores or fewest == 1 else " if they can be split evenly"
     limit = excluded or _relative_left_out(case, weights, needed)
     if limit is None or not can_split:  # that it cannot be split explains such an exclusion
         return Finding("size", "yes", f"Its {fit}.")
     if fewest == _MOST:
-        text = f"{limit.reason} Its bf16 weights ({byte_size(weights)}) would fill most of the {_MOST} cores used."
+        text = f"{limit.reason} Its 16-bit weights ({byte_size(weights)}) would nearly fill the tests' {_MOST} cores."
         return limit._replace(reason=text).finding
     # So far below the limit, an exclusion is a doubt, and no proof that the model is too large.
-    text = f"{limit.reason} Yet by memory alone its {fit}, so the obstacle may be in splitting them."
-    return Finding("size", "unknown", text, "may not split across cores")
+    text = f"{limit.reason} But its {fit}, so the trouble may be in splitting it across cores."
+    return Finding("size", "unknown", text, "Splitting it across cores may not work.")
 
 
-def _beyond_the_sweep(case: ModelOnStack, weights: int, needed: int) -> str:
-    text = f"Its bf16 weights ({byte_size(weights)}) need about {needed:,} cores: too large for the sweep's {_MOST}."
+def _beyond_the_tests(case: ModelOnStack, weights: int, needed: int) -> str:
+    text = f"Its 16-bit weights ({byte_size(weights)}) {_BEYOND}."
     holders = (i for i in hardware.INSTANCES if i.cores >= (hardware.cores_to_hold(weights, i.target) or 0))
     if instance := hardware.smallest_instance(case.stack.target, needed):
-        return f"{text} A {instance.name} has the memory for them."
+        return f"{text} A {instance.name} has enough memory for them."
     if instance := next(holders, None):
-        return f"{text} No {case.stack.target} instance holds them; a {instance.name} has the memory."
-    return f"{text} No single instance holds them."
+        return f"{text} No {case.stack.target} instance has enough memory for them, but a {instance.name} has."
+    return f"{text} No single instance has enough memory for them."
 
 
 def _relative_left_out(case: ModelOnStack, weights: int, needed: int) -> scope.Limit | None:
-    """A model of its architecture and size that the sweep found too large. Near the limit, a smaller one counts too."""
+    """A model of its architecture and size that the tests found too large. Near the limit, a smaller one counts too."""
     if case.facts is None or needed == 1 or case.own_runs:
         return None
     catalog, heads = case.known.catalog, heads_of(case)
@@ -184,7 +179,7 @@ def _relative_left_out(case: ModelOnStack, weights: int, needed: int) -> scope.L
         as_large = same_size(weights, theirs) or (needed > _MOST // 2 and weights / 2 < theirs < weights)
         splits_alike = not (heads and their_heads) or heads == their_heads
         if as_large and splits_alike and same_architecture(case.facts, other.facts):
-            return scope.Limit("size", f"The sweep left out {other.id}, a model like it, for its size.")
+            return scope.Limit("size", f"A similar model, {other.id}, was left out of the tests for its size.")
     return None
 
 
@@ -201,17 +196,19 @@ def _split(planner: Planner, fits: Sequence[Fit], *, has_passed: bool = False) -
     library = case.stack.library_label
     if not fits:
         has = {"tensor": "can", "expert": "can", "none": "cannot"}.get(way)
-        about = f" {library} {has} split its architecture." if has else ""
-        return None, Finding("sharding", "unknown", f"There is no core count to check.{about}")
+        about = f" In general, {library} {has} split its architecture across cores." if has else ""
+        return None, Finding(
+            "sharding", "unknown", f"This was not checked, as no number of cores could be chosen.{about}"
+        )
     if fits[0].cores == 1:
-        return 1, Finding("sharding", "yes", "On one core, nothing has to be split.")
+        return 1, Finding("sharding", "yes", "It needs only 1 core, so it does not have to be split.")
     if way == "none" and fits[0].fits == "yes":
-        text = f"{library} splits only its embedding, which is enough on {fits[0].cores} cores."
+        text = f"{library} splits only its embedding, but that is enough to fit it on {fits[0].cores} cores."
         return fits[0].cores, Finding("sharding", "yes", text)
     if way == "none" and not planner.witness:
         finding = _no_plan(case, fits[0].cores)
         if planner.fit(1, Workload()).fits == "tight":
-            return None, Finding("sharding", "unknown", f"{finding.text} On one core it would be a tight fit.")
+            return None, Finding("sharding", "unknown", f"{finding.text} It might just fit on 1 core.")
         return None, finding
     # Where the way is not known, tensor parallelism's usual rule is the safer guess.
     guesses = way not in ("tensor", "expert") and case.stack.library == DEFAULT_LIBRARY and not has_passed
@@ -220,24 +217,32 @@ def _split(planner: Planner, fits: Sequence[Fit], *, has_passed: bool = False) -
     if fit is None:
         return None, _no_count_works(planner, fits)
     if fit.at_least and not planner.layout.spreads_evenly and not has_passed:
-        text = f"{library} leaves much of this type whole on every core, so only its config.json can tell a count."
+        text = f"{library} copies much of this architecture to every core."
+        text += " The number of cores that it needs cannot be worked out without its full config.json."
         return None, Finding("sharding", "unknown", text)
     if case.model_type is None and not has_passed:
-        return None, Finding("sharding", "unknown", "Without its architecture, it is not known how it would be split.")
+        return None, Finding(
+            "sharding", "unknown", "Whether it can be split depends on its architecture, which is not known."
+        )
     if fit.split.state == "yes":
-        return fit.cores, Finding("sharding", "yes", f"{library} can split it {fit.cores} ways, by {way} parallelism.")
-    unchecked = f" Check that {fit.cores} divides its key-value heads." if guesses and not heads else ""
+        return fit.cores, Finding("sharding", "yes", f"{library} can split it across {fit.cores} cores.")
+    unchecked = (
+        f" Check that `num_key_value_heads` in its config.json is a multiple of {fit.cores}."
+        if guesses and not heads
+        else ""
+    )
     state: CheckState = "yes" if planner.witness and not unchecked else "unknown"
     return fit.cores, Finding("sharding", state, fit.split.why + unchecked)
 
 
 def _stays_whole(planner: Planner, fit: Fit) -> Finding:
     """Together the cores have room, but one core's part is too large."""
-    share = f"{'at least ' if fit.at_least else ''}{byte_size(fit.total)} of its {byte_size(planner.core_bytes or 0)}"
+    share = f"{'at least ' if fit.at_least else ''}{byte_size(fit.total)}"
+    share += f", and a core has {byte_size(planner.core_bytes or 0)}"
     library = planner.case.stack.library_label
-    text = f"{library} leaves so much of it whole on every core that, on {fit.cores} cores, each would hold {share}."
+    text = f"{library} copies much of it to every core. Even on {fit.cores} cores, each would need {share}."
     if fit.fits == "no":
-        return Finding("sharding", "no", text, "does not split enough", "A smaller model of its kind may fit.")
+        return Finding("sharding", "no", text, "Even when split, it does not fit.", _TRY_SMALLER)
     return Finding("sharding", "unknown", f"{text} That leaves too little room to be sure.")
 
 
@@ -245,26 +250,28 @@ def _no_plan(case: ModelOnStack, cores: int) -> Finding:
     kind, versions = case.model_type or "", releases.versions()
     later = ((v, releases.support(v, kind)) for v in versions[versions.index(case.stack.library_version) + 1 :])
     first = next((version for version, support in later if support and support.sharding in ("tensor", "expert")), None)
-    text = f"It needs {cores} cores, but {case.stack.library_label} has no plan for sharding its layers ({kind})."
-    advice = (
-        f"No release up to {versions[-1]} can shard it, so only a model of its kind that fits on one core would run."
+    text = (
+        f"It needs {cores} cores, but {case.stack.library_label} cannot split its architecture ({kind}) across cores."
     )
-    return Finding(
-        "sharding", "no", text, "cannot be sharded", f"Transformers {first} can shard it." if first else advice
-    )
+    advice = f"No version up to {versions[-1]} can split it, so try a smaller model that fits on 1 core."
+    advice = f"Use Transformers {first}, which can split it." if first else advice
+    return Finding("sharding", "no", text, "It needs several cores, but cannot be split.", advice)
 
 
 def _no_count_works(planner: Planner, fits: Sequence[Fit]) -> Finding:
     first, support = fits[0], planner.case.support
     if first.split.state != "no":
-        why = f"Tensor parallelism cannot split {plural(planner.heads or 0, 'key-value head')} that way."
+        why = (
+            f"The usual way of splitting cannot share its {plural(planner.heads or 0, 'key-value head')} among so many."
+        )
     else:
         why = first.split.why
-    text = f"It needs {join_words([str(fit.cores) for fit in fits], 'or')} cores. {why}"
+    text = f"Its weights need {join_words([str(fit.cores) for fit in fits], 'or')} cores. {why}"
     fewer = planner.fit(first.cores // 2, Workload())
     if fewer.fits == "tight":
-        return Finding("sharding", "unknown", f"{text} On {plural(fewer.cores, 'core')} it would be a tight fit.")
+        return Finding("sharding", "unknown", f"{text} It might just fit on {plural(fewer.cores, 'core')}.")
     if first.split.state == "no":
-        way_out = "splitting it by expert" if support and support.has_expert_plan else "a smaller model of its kind"
-        return Finding("sharding", "no", text, "no core count works", f"You could try {way_out}.")
-    return Finding("sharding", "unknown", f"{text} Another way of sharding, such as by expert, may work.")
+        by_expert = " Transformers' expert parallelism may also work, in a script of your own."
+        advice = _TRY_SMALLER + (by_expert if support and support.has_expert_plan else "")
+        return Finding("sharding", "no", text, "It cannot be split across enough cores.", advice)
+    return Finding("sharding", "unknown", f"{text} Another way, such as expert parallelism, may work.")

@@ -23,7 +23,7 @@ class Grid:
     advised: Stack | None = None
     """The stack that the sentence ends by naming, where the newest run is not a clean pass."""
     advice: str = ""
-    """Those last words."""
+    """That last sentence, without its full stop."""
 
 
 def grids(model: Model, stacks: Stacks, current: Stack) -> list[Grid]:
@@ -37,8 +37,8 @@ def grids(model: Model, stacks: Stacks, current: Stack) -> list[Grid]:
             compilers.setdefault(stack.compiler, {})[stack.library_version] = stack
         versions = sorted({stack.library_version for stack in path}, key=version_key, reverse=True)
         sentence, advised = _sentence(model, stacks, path[::-1]), _advised(model, path)
-        advice = f"use {stacks.compiler_name(advised.compiler)} with {advised.library_label}" if advised else ""
-        sentence = f"{sentence}; {advice}." if advice else f"{sentence}."
+        advice = f"Use {stacks.label(advised)}" if advised else ""
+        sentence = f"{sentence} {advice}." if advice else sentence
         found.append(Grid(target, library, versions, compilers, sentence, advised, advice))
     return found
 
@@ -54,14 +54,14 @@ def _sentence(model: Model, stacks: Stacks, path: list[Stack]) -> str:
     """`path` is oldest first."""
     runs = [run for stack in path if (run := model.run_on(stack))]
     if not runs:
-        return "Not run on any of these stacks"
+        return "It was not tested with any of these versions."
     passing, split = [], []
     failing: dict[str, str] = {}
     for compiler, group in groupby(runs, key=lambda run: run.stack.compiler):
         name, members = stacks.compiler_name(compiler), list(group)
         if len(members) < sum(stack.compiler == compiler for stack in path):
-            # Some of this compiler's sweeps skipped the model, so its name alone would claim too much.
-            name += f" (with {_versions(members)})"
+            # Some of this compiler's tests skipped the model, so its name alone would claim too much.
+            name += f" (tested only with {_versions(members)})"
         if all(run.passed for run in members):
             passing.append(name)
         elif any(run.passed for run in members):
@@ -71,32 +71,42 @@ def _sentence(model: Model, stacks: Stacks, path: list[Stack]) -> str:
 
     # Another word, such as TIMEOUT, is not a pass, but nor is it known to be a failure.
     fails = "fails" if all(run.result == FAIL for run in runs if run.failed) else "does not pass"
-    parts = [f"passes on {_some(passing, 'compilers')}"] if passing else []
+    parts = [f"It passes with {_compilers(passing)}."] if passing else []
     if len(split) > 1:
         names = [stacks.compiler_name(members[0].stack.compiler) for members in split]
-        parts.append(f"depends on the library version on {_some(names, 'compilers')}")
+        parts.append(f"With {_compilers(names)}, the result depends on the version of {library_name(path[0].library)}.")
     elif split:
         good, bad = [run for run in split[0] if run.passed], [run for run in split[0] if not run.passed]
         name = stacks.compiler_name(good[0].stack.compiler)
-        parts.append(f"on {name} passes with {_versions(good)} but {fails} with {_versions(bad)}")
+        parts.append(f"With neuronx-cc {name}, it passes with {_versions(good)} but {fails} with {_versions(bad)}.")
     best = next((run for run in reversed(runs) if run.passed), None)
     if failing:
         names = list(failing.values())
         start = next(place for place, stack in enumerate(path) if stack.compiler in failing)
         since = best and all((run := model.run_on(stack)) and run.failed for stack in path[start:])
-        parts.append(f"{fails} since {names[0]}" if since else f"{fails} on {_some(names, 'compilers')}")
+        where = f"neuronx-cc {names[0]} and every later version tested" if since and names[1:] else _compilers(names)
+        parts.append(f"It {fails} with {where}.")
     if doubted := [run for run in runs if doubt_about(run)]:
-        where = [f"{stacks.compiler_name(run.stack.compiler)} with {run.stack.library_label}" for run in doubted]
-        parts.append(f"its output is in doubt on {_some(where, 'stacks')}")
-    if own := [f"{stacks.compiler_name(run.stack.compiler)} with {run.stack.library_label}" for run in runs if run.own]:
-        parts.append(f"that counts your own {'runs' if own[1:] else 'run'} on {_some(own, 'stacks')}")
-    sentence = "; ".join(parts)
-    return f"{sentence[0].upper()}{sentence[1:]}"
+        parts.append(f"Its output is in doubt with {_sets(stacks, doubted)}.")
+    if own := [run for run in runs if run.own]:
+        parts.append(f"That counts your own {'runs' if own[1:] else 'run'} with {_sets(stacks, own)}.")
+    return " ".join(parts)
+
+
+def _compilers(names: list[str]) -> str:
+    return _some("neuronx-cc", names)
 
 
 def _versions(runs: list[Run]) -> str:
-    return f"{library_name(runs[0].stack.library)} {_some([run.stack.library_version for run in runs], 'versions')}"
+    return _some(library_name(runs[0].stack.library), [run.stack.library_version for run in runs])
 
 
-def _some(names: list[str], noun: str) -> str:
-    return join_words(names) if len(names) <= _MOST_NAMED else f"{len(names)} tested {noun}, the newest {names[-1]}"
+def _some(package: str, versions: list[str]) -> str:
+    if len(versions) <= _MOST_NAMED:
+        return f"{package} {join_words(versions)}"
+    return f"{len(versions)} versions of {package} (the newest is {versions[-1]})"
+
+
+def _sets(stacks: Stacks, runs: list[Run]) -> str:
+    newest = stacks.label(runs[-1].stack)
+    return f"{len(runs)} sets of versions (the newest is {newest})" if runs[1:] else newest

@@ -4,7 +4,7 @@ from typing import Any
 
 from service.answers.answer import Answer
 
-PENDING = "The Hub did not answer everything in time, so asking again may give a better answer."
+PENDING = "Some details have not come from the Hub yet, so asking again may give a better answer."
 
 
 def plan_notes(answer: Answer) -> list[str]:

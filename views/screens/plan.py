@@ -9,7 +9,7 @@ from domain.browse import Status
 from domain.browse.status import ESTIMATED
 from domain.errors import Refusal
 from domain.estimates import hardware
-from domain.estimates.plan import Fits, Option, Plan
+from domain.estimates.plan import MEMORY_ONLY, NEVER_TESTED, Fits, Option, Plan
 from domain.estimates.workload import Workload
 from domain.words import byte_size, plural
 from service.answers import Answer
@@ -89,17 +89,17 @@ def verdict(answer: Answer, *, runs: bool) -> Markup:
         return Markup(html.verdict(_overall(plan), plan.headline))
     if runs:
         return Markup(html.verdict(ESTIMATED["likely"], plan.headline))
-    whole = facts and not facts.is_whole and "It is for the original's whole weights, not for these files."
-    caveat = words(whole, "Room in memory does not make a model run.")
+    is_copy = facts and not facts.is_whole
+    caveat = "It counts only memory, and for the whole, unquantized model." if is_copy else MEMORY_ONLY
     return Markup(html.verdict(ESTIMATED["out_of_scope"], plan.headline, caveat))
 
 
 def body(answer: Answer) -> Markup:
     if answer.pending:
-        return words(macros("detail").working("Fetching its configuration from the Hub"))
+        return words(macros("detail").working("Fetching its config.json from the Hub"))
     plan = answer.plan
     lines = [_line(plan, option) for option in plan.options]
-    core = f"One {plan.stack.target} core's {byte_size(plan.core_bytes)}" if plan.core_bytes else None
+    core = f"One {plan.stack.target} core ({byte_size(plan.core_bytes)})" if plan.core_bytes else None
     has_bounds = any(line.bar and line.bar.at_least for line in lines)
     usable = round(100 * hardware.USABLE_SHARE)
     workload = Workload(plan.context, plan.batch).label
@@ -121,8 +121,8 @@ def _line(plan: Plan, option: Option) -> Line:
     weights, cache = (round(100 * size / plan.core_bytes, 1) if plan.core_bytes else 0 for size in sizes)
     facts = [_memory(option), _longest(plan, option), _instance(option)]
     remarks = [
-        option.splits == "unknown" and option.fits != "no" and "It is not known to split this way.",
-        option.cores > hardware.DEGREES[-1] and option.fits != "no" and "No run on so many cores was ever recorded.",
+        option.splits == "unknown" and option.fits != "no" and "Splitting it across this many cores may not work.",
+        option.cores > hardware.DEGREES[-1] and option.fits != "no" and NEVER_TESTED,
     ]
     bar, chosen = Bar(weights, cache, option.at_least), option.cores == plan.cores
     return Line(option.cores, label, _MARKS[option.fits], bar, list(filter(None, facts)), words(*remarks), chosen)
@@ -130,21 +130,22 @@ def _line(plan: Plan, option: Option) -> Line:
 
 def _memory(option: Option) -> str:
     sizes = {"weights": option.weights_bytes, "cache": option.cache_bytes}
-    text = " + ".join(
-        f"unknown {name}" if size is None else f"{byte_size(size)} {name}" for name, size in sizes.items()
-    )
     if not any(sizes.values()):
-        return "Its size is not known"
-    return f"At least {text}" if option.at_least else text
+        return "Its size is not known."
+    parts = (f"an unknown amount of {name}" if n is None else f"{byte_size(n)} of {name}" for name, n in sizes.items())
+    return f"Needs {'at least ' if option.at_least else ''}{' and '.join(parts)}."
 
 
 def _longest(plan: Plan, option: Option) -> str | None:
     if not option.longest_context:
         return None
-    return f"up to {option.longest_context:,} tokens" + (", its limit" * (option.longest_context == plan.max_context))
+    limit = " (the model's limit)" if option.longest_context == plan.max_context else ""
+    return f"Has room for {plural(option.longest_context, 'token')}{limit}."
 
 
 def _instance(option: Option) -> str | None:
-    if option.fits == "no" or (option.copies or 1) == 1:
-        return option.instance
-    return f"{option.instance}, which holds {option.copies} copies"
+    if option.fits == "no" or not option.instance:
+        return None
+    if option.copies == 1:
+        return f"Takes a whole {option.instance}."
+    return f"A {option.instance} has enough cores for {option.copies} copies."

@@ -44,7 +44,7 @@ def test_all_five_checks_are_made_and_one_no_hides_no_other():
         *(("format", "no"), ("library", "no"), ("size", "no")),
         *(("sharding", "unknown"), ("relatives", "unknown")),
     ]
-    assert all(words in found.reason for words in ("quantized", "own_kind", "too large"))
+    assert all(words in found.reason for words in ("quantized", "own_kind", "more than the 16 cores"))
 
 
 @pytest.mark.parametrize("kind", ["bloom", "gpt2"])
@@ -69,7 +69,7 @@ def test_a_pass_on_a_later_release_does_not_outrank_what_an_earlier_one_lacks():
     found = Judged(model("x/m", "gptj", 15), rows=rows, stack=EARLY)
     assert (found.verdict, found.estimate.advice, found.leads[0].stack) == (
         "unlikely",
-        "Transformers 5.24.0 can shard it.",
+        "Use Transformers 5.24.0, which can split it.",
         LATE,
     )
 
@@ -100,7 +100,7 @@ def test_with_nothing_alike_it_still_says_what_transformers_can_do():
 def test_a_type_that_came_later_leads_to_the_stack_that_has_it():
     exaone = of_class("x/m", "exaone", "ExaoneForCausalLM")
     found = Judged(exaone, stack=EARLY)
-    assert "first in 5.24.0" in found.reason and [lead.stack for lead in found.leads] == [LATE]
+    assert "added in 5.24.0" in found.reason and [lead.stack for lead in found.leads] == [LATE]
     assert Judged(exaone).states["library"] == "yes"
     assert Judged(of_class("x/m", "exaone", "OwnNameForCausalLM")).states["library"] == "unknown"
 
@@ -119,7 +119,7 @@ def test_a_type_that_came_later_leads_to_the_stack_that_has_it():
 def test_another_task_is_not_tested_and_no_failure(kind, name, task):
     found = Judged(of_class("x/m", kind, name, 0.1, pipeline_tag=task))
     assert (found.verdict, found.states["format"]) == ("out_of_scope", "yes")
-    assert "does not test its task" in found.reason
+    assert "do not cover its task" in found.reason
 
 
 @pytest.mark.parametrize(("stack", "verdict"), [(LATE, "out_of_scope"), (FUTURE, "unknown")])
@@ -150,7 +150,11 @@ def test_a_relatives_exclusion_for_size_is_evidence_for_its_size_only():
 
 @pytest.mark.parametrize(
     ("billions", "instance", "words"),
-    [(405, "trn2.48xlarge", "about 40 cores"), (685, None, "a trn3.48xlarge has"), (2780, None, "No single instance")],
+    [
+        (405, "trn2.48xlarge", "A trn2.48xlarge has enough"),
+        (685, None, "a trn3.48xlarge has"),
+        (2780, None, "No single instance"),
+    ],
 )
 def test_a_model_too_large_is_pointed_only_to_an_instance_that_holds_it(billions, instance, words):
     found = Judged(model("x/m", billions=billions))
@@ -180,7 +184,7 @@ def test_a_copy_is_not_sent_to_an_original_that_would_not_run_either(original, r
 def test_a_packed_count_names_no_instance_but_the_originals_size_does():
     copy = model("x/m", billions=397, tags=["int4"], base="quantized:a/b")
     assert "at least 794.0 GB" in Judged(copy).reason and "trn2" not in Judged(copy).reason
-    assert "As for a/b" in Judged(model("a/b", billions=396), copy).reason
+    assert "the size of a/b" in Judged(model("a/b", billions=396), copy).reason
 
 
 def test_a_relatives_exclusion_far_below_the_limit_is_a_doubt_and_not_too_large():
@@ -195,14 +199,14 @@ def test_a_relatives_exclusion_far_below_the_limit_is_a_doubt_and_not_too_large(
 
 def test_sentences_suit_a_tiny_model_and_a_single_relative():
     assert Judged(model("x/m", billions=0.01)).estimate.check("size").text == (
-        "Its bf16 weights (under 0.1 GB) fit on 1 core."
+        "Its 16-bit weights (under 0.1 GB) fit on 1 core."
     )
     found = Judged(model("a/b", billions=1), model("x/m"), rows=[row("a/b", stack=LATE)])
-    assert found.estimate.warnings == ["At 8B parameters it is much larger than that model."]
+    assert found.estimate.warnings == ["At 8B parameters, it is much larger than the tested model."]
 
 
 def test_code_of_its_own_is_mentioned_where_the_architecture_is_not_known():
-    assert "code of its own" in Judged(model("x/m", None, tags=["custom_code"])).estimate.check("library").text
+    assert "code in its repository" in Judged(model("x/m", None, tags=["custom_code"])).estimate.check("library").text
 
 
 def test_the_smallest_trn3_instance():
@@ -231,7 +235,7 @@ def test_with_no_parameter_count_its_base_is_used_with_a_caution():
     models = [model("a/b", billions=32), model("x/m", billions=None, base="finetune:a/b")]
     found = Judged(*models, rows=[row("a/b", stack=LATE, cores=4)])
     assert (found.verdict, found.estimate.rule, found.cores) == ("likely", "base", 4)
-    assert found.estimate.warnings == ["Its own size is not known, so that of its base, a/b, is assumed."]
+    assert found.estimate.warnings == ["Its size is not known, so this assumes the size of its base model, a/b."]
 
 
 def test_a_deleted_base_reads_as_deleted():
@@ -280,7 +284,10 @@ def test_head_counts_under_their_many_names(config, heads):
 
 @pytest.mark.parametrize(
     ("exclusion", "reason"),
-    [("weights do not fit", "weights do not fit"), ("needs remote code", "too large · not run: needs remote code")],
+    [
+        ("weights do not fit", "It was left out of the tests: weights do not fit."),
+        ("needs remote code.", "It is too large for the tests. It was left out of the tests: needs remote code."),
+    ],
 )
 def test_an_excluded_row_says_why_and_what_else_stands_in_the_way(exclusion, reason):
     world = estimator([row("x/m", "EXCLUDED", LATE, exclusion=exclusion)], [model("x/m", billions=685)])
@@ -293,7 +300,7 @@ def test_a_relative_that_ran_with_remote_code_on_proves_nothing_about_running_wi
     for script in ({}, {"run_py": None}, {"run_py": "load(trust_remote_code=TRUST)"}):
         found = Judged(*models, rows=[rows[0] | script])
         assert (found.verdict, found.states["library"], found.estimate.donors) == ("out_of_scope", "no", [])
-        assert "a/b, of the same architecture, passed only with trust_remote_code on" in found.reason
+        assert "a/b, which has the same architecture, passed only with `trust_remote_code` on" in found.reason
     tagged = model("x/m", "own_kind", tags=["custom_code"])
     assert Judged(models[0], tagged, rows=[row("a/b", stack=FUTURE)], stack=FUTURE).verdict == "unknown"
 
@@ -312,7 +319,7 @@ def test_the_dataset_and_the_release_are_said_to_disagree_about_remote_code():
     rows = [row("x/m", "EXCLUDED", LATE, exclusion="needs trust_remote_code")]
     found = Judged(model("x/m", "deepseek_v3", 685, tags=["custom_code"]), rows=rows)
     said = found.estimate.check("library").text
-    assert said.startswith("The dataset says that it needs") and "Transformers 5.24.0 has" in said
+    assert said.startswith("The tests say that it needs") and "Transformers 5.24.0 has" in said
     assert said in found.estimate.warnings
 
 
@@ -336,7 +343,7 @@ def test_a_copy_leads_to_the_versions_where_its_original_passes(tags):
 def test_a_pass_with_another_library_is_not_out_of_scope():
     painter = LATE._replace(library="diffusers", library_version="0.41.0")
     found = Judged(model("x/m", None, library_name="diffusers"), rows=[row("x/m", stack=painter)])
-    assert (found.verdict, found.estimate.basis) == ("unknown", "passed with Diffusers 0.41.0")
+    assert (found.verdict, found.estimate.basis) == ("unknown", "It passed with Diffusers 0.41.0.")
     assert found.leads[0].stack == painter
 
 

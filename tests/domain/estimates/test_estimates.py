@@ -96,7 +96,9 @@ def test_five_peers_nearest_in_size_and_how_many_there_are():
     )
     estimate = world.judge(world.model("x/m"), NEW)
     assert [peer.model.id for peer in estimate.evidence] == ["p/5b", "p/6b", "p/4b", "p/7b", "p/3b"]
-    assert estimate.verdict == "likely" and "ran 8 models" in estimate.reason
+    assert estimate.verdict == "likely" and estimate.reason == (
+        "8 models of the same architecture (cat) were tested with these versions. Of the 5 nearest in size, all passed."
+    )
 
 
 def test_a_name_is_no_evidence():
@@ -107,7 +109,7 @@ def test_a_name_is_no_evidence():
 def test_a_pass_in_doubt_and_a_much_larger_size_are_pointed_out():
     world = estimator([row("a/b", cpu_match="N")], [model("a/b", billions=1), model("x/m")])
     warnings = " ".join(world.judge(world.model("x/m"), NEW).warnings)
-    assert "much larger" in warnings and "in doubt" in warnings
+    assert "much larger" in warnings and "a/b passed, but its output differed" in warnings
 
 
 @pytest.mark.parametrize(

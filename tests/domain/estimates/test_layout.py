@@ -59,9 +59,9 @@ def test_one_core_holds_what_was_measured(config, cores, weights, cache):
 @pytest.mark.parametrize(
     ("config", "cores", "why"),
     [
-        (GROUPED, 8, "Its 4 key-value heads cannot be split 8 ways."),
-        (TWO_KINDS, 4, "Its 2 key-value heads cannot be split 4 ways."),
-        (BY_EXPERT, 8, "Its 12 experts cannot be split 8 ways."),
+        (GROUPED, 8, "Its 4 key-value heads cannot be split across 8 cores."),
+        (TWO_KINDS, 4, "Its 2 key-value heads cannot be split across 4 cores."),
+        (BY_EXPERT, 8, "Its 12 experts cannot be split across 8 cores."),
         (MULTI_QUERY, 2, "Transformers 5.24.0 cannot split its layers across cores."),
     ],
 )

@@ -39,7 +39,7 @@ def test_a_long_context_needs_more_cores_than_the_recorded_pass():
     assert (four.fits, four.cache_bytes) == ("no", 64 * 2 * 2 * 128 * 2 * 32768 * 8)
     assert (plan.cores, eight.instance, eight.copies, eight.longest_context) == (8, "trn2.48xlarge", 8, 40960)
     assert (sixteen.splits, sixteen.fits, sixteen.longest_context) == ("no", "no", None)
-    assert "Its recorded test passed on 4 cores, with one short prompt." in plan.notes
+    assert "In its test, with one short prompt, it passed on 4 cores." in plan.notes
 
 
 def test_the_longest_context_is_the_last_that_fits():
@@ -50,7 +50,7 @@ def test_the_longest_context_is_the_last_that_fits():
 
 def test_a_context_past_the_models_limit_is_planned_with_a_note():
     plan, _ = planned(dense("x/m"), workload=Workload(65536, 1))
-    assert plan.cores == 8 and "65,536 tokens is past the model's own limit of 40,960." in plan.notes
+    assert plan.cores == 8 and "A context of 65,536 tokens is longer than the model's limit of 40,960." in plan.notes
 
 
 def test_without_a_configuration_nothing_is_said_to_fit():
@@ -62,7 +62,7 @@ def test_without_a_configuration_nothing_is_said_to_fit():
 def test_a_gated_model_borrows_from_a_public_one_of_the_same_type_and_count_and_says_so():
     gated, rows = without_config(dense("x/m", gated="manual")), [row("a/open", "EXCLUDED", STACK)]
     plan, _ = planned(dense("a/open"), gated, rows=rows)
-    assert plan.cores == 8 and "It is gated, so this uses the configuration of a/open" in plan.notes[0]
+    assert plan.cores == 8 and "It is gated, so this uses the config.json of a/open" in plan.notes[0]
     for other in (dense("a/open", layers=63), dense("a/open", kind="mistral")):
         assert planned(other, gated, rows=rows)[0].cores is None
 

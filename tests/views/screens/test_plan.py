@@ -30,7 +30,7 @@ def test_an_unknown_size_or_chip_draws_no_bar():
     sizeless = plan.body(answer("a/bare"))
     assert sizeless.count("gauge blank") == 7 and "Its size is not known" in sizeless
     new_chip = plan.body(answer("a/passed", NEW._replace(target="trn9")))
-    assert "% full" not in new_chip and "At least 16.0 GB" in new_chip and "Fits" not in new_chip
+    assert "% full" not in new_chip and "at least 16.0 GB" in new_chip and "Fits" not in new_chip
 
 
 def test_each_bad_value_is_named():
