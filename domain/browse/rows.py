@@ -108,4 +108,5 @@ class Row:
             left_out = f"It was left out of the tests: {why.rstrip('.')}."
             return f"{self.estimate.basis} {left_out}" if says_more else left_out
         cores = self.estimate.size.cores
-        return f"{self.estimate.basis} It would need {plural(cores, 'core')}." if cores else self.estimate.basis
+        needs = "It should fit on" if self.estimate.verdict == "likely" else "If it runs, it needs"
+        return f"{self.estimate.basis} {needs} {plural(cores, 'core')}." if cores else self.estimate.basis

@@ -119,7 +119,11 @@ def _conclude(case: ModelOnStack) -> Estimate:
         verdict, rule = "unknown", "sharding"
         deciding = sized.sharding._replace(brief="No number of cores is known to work.")
     elif found.outcome == "likely" and needs_code and not case.own_runs:
-        verdict, rule, deciding = "unknown", "none", checks[1]._replace(brief="It may need the code in its repository.")
+        verdict, rule, deciding = (
+            "unknown",
+            "none",
+            checks[1]._replace(brief="It may need its own code (trust_remote_code)."),
+        )
     else:
         verdict, rule, deciding = found.outcome, found.source, found.finding
     return Estimate(

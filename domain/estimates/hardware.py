@@ -22,7 +22,7 @@ class Instance(NamedTuple):
     def share(self, cores: int) -> str:
         """Names the whole too, since that is what is rented."""
         if cores == self.cores:
-            return f"all {cores} of a {self.name}'s cores"
+            return f"all {cores} cores of a {self.name}"
         return f"{cores} of a {self.name}'s {self.cores} cores"
 
 

@@ -151,7 +151,8 @@ class _Computed(Layout):
 
 
 def _indivisible(count: int, noun: str, cores: int) -> Split:
-    return Split("no", f"Its {plural(count, noun)} cannot be split across {cores} cores.")
+    parts = f"single {noun}" if count == 1 else plural(count, noun)
+    return Split("no", f"Its {parts} cannot be split across {cores} cores.")
 
 
 @lru_cache(maxsize=4096)

@@ -15,11 +15,11 @@ from domain.words import byte_size, plural
 
 Fits = Literal["yes", "tight", "no", "unknown"]
 COUNTS = (*hardware.DEGREES, 32, 64)
-NOT_MODELLED = (
-    "This counts only the 16-bit weights and the key-value cache (the model's memory of the text so far), as "
-    "Transformers holds them. A fifth of each core is kept free for activations and the compiler's working memory. "
-    "It says nothing about speed."
+COUNTED = (
+    "This counts only the 16-bit weights and the key-value cache, as Transformers holds them, and says nothing about "
+    "speed. A fifth of each core is kept free for activations and the compiler's working memory."
 )
+NOT_MODELLED = f"{COUNTED} The key-value cache is the model's memory of the text so far."
 MEMORY_ONLY = "Fitting in memory does not mean that it runs."
 NEVER_TESTED = f"No model was tested on more than {hardware.DEGREES[-1]} cores."
 _LONGEST_SOUGHT = 2**40
@@ -153,9 +153,10 @@ class Planner:
         copies = instance.cores // fit.cores if instance else None
         text = self._verdict(fit)
         if instance and fit.fits != "no":
-            text += f" The smallest instance for that is a {instance.name}."
+            text += f" The smallest instance with enough cores is a {instance.name}."
             if copies != 1:
-                text += f" You pay for all {instance.cores} of its cores, enough for {copies} copies of the model."
+                enough = f", enough for {copies} copies of the model" if fit.fits == "yes" else ""
+                text += f" You pay for all {instance.cores} of its cores{enough}."
         if fit.cores > hardware.DEGREES[-1] and fit.fits != "no":
             text += f" {NEVER_TESTED}"
         figures = fit.weights_bytes, fit.cache_bytes, fit.at_least, fit.fits, self._longest(fit, workload.batch)
@@ -168,14 +169,15 @@ class Planner:
             unknown = f"The memory of a {self.case.stack.target} core" if fit.total else "Its size"
             return f"{unknown} is not known, so it may or may not fit."
         which = "A single core" if fit.cores == 1 else f"Each of {fit.cores} cores"
-        needs = f"{which} would need {'at least ' if fit.at_least else ''}{byte_size(fit.total)}"
+        needs = f"{which} would need {amount(fit.total, at_least=fit.at_least)}"
+        doubt = "" if fit.fits == "no" else fit.split.why
         endings = {
             "yes": "so it fits.",
             "tight": "which leaves too little room to be sure.",
             "no": "so it does not fit.",
             "unknown": "so it may or may not fit." if fit.at_least else "if the model can be split.",
         }
-        return f"{needs} and has {byte_size(self.core_bytes)}, {endings[fit.fits]} {fit.split.why}".strip()
+        return f"{needs} and has {byte_size(self.core_bytes)}, {endings[fit.fits]} {doubt}".strip()
 
     def _longest(self, fit: Fit, batch: int) -> int | None:
         """0 if the weights alone leave no room."""
@@ -206,6 +208,12 @@ class Planner:
             why = "The model is gated and its" if case.facts and case.facts.gated else "Its"
             remarks.append(f"{why} config.json could not be read, so {ONLY_A_MINIMUM}.")
         return remarks
+
+
+def amount(count: int, *, at_least: bool) -> str:
+    """In MB where `byte_size` would give "at least under 0.1 GB"."""
+    size = f"{max(count // 10**6, 1)} MB" if count < 1e8 else byte_size(count)
+    return f"at least {size}" if at_least else size
 
 
 def _outcome(options: Sequence[Option], target: str) -> str:

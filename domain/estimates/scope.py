@@ -31,7 +31,7 @@ _LIMITS: dict[str, tuple[CheckName, str, str]] = {
     "release": ("library", "This version of Transformers cannot load it.", "Use another version of Transformers."),
     "custom_code": (
         "library",
-        "It needs the code in its repository.",
+        "It needs its own code (trust_remote_code).",
         "Look on the Hub for a version of it that loads without `trust_remote_code`.",
     ),
     "size": (

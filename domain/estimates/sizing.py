@@ -8,10 +8,10 @@ from domain.dataset import DEFAULT_LIBRARY, Catalog, Model
 from domain.estimates import evidence, hardware, releases, scope
 from domain.estimates.case import ModelOnStack
 from domain.estimates.findings import CheckState, Finding
-from domain.estimates.plan import Fit, Planner
+from domain.estimates.plan import Fit, Planner, amount
 from domain.estimates.relatives import Relative, same_architecture, same_size
 from domain.estimates.workload import Workload
-from domain.words import byte_size, join_words, plural
+from domain.words import byte_size, plural
 
 _MOST = hardware.DEGREES[-1]
 _TRY_SMALLER = "Try a smaller model of the same architecture."
@@ -110,7 +110,7 @@ def _as_its_original(case: ModelOnStack) -> Sizing:
     whole = (theirs.weight_bytes if theirs else None) or 0
     if case.original and whole and (needed <= _MOST or whole >= least or same_size(whole, least)):
         found = measure(case.about(case.original), ())
-        size = found.size._replace(text=f"What counts is the size of {case.original.id}. {found.size.text}")
+        size = found.size._replace(text=f"What must fit is its original, {case.original.id}. {found.size.text}")
         return Sizing(size, found.sharding)
     if needed > _MOST:  # no instance is named, since the true size may be several times this
         text = f"Unquantized, its weights would take at least {byte_size(least)}, so they {_BEYOND}."
@@ -152,7 +152,7 @@ def _by_memory(
         text = f"{limit.reason} Its 16-bit weights ({byte_size(weights)}) would nearly fill the tests' {_MOST} cores."
         return limit._replace(reason=text).finding
     # So far below the limit, an exclusion is a doubt, and no proof that the model is too large.
-    text = f"{limit.reason} But its {fit}, so the trouble may be in splitting it across cores."
+    text = f"{limit.reason} But this model's {fit}, so the trouble may be in splitting it across cores."
     return Finding("size", "unknown", text, "Splitting it across cores may not work.")
 
 
@@ -237,8 +237,7 @@ def _split(planner: Planner, fits: Sequence[Fit], *, has_passed: bool = False) -
 
 def _stays_whole(planner: Planner, fit: Fit) -> Finding:
     """Together the cores have room, but one core's part is too large."""
-    share = f"{'at least ' if fit.at_least else ''}{byte_size(fit.total)}"
-    share += f", and a core has {byte_size(planner.core_bytes or 0)}"
+    share = f"{amount(fit.total, at_least=fit.at_least)}, and a core has {byte_size(planner.core_bytes or 0)}"
     library = planner.case.stack.library_label
     text = f"{library} copies much of it to every core. Even on {fit.cores} cores, each would need {share}."
     if fit.fits == "no":
@@ -266,7 +265,7 @@ def _no_count_works(planner: Planner, fits: Sequence[Fit]) -> Finding:
         )
     else:
         why = first.split.why
-    text = f"Its weights need {join_words([str(fit.cores) for fit in fits], 'or')} cores. {why}"
+    text = f"Its weights need at least {first.cores} cores. {why}"
     fewer = planner.fit(first.cores // 2, Workload())
     if fewer.fits == "tight":
         return Finding("sharding", "unknown", f"{text} It might just fit on {plural(fewer.cores, 'core')}.")

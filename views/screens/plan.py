@@ -9,7 +9,7 @@ from domain.browse import Status
 from domain.browse.status import ESTIMATED
 from domain.errors import Refusal
 from domain.estimates import hardware
-from domain.estimates.plan import MEMORY_ONLY, NEVER_TESTED, Fits, Option, Plan
+from domain.estimates.plan import COUNTED, MEMORY_ONLY, NEVER_TESTED, NOT_MODELLED, Fits, Option, Plan, amount
 from domain.estimates.workload import Workload
 from domain.words import byte_size, plural
 from service.answers import Answer
@@ -103,7 +103,8 @@ def body(answer: Answer) -> Markup:
     has_bounds = any(line.bar and line.bar.at_least for line in lines)
     usable = round(100 * hardware.USABLE_SHARE)
     workload = Workload(plan.context, plan.batch).label
-    return Markup(macros("plan").body(workload, lines, core, usable, has_bounds, plan.notes))
+    notes = [COUNTED if note == NOT_MODELLED else note for note in plan.notes]  # the fold has explained the cache
+    return Markup(macros("plan").body(workload, lines, core, usable, has_bounds, notes))
 
 
 def _overall(plan: Plan) -> Status:
@@ -132,7 +133,10 @@ def _memory(option: Option) -> str:
     sizes = {"weights": option.weights_bytes, "cache": option.cache_bytes}
     if not any(sizes.values()):
         return "Its size is not known."
-    parts = (f"an unknown amount of {name}" if n is None else f"{byte_size(n)} of {name}" for name, n in sizes.items())
+    parts = (
+        f"an unknown amount of {name}" if n is None else f"{amount(n, at_least=False)} of {name}"
+        for name, n in sizes.items()
+    )
     return f"Needs {'at least ' if option.at_least else ''}{' and '.join(parts)}."
 
 
@@ -148,4 +152,6 @@ def _instance(option: Option) -> str | None:
         return None
     if option.copies == 1:
         return f"Takes a whole {option.instance}."
-    return f"A {option.instance} has enough cores for {option.copies} copies."
+    if option.fits == "yes":
+        return f"A {option.instance} holds {option.copies} copies."
+    return f"Takes part of a {option.instance}."

@@ -1,5 +1,6 @@
 """The five checks, on releases that the table covers. The models are invented, and their types are real."""
 
+import re
 import threading
 
 import numpy as np
@@ -8,10 +9,13 @@ import pytest
 from domain.browse.rows import Row
 from domain.dataset.facts import facts_from_json, kv_heads_from_config
 from domain.dataset.known import LearnedFacts
+from domain.dataset.sdk import NEURON_DOCS
 from domain.errors import NotFound
 from domain.estimates import hardware
 from domain.estimates.estimate import VERDICTS, Estimator
 from domain.estimates.leads import leads_for
+from domain.estimates.plan import COUNTS
+from domain.estimates.workload import Workload
 from domain.recipes import offers
 from tests.support.dataset import NEW, estimator, model, row
 
@@ -184,7 +188,7 @@ def test_a_copy_is_not_sent_to_an_original_that_would_not_run_either(original, r
 def test_a_packed_count_names_no_instance_but_the_originals_size_does():
     copy = model("x/m", billions=397, tags=["int4"], base="quantized:a/b")
     assert "at least 794.0 GB" in Judged(copy).reason and "trn2" not in Judged(copy).reason
-    assert "the size of a/b" in Judged(model("a/b", billions=396), copy).reason
+    assert "its original, a/b" in Judged(model("a/b", billions=396), copy).reason
 
 
 def test_a_relatives_exclusion_far_below_the_limit_is_a_doubt_and_not_too_large():
@@ -203,6 +207,44 @@ def test_sentences_suit_a_tiny_model_and_a_single_relative():
     )
     found = Judged(model("a/b", billions=1), model("x/m"), rows=[row("a/b", stack=LATE)])
     assert found.estimate.warnings == ["At 8B parameters, it is much larger than the tested model."]
+
+
+@pytest.mark.parametrize(
+    ("results", "basis"),
+    [
+        ("P", "1 similar model was tested, and it passed."),
+        ("F", "1 similar model was tested, and it did not pass."),
+        ("PP", "2 similar models were tested, and both passed."),
+        ("FF", "2 similar models were tested, and neither passed."),
+        ("PFF", "3 similar models were tested, and 1 passed."),
+        ("FFF", "3 similar models were tested, and none passed."),
+        ("PPPPP", "5 similar models were tested, and all passed."),
+    ],
+)
+def test_similar_models_are_counted_in_a_sentence(results, basis):
+    rows = [row(f"a/{n}", "PASS" if result == "P" else "FAIL", LATE) for n, result in enumerate(results)]
+    assert Judged(*(model(each["model_id"]) for each in rows), model("x/m"), rows=rows).estimate.basis == basis
+
+
+@pytest.mark.parametrize("billions", [0.01, 8, 30, 111, 405, 685])
+@pytest.mark.parametrize("fields", [{}, {"tags": ["awq"]}, {"base": "adapter:a/b"}, {"library_name": "timm"}])
+@pytest.mark.parametrize("kind", ["llama", "bloom", "exaone", "own_kind", None])
+def test_every_estimate_is_in_plain_sentences_with_only_usable_core_counts(billions, fields, kind):
+    models = [model("a/b", kind, billions), model("x/m", kind, billions, **fields)]
+    world = estimator([*ANCHORS, row("a/b", stack=LATE)], models, {"x/m": 8})
+    shown = Row(world, world.model("x/m"), EARLY)
+    found, plan = shown.estimate, world.plan(shown.model, EARLY, Workload())
+    texts = [shown.reason, found.basis, found.advice, *found.warnings, *(check.text for check in found.checks)]
+    for text in filter(None, [*texts, plan.headline, *plan.notes, *(option.text for option in plan.options)]):
+        assert text.endswith(".") and not re.search(r"sweep|stack|shard|bf16|·|at least under", text)
+        assert {int(count) for count in re.findall(r"(\d+) cores?\b", text)} <= {*COUNTS}
+
+
+def test_another_library_is_advised_only_where_it_was_tested():
+    painter = row("a/b", stack=LATE._replace(library="diffusers", library_version="0.41.0"))
+    subject = model("x/m", None, library_name="diffusers")
+    assert "--library diffusers" in Judged(subject, rows=[painter]).estimate.advice
+    assert NEURON_DOCS in Judged(subject).estimate.advice
 
 
 def test_code_of_its_own_is_mentioned_where_the_architecture_is_not_known():

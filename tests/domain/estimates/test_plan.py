@@ -42,6 +42,12 @@ def test_a_long_context_needs_more_cores_than_the_recorded_pass():
     assert "In its test, with one short prompt, it passed on 4 cores." in plan.notes
 
 
+def test_a_shorter_context_is_advised_only_where_it_would_help():
+    huge = Workload(40960, 512)
+    assert planned(dense("x/m"), workload=huge)[0].headline.endswith("any number of cores. Try a shorter context.")
+    assert planned(dense("x/m", layers=330), workload=huge)[0].headline.endswith("any number of cores.")
+
+
 def test_the_longest_context_is_the_last_that_fits():
     longest = planned(dense("x/m"))[0].options[2].longest_context
     at, past = (planned(dense("x/m"), workload=Workload(n, 8))[0].options[2].fits for n in (longest, longest + 1))

@@ -65,7 +65,7 @@ def test_check_has_plans_only_when_asked(api):
     assert CheckReport(**report).model_dump(mode="json") == report
     heron, missing = report["models"]
     assert heron["plan"] == api.get("plan", params={"model": "acme/Heron-32B"} | LONG).json()
-    assert missing["plan"] is None and "No such model" in missing["plan_error"] and not report["all_fit"]
+    assert missing["plan"] is None and "has no public model" in missing["plan_error"] and not report["all_fit"]
 
 
 def test_a_long_context_fits_on_more_cores(api):
