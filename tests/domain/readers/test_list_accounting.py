@@ -225,7 +225,7 @@ def test_an_unread_entry_is_a_pair():
 
 def test_totals_spare_rows_and_duplicates_are_named():
     notes = " ".join(read("model,cost\nGOOD,1\nACME/lynx-8b,1\nTBD,0\nTotal,2").notes)
-    for words in ("“TBD, 0” (line 4)", "“Total, 2” (line 5)", f"checked once: {GOOD}"):
+    for words in ("“TBD, 0” (line 4)", "“Total, 2” (line 5)", f"{GOOD} was listed more than once"):
         assert words in notes
 
 

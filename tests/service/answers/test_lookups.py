@@ -96,8 +96,8 @@ def test_a_spent_budget_is_said_and_everything_local_still_works(store, hub, cli
     lookup = Lookup(store, HubLookups(store, calls=4))
     api = client(lookup)
     assert [ask(api, f"no/such{n}").status_code for n in range(5)] == [404, 404, 404, 404, 200]
-    assert "budget" in ask(api, "no/more").json()["estimate"]["reason"]
-    assert "budget" in search_hub(lookup, Query(q="tune"), deadline_in()).problem
+    assert "as often as it may" in ask(api, "no/more").json()["estimate"]["reason"]
+    assert "as often as it may" in search_hub(lookup, Query(q="tune"), deadline_in()).problem
     assert ask(api, "acme/Lynx-8B").json()["result"] == "PASS" and hub.count("/no/") == 4
     store.refresh()
     assert store.state.problems == []

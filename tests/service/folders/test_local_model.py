@@ -122,9 +122,9 @@ def test_a_snapshot_of_links(tmp_path):
         ({"model.safetensors": tensors(4, 5)[:-1]}, "model.safetensors is cut short", 20),
         (SHARDED | {SECOND: None}, f"{SECOND} is missing", None),
         (SHARDED | {FIRST: POINTER, SECOND: POINTER}, "2 of its 2 weight files", None),
-        (SHARDED | {INDEX: None}, "which lists the shards, is missing", None),
+        (SHARDED | {INDEX: None}, "which lists the weight files, is missing", None),
         (SHARDED | {INDEX: "{"}, f"{INDEX} is not valid JSON", None),
-        (SHARDED | {INDEX: {"weight_map": {"a": 1}}}, "lists no shards", None),
+        (SHARDED | {INDEX: {"weight_map": {"a": 1}}}, "lists no weight files", None),
         (SHARDED | {INDEX: {"weight_map": {"a": "\0"}}}, "is missing", None),
         (NO_WEIGHTS | {"pytorch_model.bin": POINTER}, "pytorch_model.bin is a Git LFS pointer", None),
         (NO_WEIGHTS | {"pytorch_model.bin": b""}, "pytorch_model.bin is empty", None),
@@ -151,7 +151,7 @@ def test_broken_weights_name_the_cause_and_never_give_a_partial_size(read, chang
         (NO_WEIGHTS | {"m.Q4.gguf": b"GGUF"}, "GGUF files were converted from", "gguf"),
         (NO_WEIGHTS | {"m.Q4.gguf": b"GGUF", "config.json": None}, "GGUF files were converted from", "gguf"),
         ({"config.json": {}}, "no model_type", None),
-        ({"adapter_config.json": {}}, "about the whole weights", None),
+        ({"adapter_config.json": {}}, "about the full model", None),
     ],
 )
 def test_notes_on_sound_weights(read, changes, note, other_format):

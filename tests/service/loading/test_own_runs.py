@@ -159,5 +159,5 @@ def test_the_server_marks_them_rereads_them_and_outlives_a_broken_file(hub, runs
         until(lambda: get("model?").json()["result"] == "FAIL")
         (tmp_path / "runs.jsonl").unlink()
         problems = until(lambda: server.http.get("/api/v1/status").json()["problems"])
-        assert "last good runs" in problems[-1] and str(tmp_path) not in str(problems)
+        assert "runs last read" in problems[-1] and str(tmp_path) not in str(problems)
         assert get("model?").json()["own_run"]

@@ -67,7 +67,7 @@ def stacks_of(state):
 
 
 def stale(state):
-    return [problem for problem in state.loaded.results.problems if "stale" in problem]
+    return [problem for problem in state.loaded.results.problems if "may be out of date" in problem]
 
 
 def without(files, name):
@@ -120,7 +120,7 @@ def test_a_rejected_row_keeps_its_last_answer_and_the_others_are_new(publish, sp
     files = {OLDEST: parquet([row("a/one", "FAIL"), spoiled])}
     for state in (publish(files), publish(files | next_sweep())):
         assert [state.require().catalog.find(name).result_on(NEW) for name in ("a/one", "a/two")] == ["FAIL", "PASS"]
-        assert "Using 1 row" in stale(state)[0]
+        assert "uses 1 row" in stale(state)[0]
 
 
 def test_a_row_that_was_always_rejected_does_not_hold_back_a_removal(publish):
@@ -146,13 +146,13 @@ def test_a_version_that_turns_into_a_number_does_not_take_its_stack_away(publish
 def test_when_every_file_is_spoiled_all_rows_stay(publish):
     before = rows_of(publish(dataset.files()))
     state = publish(dict.fromkeys(dataset.files(), SPOILED["renamed compiler"]))
-    assert rows_of(state) == before and "stale" in state.faults["results"]
+    assert rows_of(state) == before and "may be out of date" in state.faults["results"]
 
 
 def test_a_pinned_check_still_passes_and_says_that_it_is_stale(hub, store, capsys):
     hub.files = hub.files | {OLDEST: b"junk"}
     assert cli.main(["check", "acme/Fox-2B", "--library-version", "5.9", "--json"]) == 0
-    assert any("stale" in problem for problem in json.loads(capsys.readouterr().out)["problems"])
+    assert any("may be out of date" in problem for problem in json.loads(capsys.readouterr().out)["problems"])
 
 
 def test_rows_that_only_another_process_saw_are_kept_too(hub, store):
