@@ -20,16 +20,18 @@ def build_parser() -> argparse.ArgumentParser:
     from settings import Parser, add_server_options, add_source_options
 
     parser = Parser(
-        prog="trainium-support", description="Does this Hugging Face model run on AWS Trainium, and how do I run it?"
+        prog="trainium-support",
+        description="Does this Hugging Face model run on AWS Trainium, and how do I run it?",
+        epilog="Start with: trainium-support check Qwen/Qwen3-8B. Add --help after a command for its options.",
     )
     parser.add_argument("--version", action="store_true", help="print this program's version")
     commands = parser.add_subparsers(dest="command")
-    for server in (parser, commands.add_parser("serve", help="serve the page and the API (the default)")):
+    for server in (parser, commands.add_parser("serve", help="start the web page and the API (the default)")):
         add_server_options(server)
         add_source_options(server)
     for name in _COMMANDS:
         module = import_module(f"views.terminal.{name}")
-        command = commands.add_parser(name, help=module.HELP)
+        command = commands.add_parser(name, help=module.HELP, description=f"{module.HELP[0].upper()}{module.HELP[1:]}.")
         command.set_defaults(run=module.run)
         module.add_options(command)
         add_source_options(command)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from domain.dataset import Catalog, Model, Run, doubt_about
 from domain.dataset.stacks import Stack, version_key
 from domain.readers import Failure, failure_of
+from domain.words import plural
 
 # A change is large when it passes both: the ratio of the larger value to the smaller, and their difference.
 _LARGE = {"cores": (1.0, 1), "hbm_peak_gb": (1.2, 1), "wall_s": (1.5, 60)}
@@ -31,15 +32,15 @@ class Change(NamedTuple):
     @property
     def cause(self) -> str | None:
         """Why a model is in its list: the error, or what kept it from running on one side."""
-        for run in (self.before, self.after):
+        for side, run in (("first", self.before), ("second", self.after)):
             if run is None:
-                return "Not in that sweep."
+                return f"It was not tested with the {side} versions."
             if not run.ran:
-                return f"Excluded: {run.why_excluded}"
+                return f"It was left out of the tests: {run.why_excluded}"
         if self.failure:
             return self.failure.line
         now, earlier = (doubt_about(run) if run else None for run in (self.after, self.before))
-        return f"Now: {now}." if now else f"Before: {earlier}." if earlier else None
+        return f"It is in doubt now: {now}." if now else f"It was in doubt before: {earlier}." if earlier else None
 
 
 class Shift(NamedTuple):
@@ -75,7 +76,7 @@ class Comparison:
         if old.compiler == new.compiler or old.library_label == new.library_label:
             return None
         return (
-            f"Two things change here: the compiler, and the library, from {old.library_label} to {new.library_label}. "
+            f"The compiler changes here, and so does the library, from {old.library_label} to {new.library_label}. "
             "Either may be the cause of a difference."
         )
 
@@ -90,6 +91,14 @@ class Comparison:
     @property
     def run_on_both(self) -> int:
         return len(self.broken) + len(self.fixed) + len(self.unchanged)
+
+    @property
+    def headline(self) -> str:
+        if not self.run_on_both:
+            return "No model was tested with both sets of versions"
+        broke, fixed = len(self.broken), len(self.fixed)
+        outcome = f"{broke or 'none'} broke and {fixed or 'none'} {'were' if fixed > 1 else 'was'} fixed"
+        return f"Of {plural(self.run_on_both, 'model')} tested with both sets of versions, {outcome}"
 
 
 def compare(catalog: Catalog, source: Stack, destination: Stack, models: Iterable[Model] | None = None) -> Comparison:

@@ -53,7 +53,7 @@ def begin(
     stack = state.require().catalog.stacks.choose(choice)
     if not wanted.ids and not wanted.one_of:
         causes = [entry.message for entry in (wanted.unread + wanted.skipped)[:3]]
-        raise BadInput(" ".join(["The list names no model.", *causes]))
+        raise BadInput(" ".join(["No model was found in the list.", *causes]))
     checklist = Checklist(state, stack, wanted, workload=workload, bad_folders=bad_folders or {})
     for model_id in chain(wanted.ids, *wanted.one_of):
         if model_id not in checklist.bad_folders:
@@ -80,7 +80,9 @@ def fill(
         model = checked[model_id]
         key = model_id if model.unreadable else (model.answer and model.answer.folder) or key_of(model.model_id)
         if key in listed_as:  # an old name and a new one, or two paths to one folder
-            checklist.wanted.notes.append(f"{listed_as[key]} and {model_id} are one model, which was checked once.")
+            checklist.wanted.notes.append(
+                f"{listed_as[key]} and {model_id} are the same model, so it was checked once."
+            )
         else:
             listed_as[key] = model_id
             checklist.models.append(model)
@@ -101,7 +103,7 @@ def _settle(wanted: ModelList, checked: dict[str, Checked]) -> None:
         elif not entry.reason or entry.text in wanted.ids:
             continue
         elif answer := checked[entry.text].answer:
-            why = f"it may be a model. {answer.hub_problem} Try again, or name the models' column with --column"
+            why = f"it may be a model. {answer.hub_problem} Try again, or keep only the column of models (--column)"
             wanted.unread.append(Unread(entry.line, entry.text, why, entry.sheet))
         else:
             skipped.append(entry)

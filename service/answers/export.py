@@ -49,7 +49,7 @@ def writer_for(name: str) -> Callable[[State], bytes]:
     writers = {".csv": _dataset_csv} | dict.fromkeys((".parquet", ".pq", ""), to_parquet)
     ending = PurePath(name).suffix
     if ending.lower() not in writers:
-        raise BadInput(f"Cannot write a {ending} file. Give a name that ends in .parquet or .csv.")
+        raise BadInput(f"The results cannot be written as a {ending} file. Give a name that ends in .parquet or .csv.")
     return writers[ending.lower()]
 
 

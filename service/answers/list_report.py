@@ -61,6 +61,10 @@ class Checked(NamedTuple):
             return False
         return answer.row.outlook.verdict == "likely"
 
+    @property
+    def is_promising(self) -> bool:
+        return self.passed or self.likely
+
     def as_dict(self) -> dict[str, Any]:
         values: dict[str, Any] = {"model_id": self.model_id, "result": UNREADABLE if self.unreadable else NOT_FOUND}
         if answer := self.answer:
@@ -125,10 +129,6 @@ class Checklist:
         return sum(model.passed for model in self.models)
 
     @property
-    def own_passes(self) -> int:
-        return sum(run.passed and run.own for answer in self.answers if (run := answer.row.run))
-
-    @property
     def all_pass(self) -> bool:
         return self.passed == len(self.models) and not self.wanted.unread
 
@@ -141,7 +141,7 @@ class Checklist:
     def unaccepted(self) -> list[str]:
         """The models that stop a check in which a likely estimate will do."""
         unfit = set(self.unfit)
-        return [each.model_id for each in self.models if each.model_id in unfit or not (each.passed or each.likely)]
+        return [each.model_id for each in self.models if each.model_id in unfit or not each.is_promising]
 
     @property
     def answers(self) -> list[Answer]:
@@ -159,25 +159,26 @@ class Checklist:
     @property
     def need_sentence(self) -> str:
         # Size alone says nothing of a longer context, so it would name too small an instance.
-        return " ".join([self._covered(), *([] if self.workload else self._larger())])
+        return " ".join([self._covered(), *([] if self.workload else self.larger)])
 
     def _covered(self) -> str:
         need, unsized = self.need, self.unsized
         if need is None and self.workload:
-            return "No instance can be named, because no model is known to fit."
+            return "No instance can be recommended, because no model is known to fit."
         if need is None:
             given = any(answer.row.run and answer.row.run.cores for answer in self.answers)
-            caution = " The cores of a failed run are what it was given, not what it needs." if given else ""
-            return f"No instance can be named without a pass or an estimate of the cores needed.{caution}"
-        basis = "an estimate" if need.estimated else "recorded"
-        instance = f"a {need.instance.name}, for {need.model_id} ({plural(need.cores, 'core')}, {basis})."
+            caution = " A failed test shows the cores that the model was given, not what it needs." if given else ""
+            return f"No instance can be recommended, because no model passed or has an estimated core count.{caution}"
+        cores = plural(need.cores, "core")
+        basis = f"is estimated to need {cores}" if need.estimated else f"passed on {cores}"
+        instance = f"The largest instance needed is a {need.instance.name}, for {need.model_id}, which {basis}."
         if not unsized:
-            return f"The largest instance needed is {instance}"
+            return instance
         names = some(unsized, 3 if len(unsized) > 4 else 4)
-        sized = f"{len(self.models) - len(unsized)} of {len(self.models)}"
-        return f"For the {sized} that could be sized, the largest instance is {instance} That does not cover {names}."
+        return f"{instance} That does not cover {names}, whose needs are not known."
 
-    def _larger(self) -> list[str]:
+    @property
+    def larger(self) -> list[str]:
         """Names every model that shows signs of outgrowing `need`, however many there are."""
         need, target = self.need, self.stack.target
         named = need.instance if need else hardware.smallest_instance(target, 1)
@@ -194,12 +195,53 @@ class Checklist:
 
     @property
     def scores(self) -> list[StackScore]:
-        """Recorded results on every stack: the most clean passes first, then the most passes, then the newest."""
-        scores = []
-        for stack in self.state.require().catalog.stacks.all:
-            runs = [run for answer in self.answers if (run := answer.row.model.run_on(stack))]
-            scores.append(StackScore(stack, sum(run.passed for run in runs), sum(run.failed for run in runs)))
-        return sorted(scores, key=lambda score: (len(self.in_doubt(score.stack)) - score.passed, -score.passed))
+        """The test results with every set of versions: the best first, and the newest of equals."""
+        return sorted(map(self._score, self.state.require().catalog.stacks.all), key=self._merit, reverse=True)
+
+    def _score(self, stack: Stack) -> StackScore:
+        runs = [run for answer in self.answers if (run := answer.row.model.run_on(stack))]
+        return StackScore(stack, sum(run.passed for run in runs), sum(run.failed for run in runs))
+
+    def _merit(self, score: StackScore) -> tuple[int, bool, int, int]:
+        """Clean passes, then few failures. A pass outranks both, since versions that tested nothing fail nothing."""
+        return score.passed - len(self.in_doubt(score.stack)), score.passed > 0, -score.failed, score.passed
+
+    @property
+    def best(self) -> Stack | None:
+        """The versions to recommend: the chosen ones, unless others do better. None if nothing passed with any."""
+        best = max(self._score(self.stack), self.scores[0], key=self._merit)
+        return best.stack if best.passed else None
+
+    @property
+    def best_sentence(self) -> str:
+        best = self.best
+        if best is None:
+            return "No model in this list has passed a test, with any versions."
+        text = f"This list does best with the compiler {self.state.require().catalog.stacks.label(best)}"
+        return f"{text}." if best == self.stack else f"{text}: {self.outcome(best)}."
+
+    def outcome(self, stack: Stack) -> str:
+        """A clause that accounts for every model, such as “2 of 3 models passed, none failed and 1 was not tested”."""
+        _, passed, failed = self._score(stack)
+        total, doubts, found = len(self.models), len(self.in_doubt(stack)), len(self.answers)
+        own = sum(run.passed and run.own for answer in self.answers if (run := answer.row.model.run_on(stack)))
+        unreadable = sum(model.unreadable for model in self.models)
+        rest = {
+            "not tested": found - passed - failed,
+            "not found": total - found - unreadable,
+            "unreadable": unreadable,
+        }
+        if total == 1:
+            if not passed:
+                return "the model failed" if failed else f"the model was {max(rest, key=rest.__getitem__)}"
+            return f"the model passed{' in your own run' * own}{', but its output is in doubt' * doubts}"
+        remarks = [
+            f"{count:,} {what}" for what, count in {"in doubt": doubts, "in your own runs": own}.items() if count
+        ]
+        parts = [f"{passed:,} of {total:,} models passed" + (f" ({', '.join(remarks)})" if remarks else "")]
+        parts += [f"{failed:,} failed" if failed else "none failed"] * (passed < total)
+        parts += [f"{count:,} {'was' if count == 1 else 'were'} {what}" for what, count in rest.items() if count]
+        return join_words(parts)
 
     def in_doubt(self, stack: Stack) -> list[str]:
         """The models that pass on a stack, but whose own output check did not agree."""

@@ -56,7 +56,9 @@ def stacks_to_compare(catalog: Catalog, source: str, destination: str, choice: S
     to = catalog.stacks.named(destination, choice)
     if earlier := catalog.stacks.before(to):
         return earlier, to
-    raise BadInput(f"No stack comes before {to.id} with the same library and target; choose one to compare from.")
+    raise BadInput(
+        f"No versions older than {to.id} were tested with the same library and chip. Choose what to compare from."
+    )
 
 
 def comparison(catalog: Catalog, source: Stack, destination: Stack) -> changes.Comparison:

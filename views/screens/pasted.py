@@ -8,32 +8,39 @@ from domain.reports import overview
 from domain.words import plural
 from service.answers import Checklist, reports
 from views.markup import button, link, links, macros, words
+from views.markup.inline import with_code
 from views.screens import evidence
 from views.screens.overview import Bar, chart
 from views.screens.table_columns import missing_row, plain_table, rows_html
 
+_IN_DOUBT = "A pass is in doubt when the model ran, but the test's own check of its output did not agree."
+
 
 def checked_list(report: Checklist) -> Markup:
-    stacks, total, scores = report.state.require().catalog.stacks, len(report.models), report.scores
-    title = f"{report.passed} of {plural(total, 'model')} {'has' if report.passed == 1 else 'have'} a recorded pass"
-    if in_doubt := len(report.in_doubt(report.stack)):
-        title += f", {in_doubt:,} of them in doubt" if report.passed > 1 else ", which is in doubt"
+    stacks, total, best = report.state.require().catalog.stacks, len(report.models), report.best
+    outcome = report.outcome(report.stack)
+    switch = best and best != report.stack and button("Use those versions", links.to_stack(best))
     warnings = [line.message for line in report.wanted.unread]
     if unasked := [answer for answer in report.answers if answer.hub_problem]:
-        others = f" and {len(unasked) - 1} more" if unasked[1:] else ""
+        others = f" and {len(unasked) - 1:,} more" if unasked[1:] else ""
         warnings.append(f"{unasked[0].row.model.id}{others}: {unasked[0].hub_problem}")
     bars = []
-    for stack, passed, failed in scores:
-        label = stacks.brief(stack, stacks.default) + (" (best)" if passed and stack == scores[0].stack else "")
+    for stack, passed, failed in report.scores:
+        label = stacks.brief(stack, stacks.default) + (" (best)" if stack == best else "")
         doubts, share = len(report.in_doubt(stack)), (passed + failed) / total
         clean, rest = passed - doubts, _rest(total, failed, doubts)
         bars.append(
             Bar(label, links.to_stack(stack), clean, failed, share, str(clean), rest, stack == report.stack, doubts)
         )
     rows = (rows_html([m.answer.row]) if m.answer else missing_row(m.model_id, m.note or "") for m in report.models)
-    need, table = f"On {stacks.label(report.stack)}. {report.need_sentence}", plain_table(words(*rows))
-    by_stack = chart("Stack", "Passes", bars, 5)
-    return Markup(macros("check").report(title, need, warnings, report.wanted.notes, table, by_stack))
+    about = [] if best == report.stack else [f"These results are for {stacks.label(report.stack)}."]
+    about += [_IN_DOUBT] * bool(report.in_doubt(report.stack))
+    html, title = macros("check"), outcome[0].upper() + outcome[1:]
+    return words(
+        html.best(report.best_sentence, switch or ""),
+        html.report(title, [*about, report.need_sentence], warnings, report.wanted.notes),
+        html.tables(plain_table(words(*rows)), chart("Versions", "Models that passed", bars, 5)),
+    )
 
 
 def _rest(total: int, failed: int, in_doubt: int) -> str:
@@ -47,19 +54,31 @@ def explained_log(content: bytes, catalog: Catalog, stack: Stack) -> Markup:
     here = [evidence.failing_alike(each.failure, each.models, stack) for each in found.recorded if each.stack == stack]
     if not here:
         of_kind = failure.is_known and any(f.kind is failure.kind for _, f in overview.failures_on(catalog, stack))
-        others = of_kind and link("See others of this kind.", links.to_rows(stack, failure=failure.kind.name))
-        here = [muted(words(f"No run on this stack has the same {'code' if failure.code else 'error'}.", others))]
+        same = "error code" if failure.code else "error"
+        others = of_kind and link(
+            "See the models with other errors of this kind.", links.to_rows(stack, failure=failure.kind.name)
+        )
+        here = [muted(words(f"No tested model had this {same} with these versions.", others))]
     elsewhere = [
-        link(f"{plural(len(models), 'model')} on {catalog.stacks.label(other)}", links.to_rows(other, error=error.key))
+        link(
+            f"{plural(len(models), 'model')} with {catalog.stacks.label(other)}", links.to_rows(other, error=error.key)
+        )
         for other, error, models in found.recorded
         if other != stack
     ]
-    on_others = elsewhere and muted(words("Failing the same way with other versions:", words(*elsewhere, between="; ")))
+    on_others = elsewhere and muted(
+        words("With other versions, these failed the same way:", words(*elsewhere, between="; "))
+    )
     return words(evidence.cause(failure), *here, on_others)
 
 
 def matched_packages(content: bytes, catalog: Catalog) -> Markup:
     found = environment.match(content, catalog)
-    use = button(f"Use {catalog.stacks.label(found.stack)}", links.to_stack(found.stack, **{"from": "", "to": ""}))
+    # With no pair of its own, Compare looks forward from the chosen versions.
+    use = links.to_stack(found.stack, **{"from": "", "to": ""})
     table = found.differences and macros("compare").packages(found.differences, "Yours", "Tested")
-    return words(macros("detail").paragraph(found.sentence), table, use)
+    buttons = [button(f"Use {catalog.stacks.label(found.stack)}", use)]
+    if reports.newer_stack(catalog, found.stack):
+        upgrade = links.to_stack(found.stack, **{"from": "", "to": "", "tab": "compare", "model": ""})
+        buttons.append(button("See what an upgrade changes", upgrade))
+    return words(macros("detail").paragraph(with_code(found.sentence)), table, macros("check").actions(buttons))

@@ -1,13 +1,10 @@
 """`compare`: whether an upgrade breaks a model."""
 
 import argparse
-import shlex
 import time
 from typing import Any
 
-from domain.browse.status import dataset_says
-from domain.dataset import StackChoice
-from domain.dataset.results import UNTESTED, Run
+from domain.dataset import Stack, StackChoice
 from domain.errors import BadInput
 from domain.reports import changes
 from domain.reports.changes import Change, Comparison
@@ -16,26 +13,33 @@ from service.answers import Checklist, reports
 from service.folders import OwnLookup
 from settings import Settings
 from views.terminal import ALL_PASS, CANNOT_TELL, NOT_ALL_PASS, console, shared
+from views.terminal.advice import Advice
 
-HELP = "list what broke and was fixed between two stacks"
+HELP = "list the models that an upgrade breaks or fixes"
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Exits 1 if a model broke, 0 if none did, and 2 if it could not tell."
+    parser.epilog = (
+        "A model broke if it passed with FROM and failed with TO. "
+        "Exits 1 if a model broke, 0 if none did, and 2 if it could not tell."
+    )
     parser.add_argument(
         "operands",
         nargs="*",
         metavar="FROM [TO]",
-        help="each a stack id, compiler version or SDK number; by default the newest stack and the one before it",
+        help="each is a compiler version, an SDK number, or an id from the stacks command; "
+        "TO is by default the newest tested versions, and FROM the ones before them",
     )
-    shared.add_list_options(parser, "only these models")
-    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    shared.add_list_options(parser, "compare only the models in this file")
+    shared.add_json_option(parser)
     shared.add_stack_options(parser)
 
 
 def run(settings: Settings, options: argparse.Namespace) -> int:
     if len(options.operands) > 2:
-        raise BadInput("Give at most two stacks, FROM and TO. Models go in --file LIST.")
+        raise BadInput(
+            "Give at most two sets of versions, FROM and TO. To name models, put them in a file and add --file LIST."
+        )
     choice, lists = shared.stack_choice(options), shared.read_lists(options.file, options.column)
     started = time.monotonic()
     store = shared.open_store(settings, with_hub_facts=True)  # the facts tell which models were renamed
@@ -58,7 +62,12 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
 
         console.show_json(StackChanges.of(state, comparison).model_dump(mode="json") | gaps)
     else:
-        console.show(*_table(comparison, with_all=bool(lists)))
+        advice, to = Advice(settings, options, catalog.stacks, comparison.destination), comparison.destination
+        console.show(*_table(comparison, advice, with_all=bool(lists)))
+        if not options.operands and (newer := reports.newer_stack(catalog, to)):
+            console.show(
+                "", "Newer versions were tested too. To compare with them:", f"    {_again(advice, to, newer)}"
+            )
     if gaps.get("unreadable"):
         return CANNOT_TELL
     return NOT_ALL_PASS if comparison.broken else CANNOT_TELL if gaps.get("unknown") else ALL_PASS
@@ -66,54 +75,52 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
 
 def _warn_of_gaps(report: Checklist, comparison: Comparison) -> dict[str, list[Any]]:
     """Names the listed ids that may be misspelt, and the models that were not run on both stacks."""
-    unknown, unproven = [], []
+    unknown, unproven, stacks = [], [], report.state.require().catalog.stacks
     pair = comparison.source, comparison.destination
     for checked in report.models:
         if checked.answer is None or checked.answer.hub_problem:
             unknown.append(checked.model_id)
             console.say(f"error: {checked.model_id} was not compared. {checked.note}")
-        elif absent := [stack.id for stack in pair if not checked.answer.row.model.run_on(stack)]:
+        elif absent := [stacks.label(stack) for stack in pair if not checked.answer.row.model.run_on(stack)]:
             unproven.append(checked.model_id)
-            where = "either stack" if len(absent) == 2 else absent[0]
-            console.say(f"warning: {checked.model_id} was not compared, because it was not run on {where}.")
+            where = "either set of versions" if len(absent) == 2 else absent[0]
+            console.say(f"warning: {checked.model_id} was not compared, because it was not tested with {where}.")
     return {"unknown": unknown, "not_compared": unproven, "unreadable": report.summary()["unreadable"]}
 
 
-def _table(comparison: Comparison, *, with_all: bool) -> list[str]:
-    """A whole sweep adds and drops too many models to list."""
+def _table(comparison: Comparison, advice: Advice, *, with_all: bool) -> list[str]:
+    """Without a list, too many models are added and dropped to name them all."""
     groups = {"broke": comparison.broken, "fixed": comparison.fixed}
     if with_all:
-        groups |= {"dropped": comparison.dropped, "added": comparison.added, "same": comparison.unchanged}
+        groups |= {"dropped": comparison.dropped, "added": comparison.added, "none": comparison.unchanged}
     pair = comparison.source, comparison.destination
     rows = [
-        [change.model.id, name, _result(change.before), _result(change.after), _cause(change)]
+        [change.model.id, name, *map(shared.result_word, (change.before, change.after)), _cause(change)]
         for name, group in groups.items()
         for change in group
     ]
-    lines = [*_caution(comparison), f"From: {pair[0].id}", f"To:   {pair[1].id}", ""]
-    if rows:
-        lines += [*console.table([["MODEL", "CHANGE", "BEFORE", "AFTER", "CAUSE"], *rows]), ""]
-    counts = f"Broke: {len(comparison.broken)}. Fixed: {len(comparison.fixed)}."
-    lines.append(f"{plural(comparison.run_on_both, 'model')} ran on both. {counts}")
-    lines.append(f"Run only on the first: {len(comparison.dropped)}. Only on the second: {len(comparison.added)}.")
-    if pair[0] == pair[1]:
-        lines.append("These are the same stack, so nothing can differ.")
-    return lines
+    sides = [f"{side} {advice.stacks.label(stack)}" for side, stack in zip(("From:", "To:  "), pair, strict=True)]
+    is_same = pair[0] == pair[1]
+    summary = ["These are the same versions, so nothing can differ." if is_same else f"{comparison.headline}."]
+    for side, only in (("first", comparison.dropped), ("second", comparison.added)):
+        if only:
+            verb = "was" if len(only) == 1 else "were"
+            summary.append(f"{plural(len(only), 'model')} {verb} tested only with the {side} set.")
+    table = console.table([["MODEL", "CHANGE", "BEFORE", "AFTER", "CAUSE"], *rows]) if rows else []
+    return console.blocks(sides, console.paragraphs(*summary), table, _caution(comparison, advice))
 
 
-def _caution(comparison: Comparison) -> list[str]:
+def _caution(comparison: Comparison, advice: Advice) -> list[str]:
     if comparison.caution is None:
         return []
     if pair := comparison.compiler_alone:
-        command = shlex.join(["trainium-support", "compare", pair[0].id, pair[1].id])
-        return [comparison.caution, f"To hold the library at {pair[0].library_label}, run:", f"    {command}", ""]
-    return [comparison.caution, "No version of the library was tested with both compilers.", ""]
+        text = f"{comparison.caution} To compare only the compilers, with {pair[0].library_label} on both sides:"
+        return [*console.paragraphs(text), f"    {_again(advice, *pair)}"]
+    return console.paragraphs(f"{comparison.caution} No version of the library was tested with both compilers.")
 
 
-def _result(run: Run | None) -> str:
-    if run and run.own:
-        return f"{run.result} ({'; '.join(filter(None, ['own run', dataset_says(run)]))})"
-    return run.result if run else UNTESTED
+def _again(advice: Advice, source: Stack, destination: Stack) -> str:
+    return advice.command("compare", source.id, destination.id, *advice.lists)
 
 
 def _cause(change: Change) -> str:

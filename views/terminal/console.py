@@ -91,6 +91,11 @@ def paragraphs(*texts: str) -> list[str]:
     return [line for text in texts for line in table([[text]]) or [""]]
 
 
+def blocks(*groups: Sequence[str]) -> list[str]:
+    """Their lines, with a blank one between those that have any."""
+    return [line for group in groups if group for line in ("", *group)][1:]
+
+
 def _wrapped(row: list[str], indent: str, width: int) -> list[str]:
     """The last cell wraps in its column, or else below the row. The others, and a “quoted command”, stay whole."""
     from rich.cells import cell_len
@@ -103,7 +108,7 @@ def _wrapped(row: list[str], indent: str, width: int) -> list[str]:
 
     # A rich Table would cut or split an id once the columns no longer fit.
     start = indent + "".join(f"{cell.replace(' ', _GLUE)}  " for cell in row[:-1])
-    last = re.sub("“[^”]{,40}”", lambda quoted: quoted[0].replace(" ", _GLUE), row[-1].rstrip())
+    last = re.sub("“[^”]{,40}”|`[^`]{,40}`", lambda quoted: quoted[0].replace(" ", _GLUE), row[-1].rstrip())
     longest, margin = max(map(cell_len, last.split()), default=0), cell_len(start)
     if last and margin + max(longest, min(cell_len(last), _NARROWEST_COLUMN)) <= width:
         first, *rest = wrap(last, margin)

@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from domain import limits
-from domain.dataset import Model, Stack
+from domain.dataset import Model
 from domain.errors import BadInput, NotLoaded
 from domain.readers import Failure, failure_in
 from domain.words import join_words, plural
@@ -12,28 +12,28 @@ from service.answers import reports
 from settings import Settings
 from views.terminal import console, shared
 
-HELP = "name the cause of an error, from its log"
+HELP = "say what an error in a log means, and what to try"
 _NAMED = 10
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "For example: python3 run.py 2>&1 | trainium-support explain"
-    parser.add_argument("log", nargs="?", metavar="FILE", help="the log (standard input)")
-    parser.add_argument("--json", action="store_true", help="print JSON instead of text")
+    parser.add_argument("log", nargs="?", metavar="FILE", help="a file that holds the log (default: standard input)")
+    shared.add_json_option(parser)
     shared.add_stack_options(parser)
 
 
 def run(settings: Settings, options: argparse.Namespace) -> int:
     choice = shared.stack_choice(options)
     if options.log is None and sys.stdin and sys.stdin.isatty():
-        raise BadInput("Give a FILE, or pipe the log in. To paste it, give - and end it with Ctrl-D.")
+        raise BadInput("Give the log as a FILE, or pipe it in. To paste it, give - as the FILE and end with Ctrl-D.")
     failure = failure_in(_end_of("-" if options.log is None else options.log))
     if failure.is_known and not options.json:
         console.show(*_about(failure))  # before any wait for the Hub, whose records may explain an unknown one
     try:
         state = shared.open_store(settings, with_hub_facts=False).state
     except NotLoaded as error:
-        console.say(f"warning: Models that fail alike cannot be listed. {error}")
+        console.say(f"warning: Tested models with the same error cannot be listed. {error}")
         state = None
     found = reports.explanation(state, choice, failure)
     if options.json:
@@ -43,18 +43,19 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
         return 0
     if not failure.is_known:
         console.show(*_about(found.failure))
-    if found.stack:
+    if state and found.stack:
+        label = state.require().catalog.stacks.label
         by_stack = {found.stack: found.models} | found.elsewhere
-        console.show("", *(_alike(stack, models) for stack, models in by_stack.items()))
+        console.show("", *console.paragraphs(*(_alike(label(stack), models) for stack, models in by_stack.items())))
     return 0
 
 
-def _alike(stack: Stack, models: list[Model]) -> str:
+def _alike(versions: str, models: list[Model]) -> str:
     if not models:
-        return f"No recorded run on {stack.id} failed alike."
+        return f"No tested model failed this way with {versions}."
     names = [model.id for model in models]
     names[_NAMED:] = [f"{len(names) - _NAMED} more (--json lists them)"] if len(names) > _NAMED else []
-    return f"{plural(len(models), 'model')} failed alike on {stack.id}: {join_words(names)}."
+    return f"{plural(len(models), 'tested model')} failed this way with {versions}: {join_words(names)}."
 
 
 def _end_of(name: str) -> bytes:
@@ -76,4 +77,4 @@ def _end_of(name: str) -> bytes:
 
 def _about(failure: Failure) -> list[str]:
     page = [f"AWS's page for {failure.code}: {failure.url}"] if failure.url else []
-    return [f"{failure.kind.label}:", f"  {failure.line}", "", failure.kind.explanation, *page]
+    return [f"{failure.kind.label}:", f"  {failure.line}", "", *console.paragraphs(failure.kind.explanation), *page]

@@ -9,12 +9,15 @@ from service.answers.export import writer_for
 from settings import Settings
 from views.terminal import console, shared
 
-HELP = "write the whole dataset as one Parquet or CSV file"
+HELP = "save all test results as one Parquet or CSV file"
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "output", nargs="?", default="results.parquet", help="a .parquet or .csv file (results.parquet)"
+        "output",
+        nargs="?",
+        default="results.parquet",
+        help="the .parquet or .csv file to write (default: results.parquet)",
     )
 
 

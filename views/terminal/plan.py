@@ -18,10 +18,10 @@ HELP = "estimate whether a model fits in memory, and on how many cores"
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Exits 0 if some number of cores fits, 1 if none is known to, and 2 if it could not answer."
-    parser.add_argument("model", metavar="MODEL", help="a model id, a URL, or a folder such as ./name")
+    parser.epilog = "Exits 0 if it is estimated to fit on some number of cores, 1 if not, and 2 if it could not answer."
+    parser.add_argument("model", metavar="MODEL", help=shared.MODEL_HELP)
     shared.add_workload_options(parser)
-    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    shared.add_json_option(parser)
     shared.add_stack_options(parser)
 
 
@@ -45,7 +45,7 @@ def _answer(settings: Settings, options: argparse.Namespace) -> Answer:
             raise
         report = own_models.without_results(list(folders.values()), choice)
         console.say(f"warning: {error}")
-        console.say(f"note: With no results, the plan is for {report.stack.library_label} on {report.stack.target}.")
+        console.say(f"note: Without test results, this is for {report.stack.library_label} on {report.stack.target}.")
         return replace(report.answers[0], workload=workload)
     (checked,) = shared.checked(
         OwnLookup(store, folders), store.state, ModelList(names), choice, started, workload

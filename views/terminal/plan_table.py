@@ -1,9 +1,9 @@
 """A plan as a table with a bar for each core count, within 80 columns."""
 
 from domain.estimates import hardware
-from domain.estimates.plan import Option, Plan
+from domain.estimates.plan import NEVER_TESTED, Option, Plan
 from domain.words import MISSING, byte_size, compact, plural
-from views.terminal import console
+from views.terminal import console, shared
 
 _WORDS = {"yes": "✓ fits", "tight": "! tight", "no": "✕ over", "unknown": "? unknown"}
 _CORE_CELLS, _OVER_CELLS = 12, 2
@@ -14,7 +14,7 @@ _HEAD = "Cores  Weights    Cache  One core's memory  Longest context  Instance"
 def picture(plan: Plan) -> list[str]:
     core = f", {byte_size(plan.core_bytes)} a core" if plan.core_bytes else ""
     title = f"{plan.model_id} · {plural(plan.context, 'token')} · batch {plan.batch:,} · {plan.stack.target}{core}"
-    label = f"An estimate for {plan.stack.library_label}, not a test result."
+    label = f"{shared.ESTIMATE} It is for {plan.stack.library_label}."
     rows = [line for option in plan.options for line in _row(option, plan)]
     return [
         *console.paragraphs(title, label),
@@ -58,10 +58,12 @@ def _bar(option: Option, core_bytes: int | None) -> str:
 
 def _key(plan: Plan) -> list[str]:
     drawn = [option for option in plan.options if option.splits != "no"]
-    signs = ["█ weights", "▒ cache", "│ a full core"]
-    signs += ["× copies that the instance holds"] * any((option.copies or 1) > 1 for option in drawn)
-    bound = ["≥ marks a lower bound: the real figure may be much larger."] * any(option.at_least for option in drawn)
-    return ["   ".join(signs), *bound]
+    signs = ["█ weights", "▒ cache (the text so far)", "│ a full core"]
+    marks = ["> marks the fewest cores that fit."] * bool(plan.cores)
+    if any((option.copies or 1) > 1 for option in drawn):
+        marks.append("× is how many copies of the model the instance holds.")
+    bound = ["≥ marks a minimum: the real figure may be much larger."] * any(option.at_least for option in drawn)
+    return ["   ".join(signs), *marks, *bound]
 
 
 def _conclusion(plan: Plan) -> list[str]:
@@ -70,7 +72,7 @@ def _conclusion(plan: Plan) -> list[str]:
     if not (hopeful and hopeful[0].weights_bytes):
         return [plan.headline]
     best, most = hopeful[0], hardware.DEGREES[-1]
-    lines = [plan.headline, f"On {plural(best.cores, 'core')}: {best.text}"]
+    lines = [plan.headline, best.text]
     if best.cores <= most and any(option.cores > most for option in hopeful):
-        lines.append(f"No run on more than {most} cores was ever recorded.")
+        lines.append(NEVER_TESTED)
     return lines

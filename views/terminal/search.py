@@ -5,22 +5,24 @@ from dataclasses import asdict
 
 from domain import ids
 from domain.browse import Query, Row
-from domain.browse.status import dataset_says
 from domain.errors import BadInput
 from domain.words import compact
 from filters import select
 from settings import Settings
 from views.terminal import ALL_PASS, NOT_ALL_PASS, console, shared
+from views.terminal.advice import Advice
 
-HELP = "find models by name"
-_SHORT = 15
+HELP = "find models by name, with their results"
+_SHORT, _LONG = 15, 100
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Exits 0 if a model matches, 1 if none does, and 2 if it could not search."
     parser.add_argument("operands", nargs="*", metavar="WORDS", help="parts of a name, such as qwen 8b")
-    parser.add_argument("--limit", metavar="ROWS", help=f"how many to print ({_SHORT}, or {Query.limit} in JSON)")
-    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    parser.add_argument(
+        "--limit", metavar="ROWS", help=f"how many to print (default: {_SHORT}, or {Query.limit} in JSON)"
+    )
+    shared.add_json_option(parser)
     shared.add_stack_options(parser)
 
 
@@ -41,23 +43,25 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
 
         console.show_json(ModelPage.of(state, listing).model_dump(mode="json"))
         return ALL_PASS if total else NOT_ALL_PASS
-    lines = [listing.note] if listing.note else []
+    lines, stacks = [listing.note] if listing.note else [], state.require().catalog.stacks
+    check = (
+        f"    {Advice(settings, options, stacks, listing.stack).command('check', 'OWNER/NAME', versions=listing.stack)}"
+    )
     if total:
         table = console.table([["MODEL", "RESULT", "PARAMETERS", "TASK"], *map(_cells, rows)])
-        more = " For more, add --limit." * (len(rows) < total)
-        lines += [f"Stack: {listing.stack.id}", "", *table, "", f"Matches shown: {len(rows):,} of {total:,}.{more}"]
+        lines += [f"These results are for the compiler {stacks.label(listing.stack)}.", "", *table, ""]
+        if len(rows) < total:
+            lines += [f"This shows {len(rows):,} of {total:,} matches. For more, add `--limit {min(total, _LONG)}`."]
     else:
         lines += [f"No listed model matches “{query.q}”."]
     if not total or (ids.pasted(query.q) and listing.exact is None):
-        lines += ["Only tested and popular models are listed. For any other, run trainium-support check OWNER/NAME."]
-    console.show(*lines)
+        lines += ["Only tested and popular models are listed. For any other model on the Hub, run:"]
+    else:
+        lines += ["For a model's whole answer, run:"]
+    console.show(*lines, check)
     return ALL_PASS if total else NOT_ALL_PASS
 
 
 def _cells(row: Row) -> list[str]:
-    status = row.merged.status if row.merged and row.estimate else row.status
-    label = "Estimate, once merged" if row.merged else "Estimate"
-    result = f"{label}: {status.word.lower()}" if status.is_estimate else status.word
-    result += f" ({hidden})" if (hidden := dataset_says(row.run)) else ""
     size = row.facts and row.facts.true_parameters
-    return [row.model.id, result, compact(size) if size else "-", row.model.task or "-"]
+    return [row.model.id, shared.status_word(row), compact(size) if size else "-", row.model.task or "-"]

@@ -11,10 +11,13 @@ from itertools import combinations, product
 from pathlib import Path
 
 from domain import ids, limits, words
-from domain.browse import Query
-from domain.dataset import Stack, StackChoice, Stacks
+from domain.browse import Query, Row
+from domain.browse.status import dataset_says
+from domain.dataset import Run, Stack, StackChoice, Stacks, doubt_about
+from domain.dataset.results import UNTESTED
 from domain.dataset.stacks import PARTS, without_build
 from domain.errors import BadInput, NotLoaded
+from domain.estimates.findings import TITLES
 from domain.estimates.workload import Workload
 from domain.readers.model_list import ModelList, distinct
 from service.answers import Answer, Checklist, checklist
@@ -33,15 +36,24 @@ LOOKUP_SECONDS = 11.0
 _QUIET_SECONDS = 3.0
 NO_RESULTS = {"source": None, "stack": None}
 """In the JSON about a folder, when no results could be loaded."""
-SHORT_PROMPT = "A recorded pass was for one short prompt. For longer or more prompts, add --context 32k --batch 8."
+SHORT_PROMPT = "The test used one short prompt. To see if longer or more prompts fit, add `--context 32k --batch 8`."
+ESTIMATE = "Estimate, not a test result."
+MODEL_HELP = "a Hub id such as Qwen/Qwen3-8B, a model's URL, or a folder such as ./name"
 
 
 def add_stack_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--sdk", help="a Neuron SDK release, such as 2.33")
-    parser.add_argument("--compiler", help="a neuronx-cc version, such as 2.29")
-    parser.add_argument("--library", help="such as transformers")
-    parser.add_argument("--library-version", help="such as 5.24")
-    parser.add_argument("--target", help="such as trn2")
+    group = parser.add_argument_group(
+        "versions", "The newest tested versions are used unless you choose others. The stacks command lists them."
+    )
+    group.add_argument("--sdk", help="the release of Neuron, AWS's software for Trainium, such as 2.33")
+    group.add_argument("--compiler", help="the version of its compiler (neuronx-cc), such as 2.29")
+    group.add_argument("--library", help="the library that loads the model, such as transformers")
+    group.add_argument("--library-version", metavar="VERSION", help="that library's version, such as 5.24")
+    group.add_argument("--target", help="the chip, such as trn2")
+
+
+def add_json_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the answer as JSON")
 
 
 def add_list_options(parser: argparse.ArgumentParser, about: str) -> None:
@@ -51,10 +63,9 @@ def add_list_options(parser: argparse.ArgumentParser, about: str) -> None:
 
 def add_workload_options(parser: argparse.ArgumentParser) -> None:
     usual = Workload()
-    parser.add_argument(
-        "--context", metavar="TOKENS", help=f"the length of a prompt with its reply, such as 32k ({usual.context})"
-    )
-    parser.add_argument("--batch", metavar="PROMPTS", help=f"how many prompts are run at once ({usual.batch})")
+    length = f"the number of tokens in a prompt and its reply, such as 32k (default: {usual.context})"
+    parser.add_argument("--context", metavar="TOKENS", help=length)
+    parser.add_argument("--batch", metavar="PROMPTS", help=f"how many prompts run at once (default: {usual.batch})")
 
 
 def workload(options: argparse.Namespace) -> Workload | None:
@@ -98,13 +109,16 @@ def open_store(settings: Settings, *, with_hub_facts: bool) -> Store:
     state = store.state
     state.require()
     if state.loaded and not state.loaded.whole:
-        raise NotLoaded(f"The saved copy is incomplete, and could not be fetched again. {' '.join(state.problems)}")
+        raise NotLoaded(
+            f"The saved test results are incomplete, and could not be downloaded again. {' '.join(state.problems)}"
+        )
     for problem in state.problems:
         say(f"warning: {problem}")
     if state.is_invented:
-        say("warning: This is the sample. Every result is invented.")
+        say("warning: This is the sample, in which every result is invented.")
     elif state.source == "cache" and state.loaded:
-        say(f"warning: Using the last good copy, {words.age(time.time() - state.loaded.checked_at)} old.")
+        age = words.age(time.time() - state.loaded.checked_at)
+        say(f"warning: This answer is from the last good copy of the test results, which is {age} old.")
     return store
 
 
@@ -123,7 +137,7 @@ def model_name(text: str) -> str:
     if model_id is None:
         raise BadInput(f"“{text}” is not a model id. Give owner/name, the model's URL, or a folder as ./name.")
     if not is_folder(text) and os.path.isdir(text):  # noqa: PTH112 - Path raises for a name that is too long
-        say(f"note: {text} was taken as a Hub id. For the folder of that name, give ./{text}.")
+        say(f"note: {text} was read as a Hub id. If you meant the folder of that name, give ./{text}.")
     return model_id
 
 
@@ -203,7 +217,7 @@ def checked(
     wanted.ids = list(dict.fromkeys(name if name in bad else _recorded_id(state, name) for name in wanted.ids))
     report = checklist.begin(lookup, wanted, choice, state=state, workload=workload, bad_folders=bad)
     total = len(report.to_look_up)
-    notice = threading.Timer(_QUIET_SECONDS, say, ["note: Waiting for the Hub (looking up the listed models)."])
+    notice = threading.Timer(_QUIET_SECONDS, say, ["note: Waiting for the Hub to answer about the models."])
     notice.start()
     try:
         console.show_progress(0, total)
@@ -233,9 +247,27 @@ def _recorded_id(state: State, name: str) -> str:
 
 def estimate_label(answer: Answer) -> str:
     """Beside a plan, it must be clear that the estimate's core count is for another workload."""
-    return f"This is an estimate{' for one short prompt' if answer.workload else ''}, not a test result."
+    return ESTIMATE + (" That core count is for one short prompt." if answer.workload and answer.cores else "")
 
 
-def checks_table(answer: Answer, *, on_stderr: bool = False) -> list[str]:
-    checks = answer.row.outlook.checks if answer.row.outlook else ()
-    return console.table([(check.name, check.state, check.text) for check in checks], indent="  ", on_stderr=on_stderr)
+def status_word(row: Row) -> str:
+    """The page's word. A test result is in capitals, so that it never looks like an estimate."""
+    status = row.merged.status if row.merged and row.estimate else row.status
+    if status.is_estimate:
+        return f"Estimate{', once merged' if row.merged else ''}: {status.word.lower()}"
+    return result_word(row.recorded)
+
+
+def result_word(run: Run | None) -> str:
+    word = (run.result + (" IN DOUBT" if doubt_about(run) else "")) if run else UNTESTED
+    return f"{word} ({'; '.join(filter(None, ['your own run', dataset_says(run)]))})" if run and run.own else word
+
+
+def checks_table(answer: Answer, *, on_stderr: bool = False, after_reasons: bool = False) -> list[str]:
+    """`after_reasons` is for where the answer's reasons were printed, which quote the checks that decided it."""
+    estimate = answer.row.outlook
+    if estimate is None:
+        return []
+    said = estimate.deciding if after_reasons and not answer.encoder else ()
+    rows = [(TITLES[name], state, "See above." if name in said else text) for name, state, text, *_ in estimate.checks]
+    return console.table(rows, indent="  ", on_stderr=on_stderr)

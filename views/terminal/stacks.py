@@ -6,11 +6,15 @@ from domain.dataset.results import FAIL, PASS
 from settings import Settings
 from views.terminal import ALL_PASS, console, shared
 
-HELP = "list the sets of versions that were tested"
+HELP = "list the sets of versions (stacks) that were tested"
+_ABOUT = (
+    "A stack is a set of versions that models were tested with: the chip, the compiler (neuronx-cc), the library and "
+    "its version. SDK is the release of Neuron, AWS's software for Trainium, that has that compiler."
+)
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    shared.add_json_option(parser)
 
 
 def run(settings: Settings, options: argparse.Namespace) -> int:
@@ -21,15 +25,10 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
         console.show_json(StackList.of(state).model_dump(mode="json"))
         return ALL_PASS
     catalog = state.require().catalog
-    rows = [["STACK", "SDK", PASS, FAIL, "NOTE"]]
-    for stack in catalog.stacks.all:
+    stacks, rows = catalog.stacks, [["STACK", "SDK", PASS, FAIL, "TO CHOOSE IT"]]
+    for stack in stacks.all:
         counts = [f"{catalog.counts[stack][result]:,}" for result in (PASS, FAIL)]
-        note = (
-            "Only your own runs."
-            if catalog.stacks.is_own(stack)
-            else "The default." * (stack == catalog.stacks.default)
-        )
-        rows.append([stack.id, stack.sdk or "-", *counts, note])
-    advice = "Choose one by its parts: --target, --compiler (or --sdk), --library and --library-version."
-    console.show(*console.table(rows), "", *console.paragraphs(advice))
+        own = " (only your own runs)" if stacks.is_own(stack) else ""
+        rows.append([stack.id, stack.sdk or "-", *counts, (shared.flags_for(stacks, stack) or "The default.") + own])
+    console.show(*console.paragraphs(_ABOUT), "", *console.table(rows))
     return ALL_PASS

@@ -1,0 +1,106 @@
+"""What `check` prints about one model, in the panel's order: the answer, the next step, and the evidence."""
+
+from domain.dataset import Stack
+from domain.estimates.plan import NOT_MODELLED
+from domain.recipes.serving import Serving
+from service.answers import Answer, Checklist
+from service.answers.list_report import Checked
+from service.answers.plan_report import PENDING
+from views.terminal import console, shared
+from views.terminal.advice import Advice
+
+
+def report(checklist: Checklist, advice: Advice) -> list[str]:
+    (checked,) = checklist.models
+    answer, result = checked.answer, f"Result: {checked.as_dict()['result']}."
+    if answer is None:
+        return console.paragraphs(f"{checked.model_id}: {checked.note}", result)
+    if answer.hub_problem:
+        return console.paragraphs(f"{checked.model_id}: {answer.hub_problem}", f"{result} {answer.record_sentence}")
+    larger = [] if answer.workload or answer.cores else checklist.larger
+    return console.blocks(
+        [
+            *verdict(answer),
+            *console.paragraphs(*larger),
+            *_leads(answer, advice, serving_first=not checked.is_promising),
+        ],
+        console.paragraphs(f"{result} {answer.record_sentence}", *_short_prompt(answer)),
+        fit(checked),
+        _next_step(checked, advice),
+        evidence(answer),
+    )
+
+
+def verdict(answer: Answer) -> list[str]:
+    lines = [f"{answer.row.model.id}: {answer.headline}."]
+    if answer.row.estimate:
+        lines += [shared.estimate_label(answer), " ".join(answer.reasons)]
+    elif failure := answer.failure:
+        lines += [f"{failure.kind.label}: {failure.cause}", failure.kind.explanation]
+    notes = answer.notes if answer.row.run else ()  # an estimate's reasons have them
+    return console.paragraphs(*filter(None, lines), *notes, *[PENDING] * (answer.pending and not answer.row.run))
+
+
+def serving(found: Serving | None, prefix: str = "") -> list[str]:
+    return [*console.paragraphs(f"{prefix}{found.sentence} AWS's instructions:"), f"    {found.url}"] if found else []
+
+
+def fit(checked: Checked) -> list[str]:
+    """Nothing, unless a context or batch was asked about."""
+    if checked.plan is None or checked.answer is None:
+        return console.paragraphs(*filter(None, [checked.plan_fault]))
+    label = "" if checked.answer.row.estimate else f" {shared.ESTIMATE}"
+    notes = [note for note in checked.plan.notes if note != NOT_MODELLED]
+    return console.paragraphs(f"Will it fit?{label}", " ".join([checked.plan.headline, *notes]), NOT_MODELLED)
+
+
+def evidence(answer: Answer) -> list[str]:
+    checks = shared.checks_table(answer, after_reasons=True)
+    return ["Why we think so", *checks] if checks else []
+
+
+def _leads(answer: Answer, advice: Advice, *, serving_first: bool) -> list[str]:
+    leads = console.paragraphs(*(advice.lead(lead, answer.row.model.id) for lead in answer.leads))
+    return [*serving(answer.serving), *leads] if serving_first else [*leads, *serving(answer.serving)]
+
+
+def _short_prompt(answer: Answer) -> list[str]:
+    """A plan's notes say it too."""
+    return [shared.SHORT_PROMPT] if answer.row.run and answer.row.run.passed and not answer.workload else []
+
+
+def _next_step(checked: Checked, advice: Advice) -> list[str]:
+    assert checked.answer is not None
+    answer, name, here = checked.answer, checked.model_id, advice.stack
+    offer, run = answer.offer, answer.row.run
+    other = next((lead for lead in answer.leads if lead.model_id and lead.stack), None)
+    if answer.workload and not (checked.plan and checked.plan.cores):
+        if checked.plan is None:
+            return []
+        text, command = "see the memory needed on each number of cores", advice.command("plan", name, versions=here)
+    elif passed := _passed_with(answer):
+        text = "get a script and the steps to run it, with the versions that it passed with"
+        command = advice.command("script", name, versions=passed)
+    elif offer and not (run and run.failed):
+        text, command = "get a script and the steps to run it", advice.command("script", name, versions=here)
+        if not run and offer.recipe.rehearse:
+            text += ". You can rehearse first, which means trying it on your own machine, with no Trainium"
+    elif other and other.model_id:
+        text = "check it with those versions" if other.model_id == name else f"check {other.model_id}"
+        command = advice.command("check", other.model_id, versions=other.stack)
+    elif offer and offer.recipe.script and offer.recipe.kind == "recorded":
+        text = "to look into the failure, get the script that failed. The model has not passed with any versions"
+        command = advice.command("script", name, versions=here)
+    elif answer.serving or answer.folder:  # AWS's link, or what is wrong with the folder, is the next step
+        return []
+    else:
+        text = "there is no script for this model, so look for another by name"
+        command = advice.command("search", "WORDS")
+    return [*console.paragraphs(f"Next: {text}."), f"    {command}"]
+
+
+def _passed_with(answer: Answer) -> Stack | None:
+    """Other versions that the answer leads to, if this very model passed with them."""
+    row = answer.row
+    runs = (row.model.run_on(lead.stack) for lead in answer.leads if lead.stack and lead.model_id == row.model.id)
+    return next((run.stack for run in runs if run and run.passed), None)
