@@ -90,7 +90,7 @@ def select(estimator: Estimator, query: Query, *, as_shown: bool = False) -> Lis
         named = int(found[0]) if matches.names_one else None
         indexes = _by_rank(catalog, indexes, matches) if query.ranked else found[_mask(catalog, indexes)[found]]
     if query.instance and query.values_of("instance")[query.instance].target != stack.target:
-        note = f"A {query.instance} has other chips than this stack's {stack.target}, so nothing is known to fit it."
+        note = f"These results are for {stack.target} chips, which a {query.instance} does not have."
 
     unfiltered = _keep(estimator, stack, query, indexes, query.filters.keys() - _COUNTED)
     indexes = _keep(estimator, stack, query, unfiltered, query.filters.keys() & _COUNTED)
@@ -100,6 +100,17 @@ def select(estimator: Estimator, query: Query, *, as_shown: bool = False) -> Lis
         indexes = _sorted(estimator, stack, query, ranks, indexes, name)
     outside = found[~_mask(catalog, indexes)[found]]
     return Listing(estimator, query, stack, ranks, unfiltered, indexes, outside, exact, note, named)
+
+
+def count_in(listing: Listing, stack: Stack, view: str, task: str) -> int:
+    """How many rows its search and filters give in another view, with no second search."""
+    estimator, catalog = listing.estimator, listing.estimator.catalog
+    query = _with_task(catalog, stack, replace(listing.query, view=view, task=task))
+    indexes = _view(catalog, stack, query)[0]
+    if query.q:
+        indexes = indexes[_mask(catalog, np.concatenate([listing.matched, listing.outside]))[indexes]]
+    # The filters on the result go last, as they may need an estimate for each model.
+    return len(_keep(estimator, stack, query, indexes, sorted(query.filters, key=_COUNTED.__contains__)))
 
 
 def rank_of(catalog: Catalog, model: Model, query: Query) -> int | None:

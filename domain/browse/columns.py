@@ -20,6 +20,8 @@ class Shown(NamedTuple):
     """Other rows have their reason in its place."""
     rankings_only: bool = False
     largest_first: bool = False
+    note: str = ""
+    """Goes under the label, to prevent a likely misreading."""
 
 
 class Column(NamedTuple):
@@ -43,22 +45,29 @@ _COLUMNS = (
         "result",
         str,
         lambda row: row.model.result_on(row.stack),
-        "The dataset's own word, or UNTESTED. Only PASS is a pass.",
+        "The test's result as the dataset gives it, or UNTESTED. Only PASS is a pass.",
         order=lambda catalog: catalog.results,
     ),
-    Column("cores", int | None, lambda row: row.run and row.run.cores, shown=Shown(5, "Cores", passes_only=True)),
+    Column(
+        "cores",
+        int | None,
+        lambda row: row.run and row.run.cores,
+        "How many cores (logical NeuronCores) the test used. A Trainium chip has 4.",
+        Shown(5, "Cores", lambda cores: words.plural(cores, "core"), passes_only=True, note="4 per chip"),
+    ),
     Column(
         "wall_s",
         int | None,
         lambda row: row.run and row.run.wall_s,
-        "Compilation included.",
-        Shown(6, "Wall time", words.duration, passes_only=True),
+        "How many seconds the test took, including compiling.",
+        Shown(6, "Test time", words.duration, passes_only=True, note="with compiling"),
     ),
     Column(
         "hbm_peak_gb",
         float | None,
         lambda row: row.run and row.run.hbm_peak_gb,
-        shown=Shown(7, "Memory", words.gigabytes, passes_only=True),
+        "The most device memory that the test used, in GB. The dataset does not say whether that is per core.",
+        Shown(7, "Memory", words.gigabytes, passes_only=True, note="may be per core"),
     ),
     Column("exclusion", str | None, lambda row: row.recorded and row.recorded.text("exclusion")),
     Column("rank", int | None, lambda row: row.rank, shown=Shown(0, "Rank", rankings_only=True)),
@@ -73,14 +82,14 @@ _COLUMNS = (
         "estimate_verdict",
         Verdict | None,
         lambda row: row.estimate and row.estimate.verdict,
-        "An estimate, for a model that was not run.",
+        "The estimate for a model that was not tested. It is not a test result.",
         order=lambda _: VERDICTS,
     ),
     Column(
         "parameters",
         int | None,
         _fact("true_parameters"),
-        "Null for packed, quantized weights, whose count misleads.",
+        "Null if it is not known, and for packed, quantized weights, whose count would mislead.",
         Shown(2, "Size", words.compact),
     ),
     Column("license", str | None, _fact("license")),
@@ -90,18 +99,24 @@ _COLUMNS = (
         "instance",
         str | None,
         lambda row: row.instance and row.instance.name,
-        "The smallest with the cores of its pass, or of its estimate. Null if no core count is known to work.",
+        "The smallest instance with as many cores as it passed on, or is estimated to need. "
+        "Null if no number of cores is known to work.",
     ),
     Column("failure_kind", str | None, lambda row: row.failure and row.failure.kind.name),
     Column(
         "cause", str | None, lambda row: row.failure and row.failure.cause, "The line that names a failure's cause."
     ),
-    Column("doubt", str | None, lambda row: row.doubt, "Set for a pass whose own output check did not agree."),
+    Column(
+        "doubt",
+        str | None,
+        lambda row: row.doubt,
+        "Set if the dataset says PASS, but the test's own check of the output did not agree.",
+    ),
     Column(
         "status",
         str | None,
         lambda row: row.status.name,
-        "What the page's table shows: a recorded word in capitals, PASS_IN_DOUBT among them, or else an estimate.",
+        "What the page's table shows: a test result in capitals (PASS_IN_DOUBT is one), or else an estimate.",
         Shown(4, "Result"),
         lambda catalog: list(statuses(catalog)),
     ),
@@ -109,9 +124,14 @@ _COLUMNS = (
         "dataset_result",
         str | None,
         lambda row: row.recorded and row.recorded.displaced and row.recorded.displaced.result,
-        "The dataset's word, where an own run takes its place.",
+        "The published result, if one of your own runs is shown in its place.",
     ),
-    Column("own_run", bool | None, lambda row: bool(row.recorded and row.recorded.own), "Whether it is from `--runs`."),
+    Column(
+        "own_run",
+        bool | None,
+        lambda row: bool(row.recorded and row.recorded.own),
+        "Whether the result is one of your own runs, from `--runs`.",
+    ),
 )
 COLUMNS = {column.name: column for column in _COLUMNS}
 

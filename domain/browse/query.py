@@ -27,6 +27,8 @@ PAGE_SIZE = 50
 ALL_TASKS = "all"
 _AMOUNT = re.compile(r"(\d+\.?\d*|\.\d+)(e\d{1,2})? ?([kmbt]?)", re.ASCII)
 _UNITS = {"": 1, "k": 1e3, "m": 1e6, "b": 1e9, "t": 1e12}
+# A model sold as 14B has up to 14.8B parameters, so the page's sizes stop just under the next whole billion.
+_SIZES = {f"{billions}.99b": f"Up to {billions}B" for billions in (1, 4, 9, 14, 35, 75)}
 _YES_OR_NO = {"true": True, "false": False}
 _INSTANCES = {instance.name: instance for instance in hardware.INSTANCES}
 
@@ -68,6 +70,10 @@ def _amount(text: str) -> float:
     return round(float(found[1] + (found[2] or "")) * _UNITS[found[3]])
 
 
+def _describe_size(most: int) -> str:
+    return next((label for text, label in _SIZES.items() if _amount(text) == most), f"At most {compact(most)}")
+
+
 def _fits(row: Row, instance: hardware.Instance) -> bool:
     smallest = row.instance
     return smallest is not None and smallest.target == instance.target and smallest.cores <= instance.cores
@@ -99,18 +105,20 @@ def _filter(description: str, *arguments: Any, **options: Any) -> Any:
 class Query:
     """An empty parameter is not set. A new one goes last, as callers may pass them by position."""
 
-    view: str = _parameter("`selected`, `trending`, `downloads` or `all`.", "selected")
-    task: str = _parameter("A Hub task. Rankings default to the library's usual one, the other views to `all`.")
+    view: str = _parameter(
+        "`selected` (the tested models), `trending` or `downloads` (the Hub's rankings), or `all`.", "selected"
+    )
+    task: str = _parameter("A Hub task. The default is the library's usual task in a ranking, and `all` elsewhere.")
     q: str = _parameter("Part of a name, an id or a URL.")
     result: str = _filter(
-        "The dataset's word, such as `PASS` (in doubt or not), or `UNTESTED`.",
-        "Recorded as",
+        "The test's result as the dataset gives it, such as `PASS` (in doubt or not), or `UNTESTED`.",
+        "Test result",
         lambda row, word: row.model.result_on(row.stack) == word,
         known=lambda catalog: catalog.results,
         spell=str.upper,
     )
     estimate: str = _filter(
-        "A verdict; commas for several.",
+        "An estimate, such as `likely`. Separate several with commas.",
         "Estimate",
         lambda row, verdict: bool(row.estimate and row.estimate.verdict == verdict),
         {verdict: verdict for verdict in ESTIMATED},
@@ -118,7 +126,7 @@ class Query:
         several=True,
     )
     architecture: str = _filter(
-        "A `model_type`.",
+        "An architecture, as `model_type` in config.json names it.",
         "Architecture",
         lambda row, name: architecture_of(row.model) == name,
         known=lambda catalog: [*sorted(catalog.architectures), UNKNOWN_ARCHITECTURE],
@@ -131,24 +139,24 @@ class Query:
         KINDS,
         lambda kind: kind.label,
     )
-    compiler: str = _parameter("A neuronx-cc version. `2.28` means the newest that starts with those parts.")
-    library: str = _parameter("Such as `transformers`.")
-    library_version: str = _parameter("May be shortened like `compiler`.")
-    target: str = _parameter("Such as `trn2`.")
-    sort: str = _parameter("A row's field, with `-` before it for descending; commas for several.")
+    compiler: str = _parameter("A version of the compiler, neuronx-cc. `2.28` means the newest tested 2.28.x.")
+    library: str = _parameter("The library that loads the model, such as `transformers`.")
+    library_version: str = _parameter("The library's version. It may be shortened like `compiler`.")
+    target: str = _parameter("The kind of Trainium chip, such as `trn2`.")
+    sort: str = _parameter("A row's field, with `-` before it for descending order. Separate several with commas.")
     offset: int = _parameter("How many rows to skip.", 0)
     limit: int = _parameter("How many rows to give.", PAGE_SIZE)
     sdk: str = _parameter("A Neuron SDK release, such as `2.33`, in place of `compiler`.")
     max_parameters: str = _filter(
-        "The most parameters: `14B`, `500m` or a number.",
+        "The most parameters, as `14B`, `500m` or a number. It is exact, so use `14.99B` for all models sold as 14B.",
         "Size",
         lambda row, most: bool(row.facts and 0 < (row.facts.true_parameters or 0) <= most),
         _amount,
-        lambda most: f"Up to {compact(most)}",
-        lambda *_: ("1b", "4b", "9b", "14b", "35b", "75b"),
+        _describe_size,
+        lambda *_: _SIZES,
     )
     license: str = _filter(
-        "A licence as the Hub names it, such as `apache-2.0`; commas for several.",
+        "A licence as the Hub names it, such as `apache-2.0`. Separate several with commas.",
         "Licence",
         lambda row, name: bool(row.facts and row.facts.license == name),
         offer=_usual_licenses,
@@ -182,10 +190,11 @@ class Query:
         "A failure's `key`, for the models that fail in just that way.",
         "Error",
         lambda row, key: bool(row.failure and row.failure.key == key),
-        describe=lambda _: "The same one",
+        describe=lambda _: "The same error",
     )
     status: str = _filter(
-        "What the page's table shows, such as `PASS`, `PASS_IN_DOUBT` or the estimate `likely`; commas for several.",
+        "What the page's table shows, such as `PASS`, `PASS_IN_DOUBT` or the estimate `likely`. "
+        "Separate several with commas.",
         "Result",
         lambda row, name: row.status.name == name,
         describe=lambda name: status_named(name).word,

@@ -18,6 +18,8 @@ STATES = {
     "?tab=compare&model=sample/Wren-4-mini": "#detail .diff",
     "?tab=overview": ".chart",
     "?tab=check": "#list",
+    "?tab=explain": "#error",
+    "?q=gguf&gated=false": ".empty .button",
     "?compiler=1": "[data-part=message] .card",
 }
 TOO_WIDE = "[document.documentElement, document.getElementById('detail')].some(e => e.scrollWidth > e.clientWidth)"
@@ -28,7 +30,7 @@ UNFOLD = "for (const each of document.querySelectorAll('#app details')) each.ope
 def test_no_findings_and_nothing_too_wide(visit, sample_server, width, scheme):
     page, found = visit(sample_server, "", width, scheme), []
     assert page.evaluate("document.body.classList.contains('dark')") == (scheme == "dark")
-    for folded in ("Filters", "Versions", "Which is mine?"):
+    for folded in ("Filters", "Key", "Versions", "Which are mine?"):
         for button in page.get_by_role("button", name=folded).all():
             button.click()
     for query, sign in STATES.items():
@@ -42,9 +44,9 @@ def test_no_findings_and_nothing_too_wide(visit, sample_server, width, scheme):
     assert found == []
 
 
-def test_on_a_laptop_the_commands_need_no_scrolling_and_a_row_is_one_line(visit, sample_server):
+def test_on_a_laptop_the_commands_need_no_scrolling_and_a_row_is_at_most_three_lines(visit, sample_server):
     page = visit(sample_server, "?view=trending", 1366, height=768)
-    assert len({round(each.bounding_box()["height"]) for each in rows(page).all()[:20]}) == 1
+    assert max(each.bounding_box()["height"] for each in rows(page).all()[:20]) < 60
     assert rows(page).locator(".chip").count() == rows(page).count()
     # A pass, a gated failure, a gated estimate and a starter.
     for name in ("Qwen3-8B", "Kestrel-2-9B", "Heron-Legal-70B", "Kestrel-2-12B"):

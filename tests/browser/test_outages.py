@@ -29,7 +29,7 @@ def test_an_open_tab_lives_through_a_first_load_a_stopped_server_and_a_new_sweep
         expect(page.get_by_text("The server is not answering")).to_be_hidden()
         expect(page.locator("#detail h2")).to_have_text("acme/Ear")
         expect(rows(page)).to_have_count(10)
-        page.get_by_role("button", name="Show the newer one").click()
+        page.get_by_role("button", name="Show the newer results").click()
         expect_rows(page, ["acme/Lynx-8B"])
         hurry(page)
         hub.fail((503, b""))
@@ -54,7 +54,7 @@ def test_a_new_sweep_changes_no_open_page_and_is_offered(visit, hub, home):
             assert "library_version=5.11.0" in copied(page, "link", ".toolbar")
             expect(page.locator("[name=library_version]")).to_have_value("5.11.0")
             expect(page.locator(answer)).to_contain_text(before)
-            page.get_by_role("button", name="Show the newer one").click()
+            page.get_by_role("button", name="Show the newer results").click()
             expect(page.locator(answer)).to_contain_text(after)
             expect(page.locator("[data-part=news]")).to_be_empty()
 

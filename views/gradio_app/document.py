@@ -13,14 +13,12 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from domain import limits
 from domain.browse.query import STACK_PARAMETERS
-from domain.browse.status import ESTIMATED, status_of_result
-from domain.dataset.results import EXCLUDED, FAIL, PASS
 from domain.errors import Busy, over_limit
 from domain.estimates.workload import Workload
 from service.answers import Lookup
-from views.markup import link, links
+from views.markup import links
 from views.markup.rendering import macros, templates
-from views.screens import assets, tabs
+from views.screens import assets, frame, tabs
 from views.screens.fragments import detail_reply, page_reply
 from views.server.middleware import whole_reply
 from views.server.uploads import UPLOADS
@@ -69,7 +67,7 @@ class FirstPaint:
 
 
 def _document(params: dict[str, str], page: dict[str, Any], detail: dict[str, Any], gradio: Markup) -> str:
-    parts = page.pop("parts")
+    parts = page.pop("parts") | {"key": frame.key()}
     first = {
         "page": page,
         "detail": {"pending": detail.get("pending")},
@@ -82,7 +80,6 @@ def _document(params: dict[str, str], page: dict[str, Any], detail: dict[str, An
             form: {"bytes": most, "message": str(over_limit(what, most))} for form, (what, most) in UPLOADS.items()
         },
     }
-    key = [*map(status_of_result, (PASS, FAIL, EXCLUDED)), ESTIMATED["likely"]]
     return templates.get_template("shell.html").render(
         site=TITLE,
         title=detail.get("title", TITLE),
@@ -96,8 +93,6 @@ def _document(params: dict[str, str], page: dict[str, Any], detail: dict[str, An
         show=page["show"],
         search=params.get("q", ""),
         detail=detail.get("html", ""),
-        key=key,
-        method=link("How estimates work", links.to_tab("estimates")),
         limits=limits,
         first=first,
         gradio=gradio,

@@ -1,19 +1,21 @@
-"""What stands around every tab: the date, the banners and the stack pickers."""
+"""What stands around every tab: the date, the banners, the stack pickers and the key."""
 
 import time
 from datetime import datetime
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from markupsafe import Markup
 
+from domain.browse.status import ESTIMATED, IN_DOUBT, status_of_result
+from domain.dataset.results import EXCLUDED, FAIL, PASS
 from domain.dataset.stacks import Stack, Stacks, library_name
 from domain.errors import Refusal
 from domain.words import age, day, plural
 from service.loading import State
 from views.markup import links, macros
-from views.markup.inline import Choice, Select, button, plain_link, strong, words
+from views.markup.inline import Choice, Select, button, plain_link, strong, with_code, words
 
-_PICKERS = {"target": "Target", "compiler": "neuronx-cc", "library": "Library", "library_version": "Version"}
+_PICKERS = {"target": "Chip", "compiler": "Compiler (neuronx-cc)", "library": "Library", "library_version": "Version"}
 _MOST_PROBLEMS = 100
 
 
@@ -26,11 +28,11 @@ def freshness(state: State, stack: Stack | None) -> tuple[str, str]:
         return _dated("Invented results", date), ""
     now, ranked_at = time.time(), state.rankings_at
     details = (
-        "from local files" if state.source == "local" else f"checked {age(now - state.loaded.checked_at)} ago",
+        "From local files" if state.source == "local" else f"Checked {age(now - state.loaded.checked_at)} ago",
         f"rankings {age(now - ranked_at)} old" if ranked_at else "no Hub rankings yet",
         *(["refreshing…"] if state.refreshing else []),
     )
-    return _dated("Results", date), "".join(f" · {d}" for d in details)
+    return _dated("Results", date), " · ".join(details)
 
 
 @lru_cache(maxsize=64)
@@ -53,19 +55,25 @@ def banners(state: State) -> Markup:
         notices = (stale.notice for stale in state.loaded.stale)
         found.append(frame.banner(words(strong("Some results are out of date."), *notices)))
     if problems := state.loaded.results.problems if state.loaded else None:
-        more = [plain_link("All of them", links.to_api("status"))] if len(problems) > _MOST_PROBLEMS else []
+        more = [plain_link("See all of them", links.to_api("status"))] if len(problems) > _MOST_PROBLEMS else []
         summary = f"{plural(len(problems), 'problem')} in the dataset's files"
-        found.append(frame.problems(summary, [*problems[:_MOST_PROBLEMS], *more]))
+        found.append(frame.problems(summary, [*map(with_code, problems[:_MOST_PROBLEMS]), *more]))
     if state.run_problems:
         summary = f"{plural(len(state.run_problems), 'problem')} in the files of your own runs"
-        found.append(frame.problems(summary, state.run_problems[:_MOST_PROBLEMS]))
+        found.append(frame.problems(summary, map(with_code, state.run_problems[:_MOST_PROBLEMS])))
     return words(*found)
+
+
+@cache
+def key() -> Markup:
+    shown = (*map(status_of_result, (PASS, FAIL, EXCLUDED)), IN_DOUBT, *ESTIMATED.values())
+    return Markup(macros("key").key({status.name: status for status in shown}, links.to_tab("estimates")))
 
 
 def newer_sweep(stacks: Stacks, newest: Stack) -> Markup:
     """An open page keeps its stack, so that no answer changes under its reader."""
-    text = f"A newer sweep has arrived: {stacks.label(newest)}. This page still shows the one that you opened."
-    return Markup(macros("frame").news(words(text, button("Show the newer one", links.to_stack(newest, to="")))))
+    text = f"There are newer test results, for {stacks.label(newest)}. This page still shows those that you opened."
+    return Markup(macros("frame").news(words(text, button("Show the newer results", links.to_stack(newest, to="")))))
 
 
 def not_loaded(state: State) -> Markup:
@@ -77,7 +85,7 @@ def not_loaded(state: State) -> Markup:
 
 
 def bad_link(error: Refusal) -> Markup:
-    way_out = [Choice("Use the default stack and view", links.to_defaults())]
+    way_out = [Choice("Show the newest results", links.to_defaults())]
     return Markup(macros("frame").message("This link asks for something that is not here", str(error), way_out))
 
 

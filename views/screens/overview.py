@@ -8,7 +8,7 @@ from markupsafe import Markup
 from domain.browse.status import ESTIMATED
 from domain.dataset import Catalog, Stack
 from domain.estimates.backtest import Backtest
-from domain.estimates.findings import QUESTIONS
+from domain.estimates.findings import QUESTIONS, TITLES
 from domain.reports import overview
 from domain.words import MISSING, compact, percent, plural
 from service.answers import reports
@@ -41,15 +41,22 @@ def chart(name: str, measure: str, bars: list[Bar], most: int, nothing: str = ""
 
 def parts(state: State, stack: Stack) -> dict[str, str]:
     catalog, html = state.require().catalog, macros("overview")
-    label, compare = catalog.stacks.label(stack), link("compare two", links.to_tab("compare"))
+    label, compare = catalog.stacks.label(stack), link("compare two of them", links.to_tab("compare"))
     charts = html.charts(
         label,
         compare,
-        chart("Stack", "Passes", _pass_rates(catalog, stack), 8),
-        chart("Cause", "Downloads blocked", _causes(catalog, stack), 16, "No run failed on this stack."),
-        chart("Architecture", "Passes", _architectures(catalog, stack), 16, "This stack ran no model."),
+        link("Explain an error", links.to_tab("explain")),
+        chart("Versions", "Passes", _pass_rates(catalog, stack), 8),
+        chart(
+            "Cause",
+            "Models and their monthly downloads",
+            _causes(catalog, stack),
+            16,
+            "No model failed with these versions.",
+        ),
+        chart("Architecture", "Passes", _architectures(catalog, stack), 16, "No model was tested with these versions."),
     )
-    questions = {name.capitalize(): question for name, question in QUESTIONS.items()}
+    questions = {TITLES[name]: question for name, question in QUESTIONS.items()}
     return {"overview": charts, "estimates": html.estimates(questions, ESTIMATED, _accuracy(state, stack))}
 
 
@@ -69,7 +76,8 @@ def _causes(catalog: Catalog, stack: Stack) -> list[Bar]:
     causes, bars = overview.causes(overview.failures_on(catalog, stack)), []
     for kind, models, downloads in causes:
         href, share = links.to_rows(stack, failure=kind.name), downloads / (causes[0].downloads or 1)
-        bars.append(Bar(kind.label, href, 0, 1, share, compact(downloads or None), plural(len(models), "model")))
+        detail = f"{compact(downloads)}\N{NO-BREAK SPACE}downloads" if downloads else ""
+        bars.append(Bar(kind.label, href, 0, 1, share, plural(len(models), "model"), detail))
     return bars
 
 
@@ -90,15 +98,20 @@ def _with_doubts(detail: str, doubts: int) -> str:
 def _accuracy(state: State, stack: Stack) -> list[Markup]:
     catalog, html = state.require().catalog.dataset, macros("detail")
     if stack not in catalog.counts:
-        return [html.paragraph("Only your team has run these versions, and its own runs are left out of this measure.")]
+        return [html.paragraph("This is measured on the published tests, and only your team has run these versions.")]
     if not any(model.facts for model, _ in catalog.runs_on(stack)):
         why = state.faults.get("facts") or state.faults.get("rankings") or state.faults.get("results")
-        text = "This cannot be measured yet: it needs the tested models' architectures and sizes from the Hub."
-        return [html.paragraph(words(text, why or ("They are on their way." if state.refreshing else "It gave none.")))]
+        text = "This cannot be measured yet: it needs the Hub's details about the tested models."
+        return [
+            html.paragraph(words(text, why or ("They are on their way." if state.refreshing else "The Hub gave none.")))
+        ]
     score = reports.accuracy(catalog, stack)
-    method = f"Each model run on {catalog.stacks.label(stack)} was judged by its relatives, with its own runs left out."
+    method = (
+        f"To find out, the app took each model that was tested with {catalog.stacks.label(stack)}, hid its own "
+        "results, and estimated it from similar models."
+    )
     doubts = (
-        catalog.in_doubt(stack) and "A pass in doubt counts as a pass here: an estimate says nothing of the output."
+        catalog.in_doubt(stack) and "A pass in doubt counts as a pass here, since estimates do not judge the output."
     )
     invented = state.is_invented and strong("These figures come from the invented sample and mean nothing.")
     rows = [(ESTIMATED[verdict], *_fared(score, verdict)) for verdict in ("likely", "unlikely", "mixed", "unknown")]
@@ -106,32 +119,39 @@ def _accuracy(state: State, stack: Stack) -> list[Markup]:
         html.muted(words(method, doubts, invented)),
         macros("overview").accuracy(rows),
         *map(html.paragraph, _totals(score)),
-        html.callout(["The tested models are the popular ones, which get the most care. Expect less for the others."]),
+        html.callout(
+            [
+                "The tested models are the popular ones, which get the most care. Expect estimates for others to be right less often."
+            ]
+        ),
     ]
 
 
 def _fared(score: Backtest, verdict: str) -> tuple[str, str]:
     judged, passed = score.judged[verdict], score.passed[verdict]
     if not judged:
-        return "given to no tested model", MISSING
+        return "No tested model got it.", MISSING
     right = {"likely": passed, "unlikely": judged - passed}.get(verdict)
-    fared = f"makes no call; {passed} of {judged} passed"
+    fared = f"It predicts neither result. {passed} of {judged} passed."
     if right is not None:
-        fared = f"right for {right} of {plural(judged, 'tested model')}"
-    return fared, f"right for {passed} of {judged}"
+        fared = f"It was right for {right} of {plural(judged, 'model')}."
+    return fared, f"Right for {passed} of {judged}"
 
 
 def _totals(score: Backtest) -> list[str]:
     totals = []
     if score.calls:
-        no_gain = ", so here the verdict adds nothing" if score.right <= score.right_by_guessing_pass else ""
+        no_gain = (
+            ", so here the estimates do no better than that" if score.right <= score.right_by_guessing_pass else ""
+        )
         totals.append(
-            f"Where it made a call, the estimate was right for {score.right} of {score.calls}. Always guessing “pass” "
-            f"is right for {score.right_by_guessing_pass} of the same models{no_gain}."
+            f"Together, Likely and Unlikely were right for {score.right} of {plural(score.calls, 'model')}. "
+            f"Always guessing “pass” would be right for {score.right_by_guessing_pass}{no_gain}."
         )
     if score.sized:
         totals.append(
-            f"The core count was exact for {score.size_exact} of {plural(score.sized, 'passing model')}, and too low "
-            f"for {score.size_too_low}. The memory rule alone was exact for {score.memory_rule_exact}."
+            f"The estimated number of cores was right for {score.size_exact} of {plural(score.sized, 'model')} that "
+            f"passed, and too low for {score.size_too_low or 'none'}. Going by the size of the weights alone would be right "
+            f"for {score.memory_rule_exact}."
         )
     return totals

@@ -1,16 +1,17 @@
 """The parts of the models tab."""
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from domain import ids
+from domain.browse import Query
 from domain.browse.columns import shown_sort
 from domain.dataset.search import Indexes
 from domain.words import plural
 from filters import Listing
 from service.answers.hub_search import HubMatches
 from service.loading import State
-from views.markup import Choice, button, links, macros, strong, words
-from views.screens import controls
+from views.markup import Choice, button, links, macros
+from views.screens import controls, empty
 from views.screens.table_columns import head, plain_table, rows_html, sort_for
 
 OUTSIDE_ROWS = 10
@@ -22,7 +23,7 @@ def table_parts(state: State, listing: Listing) -> dict[str, str]:
     page, outside, named = listing.page, listing.outside, ""
     # The model that was named is shown first even where this view lacks it, but apart from what is counted and saved.
     if listing.named in outside[:1].tolist() and not query.offset:
-        named = _card("The model that you named is outside this view", listing, outside[:1])
+        named = _card(f"The model that you named is outside {_limits(query)}", listing, outside[:1])
         outside = outside[1:]
     return {
         "views": kept(("views", query.view, query.task, query.sort), controls.views, catalog, query),
@@ -31,10 +32,11 @@ def table_parts(state: State, listing: Listing) -> dict[str, str]:
         "chips": kept(("chips", active), controls.chips, query),
         "summary": kept(("summary", query.status, *counts.values()), controls.status_bar, query, counts),
         "named": named,
+        "about": kept(("about", query.view), _about, query),
         "notice": _notice(state, listing),
         "head": kept(("head", query.ranked, query.sort), head, query.sort, query.ranked) if page else "",
         "rows": rows_html(page, ranked=query.ranked),
-        "pager": _pager(listing) if len(listing.matched) else _nothing(state, listing, len(listing.outside)),
+        "pager": _pager(listing) if len(listing.matched) else empty.explain(state, listing),
         "outside": _outside(listing, outside) if len(outside) else "",
     }
 
@@ -70,10 +72,11 @@ def hub_parts(found: HubMatches) -> dict[str, object]:
 def _notice(state: State, listing: Listing) -> str:
     not_loaded = state.not_loaded_for(ids.pasted(listing.query.q)) if state.is_sample else None
     sort = listing.query.sort
+    hidden = "Rows with no figures here are sorted too, by the figures that you see when you open them."
     notes = {
         "warn": not_loaded and f"{not_loaded} Any rows below are invented.",
         "loose": listing.note,
-        "order": shown_sort(sort) != sort and "Runs without a clean pass are sorted too, by figures in their panels.",
+        "order": shown_sort(sort) != sort and hidden,
     }
     shown = {kind: text for kind, text in notes.items() if text}
     return macros("table").notes(shown) if shown else ""
@@ -94,26 +97,26 @@ def _pager(listing: Listing) -> Markup:
     return Markup(macros("table").pager(count, links.to_csv(query, listing.stack), pages))
 
 
-def _nothing(state: State, listing: Listing, other_matches: int) -> Markup:
-    query = listing.query
-    if query.ranked and (query.view, query.chosen_task) not in listing.estimator.catalog.rankings:
-        title = strong("This ranking is not loaded yet." if state.refreshing else "This ranking is not loaded.")
-        text = words(title, state.faults.get("rankings"), "Selected and All work without it.")
-    elif other_matches:
-        text = words("Nothing in this view matches.")
-    elif query.q:
-        advice = "That does not mean that it fails: paste its id or URL for an estimate."
-        text = words(strong("No listed model matches."), advice)
-    else:
-        clear = button("Clear the filters", links.url(task="", **links.NO_FILTERS))
-        text = words("No model in this view fits these filters. One whose value is not known is left out.", clear)
-    return Markup(macros("table").nothing(text))
+def _about(query: Query) -> Markup:
+    """A phone has room only for the name that does not explain itself."""
+    if query.view == "selected":
+        return escape("Selected lists the models tested with these versions.")
+    order = "trending" if query.view == "trending" else "most downloaded"
+    text = f"the Hub's {order} models, tested or not" if query.ranked else "every model in the tests or the rankings"
+    return Markup('<span class="optional">{} lists {}.</span>').format(query.view.capitalize(), text)
 
 
 def _outside(listing: Listing, outside: Indexes) -> Markup:
-    href = links.url(view="all", task="", offset="", sort=sort_for(listing.query.sort, False), **links.NO_FILTERS)
-    heading = f"More matches outside this view ({len(outside):,})"
-    return _card(heading, listing, outside[:OUTSIDE_ROWS], button("Show all", href))
+    query, count = listing.query, len(outside)
+    href = links.url(view="all", task="", offset="", sort=sort_for(query.sort, False), **links.NO_FILTERS)
+    more = "more " if len(listing.matched) or count < len(listing.outside) else ""
+    heading = f"{count:,} {more}{'match' if count == 1 else 'matches'} outside {_limits(query)}"
+    action = button("Show all, without filters" if query.filters else "Show all", href)
+    return _card(heading, listing, outside[:OUTSIDE_ROWS], action)
+
+
+def _limits(query: Query) -> str:
+    return "this list or its filters" if query.filters else "this list"
 
 
 def _card(heading: str, listing: Listing, indexes: Indexes, action: str = "") -> Markup:

@@ -7,12 +7,13 @@ from markupsafe import Markup, escape
 
 from domain.browse import Row, Status
 from domain.browse.columns import COLUMNS, Shown, shown_sort
-from domain.browse.status import dataset_says
+from domain.browse.status import dataset_says, status_of
+from domain.dataset import Run
 from domain.words import MISSING, shorten
 from views.markup import links, macros
 from views.markup.inline import chip, model_name
 
-_REASON_CHARS = 160
+_REASON_CHARS = 200
 _ALL = dict(sorted(((c.name, c.shown) for c in COLUMNS.values() if c.shown), key=lambda item: item[1].place))
 _FIGURES = sum(shown.passes_only for shown in _ALL.values())
 
@@ -22,6 +23,7 @@ class Header(NamedTuple):
     label: str
     href: str = ""
     order: str | None = None
+    note: str = ""
 
 
 def columns(ranked: bool) -> dict[str, Shown]:
@@ -44,14 +46,15 @@ def head(sort: str, ranked: bool) -> Markup:
         cycle = [f"-{name}", name, ""] if shown.largest_first else [name, f"-{name}", ""]
         following = cycle[cycle.index(key) + 1] if key and key in cycle else cycle[0]
         order = {name: "ascending", f"-{name}": "descending"}.get(key)
-        return Header(name, shown.label, links.url(sort=shown_sort(following)), order)
+        return Header(name, shown.label, links.url(sort=shown_sort(following)), order, shown.note)
 
     return Markup(macros("table").head([header(*item) for item in columns(ranked).items()]))
 
 
 def plain_table(rows: Markup) -> Markup:
     """For a few rows that cannot be sorted."""
-    return Markup(macros("table").plain([Header(name, shown.label) for name, shown in columns(False).items()], rows))
+    headers = [Header(name, shown.label, note=shown.note) for name, shown in columns(False).items()]
+    return Markup(macros("table").plain(headers, rows))
 
 
 def rows_html(rows: Iterable[Row], *, ranked: bool = False) -> Markup:
@@ -69,7 +72,7 @@ def missing_row(model_id: str, reason: str) -> Markup:
 
 
 def _row(row: Row, ranked: bool) -> str:
-    reason, cells = " · ".join(filter(None, [dataset_says(row.recorded), row.reason])), []
+    reason, cells = " ".join(filter(None, [_published(row.recorded), row.reason])), []
     for name, shown in columns(ranked).items():
         if name == "model_id":
             cells.append(_name(row.model.id, links.url(row.stack, model=row.model.id)))
@@ -79,6 +82,11 @@ def _row(row: Row, ranked: bool) -> str:
             value = COLUMNS[name].value(row)
             cells.append(_cell(name, MISSING if value is None else shown.format(value)))
     return str(macros("table").row(row.model.id, "recorded" if row.run else "estimated", cells))
+
+
+def _published(run: Run | None) -> str | None:
+    """For where an own run hides another result."""
+    return f"The published result is {status_of(run.displaced).word}." if run and dataset_says(run) else None
 
 
 def _cell(name: str, content: str) -> Markup:

@@ -57,6 +57,7 @@ ALL = (
     Tab("compare", "Compare", _compare, "compare", has_pickers=False),
     Tab("overview", "Overview", lambda v: overview.parts(v.state, v.stack), "overview", False, sections=("estimates",)),
     Tab("check", "Check a list", lambda _: {}, "check"),
+    Tab("explain", "Explain an error", lambda _: {}, "explain", has_panel=False),
 )
 _BY_NAME = {name: tab for tab in ALL for name in (tab.name, *tab.sections)}
 TABS = {name: tab.title for name, tab in _BY_NAME.items()}

@@ -63,6 +63,21 @@ def test_each_filter_keeps_only_models_known_to_match(api):
     assert {query.partition("=")[0] for query in cases} == set(FILTERS)
 
 
+def test_each_size_on_the_page_includes_the_models_sold_as_it_and_a_number_stays_exact(hub, client):
+    sold = {"1B": 1.24, "4B": 4.66, "9B": 9.65, "14B": 14.8, "35B": 35.95, "75B": 75.4}
+    hub.models = [model(f"a/{name}", billions=billions) for name, billions in (sold | {"15B": 15}).items()]
+    hub.files = {"data/a.parquet": parquet([row("a/1B")])}
+    store = Store(Settings())
+    store.refresh()
+    api, size = client(store), FILTERS["max_parameters"]
+    offered = {size.describe(size.parse(text)): text for text in size.offer(None, None)}
+    assert list(offered) == [f"Up to {name}" for name in sold]
+    for name in sold:
+        assert name in names(api, f"max_parameters={offered[f'Up to {name}']}").split()
+        assert name not in names(api, f"max_parameters={name}").split()
+    assert "15B" not in names(api, f"max_parameters={offered['Up to 14B']}").split()
+
+
 @pytest.mark.parametrize(
     ("query", "words"),
     [

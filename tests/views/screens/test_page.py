@@ -3,9 +3,11 @@
 import html
 import json
 import re
+from urllib.parse import parse_qsl
 
 import pytest
 
+from domain.browse.query import FILTERS
 from domain.dataset.stacks import StackChoice
 from service.answers import export
 from service.answers.lookup import Lookup
@@ -94,8 +96,61 @@ def test_a_page_of_no_rows_counts_none(sample):
 @pytest.mark.parametrize("sort", ["wall_s", "-wall_s"])
 def test_a_sort_by_figures_that_some_rows_hide_says_so(sample, sort):
     plain, by_header = (parts(sample, sort=keys) for keys in (sort, f"status,{sort}"))
-    assert "by figures in their panels" in plain["notice"] and not by_header["notice"]
+    assert "sorted too" in plain["notice"] and not by_header["notice"]
     assert plain["head"] == by_header["head"] and "aria-sort" in plain["head"]
+
+
+def buttons_in(markup):
+    """Each button's words, with the parameters that it changes."""
+    found = re.findall(r'data-set="\?([^"]*)">([^<]*)</button>', markup)
+    return {label: dict(parse_qsl(html.unescape(href), keep_blank_values=True)) for href, label in found}
+
+
+@pytest.mark.parametrize(
+    ("asked", "place"),
+    [
+        ({"q": "support-bot"}, "in All"),
+        ({"q": "support-bot", "chat": "true"}, "in Trending"),
+        ({"status": "likely", "max_parameters": "14.99b"}, "in Downloads"),
+        ({"q": "paint"}, "tested with Diffusers on trn3"),
+        ({"q": "qwen3", "task": "text-to-image"}, "in Selected, for all tasks"),
+        ({"q": "paint", "view": "trending", "sort": "rank"}, "in All"),
+    ],
+)
+def test_an_empty_table_leads_to_the_matches_and_keeps_the_search_and_filters(sample, asked, place):
+    shown = parts(sample, **asked)
+    ways = {label: change for label, change in buttons_in(shown["pager"]).items() if label.startswith("Show")}
+    assert not shown["rows"] and place in [label.split(" ", 2)[2] for label in ways]
+    assert not re.search("Nothing|No model|not in the test results", shown["pager"])
+    for label, change in ways.items():
+        assert not change.keys() & {"q", *FILTERS}
+        assert len(models_in(parts(sample, **asked | change)["rows"])) == int(label.split()[1]) > 0
+
+
+@pytest.mark.parametrize(
+    ("asked", "said"),
+    [
+        ({"q": "support-bot", "license": "none"}, "The filters hide the 1 model that your search found."),
+        ({"license": "none"}, "No model fits all of these filters."),
+    ],
+)
+def test_filters_that_match_nowhere_can_be_cleared(sample, asked, said):
+    pager = parts(sample, **asked)["pager"]
+    assert said in pager and buttons_in(pager) == {"Clear the filters": dict.fromkeys(FILTERS, "")}
+
+
+def test_a_size_is_called_up_to_only_where_it_includes_the_models_sold_as_that(sample):
+    assert "Size Up to 14B" in text(parts(sample, max_parameters="14.99B")["chips"])
+    assert "Size At most 14B" in text(parts(sample, max_parameters="14B")["chips"])
+
+
+@pytest.mark.parametrize("tab", ["models", "overview", "explain"])
+def test_the_page_uses_none_of_our_own_jargon(sample_server, tab):
+    page = sample_server.http.get("/", params={"tab": tab}).text
+    shown = text(page.partition('<div id="app"')[2].partition("<script")[0])
+    assert re.findall(r"\b(?:sweep|stack|verdict|relatives|wall time|no call)", shown, re.IGNORECASE) == []
+    for words in ("Compiler (neuronx-cc)", "has 4 cores", "includes compiling", "whether it is per core"):
+        assert words in shown
 
 
 def test_an_export_of_the_sample_is_labelled_as_invented(sample, tmp_path):
