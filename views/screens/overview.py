@@ -121,7 +121,8 @@ def _accuracy(state: State, stack: Stack) -> list[Markup]:
         *map(html.paragraph, _totals(score)),
         html.callout(
             [
-                "The tested models are the popular ones, which get the most care. Expect estimates for others to be right less often."
+                "The tested models are the popular ones, which get the most care. "
+                "Expect estimates for others to be right less often."
             ]
         ),
     ]
@@ -151,7 +152,7 @@ def _totals(score: Backtest) -> list[str]:
     if score.sized:
         totals.append(
             f"The estimated number of cores was right for {score.size_exact} of {plural(score.sized, 'model')} that "
-            f"passed, and too low for {score.size_too_low or 'none'}. Going by the size of the weights alone would be right "
-            f"for {score.memory_rule_exact}."
+            f"passed, and too low for {score.size_too_low or 'none'}. Going by the size of the weights alone "
+            f"would be right for {score.memory_rule_exact}."
         )
     return totals

@@ -82,7 +82,7 @@ def test_each_size_on_the_page_includes_the_models_sold_as_it_and_a_number_stays
     ("query", "words"),
     [
         *((f"max_parameters={text}", "such as 14B") for text in ("big", "-1", "nan", "1e999", "9" * 200)),
-        ("gated=maybe", "true, false"),
+        ("gated=maybe", "true or false"),
         ("instance=p5", "trn2.3xlarge"),
         ("estimate=likely,sure", "out_of_scope"),
         ("status=PASS,sure", "PASS_IN_DOUBT"),

@@ -130,7 +130,7 @@ def test_an_empty_table_leads_to_the_matches_and_keeps_the_search_and_filters(sa
 @pytest.mark.parametrize(
     ("asked", "said"),
     [
-        ({"q": "support-bot", "license": "none"}, "The filters hide the 1 model that your search found."),
+        ({"q": "support-bot", "license": "none"}, "The filters hide the 3 models that your search found."),
         ({"license": "none"}, "No model fits all of these filters."),
     ],
 )
@@ -161,7 +161,7 @@ def test_an_export_of_the_sample_is_labelled_as_invented(sample, tmp_path):
 
 
 def test_a_doubtful_pass_is_marked_in_its_row_its_history_and_the_comparison(sample):
-    assert "! Pass in doubt output differed" in text(parts(sample, q="finch-medium")["rows"])
+    assert "! Pass in doubt Its output differed" in text(parts(sample, q="finch-medium")["rows"])
     assert "5.24.0 ! Pass in doubt" in text(panel_of(sample, "sample/finch-medium", compiler="2.28"))
     doubted = parts(sample, tab="compare")["compare"].partition('id="doubted"')[2].partition("</table>")[0]
     assert models_in(doubted) == ["sample/finch-medium"] and "✓ Pass → ! Pass in doubt" in text(doubted)
