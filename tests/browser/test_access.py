@@ -106,5 +106,5 @@ def test_forty_stacks_fit_on_a_phone(visit, home, tmp_path):
         expect(page.locator(".history .cell:visible")).to_have_count(0)
         page.get_by_text("All 40 stacks").click()
         expect(page.locator(".history .cell:visible")).to_have_count(40)
-        expect(page.locator("#detail")).to_contain_text("Passes on 8 tested compilers, the newest 2.27.")
+        expect(page.locator("#detail")).to_contain_text("8 versions of neuronx-cc (the newest is 2.27)")
         assert not page.evaluate(TOO_WIDE)
