@@ -117,6 +117,7 @@ def costly_requests(ids: list[str]) -> dict[str, tuple[str, bytes | None]]:
         "a short search of typos": ("/ui/page?q=" + "+".join(["kalo@"] * 5), None),
         "the overview": ("/ui/page?tab=overview", None),
         "a panel": (f"/ui/detail?model={ids[10]}", None),
+        "50 panels ahead": ("/ui/details?context=32k&" + "&".join(f"model={name}" for name in ids[:50]), None),
         "a model": (f"/api/v1/model?model={ids[10]}&view=downloads", None),
         "1,000 sorted rows": ("/api/v1/models?view=all&limit=1000&sort=-cause", None),
         "the CSV": ("/api/v1/models.csv?view=all", None),

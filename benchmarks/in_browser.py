@@ -16,6 +16,9 @@ class Selectors(NamedTuple):
 OURS = Selectors("input[type=search]", "#table tbody th a", "#detail h2")
 STOCK = Selectors("textarea, input[type=text]", '[data-col="0"][data-row]', ".cm-content")
 
+IDLE_MS = 900
+"""Before each key or click, in both apps. The last one's after-effects finish, and this app fetches panels ahead."""
+
 _WATCH = """
 window.painted = (test) => new Promise((done) => {
   const look = () => test() ? setTimeout(() => done(performance.now())) : requestAnimationFrame(look);
@@ -43,7 +46,7 @@ def _open(browser, url, selectors, delay):
 
 
 def _time(page, condition, act):
-    page.wait_for_timeout(900)  # lets the last action's after-effects finish
+    page.wait_for_timeout(IDLE_MS)
     page.evaluate(f"() => {{ window.finished = painted(() => {condition}) }}")
     act()
     return page.evaluate("async () => (await window.finished) - window.began")
@@ -75,7 +78,7 @@ def keystroke(browser, url, selectors, delay=0):
 
 
 def _press(page, cell):
-    """Without resting on the row, so that nothing is fetched before the clock starts."""
+    """Pressed and released at once, so that the time is the app's and not the finger's."""
     box = cell.bounding_box()
     page.mouse.click(box["x"] + 20, box["y"] + box["height"] / 2)
 

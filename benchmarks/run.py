@@ -108,7 +108,11 @@ class Bench:
             report_ratio(f"{key} to painted rows", ours, stock, 40, delay)
 
     def click(self, delay=0):
-        report_ratio("Click to painted detail", *self.both(in_browser.click, delay), 10, delay)
+        ours, stock = self.both(in_browser.click, delay)
+        if not delay:
+            return report_ratio("Click to painted detail", ours, stock, 10, delay)
+        measure, met = f"Click to painted detail, with {delay} ms of delay", ours < 50 and stock >= 8 * ours
+        return report(measure, f"{ours:,.0f} ms", f"{stock:,.0f} ms ({stock / ours:.1f}×)", "50 ms and 8×", met)
 
     def opening(self, delay=0):
         (ours, size), (stock, stock_size) = self.both(in_browser.opening, delay)
@@ -205,6 +209,7 @@ class Bench:
                 }
                 for path in ("/ui/page", "/ui/detail", "/ui/script"):
                     server.http.get(path, params=chosen | {"view": "all"}).raise_for_status()
+                server.http.get("/ui/details", params=chosen | {"model": self.ids[:25]}).raise_for_status()
             for number in range(3):
                 hub.files = hub.files | {"README.md": bytes(number)}
                 until(lambda: server.answers().json()["revision"] == hub.revision)

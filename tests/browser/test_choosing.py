@@ -2,9 +2,10 @@
 
 from urllib.parse import parse_qsl, urlsplit
 
+import pytest
 from playwright.sync_api import expect
 
-from tests.browser.actions import copied, downloaded, enter, expect_rows, move_to, open_row, rows
+from tests.browser.actions import copied, downloaded, enter, expect_rows, hold, move_to, open_row, release, rows
 from tests.support.dataset import MID, NEW, OLD_CC, SORT_ERROR, parquet, row
 from tests.support.server import Server, environment
 
@@ -136,3 +137,86 @@ def test_the_list_form_checks_the_chosen_file_and_again_once_it_is_edited(visit,
     page.get_by_label("Which of your models").fill("acme/Lynx-8B")
     button.click()
     expect_rows(page, ["acme/Lynx-8B"], "#checked")
+
+
+def key(name):
+    return f'[data-key="{name}"]'
+
+
+QUICK_PRESSES = [
+    (
+        "",
+        ["license=mit", "license=apache-2.0", "status=PASS", "status=FAIL"],
+        "license=mit,apache-2.0&status=PASS,FAIL",
+    ),
+    ("license=MIT,apache-2.0&status=pass", ["chip-license-mit", "chip-license-apache-2.0"], "status=pass"),
+    ("license=mit", ["license=apache-2.0", "chip-license-mit"], "license=apache-2.0"),
+    ("max_parameters=14B", ["max_parameters=35b", "chip-max_parameters-14b"], "max_parameters=35b"),
+    ("status=PASS", ["status=FAIL", "status-PASS"], "status=FAIL"),
+    ("", ["license=mit", "license=mit"], "license=mit"),  # it still looked off
+    ("", ["status-FAIL", "sort-parameters", "view-trending"], "status=FAIL&sort=-parameters&view=trending"),
+    ("result=PASS&estimate=likely&gated=false", ["view-all"], "result=PASS&estimate=likely&gated=false&view=all"),
+    ("view=trending", ["sort-rank", "status=likely", "view-selected"], "status=likely"),
+]
+
+
+def test_no_filter_is_lost_to_quick_presses_or_a_change_of_view(visit, sample_server):
+    page = visit(sample_server)
+    page.get_by_role("button", name="Filters").click()
+    for start, presses, end in QUICK_PRESSES:
+        with page.expect_response("**/ui/page*"):
+            move_to(page, f"?{start}&limit=49")
+        page.evaluate("new Promise((done) => setTimeout(done, 200))")
+        hold(page, "ui/page")
+        for name in presses:
+            page.locator(key(name)).click()
+        assert parameters(page.url) == parameters(f"?{end}&limit=49"), presses
+        page.unroute_all()
+
+
+def test_a_task_and_typed_text_outlast_presses_that_are_on_their_way(visit, sample_server):
+    page = visit(sample_server)
+    held = hold(page, "ui/page")
+    page.get_by_label("Task").select_option("image-text-to-text")
+    page.get_by_role("searchbox").press_sequentially("sam")
+    page.locator(key("view-trending")).click()
+    page.get_by_role("searchbox").press_sequentially("ple")
+    page.locator(key("status-PASS")).click()
+    for route in held[::-1]:
+        release(page, route)
+    assert parameters(page.url) == {"task": "image-text-to-text", "q": "sample", "view": "trending", "status": "PASS"}
+    expect(page.get_by_label("Task")).to_have_value("image-text-to-text")
+    expect(page.get_by_role("searchbox")).to_have_value("sample")
+
+
+def test_a_ranking_gives_up_only_a_task_that_it_cannot_show(visit, sample_server):
+    page = visit(sample_server, "?task=all&gated=false")
+    page.locator(key("view-trending")).click()
+    expect(page.get_by_label("Task")).to_have_value("text-generation")
+    assert parameters(page.url) == {"view": "trending", "gated": "false"}
+
+
+@pytest.mark.parametrize("by", ["mouse", "keyboard"])
+def test_a_reply_in_the_middle_of_a_press_does_not_swallow_it(visit, sample_server, by):
+    page = visit(sample_server, "?view=all")
+    page.get_by_role("button", name="Filters").click()
+    held, second = hold(page, "ui/page"), page.locator(key("license=apache-2.0"))
+    with page.expect_request("**/ui/page*"):
+        page.locator(key("license=mit")).click()
+    page.evaluate("() => { const real = setTimeout; setTimeout = (then, ms) => real(then, ms === 1000 ? 60_000 : ms) }")
+    second.hover()
+    second.focus()
+    page.mouse.down() if by == "mouse" else page.keyboard.down("Space")
+    release(page, held[-1])
+    page.mouse.up() if by == "mouse" else page.keyboard.up("Space")
+    assert parameters(page.url)["license"] == "mit,apache-2.0"
+
+
+def test_a_second_picker_keeps_the_first_ones_choice(visit, sample_server):
+    page = visit(sample_server, "?compiler=2.29&library_version=5.22")
+    held = hold(page, "ui/page")
+    with page.expect_request("**/ui/page*"):
+        page.locator("[name=compiler]").select_option(label="2.28 · SDK 2.33")
+    page.locator("[name=library_version]").select_option("5.22.2")
+    release(page, held[0])
+    assert parameters(page.url)["compiler"].startswith("2.28")

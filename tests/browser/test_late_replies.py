@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.browser.actions import copied, enter, expect_rows, hold, open_row, release
+from tests.browser.actions import TAKEN_IN, copied, enter, expect_rows, hold, open_row, release
 from tests.support.dataset import OLD_CC, model
 
 
@@ -28,10 +28,11 @@ def test_a_script_that_failed_to_arrive_is_fetched_again(visit, site):
 
 
 def test_the_last_models_script_cannot_be_downloaded_from_a_waiting_panel(visit, site):
-    page, downloads = visit(site), []
+    page, downloads = visit(site, prepare=lambda page: hold(page, "ui/details")), []
+    page.wait_for_selector(TAKEN_IN)
     open_row(page, "acme/Fox-2B")
     page.on("download", lambda download: downloads.append(download.url))
-    held = hold(page, "ui/detail.*Lynx-70B")
+    held = hold(page, r"ui/detail\?.*Lynx-70B")
     page.locator('tr[data-model="acme/Lynx-70B"]').click()
     expect(page.locator("#steps")).to_have_css("opacity", "0.45")
     link = page.locator("#steps a[download]")
@@ -79,7 +80,7 @@ def test_enter_asks_again_about_the_model_that_is_open(visit, site):
     page = visit(site)
     enter(page, "acme/Fox-2B")
     expect(page.locator("#detail h2")).to_have_text("acme/Fox-2B")
-    with page.expect_request(re.compile("ui/detail.*Fox-2B"), timeout=8_000):  # before the idle poll
+    with page.expect_request(re.compile(r"ui/detail\?.*Fox-2B"), timeout=8_000):  # before the idle poll
         page.get_by_role("searchbox").press("Enter")
 
 

@@ -1,7 +1,9 @@
 """Every address in the page. A link names only what it changes, and the page's script keeps the rest of the URL."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
+from typing import Literal
 from urllib.parse import quote
 
 from domain.browse.query import FILTERS, PARAMETERS, STACK_PARAMETERS, Query
@@ -16,6 +18,14 @@ def url(stack: Stack | None = None, /, **params: object) -> str:
     """A query string. An empty value tells the page's script to clear that parameter."""
     pairs = {**params, **(stack._asdict() if stack else {})}.items()
     return "?" + "&".join([f"{name}={_quoted(str(value))}" for name, value in pairs])
+
+
+def edit(name: str, how: Literal["add", "drop", "keep"], values: Iterable[str]) -> dict[str, str]:
+    """For `url`: adds these values to a parameter, drops them from it, or keeps no others.
+
+    The script does it to the URL as it is by then, which on a slow line is ahead of the page that has the link.
+    """
+    return {f"{name}.{how}": ",".join(values)}
 
 
 def to_stack(stack: Stack, /, **changes: object) -> str:

@@ -10,13 +10,13 @@ from domain.dataset import Catalog, Stack
 from domain.dataset.facts import RANKINGS
 from domain.dataset.results import EXCLUDED, UNTESTED
 from views.markup import Choice, Select, links, macros
-from views.screens.table_columns import sort_for
+from views.screens.table_columns import columns, sort_for
 
 _HINTS = {
-    "selected": "The models that were run on this stack",
-    "trending": "The Hub's trending 1,000",
-    "downloads": "The Hub's most downloaded 1,000",
-    "all": "Every model in the results or a ranking",
+    "selected": "The models that were tested with these versions",
+    "trending": "The 1,000 models that are trending most on the Hugging Face Hub",
+    "downloads": "The 1,000 most downloaded models on the Hugging Face Hub",
+    "all": "Every model in the test results, Trending or Downloads",
 }
 _ANY_RESULT = dict.fromkeys(("result", "estimate", "status"), "")
 
@@ -30,10 +30,12 @@ class Segment(NamedTuple):
 def views(catalog: Catalog, query: Query) -> Markup:
     def view(name: str) -> Choice:
         ranked = name in RANKINGS
-        # A task is left as the URL has it, or a ranking's default one would narrow the other views too.
-        task = {"task": ""} if ranked and query.task not in catalog.tasks else {}
-        shown = "" if name == VIEWS[0] else name
-        href = links.url(view=shown, **_ANY_RESULT, sort=sort_for(query.sort, ranked), **task)
+        # Only what the view cannot show is given up: a task that has no ranking, and a sort that has no column.
+        task = links.edit("task", "keep", catalog.tasks) if ranked else {}
+        unshown = [sign + column for column in columns(True) if column not in columns(ranked) for sign in ("", "-")]
+        unshown += [query.sort] if query.sort != sort_for(query.sort, True) else []
+        sort = links.edit("sort", "drop", unshown) if unshown else {}
+        href = links.url(view="" if name == VIEWS[0] else name, **task, **sort)
         return Choice(name.capitalize(), href, f"view-{name}", name == query.view, _HINTS[name])
 
     def task(name: str) -> Choice:
@@ -72,21 +74,23 @@ def status_bar(query: Query, counts: dict[Status, int]) -> Markup:
 
     def segment(status: Status, number: int, value: str, hint: str) -> Segment:
         on = query.status == value
-        href = links.url(**_ANY_RESULT | {"status": "" if on else value})
+        href = links.url(**links.edit("status", "drop", [value]) if on else _ANY_RESULT | {"status": value})
         return Segment(status, number, Choice(f"{number:,} {status.word.lower()}", href, f"status-{value}", on, hint))
 
     segments, others = [], {}
     for status, number in counts.items():
         if status is ESTIMATED["likely"]:
-            segments.append(segment(status, number, status.name, "Not run: an estimate"))
+            segments.append(segment(status, number, status.name, "Estimate, not a test result"))
         elif not status.is_estimate and status.name not in (EXCLUDED, UNTESTED):
-            segments.append(segment(status, number, status.name, "Recorded"))
+            segments.append(segment(status, number, status.name, "Tested with these versions"))
         elif number or status.name != UNTESTED:
             others[status] = number
     total = sum(others.values())
     among = ", ".join(f"{number:,} {status.word.lower()}" for status, number in others.items() if number)
     rest = Status("○", "other" if total == 1 else "others", "none")
-    segments.append(segment(rest, total, ",".join(status.name for status in others), f"Not run: {among}"))
+    segments.append(
+        segment(rest, total, ",".join(status.name for status in others), f"Not tested with these versions: {among}")
+    )
     shown = [each for each in segments if each.number]
     return Markup(macros("table").summary(shown) if shown else "")
 
@@ -97,7 +101,6 @@ def _label(name: str, text: str) -> str:
 
 
 def _toggle(query: Query, name: str, text: str) -> Choice:
-    keeps, chosen = FILTERS[name], list(query.values_of(name))
-    on = text in chosen
-    after = [other for other in chosen if other != text] if on else [*chosen, text] if keeps.several else [text]
-    return Choice(keeps.describe(keeps.read(name, text)), links.url(**{name: ",".join(after)}), f"{name}={text}", on)
+    keeps, on = FILTERS[name], text in query.values_of(name)
+    change = links.edit(name, "drop" if on else "add", [text]) if on or keeps.several else {name: text}
+    return Choice(keeps.describe(keeps.read(name, text)), links.url(**change), f"{name}={text}", on)

@@ -14,19 +14,19 @@ from pydantic_core import to_json
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from domain.browse.query import STACK_PARAMETERS, Query
-from domain.dataset import StackChoice
-from domain.errors import BadInput, Busy, NotLoaded, Refusal
+from domain.browse.query import Query
+from domain.errors import BadInput, Busy
 from domain.estimates.workload import Workload
 from service.answers import checklist, export
-from service.answers.hub_lookups import ANSWER_SECONDS, deadline_in
+from service.answers.hub_lookups import deadline_in
 from service.answers.hub_search import search_hub
 from service.answers.list_report import COLUMNS, Checklist
-from service.answers.lookup import Lookup, sample_stands_in
+from service.answers.lookup import Lookup
 from service.loading import State
 from views.json_api.posts import begin_list
 from views.markup import links
-from views.screens import compare, panel, pasted, plan, steps, tabs
+from views.screens import pasted, plan, steps, tabs
+from views.screens.details import basis_of, detail_reply, details_ahead, stack_choice
 from views.screens.plan import Typed
 from views.screens.table import hub_parts
 from views.server.uploads import read_upload
@@ -42,26 +42,10 @@ async def page_reply(state: State, params: Mapping[str, str]) -> dict[str, Any]:
     try:
         query = Query.parse(params)
     except BadInput:
-        return build()  # which says what is wrong
-    return await (REPORTS.run(build) if params.get("tab") else by_cost(query, build))
-
-
-async def detail_reply(
-    lookup: Lookup, state: State, params: Mapping[str, str], wait: float = ANSWER_SECONDS
-) -> dict[str, Any]:
-    typed = Typed.of(params)
-    try:
-        answer = await answer_for(lookup, params.get("model", ""), _choice(params), state, wait, typed.workload())
-        row = answer.row
-        if params.get("tab") == "compare":
-            html = compare.script_panel(row.estimator.catalog, row.model, _choice(params), params)
-        else:
-            html = panel.panel(answer, typed)
-    except Refusal as refusal:
-        is_early = sample_stands_in(state) and isinstance(refusal, BadInput)
-        return {"html": panel.refusal(NotLoaded("The results are not loaded yet.") if is_early else refusal)}
-    title = f"Does {row.model.id} run on Trainium?"
-    return {"html": html, "pending": answer.pending, "title": title, "summary": answer.summary}
+        reply = build()  # which says what is wrong
+    else:
+        reply = await (REPORTS.run(build) if params.get("tab") else by_cost(query, build))
+    return reply | {"basis": basis_of(state)}
 
 
 @dataclass
@@ -95,6 +79,12 @@ def fragment_routes(lookup: Lookup) -> APIRouter:
     async def detail(request: Request) -> JSONResponse:
         return JSONResponse(await detail_reply(lookup, state_of(request, lookup), request.query_params, _POLL_SECONDS))
 
+    @routes.get("/details")
+    async def details(request: Request) -> Response:
+        params = request.query_params
+        reply = await details_ahead(lookup, state_of(request, lookup), params.getlist("model"), params)
+        return Response(to_json(reply), media_type="application/json")
+
     @routes.get("/plan")
     async def memory_plan(request: Request) -> JSONResponse:
         """Fetched after the panel is painted, since it may have to wait for the model's config.json."""
@@ -103,34 +93,37 @@ def fragment_routes(lookup: Lookup) -> APIRouter:
         if faults := typed.faults():
             return JSONResponse({"html": "", "faults": faults})
         workload = typed.workload() or Workload()
-        answer = await answer_for(lookup, params.get("model", ""), _choice(params), state, _POLL_SECONDS, workload)
+        answer = await answer_for(lookup, params.get("model", ""), stack_choice(params), state, _POLL_SECONDS, workload)
         summary = None if answer.pending else answer.plan.headline
-        return JSONResponse({"html": plan.body(answer), "pending": answer.pending, "summary": summary})
+        basis = basis_of(answer.state)
+        return JSONResponse({"html": plan.body(answer), "pending": answer.pending, "summary": summary, "basis": basis})
 
     @routes.get("/script")
     async def script(request: Request) -> JSONResponse:
         """Fetched after the panel is painted. As JSON, because parsing HTML would turn CRLF into LF."""
         params, state = request.query_params, state_of(request, lookup)
         model, workload = params.get("model", ""), Workload.parse(*Typed.of(params))
-        answer = await answer_for(lookup, model, _choice(params), state, workload=workload)
+        answer = await answer_for(lookup, model, stack_choice(params), state, workload=workload)
         return JSONResponse(await REPORTS.run(partial(steps.script_texts, answer)))
 
     @routes.get("/hub")
     async def hub(request: Request) -> JSONResponse:
         query, state = Query.parse(request.query_params), state_of(request, lookup)
-        return JSONResponse(hub_parts(await on_hub_thread(partial(search_hub, lookup, query, deadline_in(), state))))
+        found = await on_hub_thread(partial(search_hub, lookup, query, deadline_in(), state))
+        has_learned = lookup.hub_lookups.learned is not state.learned  # so no panel that the page holds is current
+        return JSONResponse(hub_parts(found) | ({"basis": ""} if has_learned else {}))
 
     @routes.post("/check")
     async def check(request: Request) -> StreamingResponse:
         """The body is the list itself: it is read in memory and never stored."""
         content = await read_upload(request, "check")
-        report = await begin_list(lookup, content, _choice(request.query_params), state=state_of(request, lookup))
+        report = await begin_list(lookup, content, stack_choice(request.query_params), state=state_of(request, lookup))
         return StreamingResponse(_progress(lookup, report), media_type="text/event-stream")
 
     @routes.post("/explain")
     async def explain(request: Request) -> JSONResponse:
         catalog, content = state_of(request, lookup).require().catalog, await read_upload(request, "explain")
-        stack = catalog.stacks.choose(_choice(request.query_params))
+        stack = catalog.stacks.choose(stack_choice(request.query_params))
         return JSONResponse({"html": await BULK.run(partial(pasted.explained_log, content, catalog, stack))})
 
     @routes.post("/match")
@@ -139,10 +132,6 @@ def fragment_routes(lookup: Lookup) -> APIRouter:
         return JSONResponse({"html": await BULK.run(partial(pasted.matched_packages, content, catalog))})
 
     return routes
-
-
-def _choice(params: Mapping[str, str]) -> StackChoice:
-    return Query.parse({name: params.get(name) for name in STACK_PARAMETERS}).stack
 
 
 async def _progress(lookup: Lookup, report: Checklist) -> AsyncIterator[str]:

@@ -1,19 +1,20 @@
 // The detail panel.
 
-import { adopt, afterPaint, all, byId, fill } from "./dom.js";
-import { channel, request, STALE } from "./net.js";
+import { heldPanel, PANEL_NAMES, panelQuery } from "./ahead.js";
+import { adopt, afterPaint, all, announce, byId, fill } from "./dom.js";
+import { request } from "./net.js";
 import { dropPlan, fillAroundPlan, setUpPlan, showPlan } from "./plan.js";
 import { first } from "./settings.js";
 import * as url from "./url.js";
 
 const RETRY_MS = 500;
 const DIM_MS = 150;
-const requests = channel();
+const PASSING_MS = 200;
 const panel = byId("detail");
-const NAMES = ["model", "tab", "from", "to", ...first.stack, ...first.workload];
 /** @type {string | null} */
 let wanted = "";
 let shown = "";
+let turn = 0;
 /** @type {Promise<Record<string, string> | null> | null} */
 let script = null;
 /** @type {number | undefined} */
@@ -22,9 +23,7 @@ let retry;
 let dim;
 let onLearned = () => {};
 
-/** @param {string} model */
-const addressOf = (model) => `ui/detail?${url.only(NAMES, url.merged({ model }, url.pinned()))}`;
-const choice = () => url.get("model") && String(url.only(NAMES));
+const choice = () => url.get("model") && String(url.only(PANEL_NAMES));
 
 /** @param {() => void} listener Runs when late facts may have arrived. */
 export function adoptDetail(listener) {
@@ -37,12 +36,9 @@ export function adoptDetail(listener) {
   if (first.detail.pending) retry = setTimeout(onLearned, RETRY_MS);
 }
 
-/** Starts fetching a panel that is likely to be opened. @param {string} model */
-export const expectDetail = (model) => requests.expect(addressOf(model));
-
 /** The texts behind "Copy run.py" and "Copy all", or null if they cannot be had. */
 export async function scriptTexts() {
-  if (!(await script)) script = loadScript();
+  if (!script || !(await script)) script = loadScript();
   return script;
 }
 
@@ -53,46 +49,71 @@ export function markRow() {
   }
 }
 
-/** Shows the URL's model. `again` fetches it even if it is shown. */
-export async function showDetail({ again = false, focus = false } = {}) {
+/** Shows the URL's model. `again` fetches it even if it is shown. `passing` is for an arrow key, which may move on. */
+export async function showDetail({ again = false, focus = false, passing = false } = {}) {
   const query = choice();
+  if (focus && query && query === shown) takeFocus();
   if (query === wanted && (!again || !query)) return;
-  markRow();
+  afterPaint().then(markRow); // it repaints the table, which the panel need not wait for
   if (query !== wanted) dropPlan();
   wanted = query;
   clearTimeout(retry);
+  const mine = ++turn;
   if (!query) {
-    requests.cancel();
     shown = "";
     document.title = first.title;
     fill(panel, "");
     return setOpen(false);
   }
 
+  const held = query === shown ? null : heldPanel(url.get("model"));
   // While another answer is on its way, the old one's commands must not be copied.
-  setBusy(query !== shown);
-  if (!shown) {
+  setBusy(!held && query !== shown);
+  if (held) draw(held.html, { focus, passing });
+  else if (!shown) {
     fill(panel, '<div class="empty"><progress aria-label="Loading"></progress></div>');
     setOpen(true);
   }
-  const reply = await requests.request(addressOf(url.get("model")));
-  if (reply === STALE) return;
+  // A held panel is asked for all the same, since there may be news, but not for each row that an arrow key passes.
+  if (held) await (passing ? new Promise((done) => setTimeout(done, PASSING_MS)) : afterPaint());
+  if (mine !== turn) return;
+  const coming = request(`ui/detail?${panelQuery(url.get("model"))}`);
+  if (held) showPlan();
+  const reply = await coming;
+  if (mine !== turn) return;
   if (!reply?.html) {
     // What is shown stays. If it is another model's, it stays dimmed, with its buttons off.
     wanted = null;
     return setOpen(Boolean(shown));
   }
   setBusy(false);
-  const sameModel = new URLSearchParams(shown).get("model") === url.get("model");
-  shown = query;
-  if (!sameModel && panel.scrollTop) panel.scrollTop = 0;
-  if (fillAroundPlan(panel, reply.html)) script = afterPaint().then(loadScript);
-  else scriptTexts(); // tries again if it failed
-  showPlan();
-  if (!sameModel && (url.embedded || !all(".list")[0].offsetParent)) panel.scrollIntoView();
-  if (focus && !panel.contains(document.activeElement)) panel.focus({ preventScroll: true });
-  if (reply.pending) retry = setTimeout(onLearned, RETRY_MS);
+  const hasNews = held && held.html !== reply.html;
+  if (!held || hasNews) {
+    draw(reply.html, { focus: focus && !held, passing });
+    showPlan();
+  }
+  afterPaint().then(() => (mine === turn ? scriptTexts() : null));
+  if (reply.pending || hasNews) retry = setTimeout(onLearned, RETRY_MS); // the rows may be behind too
+  if (document.title !== reply.title && !panel.contains(document.activeElement)) announce(reply.summary ?? "");
   document.title = reply.title ?? first.title;
+}
+
+/** @param {string} html @param {{ focus: boolean, passing: boolean }} how */
+function draw(html, { focus, passing }) {
+  const sameModel = new URLSearchParams(shown).get("model") === url.get("model");
+  shown = choice();
+  setOpen(true);
+  if (fillAroundPlan(panel, html)) script = null;
+  if (sameModel) return focus && takeFocus();
+  // These read the layout, so they come after every change to it.
+  if (panel.scrollTop) panel.scrollTop = 0;
+  const isAlone = !all(".list")[0].offsetParent;
+  if (isAlone || (url.embedded && !passing)) panel.scrollIntoView();
+  if (focus) takeFocus();
+}
+
+function takeFocus() {
+  if (!panel.contains(document.activeElement)) panel.focus({ preventScroll: true });
 }
 
 // Dimming restyles the whole panel, so it waits to see whether the answer is quick.

@@ -21,6 +21,28 @@ export const visibleRows = () => all("tr[data-model]").filter((row) => row.offse
 
 export const afterPaint = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
 
+const LONGEST_PRESS_MS = 1000;
+let press = Promise.resolve();
+
+/** A control that is replaced between the press and the release gets no click, so drawing waits for this. */
+export const afterPress = () => press;
+
+export function watchPresses() {
+  let release = () => {};
+  /** @param {Event} event */
+  const begin = ({ target }) => {
+    release();
+    if (!closest(target, "[data-part] :is(button, a, tr)")) return;
+    press = new Promise((done) => {
+      release = () => setTimeout(done);
+      setTimeout(done, LONGEST_PRESS_MS);
+    });
+  };
+  addEventListener("pointerdown", begin, true);
+  addEventListener("keydown", (event) => event.key === " " && begin(event), true);
+  for (const end of ["click", "pointercancel"]) addEventListener(end, () => release(), true);
+}
+
 /** @param {HTMLElement} element */
 const keyOf = (element) => element.dataset.key ?? closest(element, "[data-model]")?.dataset.model;
 

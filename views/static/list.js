@@ -1,18 +1,19 @@
 // Everything outside the panel: the server sends named parts, and only those that changed are replaced.
 
+import { pauseAhead, resumeAhead } from "./ahead.js";
 import { markRow } from "./detail.js";
-import { adopt, afterPaint, all, announce, byId, fill } from "./dom.js";
+import { adopt, afterPaint, afterPress, all, announce, byId, fill } from "./dom.js";
 import { forgetHub, searchHubSoon } from "./hub.js";
-import { channel, STALE } from "./net.js";
+import { request } from "./net.js";
 import { first } from "./settings.js";
 import * as url from "./url.js";
 
 const DIM_MS = 500;
 const SHORT_WINDOW_PX = 1000; // the 22 rows that .drawing leaves reach past it
-const pages = channel();
 const parts = all("[data-part]");
 /** @type {number | undefined} */
 let dim;
+let turn = 0;
 let arriving = Promise.resolve(true);
 
 const NO_PANEL = Object.fromEntries(["model", ...first.workload].map((name) => [name, ""]));
@@ -40,12 +41,16 @@ export function showPage({ again = false } = {}) {
 async function load(query) {
   const moved = query !== wanted;
   const choice = url.stackChoice();
+  const mine = ++turn;
   wanted = query;
-  const coming = pages.request(`ui/page?${queryOf(url.merged({ since: url.newestSeen() ?? "" }, url.pinned()))}`);
+  if (moved) pauseAhead();
+  const coming = request(`ui/page?${queryOf(url.merged({ since: url.newestSeen() ?? "" }, url.pinned()))}`);
   forgetHub();
   if (moved) dim ??= setTimeout(() => byId("app").classList.add("behind"), DIM_MS);
   const reply = await coming;
-  if (reply === STALE) return arriving;
+  await afterPress();
+  if (mine !== turn) return arriving;
+  resumeAhead();
   clearTimeout(dim);
   dim = undefined;
   byId("app").classList.remove("behind");

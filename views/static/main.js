@@ -1,13 +1,13 @@
 // Turns clicks and keys into changes of the URL, and the URL into the page.
 
+import { setUpAhead } from "./ahead.js";
 import { copy } from "./copy.js";
-import { adoptDetail, expectDetail, showDetail } from "./detail.js";
-import { all, byId, closest, inputById, visibleRows } from "./dom.js";
+import { adoptDetail, showDetail } from "./detail.js";
+import { afterPaint, all, byId, closest, inputById, visibleRows, watchPresses } from "./dom.js";
 import { recheck, setUpForms } from "./forms.js";
 import { searchHub } from "./hub.js";
 import { adoptPage, isBehind, page, showPage } from "./list.js";
 import { isOffline } from "./net.js";
-import { hasWorkload } from "./plan.js";
 import { first } from "./settings.js";
 import * as url from "./url.js";
 
@@ -15,32 +15,31 @@ export { moveInto } from "./dom.js";
 
 const TICK_MS = 1000;
 const IDLE_TICKS = 15;
-const HOVER_MS = 80;
 const search = inputById("search");
-/** @type {number | undefined} */
-let hover;
+/** The picker whose change has not been drawn yet. */
+let picking = "";
 
 function start() {
   const app = byId("app");
   app.classList.toggle("embedded", url.embedded);
   app.addEventListener("click", onClick);
-  app.addEventListener("pointerover", onPointer);
-  app.addEventListener("pointerdown", onPointer);
-  app.addEventListener("change", ({ target }) => target instanceof HTMLSelectElement && go(target.selectedOptions[0].dataset.set ?? ""));
+  app.addEventListener("change", ({ target }) => target instanceof HTMLSelectElement && onPick(target));
   search.addEventListener("input", onTyping);
   document.addEventListener("keydown", onKey);
+  watchPresses();
   setUpForms();
   url.onBack(restore);
   adoptPage();
   adoptDetail(() => render({ again: true }));
+  setUpAhead();
   if (search.value !== search.defaultValue) onTyping(); // typed before this script arrived
   revealSection();
   watch();
   app.dataset.ready = "";
 }
 
-function render({ again = false, focus = false } = {}) {
-  return Promise.all([showPage({ again }).then(recheck), showDetail({ again, focus })]);
+function render({ again = false, focus = false, passing = false } = {}) {
+  return Promise.all([showPage({ again }).then(recheck), showDetail({ again, focus, passing })]);
 }
 
 function restore() {
@@ -52,15 +51,42 @@ function onTyping() {
   go({ q: search.value, tab: "" }, { replace: true });
 }
 
+/** An option names all of the versions as the page had them, so a second picker waits for the first one's options.
+ * @param {HTMLSelectElement} select */
+async function onPick({ name, value, selectedOptions: [chosen] }) {
+  const mustWait = picking && picking !== name;
+  if (mustWait) await showPage();
+  const redrawn = mustWait ? all(`select[name="${name}"] option`).find((option) => option.getAttribute("value") === value) : null;
+  picking = name;
+  const going = go((redrawn ?? chosen).dataset.set ?? "");
+  await showPage();
+  if (picking === name) picking = "";
+  return going;
+}
+
+/** A click leaves the focus on the row, for the arrow keys. Enter takes it to the panel, as does a narrow screen.
+ * @param {HTMLElement} row @param {MouseEvent} event */
+async function openRow(row, event) {
+  const byKey = event.detail === 0;
+  const staysPut = !byId("detail").hidden && !url.embedded; // the row is beside a panel already
+  go({ model: row.dataset.model ?? "" }, { focus: byKey, late: staysPut });
+  if (byKey) return;
+  const pressed = document.activeElement;
+  await afterPaint();
+  if (![pressed, document.body].includes(document.activeElement)) return;
+  if (row.offsetParent) focusRow(row, { preventScroll: true });
+  else if (row.isConnected) byId("detail").focus({ preventScroll: true });
+}
+
 /** @param {string | Record<string, string>} patch */
-async function go(patch, { replace = false, again = false } = {}) {
+async function go(patch, { replace = false, again = false, focus = true, passing = false, late = false } = {}) {
   const names = [...new URLSearchParams(patch).keys()];
   const previous = url.get("model");
   const next = url.merged(patch);
   if (!names.includes("offset") && names.some((name) => name !== "model")) next.delete("offset");
-  url.set(next, { replace });
+  url.set(next, { replace, late });
   if (search.value !== url.get("q")) search.value = url.get("q");
-  await render({ again, focus: names.includes("model") });
+  await render({ again, focus: focus && names.includes("model"), passing });
   if (replace || (url.get("model") && names.includes("model"))) return;
   if (!revealSection() && (names.includes("offset") || names.includes("tab"))) revealTop();
   // Focus goes back to the row that was open, or on to the new rows if what was pressed is gone.
@@ -98,7 +124,7 @@ function onClick(event) {
   if ("copy" in dataset) copy(control);
   else if ("again" in dataset) render({ again: true });
   else if (control.matches(".fold")) unfold(control);
-  else if (dataset.model) go({ model: dataset.model });
+  else if (dataset.model) openRow(control, event);
   else if ("reset" in dataset) go(Object.fromEntries(first.parameters.map((name) => [name, ""])));
   else go(dataset.set ?? control.getAttribute("href") ?? "");
 }
@@ -106,15 +132,6 @@ function onClick(event) {
 /** @param {HTMLElement} button */
 function unfold(button) {
   button.ariaExpanded = String(byId(button.getAttribute("aria-controls") ?? "").classList.toggle("unfolded"));
-}
-
-// Recorded rows only: opening an estimate or a plan may spend calls to the Hub.
-/** @param {PointerEvent} event */
-function onPointer({ type, target }) {
-  const model = closest(target, "tr[data-model]:not(.estimated)")?.dataset.model;
-  clearTimeout(hover);
-  if (model && type === "pointerdown") expectDetail(model);
-  else if (model && !hasWorkload()) hover = setTimeout(expectDetail, HOVER_MS, model);
 }
 
 /** @param {KeyboardEvent} event */
@@ -137,6 +154,8 @@ async function onKey(event) {
     const place = (row ? rows.indexOf(row) : -1) + (key === "ArrowDown" ? 1 : -1);
     if (place < 0) search.focus();
     else focusRow(rows[place]);
+    const model = rows[place]?.dataset.model;
+    if (model && url.get("model")) go({ model }, { replace: true, focus: false, passing: true });
   }
 }
 

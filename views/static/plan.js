@@ -21,7 +21,7 @@ let turn = 0;
 let typing;
 let isMidEdit = false;
 
-export const hasWorkload = () => first.workload.some(url.get);
+const hasWorkload = () => first.workload.some(url.get);
 
 const workload = () => JSON.stringify(first.workload.map(url.get));
 const controls = () => /** @type {HTMLInputElement[]} */ (fold ? all("input", fold) : []);
@@ -57,12 +57,26 @@ export function setUpPlan(onChange) {
 /** Draws a panel around the fold, which stays under the hand of a visitor who is typing in it. As `fill`.
  * @param {HTMLElement} panel @param {string} html */
 export function fillAroundPlan(panel, html) {
-  if (!fold?.contains(document.activeElement)) return fill(panel, html, fold);
-  const before = fold.getBoundingClientRect().top;
+  const before = fold?.contains(document.activeElement) ? fold.getBoundingClientRect().top : null;
   const changed = fill(panel, html, fold);
-  const scroller = panel.scrollHeight > panel.clientHeight ? panel : window;
-  if (fold.isConnected) scroller.scrollBy(0, fold.getBoundingClientRect().top - before);
+  adoptFold();
+  if (before !== null && fold?.isConnected) {
+    const scroller = panel.scrollHeight > panel.clientHeight ? panel : window;
+    scroller.scrollBy(0, fold.getBoundingClientRect().top - before);
+  }
   return changed;
+}
+
+/** Empties the fold if its plan is for another model or stack. */
+function adoptFold() {
+  if (!byId("plan")) return;
+  fold = byId("plan");
+  if (hasWorkload() && !closedByHand) all("details", fold)[0].toggleAttribute("open", true);
+  const about = String(url.only(["model", ...first.stack], url.pinned()));
+  if (about === subject) return;
+  subject = about;
+  shown = "";
+  fill(byId("planned"), '<progress aria-label="Loading the plan"></progress>');
 }
 
 /** The URL has moved on: no plan that was asked for earlier may be shown. */
@@ -80,24 +94,16 @@ export function dropPlan() {
 /** Fetches the plan for the panel that was just drawn, once that is painted. */
 export async function showPlan() {
   if (!byId("plan")) return;
-  fold = byId("plan");
-  if (hasWorkload() && !closedByHand) all("details", fold)[0].toggleAttribute("open", true);
+  adoptFold();
   const [planned, mine] = [byId("planned"), ++turn];
-  const about = String(url.only(["model", ...first.stack], url.pinned()));
-  const address = `ui/plan?${about}&${url.only(first.workload)}`;
-  const isNew = about !== subject;
-  subject = about;
-  if (isNew) {
-    shown = "";
-    fill(planned, '<progress aria-label="Loading the plan"></progress>');
-  }
+  const address = `ui/plan?${subject}&${url.only(first.workload)}`;
   await afterPaint();
   const reply = mine === turn ? await requests.request(address) : STALE;
   if (reply === STALE) return;
   planned.ariaBusy = "false";
   if (!reply || reply.pending) setTimeout(() => mine === turn && showPlan(), RETRY_MS);
   if (address === shown && (!reply || reply.pending)) return;
-  if (!isNew && address !== shown && reply?.summary) announce(reply.summary);
+  if (shown && address !== shown && reply?.summary) announce(reply.summary);
   shown = address;
   showFaults(reply?.faults ?? {});
   if (reply && !reply.detail) fill(planned, reply.html);

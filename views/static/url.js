@@ -1,5 +1,6 @@
 // All browsing state lives in the URL.
 
+import { afterPaint } from "./dom.js";
 import { first } from "./settings.js";
 
 export const embedded = window.parent !== window;
@@ -8,18 +9,35 @@ export const embedded = window.parent !== window;
 let state = new URLSearchParams(location.search);
 /** @type {Map<string, { stack: string, newest: string }>} The stack that each choice of one was first shown as. */
 const pins = new Map();
+/** @type {"pushState" | "replaceState" | null} */
+let unwritten = null;
 /** @type {number | undefined} */
-let unwritten;
+let pause;
 const TYPING_MS = 250;
 
 /** @param {string} name */
 export const get = (name) => state.get(name) ?? "";
 
-/** `base` with `patch` applied. An empty value clears its parameter.
+/** @type {Record<string, (held: string[], given: string[]) => string[]>} As views/markup/links.py describes them. */
+const EDITS = {
+  add: (held, given) => [...held, ...given.filter((value) => !has(held, value))],
+  drop: (held, given) => held.filter((value) => !has(given, value)),
+  keep: (held, given) => held.filter((value) => has(given, value)),
+};
+
+/** @type {(values: string[], value: string) => boolean} */
+const has = (values, value) => values.some((other) => other.toLowerCase() === value.toLowerCase());
+
+/** @param {string | null} text */
+const valuesIn = (text) => (text ?? "").split(",").flatMap((value) => value.trim() || []);
+
+/** `base` with `patch` applied. An empty value clears its parameter, and `license.add=mit` edits one.
  * @param {string | Record<string, string>} patch */
 export function merged(patch, base = state) {
   const next = new URLSearchParams(base);
-  for (const [name, value] of new URLSearchParams(patch)) {
+  for (const [key, given] of new URLSearchParams(patch)) {
+    const [name, edit] = key.split(".");
+    const value = edit ? EDITS[edit](valuesIn(next.get(name)), valuesIn(given)).join() : given;
     if (value) next.set(name, value);
     else next.delete(name);
   }
@@ -51,34 +69,35 @@ export function address(params) {
   return location.origin + location.pathname + (query && `?${query}`);
 }
 
-/** @param {URLSearchParams} next */
-export function set(next, { replace = false } = {}) {
+/** Writing history costs about as much as drawing the rows, so `replace` leaves it for a pause, and `late` until the
+ * next frame is painted. That is only for a change that scrolls nothing, as Back returns to where the entry was written.
+ * @param {URLSearchParams} next */
+export function set(next, { replace = false, late = false } = {}) {
   const unchanged = String(next) === String(state);
-  if (unwritten && !replace) write("replaceState"); // Back must return to what was typed
+  if (unwritten === "pushState" || !replace) write(); // Back must return to what was typed
   state = next;
-  clearTimeout(unwritten);
-  // Writing history costs about as much as drawing the rows, so typing leaves it for a pause.
-  if (replace) unwritten = setTimeout(write, TYPING_MS, "replaceState");
-  else write(unchanged ? "replaceState" : "pushState");
+  clearTimeout(pause);
+  unwritten = replace || unchanged ? "replaceState" : "pushState";
+  if (replace) pause = setTimeout(write, TYPING_MS);
+  else if (late) afterPaint().then(write);
+  else write();
 }
 
-/** @param {"pushState" | "replaceState"} how */
-function write(how) {
-  clearTimeout(unwritten);
-  unwritten = undefined;
+function write() {
+  if (!unwritten) return;
   try {
-    history[how](null, "", address(state));
+    history[unwritten](null, "", address(state));
   } catch (error) {
     console.warn("The address bar could not be updated.", error);
   }
+  unwritten = null;
   tellHub();
 }
 
 /** @param {() => void} listener */
 export function onBack(listener) {
   addEventListener("popstate", () => {
-    clearTimeout(unwritten);
-    unwritten = undefined;
+    unwritten = null;
     state = new URLSearchParams(location.search);
     tellHub();
     listener();

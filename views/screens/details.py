@@ -1,0 +1,100 @@
+"""The panels that the page's script fetches: one that was asked for, or those of the rows in view ahead of a click."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from anyio import move_on_after, to_thread
+
+from domain.browse.query import PAGE_SIZE, STACK_PARAMETERS, Query
+from domain.dataset import StackChoice
+from domain.errors import BadInput, NotLoaded, Refusal, TooLarge
+from domain.memo import Memo
+from service.answers import Answer, Lookup
+from service.answers.hub_lookups import ANSWER_SECONDS
+from service.answers.lookup import sample_stands_in
+from service.loading import State
+from views.screens import compare, panel
+from views.screens.plan import NOTHING_TYPED, Typed
+from views.server.waiting import PAGES, Lane, answer_for
+
+MOST_AHEAD = PAGE_SIZE
+_AHEAD_SECONDS = 1.0
+_AHEAD_CHARS = 1_000_000
+_KEPT = 128
+_AHEAD = Lane(1, 8)
+"""Nobody is waiting for this work, so little of it may queue."""
+
+
+def basis_of(state: State) -> str:
+    """Changes with anything on the server that a panel is made from, so that the page knows to drop those it holds.
+
+    New results, own runs and facts from the Hub each make a new estimator.
+    """
+    if not (state.estimator and state.loaded):
+        return ""
+    return f"{state.estimator.memo('basis', secrets.token_hex, 8)} {state.loaded.revision}"
+
+
+def stack_choice(params: Mapping[str, str]) -> StackChoice:
+    return Query.parse({name: params.get(name) for name in STACK_PARAMETERS}).stack
+
+
+async def detail_reply(
+    lookup: Lookup, state: State, params: Mapping[str, str], wait: float = ANSWER_SECONDS
+) -> dict[str, Any]:
+    try:
+        model, workload = params.get("model", ""), Typed.of(params).workload()
+        answer = await answer_for(lookup, model, stack_choice(params), state, wait, workload)
+        return _drawn(answer, params) | {"basis": basis_of(answer.state)}
+    except Refusal as refusal:
+        is_early = sample_stands_in(state) and isinstance(refusal, BadInput)
+        html = panel.refusal(NotLoaded("The results are not loaded yet.") if is_early else refusal)
+        return {"html": html, "basis": basis_of(state)}
+
+
+async def details_ahead(
+    lookup: Lookup, state: State, models: Sequence[str], params: Mapping[str, str]
+) -> dict[str, Any]:
+    """The panels of the first models, as many as there is time and room for. One that needs the Hub is None."""
+    if len(models) > MOST_AHEAD:
+        raise TooLarge(f"Ask for at most {MOST_AHEAD} panels at a time.")
+    panels: list[dict[str, Any] | None] = []
+    room = _AHEAD_CHARS
+    with move_on_after(_AHEAD_SECONDS):
+        async with _AHEAD.turn():
+            for model in models:
+                async with PAGES.turn():
+                    pass  # every keystroke that is waiting goes first, and none waits for this panel
+                drawn = await to_thread.run_sync(partial(_without_the_hub, lookup, state, model, params))
+                panels.append(drawn)
+                room -= len(drawn["html"]) if drawn else 0
+                if room <= 0:
+                    break
+    return {"panels": panels, "basis": basis_of(state)}
+
+
+def _without_the_hub(lookup: Lookup, state: State, model: str, params: Mapping[str, str]) -> dict[str, Any] | None:
+    if state.require().known.model(model) is None:
+        return None
+    try:
+        choice, workload = stack_choice(params), Typed.of(params).workload()
+        # One of a batch starts no question once its time is up, and is pending if it had one to ask.
+        answer = lookup.answer(model, choice, wait=0, batch=state, thorough=True, workload=workload)
+        if params.get("tab") == "compare" or Typed.of(params) != NOTHING_TYPED:
+            return _drawn(answer, params)
+        row, kept = answer.row, answer.row.estimator.memo("panels", Memo, _KEPT)  # most visitors start at the same rows
+        return kept((row.model.id, row.stack, answer.pending, basis_of(state)), _drawn, answer, params)
+    except Refusal:
+        return None
+
+
+def _drawn(answer: Answer, params: Mapping[str, str]) -> dict[str, Any]:
+    row = answer.row
+    if params.get("tab") == "compare":
+        html = compare.script_panel(row.estimator.catalog, row.model, stack_choice(params), params)
+    else:
+        html = panel.panel(answer, Typed.of(params))
+    title = f"Does {row.model.id} run on Trainium?"
+    return {"html": html, "pending": answer.pending, "title": title, "summary": answer.summary}
