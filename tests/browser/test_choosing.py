@@ -213,7 +213,7 @@ def test_a_reply_in_the_middle_of_a_press_does_not_swallow_it(visit, sample_serv
 
 
 def test_a_second_picker_keeps_the_first_ones_choice(visit, sample_server):
-    page = visit(sample_server, "?compiler=2.29&library_version=5.22")
+    page = visit(sample_server)
     held = hold(page, "ui/page")
     with page.expect_request("**/ui/page*"):
         page.locator("[name=compiler]").select_option(label="2.28 · SDK 2.33")

@@ -126,15 +126,16 @@ def test_a_panel_is_not_shown_for_other_parameters(open_page, site, change):
 
 
 def test_an_estimate_that_the_hub_may_refine_is_marked_and_then_asked_about(open_page, own_site, hub):
-    page = open_page(own_site, "?view=all&q=acme&context=4k")
-    wait_until_held(page, "acme/Lynx-13B", "acme/Lynx-8B")
-    held = hold(page, ONE)
+    page = open_page(own_site, "?view=all&q=filler-59&context=4k")
+    wait_until_held(page, "filler/Filler-59")
+    assert hub.count("Filler-59/resolve") == 0
+    hold(page, f"{ONE}|ui/plan")
     with page.expect_request(re.compile(ONE)):
-        open_row(page, "acme/Lynx-13B")
+        open_row(page, "filler/Filler-59")
     expect(page.locator("#detail .working").first).to_be_visible()
-    assert held
     page.unroute_all()
     expect(page.locator("#detail .working")).to_have_count(0)
+    assert hub.count("Filler-59/resolve") == 1
 
 
 def refresh(server, hub):
