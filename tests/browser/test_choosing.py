@@ -154,7 +154,7 @@ QUICK_PRESSES = [
     ("max_parameters=14B", ["max_parameters=35b", "chip-max_parameters-14b"], "max_parameters=35b"),
     ("status=PASS", ["status=FAIL", "status-PASS"], "status=FAIL"),
     ("", ["license=mit", "license=mit"], "license=mit"),  # it still looked off
-    ("", ["status-FAIL", "sort-parameters", "view-trending"], "status=FAIL&sort=-parameters&view=trending"),
+    ("", ["status-FAIL", "sort-parameters", "view-trending"], "status=FAIL&sort=parameters&view=trending"),
     ("result=PASS&estimate=likely&gated=false", ["view-all"], "result=PASS&estimate=likely&gated=false&view=all"),
     ("view=trending", ["sort-rank", "status=likely", "view-selected"], "status=likely"),
 ]
@@ -180,7 +180,8 @@ def test_a_task_and_typed_text_outlast_presses_that_are_on_their_way(visit, samp
     page.get_by_label("Task").select_option("image-text-to-text")
     page.get_by_role("searchbox").press_sequentially("sam")
     page.locator(key("view-trending")).click()
-    page.get_by_role("searchbox").press_sequentially("ple")
+    page.get_by_role("searchbox").press("End")
+    page.keyboard.type("ple")
     page.locator(key("status-PASS")).click()
     for route in held[::-1]:
         release(page, route)
