@@ -143,6 +143,11 @@ def key(name):
     return f'[data-key="{name}"]'
 
 
+def stop_timer(page):
+    """Puts off the look for news, and the limit on how long a press holds up drawing. Both take a second."""
+    page.evaluate("() => { const real = setTimeout; setTimeout = (then, ms) => real(then, ms === 1000 ? 1e6 : ms) }")
+
+
 QUICK_PRESSES = [
     (
         "",
@@ -162,16 +167,17 @@ QUICK_PRESSES = [
 
 def test_no_filter_is_lost_to_quick_presses_or_a_change_of_view(visit, sample_server):
     page = visit(sample_server)
+    stop_timer(page)
     page.get_by_role("button", name="Filters").click()
-    for start, presses, end in QUICK_PRESSES:
-        with page.expect_response("**/ui/page*"):
-            move_to(page, f"?{start}&limit=49")
-        page.evaluate("new Promise((done) => setTimeout(done, 200))")
-        hold(page, "ui/page")
+    held = hold(page, "ui/page")
+    for limit, (start, presses, end) in enumerate(QUICK_PRESSES, 20):
+        with page.expect_request(f"**/ui/page*limit={limit}*"):
+            move_to(page, f"?{start}&limit={limit}")
+        page.wait_for_timeout(100)
+        release(page, held[-1])
         for name in presses:
             page.locator(key(name)).click()
-        assert parameters(page.url) == parameters(f"?{end}&limit=49"), presses
-        page.unroute_all()
+        assert parameters(page.url) == parameters(f"?{end}&limit={limit}"), presses
 
 
 def test_a_task_and_typed_text_outlast_presses_that_are_on_their_way(visit, sample_server):
@@ -204,7 +210,7 @@ def test_a_reply_in_the_middle_of_a_press_does_not_swallow_it(visit, sample_serv
     held, second = hold(page, "ui/page"), page.locator(key("license=apache-2.0"))
     with page.expect_request("**/ui/page*"):
         page.locator(key("license=mit")).click()
-    page.evaluate("() => { const real = setTimeout; setTimeout = (then, ms) => real(then, ms === 1000 ? 60_000 : ms) }")
+    stop_timer(page)
     second.hover()
     second.focus()
     page.mouse.down() if by == "mouse" else page.keyboard.down("Space")
