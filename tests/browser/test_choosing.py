@@ -39,7 +39,7 @@ def test_filters_take_a_few_clicks_show_as_chips_and_have_a_link(visit, sample_s
         page.locator("#filters").get_by_role("button", name=name, exact=True).click()
         expect(page.locator(".chips [data-key]")).to_have_count(count)
     link = copied(page, "link", ".toolbar")
-    filters = {"chat": "true", "max_parameters": "14b", "license": "apache-2.0,mit", "gated": "false"}
+    filters = {"chat": "true", "max_parameters": "14.99b", "license": "apache-2.0,mit", "gated": "false"}
     assert (filters | {"status": "PASS", "instance": "trn2.3xlarge"}).items() <= parameters(link).items()
     names = [
         each["model_id"] for each in sample_server.http.get("/api/v1/models", params=parameters(link)).json()["rows"]
@@ -78,7 +78,7 @@ def test_show_all_starts_at_the_top_without_a_sort_that_has_no_column(visit, sit
 def test_another_library_brings_a_task_that_it_has_and_its_own_date(visit, sample_server):
     page = visit(sample_server, "?view=trending&task=text-generation")
     expect(page.locator(".freshness")).to_contain_text("15 Dec 2026")
-    page.get_by_label("Target").select_option("trn3")
+    page.get_by_label("Chip").select_option("trn3")
     expect(page.get_by_label("Library")).to_have_value("diffusers")
     expect(page.get_by_label("Task")).to_have_value("text-to-image")
     expect(page.locator('tr[data-model="sample/Paint-XL"]')).to_contain_text("Pass")
@@ -103,9 +103,9 @@ def test_and_n_more_opens_exactly_the_models_that_fail_alike(visit, home, tmp_pa
 
 def test_which_is_mine_finds_the_nearest_stack_and_shows_what_differs(visit, site):
     page = visit(site)
-    page.get_by_role("button", name="Which is mine?").click()
-    page.get_by_label("Which stack is mine?").fill(f"neuronx-cc=={OLD_CC}\ntransformers==5.10.1")
-    page.get_by_role("button", name="Find the nearest stack").click()
+    page.get_by_role("button", name="Which are mine?").click()
+    page.get_by_label("Which versions are mine?").fill(f"neuronx-cc=={OLD_CC}\ntransformers==5.10.1")
+    page.get_by_role("button", name="Find the nearest tested versions").click()
     expect(page.locator("#matched tbody tr")).to_have_text(["transformers5.10.15.10.0"])
     page.locator("#matched").get_by_role("button", name="Use").click()
     expect(rows(page)).to_have_count(5)
@@ -156,7 +156,7 @@ QUICK_PRESSES = [
     ),
     ("license=MIT,apache-2.0&status=pass", ["chip-license-mit", "chip-license-apache-2.0"], "status=pass"),
     ("license=mit", ["license=apache-2.0", "chip-license-mit"], "license=apache-2.0"),
-    ("max_parameters=14B", ["max_parameters=35b", "chip-max_parameters-14b"], "max_parameters=35b"),
+    ("max_parameters=14B", ["max_parameters=35.99b", "chip-max_parameters-14b"], "max_parameters=35.99b"),
     ("status=PASS", ["status=FAIL", "status-PASS"], "status=FAIL"),
     ("", ["license=mit", "license=mit"], "license=mit"),  # it still looked off
     ("", ["status-FAIL", "sort-parameters", "view-trending"], "status=FAIL&sort=parameters&view=trending"),
