@@ -18,7 +18,7 @@ def _declared(names: Iterable[str]) -> dict[str, Any]:
 _OF_VIEWS = [name for name in PARAMETERS if name not in (*STACK_PARAMETERS, "offset", "limit")]
 
 
-class StackParams(create_model("Stack", **_declared(STACK_PARAMETERS))):  # type: ignore[misc]
+class StackParams(create_model("Versions", **_declared(STACK_PARAMETERS))):  # type: ignore[misc]
     def query(self) -> Query:
         return Query.parse(self.model_dump())
 
