@@ -63,7 +63,7 @@ class Matches:
         parts = [f"read “{typed}” as “{meant}”" for typed, meant in self.corrected]
         if self.dropped:
             parts.append("left out " + ", ".join(f"“{word}”" for word in self.dropped))
-        return f"No listed model matches all of that, so the search {' and '.join(parts)}." if parts else None
+        return f"These are near matches: the search {' and '.join(parts)}." if parts else None
 
 
 class _Text:

@@ -111,7 +111,7 @@ def match(content: bytes, catalog: Catalog) -> Match:
         sentences.append(
             f"{mistaken.number} is the number of a Neuron SDK, not of a compiler, so that SDK's compiler was assumed."
         )
-    if differences:
+    if differences and not xla:
         other_versions = "other versions" if differences[1:] else "another version"
         packages = join_words([difference.package for difference in differences])
         sentences.append(f"Your results may differ, because you have {other_versions} of {packages}.")

@@ -92,7 +92,7 @@ def test_run_comes_before_not_run_and_then_downloads():
 def test_says_what_it_dropped_or_corrected():
     assert search("owl zzqx") == (
         ["open/owl-oss-20b"],
-        "No listed model matches all of that, so the search left out “zzqx”.",
+        "These are near matches: the search left out “zzqx”.",
     )
     assert "read “marmost” as “marmoset”" in search("marmost")[1]
     assert search("owl")[1] is None

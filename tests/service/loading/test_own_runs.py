@@ -63,7 +63,7 @@ def test_the_variable_names_files_and_a_missing_one_is_an_error(run, runs, monke
 
 def test_compare_marks_them(run, runs):
     file = runs(own("acme/Lynx-8B", "FAIL"))
-    assert "FAIL (own run; dataset: pass)" in run(f"compare --runs {file}")[1]
+    assert "FAIL (your own run; published: Pass)" in run(f"compare --runs {file}")[1]
     broken = json.loads(run(f"compare --json --runs {file}")[1])["broken"]
     assert {each["model_id"]: each.get("own_run") for each in broken} == {"acme/Lynx-8B": True, "acme/Fox-2B": None}
 
@@ -146,7 +146,7 @@ def test_the_server_marks_them_rereads_them_and_outlives_a_broken_file(hub, runs
             return server.http.get(f"/api/v1/{path}model=acme/Fox-2B")
 
         until(lambda: server.answers("/api/v1/model?model=acme/Fox-2B"))
-        assert get("model?").json()["checks"] == ["This row records no check of the output."]
+        assert get("model?").json()["checks"] == ["The test result does not say whether the output was checked."]
         assert "pass (own run)" in get("badge.svg?").text
         sheet = list(csv.reader(io.StringIO(server.http.get("/api/v1/models.csv?q=acme/Fox-2B").text)))
         assert [line[-1] for line in sheet[:2]] == ["own_run", "True"]

@@ -155,11 +155,11 @@ def test_adapted_true_gives_the_script_that_the_estimate_names(api, model, kind)
 
 def test_a_recorded_pass_has_a_starter_with_its_cores_and_a_failure_has_none(api):
     assert "CORES = 8" in api.get("run.py?model=acme/Lynx-70B&starter=true").text
-    assert "did not pass on this stack" in api.get("run.py?model=acme/Fox-2B&starter=true").json()["detail"]
+    assert "did not pass with these versions" in api.get("run.py?model=acme/Fox-2B&starter=true").json()["detail"]
 
 
 def test_its_own_run_on_another_stack_is_given_as_recorded_with_that_stack(api):
-    assert detail(api, "acme/Dropped-1B")["estimate"]["reason"].startswith("It passed on another stack")
+    assert detail(api, "acme/Dropped-1B")["estimate"]["reason"].startswith("It passed with neuronx-cc")
     steps = detail(api, "acme/Dropped-1B")["estimate"]["adapted_recipe"]
     assert (steps["script"], steps["stack"]) == ("recorded", MID.id)
     assert "not of the stack that you chose" in steps["notes"][-1]

@@ -21,7 +21,7 @@ def test_explain_gives_the_failure_of_the_model_route_and_the_models_that_share_
     assert (found["stack"], sorted(found["models"])) == (NEW.id, ["acme/Fox-2B", "acme/Owl-MoE"])
     recorded = api.get("model", params={"model": "acme/Fox-2B"}).json()
     again = api.post("explain", content=recorded["error"]).json()["failure"]
-    assert recorded["failure"].items() <= again.items() and "Replace that operation" in again["explanation"]
+    assert recorded["failure"].items() <= again.items() and "replace the operation" in again["explanation"]
 
 
 @pytest.mark.parametrize(("pin", "models"), [({}, []), ({"sdk": "2.33"}, ["acme/Elk-3B"])])
