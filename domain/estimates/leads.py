@@ -2,9 +2,18 @@
 
 from typing import NamedTuple
 
-from domain.dataset import Model, Stack, doubt_about
+from domain.dataset import Model, Run, Stack
+from domain.dataset.results import why_in_doubt
 from domain.estimates.estimate import Estimate, Estimator
 from domain.estimates.evidence import whose
+
+_UNTESTED = {
+    "likely": "is untested but likely to run",
+    "mixed": "is untested, with mixed evidence",
+    "unlikely": "is untested and unlikely to run",
+    "out_of_scope": "the tests do not cover either",
+    "unknown": "has no result with these versions either",
+}
 
 
 class Lead(NamedTuple):
@@ -27,24 +36,27 @@ def leads_for(estimator: Estimator, model: Model, stack: Stack, estimate: Estima
     if estimate:
         found = [found[0] or _better_stack(estimator, model, stack, estimate), _origin(estimator, model, stack)]
         original = estimator.known.model(estimate.instead) if estimate.instead else None
-        if original and (lead := _own_pass(estimator, original, stack)):
-            found.append(lead._replace(before="That original passes on "))
+        found.append(_own_pass(estimator, original, stack, "That model") if original else None)
     return [lead for lead in found if lead]
 
 
-def _own_pass(estimator: Estimator, model: Model, stack: Stack) -> Lead | None:
-    here, stacks = model.run_on(stack), estimator.catalog.stacks
+def nearest_pass(estimator: Estimator, model: Model, stack: Stack) -> Run | None:
+    """Its pass on another stack, where that is better than what it has on this one."""
+    here = model.run_on(stack)
     passes = [row.stack for row in model.rows.values() if row.clean_pass]
     if not passes and not (here and here.passed):
         passes = [row.stack for row in model.rows.values() if row.passed]
-    if not passes or stack in passes:
+    return model.rows[estimator.catalog.stacks.nearest(stack, passes)] if passes and stack not in passes else None
+
+
+def _own_pass(estimator: Estimator, model: Model, stack: Stack, subject: str = "It") -> Lead | None:
+    if (run := nearest_pass(estimator, model, stack)) is None:
         return None
-    best = stacks.nearest(stack, passes)
-    own = whose(model.rows[best])
-    if doubt := doubt_about(model.rows[best]):
-        return Lead("It passes on ", stacks.label(best), model.id, best, f"{own}, but in doubt: {doubt}.")
-    words = "It passes with no such doubt on " if here and here.passed else "It passed on another stack, "
-    return Lead(words, stacks.label(best), model.id, best, f"{own and ','}{own}.")
+    here, doubt = model.run_on(stack), why_in_doubt(run)
+    how = " with no such doubt" if here and here.passed else ""
+    after = f"{whose(run)}, but {doubt}." if doubt else f"{whose(run)}."
+    words = f"{subject} passed{how} using " if how else f"{subject} passed with "
+    return Lead(words, estimator.catalog.stacks.label(run.stack), model.id, run.stack, after)
 
 
 def _better_stack(estimator: Estimator, model: Model, stack: Stack, estimate: Estimate) -> Lead | None:
@@ -64,11 +76,11 @@ def _better_stack(estimator: Estimator, model: Model, stack: Stack, estimate: Es
     clean = [other for other, found in better.items() if found.donor and found.donor.run.clean_pass]
     best = stacks.nearest(stack, clean if clean and blocking.name == "relatives" else list(better))
     if blocking.name != "relatives":
-        words = "It can be loaded on " if blocking.name == "library" else "It can be sharded on "
+        words = "It can be loaded with " if blocking.name == "library" else "It can be split across cores with "
     elif better[best].rule == "base":
-        words = "Its base passes on "
+        words = "Its base model passed with "
     else:
-        words = "The models nearest to it all pass on "
+        words = "The most similar models all passed with "
     is_own = blocking.name == "relatives" and any(relative.run.own for relative in better[best].evidence)
     return Lead(words, stacks.label(best), model.id, best, ", counting your own runs." if is_own else ".")
 
@@ -80,16 +92,15 @@ def _origin(estimator: Estimator, model: Model, stack: Stack) -> Lead | None:
         return None
     base = known.model(facts.base)
     if known.is_gone(facts.base) and not (base and base.was_run):
-        return Lead(f"Its base, {facts.base}, is no longer on the Hub: it was deleted or made private")
+        return Lead(f"Its base model, {facts.base}, was deleted from the Hub or made private")
     if facts.original is None:
         return None
     if base is None:
-        return Lead("It is made from ", facts.base, facts.base, stack, ", which has not been looked up.")
+        return Lead("It is made from ", facts.base, facts.base, stack, ", so check that model next.")
     if run := base.run_on(stack):
-        doubt = doubt_about(run)
-        fate = ("passed" if run.passed else "did not pass here") + whose(run)
-        fate += f", but in doubt: {doubt}" if doubt else ""
+        doubt = why_in_doubt(run)
+        fate = ("passed" if run.passed else "did not pass with these versions") + whose(run)
+        fate += f", but {doubt}" if doubt else ""
     else:
-        theirs = estimator.judge(base, stack)
-        fate = f"was not run here (estimate: {theirs.verdict.replace('_', ' ')}; {theirs.basis})"
+        fate = _UNTESTED[estimator.judge(base, stack).verdict]
     return Lead("It is made from ", base.id, base.id, stack, f", which {fate}.")

@@ -23,6 +23,12 @@ def pip_command(packages: list[str] | None) -> str | None:
     return f"pip install {_KEEP_NEURON} {shlex.join(_with(packages, ['huggingface_hub']))}"
 
 
+def rehearsal_command(packages: list[str] | None, *, images: bool) -> str:
+    """For a machine with no Neuron packages, where pip is free to choose a torch and a torchvision that match."""
+    pinned = [package for package in packages or ["transformers", "accelerate"] if _name(package) != "torchvision"]
+    return f"pip install {shlex.join(['torch', *pinned, *['torchvision'] * images])}"
+
+
 def recorded_packages(run: Run) -> list[str] | None:
     return packages_in_script(run.script or "") or _packages_in_columns(run)
 
@@ -38,7 +44,8 @@ def starter_packages(run: Run, *, images: bool, adapter: bool = False) -> list[s
 
 
 def installs_torchvision(run: Run) -> bool:
-    return "torchvision" in map(_name, packages_in_script(run.script or "") or [])
+    script = run.script or ""  # few scripts have the word, and parsing them all takes seconds
+    return "torchvision" in script.lower() and "torchvision" in map(_name, packages_in_script(script) or [])
 
 
 def packages_in_script(script: str) -> list[str] | None:

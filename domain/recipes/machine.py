@@ -33,13 +33,15 @@ _EVERY_CHIP = "$(printf ' --device=%s' /dev/neuron[0-9]*)"
 class Step(NamedTuple):
     """Finished plain text: a template or a command only prints it."""
 
-    name: Literal["instance", "container", "install", "sync", "run.py", "run"]
+    name: Literal["rehearse", "instance", "container", "install", "sync", "run.py", "run"]
     title: str
     text: str = ""
     command: str | None = None
     links: tuple[tuple[str, str], ...] = ()
     """Each a label and its address."""
     warning: str | None = None
+    brief: str = ""
+    """What stays in view when `text` is folded away."""
 
 
 @dataclass(frozen=True)
@@ -131,7 +133,7 @@ class Machine:
             text.append(f"{host} it from AWS's machine image “{image.name}”, which has the Neuron driver.")
             links.append(("AWS's machine images", MACHINE_IMAGES_PAGE))
         if self._arm:
-            text.append("An Arm host needs an Arm64 machine image: see AWS's guide.")
+            text.append("An Arm host needs an Arm64 machine image, as AWS's guide explains.")
             links.append(("Setting up an Arm host", ARM_PAGE))
         text.append(self._disk())
         if self.folder:
@@ -142,16 +144,17 @@ class Machine:
         caveats = [instance.caveat for instance in self._candidates if instance.caveat]
         release = release_of(self.run.stack.compiler)
         if self._arm and release and not release.arm:
-            caveats.append(f"This stack's SDK {release.number} does not run on an Arm host: rent an x86 one.")
-        return Step("instance", "Rent an instance", " ".join(text), None, tuple(links), " ".join(caveats) or None)
+            caveats.append(f"These versions (SDK {release.number}) do not run on an Arm host, so rent an x86 one.")
+        title = f"Rent a {self.instance.name} instance" if self.instance else "Rent an instance"
+        return Step("instance", title, " ".join(text), None, tuple(links), " ".join(caveats) or None)
 
     def _which_instance(self) -> str:
         if self.instance and self.cores:
             cores = plural(self.cores, "core")
-            return f"The smallest with {cores} is a {self.instance.name}; its host memory is not checked."
+            return f"It is the smallest instance with at least {cores}, but its RAM was not checked."
         if self._candidates:
             sizes = join_words([f"a {instance.name} has {instance.cores}" for instance in self._candidates])
-            return f"It is not known how many cores this model needs: {sizes}."
+            return f"It is not known how many cores this model needs. To choose: {sizes}."
         cores = f" with {plural(self.cores, 'core')}" if self.cores else ""
         return f"No {self.run.stack.target} instance{cores} is known."
 
@@ -162,32 +165,36 @@ class Machine:
         weights = self.weight_bytes / 1e9
         # Twice the bf16 size, because many repositories store 32-bit weights.
         disk = max(ADVISED_DISK_GB, 100 * math.ceil((2 * weights + _SYSTEM_GB) / 100))
-        return f"Give it a disk of {disk:,} GB (the weights are {byte_size(self.weight_bytes)} in bf16), {rest}."
+        return f"Give it a disk of {disk:,} GB (the 16-bit weights take {byte_size(self.weight_bytes)}), {rest}."
 
     def _container_step(self) -> Step:
         compiler, links = self.run.stack.compiler, (("AWS's container images", IMAGES_PAGE),)
         if self.container:
-            text = "This image has the compiler and torch-neuronx that were tested."
+            text = "Run this on the instance. The image has the compiler and the torch-neuronx that were tested."
             if not self.cores:
                 text += " The command gives it every chip of the instance."
             elif (chips := _chips(self.cores)) > hardware.chips_for(self.cores):
                 text += f" It gets {chips} chips, the smallest group that AWS supports for {self.cores} cores."
-            kept = "the compiled graphs and the Hub's download cache" if self._downloads else "the compiled graphs"
-            text += f" Docker keeps {kept} on the instance's disk, so the next container can use them."
+            kept = "compiled code and downloads" if self._downloads else "compiled code"
+            text += f" Docker keeps {kept} on the instance's disk, for the next container."
             if self.needs_token:
                 text += " Export HF_TOKEN first, so that it is passed on."
             warning = "The image is known to work only on an x86 host." if self._arm else None
             return Step("container", "Start the container", text, self.container, (), warning)
         if image := self.machine_image:
-            text = "No container image is known for this stack, so use the machine image's own environment."
-            text += f" Compiled graphs go to {NEFF_FOLDER}, which a restart may empty: copy it elsewhere to keep them."
-            warning = f"Its newest build may not have neuronx-cc {compiler}. The command warns you if so."
-            torch = self.run.text("torch")
+            text = (
+                "Run this on the instance. No container is known for these versions, so it uses the machine image's "
+                f"own Python environment, and warns you if that does not have neuronx-cc {compiler}. Compiled code "
+                f"goes to {NEFF_FOLDER}, which a restart may empty, so copy it elsewhere to keep it."
+            )
+            torch, warning = self.run.text("torch"), None
             if torch and without_build(torch) != image.torch:
-                warning += f" It has torch {image.torch}, and this stack was tested with {torch}."
+                warning = f"It has torch {image.torch}, but the tests used {torch}."
             return Step("container", "Activate the environment", text, self.environment, links, warning)
         host = "an Arm host" if self._arm else "this hardware"
-        text = f"No image is known for this stack on {host}. Set up torch-neuronx with neuronx-cc {compiler} yourself."
+        text = (
+            f"No image is known for these versions on {host}. Install torch-neuronx and neuronx-cc {compiler} yourself."
+        )
         return Step("container", "Set up the environment", text, None, links)
 
 

@@ -22,8 +22,8 @@ from domain.recipes.install import installs_torchvision
 from domain.recipes.recipe import RUN_COMMAND, Recipe, ScriptKind, recipe_for
 
 _SIZING: tuple[CheckName, ...] = ("size", "sharding")
-_USUAL_MACHINE_BYTES = 12 * 10**9
-"""What a laptop with 16 GB can spare for a rehearsal."""
+MEASURE_IT = "To measure it, put its config.json alone in a folder, and run `trainium-support script ./FOLDER`."
+_TRY = "How to try it"
 
 
 class Offer(NamedTuple):
@@ -38,16 +38,16 @@ class Offer(NamedTuple):
 def recorded(row: Row) -> Offer | None:
     if row.run is None:
         return None
-    title = "Run it" if row.run.passed else "Reproduce the failure"
+    title = "How to run it" if row.run.passed else "How to reproduce the failure"
     return Offer(_recipe(row, row.run, row.run.cores, row.run.script, "recorded"), row.run, title)
 
 
 def borrowed(row: Row) -> Offer | None:
     """For a likely model: its own pass on another stack, or a relative's where adapting that is sound."""
     if row.estimate and (passed := row.estimate.other_library_pass) and encoder_of(row.facts):
-        return _own(row, passed)  # with sentence-transformers, say, which outranks a starter that nobody has run
+        return elsewhere(row, passed)  # with sentence-transformers, say, which outranks a starter that nobody has run
     donors = row.estimate.donors if row.estimate else []
-    offers = (_own(row, d.run) if d.model is row.model else _adapted(row, d) for d in donors)
+    offers = (elsewhere(row, d.run) if d.model is row.model else _adapted(row, d) for d in donors)
     return next(filter(None, offers), None)
 
 
@@ -64,9 +64,9 @@ def from_starter(row: Row, folder: str | None = None, *, plan: Plan | None = Non
     is_retry = any(run.own and model is row.model for model, run in estimate.evidence)  # its own run failed
     # A plan has its own word on size and sharding. With no weights there is only the dry run, which costs nothing.
     doubt = _why_no_starter(row, estimate, _SIZING if plan else ())
-    # A recorded failure gets its steps too, with that warning: other shapes and cores may be just what it needs.
-    why_not = _why_no_starter(row, estimate, (*_SIZING, "relatives")) if weightless or (plan and has_run) else doubt
-    why_not = _why_no_starter(row, estimate, ("relatives",)) if why_not and is_retry and not plan else why_not
+    # A model that failed gets one too, with that warning, since only a starter can be rehearsed or given other shapes.
+    waived: list[CheckName] = ["relatives"] if weightless or has_run or (is_retry and not plan) else []
+    why_not = _why_no_starter(row, estimate, [*waived, *(_SIZING if plan or weightless else ())])
     if why_not is None and plan and not plan.cores:
         why_not = f"{plan.headline} {_way_to_fit(plan, weightless or not _why_no_starter(row, estimate))}"
     if why_not:
@@ -86,10 +86,9 @@ def from_starter(row: Row, folder: str | None = None, *, plan: Plan | None = Non
     )
     run = (_pass_with_torchvision(row) if images else None) or row.run or row.estimator.catalog.any_row(row.stack)
     recipe = _recipe(row, run, cores, script, "starter", images=images, folder=folder, base=base)
-    recipe = replace(recipe, weightless=weightless, too_large=_bytes_in_all(row.facts, plan) > _USUAL_MACHINE_BYTES)
-    chosen = plan.chosen if plan else None
-    about = workload and chosen and f"The script runs {workload.label}. The core count is an estimate. {chosen.text}"
-    return Offer(recipe, run, "Try it: our starter script", " ".join(filter(None, [about, doubt, starter.LABEL])))
+    recipe = replace(recipe, weightless=weightless, rehearsal_bytes=_bytes_in_all(row.facts, plan))
+    about = workload and f"It is set to {workload.label}."
+    return Offer(recipe, run, _TRY, " ".join(filter(None, [recipe.origin, about, None if has_run else doubt])))
 
 
 def _for_encoder(row: Row, estimate: Estimate, encoder: Encoder, folder: str | None, plan: Plan | None) -> Offer:
@@ -111,8 +110,8 @@ def _for_encoder(row: Row, estimate: Estimate, encoder: Encoder, folder: str | N
         encoder=encoder.script,
     )
     run = row.run or row.estimator.catalog.any_row(row.stack)
-    recipe = replace(_recipe(row, run, 1, script, "starter", folder=folder), generates=False)
-    return Offer(recipe, run, "Try it: our starter script", starter.LABEL)
+    recipe = _recipe(row, run, 1, script, "starter", folder=folder)
+    return Offer(recipe, run, _TRY, recipe.origin)
 
 
 def _why_no_starter(row: Row, estimate: Estimate, waived: Sequence[CheckName] = ()) -> str | None:
@@ -121,13 +120,13 @@ def _why_no_starter(row: Row, estimate: Estimate, waived: Sequence[CheckName] = 
     ):
         return objection.text
     if estimate.needs_remote_code:
-        return "It needs the code in its repository, which the starter never runs."
+        return "It needs the code in its own repository, which the starter script never runs."
     if row.stack.library != DEFAULT_LIBRARY:
-        return f"It is written for Transformers, and this stack runs {row.stack.library_label}."
+        return f"The starter script is written for Transformers, and you chose {row.stack.library_label}."
     if row.facts is None or not _generates_text(row.facts, _support(row), estimate.evidence):
         return "It is not known to be a model that generates text."
     if estimate.size.needed and not estimate.size.cores and "sharding" not in waived:
-        return estimate.check("sharding").text
+        return f"{estimate.check('sharding').text} {MEASURE_IT}"
     return None
 
 
@@ -135,9 +134,9 @@ def _way_to_fit(plan: Plan, has_plain_starter: bool) -> str:
     if longest := max(option.longest_context or 0 for option in plan.options):
         return f"Ask for a context of {longest:,} or less{', or for a smaller batch' if plan.batch > 1 else ''}."
     if not has_plain_starter:
-        return "To measure it, put its config.json alone in a folder: that gets a starter with a dry run."
+        return MEASURE_IT
     dry_run = f"{RUN_COMMAND} --dry-run --ranks N --context {plan.context} --batch {plan.batch}"
-    return f"Ask for the starter with no context or batch, and measure N cores with “{dry_run}”."
+    return f"Ask for the starter script with no context or batch. Then `{dry_run}` measures it on N cores."
 
 
 def _bytes_in_all(facts: ModelFacts, plan: Plan | None) -> int:
@@ -162,12 +161,12 @@ def _pass_with_torchvision(row: Row) -> Run | None:
     return next(iter(catalog.remember(("torchvision", row.stack), find)), None)
 
 
-def _own(row: Row, run: Run) -> Offer | None:
+def elsewhere(row: Row, run: Run) -> Offer | None:
+    """The steps of the model's own pass on another stack."""
     if run.stack.target != row.stack.target or not run.script:
         return None
-    stacks = row.estimator.catalog.stacks
-    note = f"These are the steps of its recorded run on {stacks.label(run.stack)}, not of the stack that you chose."
-    title = f"Run it as recorded on {stacks.brief(run.stack, row.stack)}"
+    title = "How to run it with the versions that passed"
+    note = f"These steps set up {row.estimator.catalog.stacks.label(run.stack)}."
     return Offer(_recipe(row, run, run.cores, run.script, "recorded"), run, title, note)
 
 
@@ -181,11 +180,8 @@ def _adapted(row: Row, donor: Relative) -> Offer | None:
     script = adapt(donor.run, row.model.id, cores, heads_known=bool(row.estimator.known.kv_heads(row.model)))
     if script is None:
         return None
-    note = (
-        f"Nobody has run these steps. They are those of {donor.model.id}, with the model id and core count set for "
-        "this model, and remote code off."
-    )
-    return Offer(_recipe(row, donor.run, cores, script, "adapted"), donor.run, "Try it: adapted and untested", note)
+    recipe = _recipe(row, donor.run, cores, script, "adapted")
+    return Offer(recipe, donor.run, _TRY, recipe.origin)
 
 
 def _recipe(row: Row, run: Run, cores: int | None, script: str | None, kind: ScriptKind, **options: Any) -> Recipe:

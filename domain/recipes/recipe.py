@@ -13,24 +13,22 @@ from domain.dataset.facts import CacheFolders
 from domain.dataset.stacks import without_build
 from domain.estimates import hardware
 from domain.recipes import starter
-from domain.recipes.install import pip_command, recorded_packages, starter_packages
+from domain.recipes.install import pip_command, recorded_packages, rehearsal_command, starter_packages
 from domain.recipes.machine import NEFF_FOLDER, Machine, Step, compiler_check
+from domain.words import byte_size
 
 NEFF_BUCKET = "aws-neuron/torch-neuronx-neff-cache"
 RUN_COMMAND = "python3 run.py"
 TORCH_PAGE = "https://pytorch.org/get-started/locally/"
+_USUAL_MACHINE_BYTES = 24 * 10**9
+"""What a machine with 32 GB can spare for a rehearsal."""
 _NOT_PASTEABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
-_GATED = "The model is gated: accept its licence on the Hub and set HF_TOKEN."
-_PRIVATE = "The model is private: on the instance, export HF_TOKEN with a token that can read it."
-_ONE_PASS = "A rehearsal proves that the model loads and runs one pass, but not that it compiles on Trainium."
+_GATED = "The model is gated. Accept its licence on the Hub, then set HF_TOKEN."
+_PRIVATE = "The model is private. On the instance, export HF_TOKEN with a token that can read it."
+_REMOTE_CODE = "The script runs any code in the model's repository (trust_remote_code=True)."
 
 CacheState = Literal["published", "unchecked", "absent"]
 ScriptKind = Literal["recorded", "adapted", "starter"]
-_ORIGINS: dict[ScriptKind, str] = {
-    "recorded": "This is the script that the sweep ran.",
-    "adapted": "This script is adapted from a recorded one, and nobody has run it.",
-    "starter": starter.LABEL,
-}
 
 
 @dataclass(frozen=True)
@@ -51,10 +49,10 @@ class Recipe:
     """Where the user saves the script. On the instance it has only the last part of that name."""
     weightless: bool = False
     """The model's folder has no weights yet."""
-    too_large: bool = False
-    """To rehearse on a usual machine."""
-    generates: bool = True
-    """False for an embedding model, a reranker or a classifier."""
+    rehearsal_bytes: int = 0
+    """What a rehearsal would hold in memory, if that is known."""
+    local_install: str | None = None
+    """For a starter: what a rehearsal needs on the user's own machine."""
 
     def for_private_model(self) -> "Recipe":
         machine = self.machine and replace(self.machine, needs_token=True)
@@ -72,8 +70,12 @@ class Recipe:
     @property
     def rehearse(self) -> str | None:
         """The command that tries a starter on the user's own machine."""
-        option = "--dry-run" if self.weightless or self.too_large else "--cpu"
+        option = "--dry-run" if self._starts_dry else "--cpu"
         return f"{_python(self.file)} {option}" if self.kind == "starter" else None
+
+    @property
+    def _starts_dry(self) -> bool:
+        return self.weightless or self.rehearsal_bytes > _USUAL_MACHINE_BYTES
 
     @property
     def fingerprint(self) -> int:
@@ -83,56 +85,90 @@ class Recipe:
     @property
     def cache_note(self) -> str | None:
         if self.cache == "absent":
-            return "No cache is published for this compiler, so the first run compiles everything."
+            return "No compiled code is published for this compiler, so the first run compiles everything."
         if self.cache == "unchecked":
-            return (
-                "The cache's folder name is unchecked, as the bucket was not listed lately. A wrong one syncs nothing."
-            )
+            return "The cache's folder name could not be checked lately. If it is wrong, the command fetches nothing."
         return None
+
+    @property
+    def origin(self) -> str | None:
+        """Set for a script that nobody has run."""
+        if self.kind == "adapted":
+            donor = self.machine.run.model_id if self.machine else "a similar model"
+            return f"Nobody has run this script. It is adapted from the test of {donor}."
+        return starter.LABEL if self.kind == "starter" else None
 
     @property
     def notes(self) -> list[str]:
         """Everything that someone who has only the commands should also know."""
-        notes = [self._token_note]
+        notes = [self.token_note]
         for step in self.steps:
             links = [f"{label}: {address}" for label, address in step.links]
             if step.name in ("instance", "container"):
-                notes.append(" ".join(filter(None, [step.text, step.warning, *links])))
+                notes.append(" ".join(filter(None, [f"{step.title}.", step.text, step.warning, *links])))
         if self.machine and self.environment:
             notes.append(f"Activate the environment with: source {self.machine.activate}")
         notes += [self._install_warning, self.cache_note]
         if self.script:
-            notes += [None if self.kind == "recorded" else _ORIGINS[self.kind], self._rehearsal, *self.caveats]
+            first = self.rehearsal
+            rehearsal = first and f"{first.title}, with `{self.rehearse}`. {first.brief} {first.text}"
+            notes += [self.origin, rehearsal, *self.caveats]
         return list(filter(None, notes))
 
     @property
+    def runs_remote_code(self) -> bool:
+        return self.kind != "starter" and bool(re.search(r"trust_remote_code\W{0,3}[=:]\s*True", self.script or ""))
+
+    @property
     def caveats(self) -> list[str]:
-        """What a script of the sweep's does that a user may not expect, as far as its text shows."""
+        """What a script of the tests does that a user may not expect, as far as its text shows."""
         if self.kind == "starter":
             return []
-        script = self.script or ""
-        caveats = []
-        if re.search(r"trust_remote_code\W{0,3}[=:]\s*True", script):
-            caveats.append("The script passes trust_remote_code=True, so any code in the model's repository will run.")
-        if "SWEEP_MODEL_DIR" in script:
-            caveats.append("The script downloads the weights to $SWEEP_MODEL_DIR and deletes them afterwards.")
-        else:
-            caveats.append(
-                "The sweep's published script deletes the weights it downloads ($SWEEP_MODEL_DIR); this one may too."
+        deletes = "deletes" if "SWEEP_MODEL_DIR" in (self.script or "") else "may delete"
+        return [
+            *[_REMOTE_CODE] * self.runs_remote_code,
+            f"The script {deletes} the weights that it downloads ($SWEEP_MODEL_DIR).",
+            "The script can exit 0 with wrong output, so read the verdict that it prints.",
+        ]
+
+    @property
+    def rehearsal(self) -> Step | None:
+        """The step before `steps`, on the user's own machine. Only a starter can be rehearsed."""
+        if self.rehearse is None:
+            return None
+        memory = f"at least {byte_size(self.rehearsal_bytes)} of free memory"
+        brief = "This rehearsal on your CPU shows whether it loads and runs, but not whether it compiles for Trainium."
+        text = ["Nothing on your own machine can show that its output is right on Trainium."]
+        if self._starts_dry:
+            needs = "the weights" if self.weightless else memory
+            brief = (
+                "This dry run downloads no weights. It shows whether the model fits, but not whether it compiles. "
+                f"With {needs}, you can also rehearse it on your CPU: `{_python(self.file)} --cpu`."
             )
-        caveats.append(
-            "The script can exit 0 even when its output differs from the CPU's: read the verdict that it prints."
-        )
-        return caveats
+        elif self.rehearsal_bytes > 10**9:
+            brief += f" It needs {memory}."
+        if variables := self.machine and self.machine.without_chip:
+            text.append(
+                "With AWS's Neuron packages installed, you can also try the compiler without a chip "
+                f"(we have not run this): `{variables} {_python(self.file)}`."
+            )
+        command = "\n".join(filter(None, [self.local_install, self.rehearse]))
+        return Step("rehearse", "Try it on your own machine first", " ".join(text), command, brief=brief)
 
     @property
     def steps(self) -> list[Step]:
-        """In order. There is no `run` step without a script."""
+        """On the instance, in order. There is no `run` step without a script."""
         machine = self.machine.steps if self.machine else []
-        return [*machine, self._install_step(), self._sync_step(), *self._script_steps()]
+        sync = [] if self.kind == "starter" else [self._sync_step()]
+        return [*machine, self._install_step(), *sync, *self._script_steps()]
 
     @property
-    def _token_note(self) -> str | None:
+    def option(self) -> Step | None:
+        """The cache sync, where it will probably not help."""
+        return self._sync_step() if self.kind == "starter" and self.sync else None
+
+    @property
+    def token_note(self) -> str | None:
         return _PRIVATE if self.private else _GATED if self.gated else None
 
     @property
@@ -141,71 +177,53 @@ class Recipe:
             return None
         return (
             "Some image models, such as Qwen's, also need torchvision. If the script asks for it, add it as AWS "
-            "does for torch 2.14: “pip install --no-deps torchvision==0.29.0”. Without --no-deps, pip may replace "
+            "does for torch 2.14: `pip install --no-deps torchvision==0.29.0`. Without --no-deps, pip may replace "
             "the torch that Neuron needs. If you have another torch, or the import fails, install the CPU build that "
             "matches your torch, also with --no-deps."
         )
 
-    @property
-    def _rehearsal(self) -> str | None:
-        if self.kind != "starter":
-            return None
-        start = "Before you rent anything,"
-        if self.weightless or self.too_large:
-            needs = "the weights and enough memory" if self.weightless else "enough memory"
-            start += f" do a dry run, which needs only config.json: “{self.rehearse}”. {starter.DRY_RUN} With {needs},"
-            start += " you can also rehearse:"
-        else:
-            start += " rehearse on any machine with enough memory:"
-        text = f"{start} “{_python(self.file)} --cpu”. {starter.REHEARSAL if self.generates else _ONE_PASS}"
-        if variables := self.machine and self.machine.without_chip:
-            text += (
-                " With the Neuron packages installed, you can also try the compiler without a chip "
-                f"(we have not run this): “{variables} {_python(self.file)}”."
-            )
-        return text
-
     def _install_step(self) -> Step:
-        text = "It leaves the image's torch and compiler as they are, and needs bash."
+        text = "Run this in bash. It leaves the torch and the compiler that are there as they are."
         if not self.install:
-            text = "The recorded versions are not ones that pip can install."
+            text = "The dataset's version numbers are not ones that pip can install, so choose the packages yourself."
         elif self.rehearse and self.machine and "torchvision" in self.install:
-            text += f" torchvision is from the sweep's own line for {self.machine.run.model_id} on this stack."
+            text += f" Its torchvision is the one that the test of {self.machine.run.model_id} used."
         links = (("PyTorch's builds", TORCH_PAGE),) if self._install_warning else ()
         return Step("install", "Install the packages", text, self.install, links, self._install_warning)
 
     def _sync_step(self) -> Step:
-        text = (
-            "Optional. It fetches this compiler's whole NEFF cache, which may lack this model's graphs; "
-            "a miss costs only compile time."
-        )
+        title, brief = "Sync the cache (optional)", "It fetches already compiled code (NEFF files), to save time."
+        if not self.sync:
+            return Step("sync", title, brief=self.cache_note or "")
+        text = "The cache covers many models. Whatever it lacks for this one is compiled in the first run."
         if self.kind == "starter":
-            text = "Optional. The NEFF cache was made with the sweep's scripts, so this one will probably miss it."
-        return Step("sync", "Fetch the compiled graphs", text if self.sync else "", self.sync, (), self.cache_note)
+            text = "That code was compiled for other scripts, so it will probably not help this one."
+        return Step("sync", title, " ".join(filter(None, [text, self.cache_note])), self.sync, brief=brief)
 
     def _script_steps(self) -> list[Step]:
         if not self.script:
-            return [Step("run.py", "Save run.py", "No script was recorded for this run.")]
+            return [Step("run.py", "Save run.py", brief="The dataset has no script for this test.")]
         name = PurePath(self.file).name
         save = f"Save it as {name} {'in the container' if self.container else 'on the instance'}."
-        text = [self._rehearsal or "The script starts its own ranks."]
-        warnings = [self._token_note, *self.caveats]
+        if self.kind == "recorded":
+            save = f"This is the script that the test ran. {save}"
+        elif self.kind == "adapted":
+            save = f"Its model id and core count are set for this model, and remote code is turned off. {save}"
+        text = ["The script starts one process for each core by itself."]
+        warnings = self.caveats
         if self.kind == "starter":
-            warnings.append("This script has never been run on Trainium.")
             if self.weightless:
                 warnings.append("Save the weights and the tokenizer in the model's folder first.")
             if self.machine and not self.machine.cores:
-                text.append("The core count is not known: if the model does not fit, add “--ranks N” to use more.")
+                text.append("The core count is not known. If the model does not fit, add `--ranks N` to use N cores.")
             if self.machine and self.machine.folder:
-                text.append("If the model's folder has another path there, add “--model PATH”.")
+                text.append("If the model's folder has another path there, add `--model PATH`.")
             if self.machine and self.machine.base_folder:
-                text.append("If its base has another path there, add “--base PATH”.")
-            text.append(
-                "Add “--record runs.jsonl” to keep the outcome, for “trainium-support check --runs runs.jsonl”."
-            )
+                text.append("If its base model has another path there, add `--base PATH`.")
+            text.append("To keep the outcome for `trainium-support check --runs`, add `--record runs.jsonl`.")
         return [
-            Step("run.py", f"Save {name}", f"{_ORIGINS[self.kind]} {save}"),
-            Step("run", "Run it", " ".join(text), self.run, (), " ".join(filter(None, warnings))),
+            Step("run.py", f"Save {name}", save),
+            Step("run", "Run it", " ".join(text), self.run, (), " ".join(warnings) or None),
         ]
 
     @property
@@ -218,11 +236,11 @@ class Recipe:
             # A container, or an environment that the user chose, already has a compiler.
             lines.append(f"command -v neuronx-cc >/dev/null || [ ! -f {activate} ] || source {activate}")
         lines += compiler_check(self.compiler)
-        if self._token_note:
+        if self.token_note:
             warning = f"Warning: this model is {'private' if self.private else 'gated'}, and HF_TOKEN is not set."
             lines.append(f'[ -n "${{HF_TOKEN:-}}" ] || echo "{warning}" >&2')
         lines.append(self.install)
-        if self.sync:
+        if self.sync and self.kind != "starter":
             lines.append(f'{self.sync} || echo "Warning: the cache sync failed; going on without it." >&2')
         return "\n".join([*lines, _write_script(self.script), RUN_COMMAND, ")", ""])
 
@@ -261,6 +279,7 @@ def recipe_for(
         kind=kind,
         machine=machine,
         images=images,
+        local_install=rehearsal_command(packages, images=images) if kind == "starter" else None,
     )
 
 

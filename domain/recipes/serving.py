@@ -1,4 +1,4 @@
-"""What AWS says about serving a model, which a pass in the sweep does not show."""
+"""What AWS says about serving a model, which a pass in the tests does not show."""
 
 from typing import NamedTuple
 
@@ -22,8 +22,8 @@ class Serving(NamedTuple):
     def sentence(self) -> str:
         how = f"with {self.engine} on {join_words([target.title() for target in self.targets])} (SDK {self.sdk})"
         if self.validated:
-            return f"AWS validated this checkpoint for serving {how}."
-        return f"AWS validated other checkpoints of this architecture for serving {how}. This one may work too."
+            return f"AWS has validated this model for serving {how}."
+        return f"AWS has validated similar models for serving {how}, but not this one."
 
 
 def serving_for(model_id: str, facts: ModelFacts | None) -> Serving | None:

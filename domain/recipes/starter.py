@@ -13,15 +13,7 @@ from domain.estimates import hardware
 from domain.estimates.releases import Sharding
 from domain.estimates.workload import Workload
 
-LABEL = "This starter script has never been run on Trainium. It follows the published recipe, and was tested on a CPU."
-REHEARSAL = (
-    "A rehearsal proves that the model loads, splits across the ranks, takes its prompt and generates text. "
-    "It cannot show that the model compiles, fits in a core's memory, or gives the right output on Trainium."
-)
-DRY_RUN = (
-    "A dry run shows that the model splits across the ranks, and what its weights and cache take on one core. "
-    "It cannot show that the weights load, that the model compiles, or how much more memory a run takes on Trainium."
-)
+LABEL = "This is our general starter script, which has never been run on Trainium."
 _MOST_RANKS = 1024
 
 

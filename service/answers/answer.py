@@ -6,12 +6,12 @@ from functools import cached_property
 
 from domain.browse import Row
 from domain.browse.status import ESTIMATED, Status, status_of
-from domain.dataset.results import FAIL, Run
+from domain.dataset.results import FAIL, Run, why_in_doubt
 from domain.dataset.stacks import library_name
 from domain.errors import BadInput, NotFound, NotLoaded
 from domain.estimates import Estimate, hardware
 from domain.estimates.encoders import Encoder, encoder_of
-from domain.estimates.leads import Lead, leads_for
+from domain.estimates.leads import Lead, leads_for, nearest_pass
 from domain.estimates.plan import Plan
 from domain.estimates.sizing import Size
 from domain.estimates.workload import Workload
@@ -24,10 +24,10 @@ from service.loading import State
 
 _HEADLINES = {
     "likely": "Likely to run",
-    "mixed": "The evidence is mixed",
+    "mixed": "It may run, but the evidence is mixed",
     "unlikely": "Unlikely to run",
-    "out_of_scope": "Outside what the sweep tries",
-    "unknown": "Not known",
+    "out_of_scope": "Outside the scope of the tests",
+    "unknown": "It is not known whether it runs",
 }
 
 
@@ -94,56 +94,70 @@ class Answer:
         return ESTIMATED[self.row.estimate.verdict] if self.row.estimate else status_of(self.row.run)
 
     @property
+    def _share(self) -> str:
+        """Its cores, as a part of the instance that has to be rented for them."""
+        return self.instance.share(self.cores) if self.cores and self.instance else plural(self.cores or 0, "core")
+
+    @property
     def headline(self) -> str:
-        run, estimate = self.row.run, self.row.estimate
-        where = f" on {plural(self.cores, 'core')}" if self.cores else ""
+        run = self.row.run
         if run is None:
-            assert estimate is not None
-            if self.hub_problem and self.pending:
-                return "Asking the Hub about it"
-            if passed := estimate.other_library_pass:
-                doubt = "" if passed.clean_pass else " (in doubt)"
-                library = library_name(self.row.stack.library)
-                return f"Not tested with {library}, but passed with {passed.stack.library_label}{doubt}"
-            if self.damaged:
-                return "It has no weights yet" if self.weightless else "Its files cannot be loaded"
-            if merged := self.merged:
-                headline = _HEADLINES[merged.verdict] + (where if merged.verdict == "likely" else "")
-                return f"Once merged: {headline[0].lower()}{headline[1:]}"
-            if encoder := self.encoder:
-                return f"No test result for this {encoder.noun} yet"
-            return _HEADLINES[estimate.verdict] + (where if estimate.verdict == "likely" else "")
+            return self._estimated_headline
+        where = f" on {plural(run.cores, 'core')}" if run.cores else ""
         if self.row.doubt:
-            outcome = f"Ran{where}, but in doubt: {self.row.doubt}"
+            outcome = f"Ran{where}, but {why_in_doubt(run)}"
+        elif run.passed and (instance := self.instance):  # the dataset does not say which instance it used
+            room = (
+                f"all of a {instance.name}"
+                if instance.cores == run.cores
+                else f"a {instance.name} has {instance.cores}"
+            )
+            outcome = f"Ran{where} ({room})"
         elif run.passed:
-            outcome = f"Ran{where}, a {self.instance.name}" if self.instance else f"Ran{where}"
-        elif run.result != FAIL:
-            outcome = f"Did not pass: {run.result}"
+            outcome = f"Ran{where}"
         else:
-            outcome = f"Failed on {plural(run.cores, 'core')}" if run.cores else "Failed"
-        return f"{outcome} (your own run)" if run.own else outcome
+            outcome = f"Failed{where}" if run.result == FAIL else f"Did not pass: {run.result}"
+        return f"Your own run: {outcome[0].lower()}{outcome[1:]}" if run.own else outcome
+
+    @property
+    def _estimated_headline(self) -> str:
+        estimate = self.row.estimate
+        assert estimate is not None
+        if self.hub_problem and self.pending:
+            return "Asking the Hub about it"
+        if passed := estimate.other_library_pass:
+            doubt = "" if passed.clean_pass else " (in doubt)"
+            library = library_name(self.row.stack.library)
+            return f"Not tested with {library}, but passed with {passed.stack.library_label}{doubt}"
+        if self.damaged:
+            return "It has no weights yet" if self.weightless else "Its files cannot be loaded"
+        if encoder := not self.merged and self.encoder:
+            return f"It is not known whether this {encoder.noun} runs"
+        verdict = (self.merged or estimate).verdict
+        headline = _HEADLINES[verdict] + (f", on {self._share}" if verdict == "likely" and self.cores else "")
+        return f"Once merged: {headline[0].lower()}{headline[1:]}" if self.merged else headline
 
     @property
     def record_sentence(self) -> str:
         """What the dataset says of it on this stack."""
         row = self.row
-        stack = row.estimator.catalog.stacks.label(row.stack)
+        versions = f"the compiler {row.estimator.catalog.stacks.label(row.stack)}"
         if row.run and row.run.own:
             theirs = row.run.displaced
-            also = f" The dataset's result for these versions is {theirs.result}." if theirs else ""
-            return f"This is your own run of {day(row.run.tested_at)}, using {stack}.{also}"
+            also = f" The published result for these versions is “{status_of(theirs).word}”." if theirs else ""
+            return f"You ran it on {day(row.run.tested_at)} with {versions}.{also}"
         if row.run:
-            return f"Recorded {day(row.run.tested_at)}, using {stack}."
+            happened = "failed" if row.run.result == FAIL else "was tested"
+            return f"It {happened} on {day(row.run.tested_at)} with {versions}."
         if row.recorded:
-            why = row.recorded.why_excluded.rstrip(".")
-            return f"Excluded from the sweep of {stack}: {why}."
-        return f"Not tested on {stack}."
+            return f"The tests with {versions} left it out: “{row.recorded.why_excluded.rstrip('.')}”."
+        return f"It has not been tested with {versions}."
 
     @property
     def summary(self) -> str:
         """The answer in a line, for a link's preview."""
         kind = "Invented sample. " if self.state.is_invented else ""
-        estimate = f" An estimate, not a test result: {self.row.estimate.basis}." if self.row.estimate else ""
+        estimate = f" Estimate, not a test result. {self.row.estimate.basis}".rstrip() if self.row.estimate else ""
         failure = f" {self.failure.kind.label}." if self.failure else ""
         return f"{kind}{self.headline}.{estimate}{failure} {self.record_sentence}"
 
@@ -163,25 +177,25 @@ class Answer:
         if estimate is None or self.hub_problem:
             return [self.hub_problem] if estimate and self.hub_problem else []
         if self.row.merged:
-            start = f"It is an adapter, so it is run merged into {self.row.base}. The rest is about the merged model."
-            return [start, *self.notes, *replace(self, row=self.row.merged, notes=()).sentences(brief=False)]
+            start = f"It is an adapter, so it is merged into {self.row.base} first."
+            return [start, *self.notes, *replace(self, row=self.row.merged, notes=()).sentences(brief=brief)]
         if encoder := self.encoder:
             is_tested = self.row.model.task in self.row.estimator.catalog.tasks
             lack = "this one" if is_tested else f"{encoder.noun}s"
-            way = "You can find out yourself: its starter script runs one compiled pass and compares it with the CPU."
+            way = "To find out, run the starter script, which compares Trainium's output with the CPU's."
             return [f"The dataset has no results for {lack} yet.", *self.notes, *([way] if self.offer else [])]
-        reason = f"{estimate.basis[:1].upper()}{estimate.basis[1:]}." if brief else estimate.reason
+        reason = estimate.basis if brief else estimate.reason
         if estimate.rule == "own_run" and (run := estimate.evidence[0].run).clean_pass:
             reason = "" if self.leads and self.leads[0].stack == run.stack else reason  # that lead says the same
         sentences = [reason, *([*estimate.cautions, *estimate.doubts] if brief else estimate.warnings), *self.notes]
         if estimate.verdict == "unknown" and estimate.check("library").state == "yes" and not brief:
             sentences.append(estimate.check("library").text)
         if estimate.verdict == "out_of_scope" and not self.damaged:
-            sentences.append("That is not a failure.")
-        if self.cores and self.instance:
-            start = "It would need" if estimate.verdict == "likely" else "If it runs, it would need"
-            sentences.append(f"{start} about {plural(self.cores, 'core')}, so a {self.instance.name}.")
-        return list(filter(None, dict.fromkeys([*sentences, estimate.advice])))
+            sentences.append("That does not mean that it cannot run.")
+        if self.cores and estimate.verdict != "likely":  # a likely one's headline says it
+            sentences.append(f"If it runs, it would need {self._share}.")
+        is_served = self.serving and self.serving.validated and estimate.check("size").state == "no"
+        return list(filter(None, dict.fromkeys([*sentences, None if is_served else estimate.advice])))
 
     @property
     def explanation(self) -> str | None:
@@ -191,6 +205,8 @@ class Answer:
             return self.hub_problem
         # The reason comes first, even where a lead says the same and so stands for it in the panel.
         sentences = [estimate.reason, *self.reasons, *(lead.text for lead in self.leads)]
+        if self.cores and (self.merged or estimate).verdict == "likely":
+            sentences.append(f"It would need {self._share}.")
         if estimate.verdict != "out_of_scope":
             sentences.append(estimate.check("size").text)
             sentences += [estimate.check("sharding").text] if (estimate.size.needed or 0) > 1 else []
@@ -200,9 +216,24 @@ class Answer:
     def serving(self) -> Serving | None:
         return serving_for(self.row.model.id, self.row.facts)
 
+    @property
+    def is_promising(self) -> bool:
+        """Whether it passed or is likely to. If not, any other way to run it belongs in the answer."""
+        outlook = self.row.outlook
+        return outlook.verdict == "likely" if outlook else bool(self.row.run and self.row.run.passed)
+
+    @cached_property
+    def working_offer(self) -> Offer | None:
+        """For a model that failed on this stack, or has no steps on it: those of its pass on another."""
+        if self.folder or self.workload or (self.offer and not (self.row.run and self.row.run.failed)):
+            return None
+        run = nearest_pass(self.row.estimator, self.row.model, self.row.stack)
+        found = offers.elsewhere(self.row, run) if run else None
+        return self._with_token(found) if found else None
+
     @cached_property
     def offer(self) -> Offer | None:
-        """The best steps that there are."""
+        """The best steps that there are for this stack."""
         # Recorded scripts delete their weights folder, and take no context or batch.
         found = None if self.folder or self.workload else offers.recorded(self.row) or offers.borrowed(self.row)
         if found and (found.recipe.script or not found.run.own):
@@ -215,6 +246,15 @@ class Answer:
         """With a workload, it is for the plan's core count. Raises NotFound with the reason, or what `plan` raises."""
         plan = self.plan if self.workload else None
         return self._with_token(offers.from_starter(self.row, self.folder, plan=plan, weightless=self.weightless))
+
+    def rehearsal_for(self, offer: Offer) -> Recipe | None:
+        """The starter to try first, unless these steps are known to work. It has its own name beside another script."""
+        if offer.recipe.kind == "starter":
+            return offer.recipe
+        if offer.recipe.kind == "adapted" or (offer.run.failed and not self.working_offer):
+            with suppress(NotFound):
+                return replace(self.starter().recipe, file="starter.py")
+        return None
 
     def _with_token(self, offer: Offer) -> Offer:
         return offer._replace(recipe=offer.recipe.for_private_model()) if self.private else offer
@@ -237,15 +277,15 @@ class Answer:
         return max(passes, key=lambda run: run.clean_pass, default=None)
 
     def script(self, *, adapted: bool, starter: bool = False) -> str:
-        where = f"{self.row.model.id} on {self.row.stack.id}"
+        where = f"{self.row.model.id} with {self.row.estimator.catalog.stacks.label(self.row.stack)}"
         starter = starter or self.workload is not None
         if adapted and self.row.run and not starter:
-            raise NotFound(f"There is a recorded run of {where}; ask without adapted=true.")
+            raise NotFound(f"There is a test result for {where}, so ask without adapted=true.")
         # With nothing to offer, asking for the starter raises the reason.
         recipe = self.adapted if adapted else self.recipe
         if starter or (adapted and recipe is None):
             recipe = self.starter().recipe
         if recipe and recipe.script:
             return recipe.script
-        hint = " Add adapted=true for one that is untested there." if self.adapted else ""
-        raise NotFound(f"No script is recorded for {where}.{hint}")
+        hint = " Add adapted=true to get one that was not tested with those versions." if self.adapted else ""
+        raise NotFound(f"The dataset has no script for {where}.{hint}")

@@ -7,6 +7,7 @@ import pytest
 
 from domain.readers.failures import classify
 from domain.recipes import starter
+from domain.recipes.scripts.dry_run import DRY_RUN
 from tests.real.downloads import Downloads, python
 from tests.real.neuron import script_for_folder
 
@@ -30,7 +31,7 @@ def dry_run(tmp_path):
         (tmp_path / "run.py").write_text(script, "utf-8")
         done = python("run.py", "--dry-run", *options, cwd=tmp_path, **how)
         print(done.stdout, done.stderr)  # shown if the test fails
-        assert (starter.DRY_RUN in done.stdout) == (done.returncode == 0)
+        assert (DRY_RUN in done.stdout) == (done.returncode == 0)
         figures = [int(figure.replace(",", "")) for figure in re.findall(r"([\d,]+) bytes", done.stdout)]
         return done.returncode, figures, done.stdout.splitlines()[-1]
 

@@ -9,6 +9,7 @@ import pytest
 
 from domain.errors import BadInput
 from domain.recipes import starter
+from domain.recipes.scripts.text import REHEARSAL
 from service.folders.local_model import read_folder
 from tests.real.downloads import Downloads, python
 from tests.real.neuron import script_for_folder
@@ -48,7 +49,7 @@ def rehearse(tmp_path):
         print(done.stdout, done.stderr)  # shown if the test fails
         assert is_id or contents(model) == before
         assert "NEVER RUN ON TRAINIUM" in done.stdout.splitlines()[0]
-        assert (starter.REHEARSAL in done.stdout) == (done.returncode == 0)
+        assert (REHEARSAL in done.stdout) == (done.returncode == 0)
         return done.returncode, done.stdout.splitlines()[-1]
 
     return run

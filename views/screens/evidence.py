@@ -1,5 +1,6 @@
 """The panel's evidence: the checks, the error, the relatives, other versions and the dataset's row."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,22 +11,24 @@ from domain.browse import Row
 from domain.browse.status import Status, dataset_says, status_of
 from domain.dataset import Model
 from domain.dataset.results import Run, checks_of
+from domain.dataset.sdk import NEURON_DOCS
 from domain.dataset.stacks import Stack, library_name
-from domain.estimates.findings import CheckState
+from domain.estimates.findings import TITLES, CheckState
 from domain.readers.failures import Failure, failure_of, plain
 from domain.reports import history
 from domain.words import compact, day, plural, shorten
 from service.answers import Answer, reports
 from views.markup import links, macros
-from views.markup.inline import chip, link, model_link, outside_link, strong, words
+from views.markup.inline import chip, link, model_link, outside_link, strong, with_code, words
+from views.screens import steps
 
 _MARKS: dict[CheckState, Status] = {
     "yes": Status("✓", "Yes", "pass"),
     "no": Status("✕", "No", "fail"),
     "unknown": Status("?", "Not known", "none"),
 }
+_AWS_PAGE = re.compile(rf"({re.escape(NEURON_DOCS)}[\w/.#-]*[\w/])")
 _NAMED_ALIKE = 6
-_UNFOLDED_CELLS = 12
 _VALUE_CHARS = 2000
 
 
@@ -46,54 +49,82 @@ class Cell(NamedTuple):
 
 
 def sections(answer: Answer) -> list[Markup]:
-    row = answer.row
+    """Each is folded. Its key keeps it open from one model to the next."""
+    row, html = answer.row, macros("detail")
+    why = "Why we think so" if row.estimate else "What went wrong" if row.failure else "What the test checked"
+    record = "Your own run's record" if row.recorded and row.recorded.own else "The dataset's record"
     found = {
-        "The error": _error(row),
-        "What was checked": _checked(row.run) if row.run and row.run.passed else [],
-        "Its relatives": _relatives(row),
-        "Across versions": _history(row),
-        "Serving": _serving(answer),
-        "Your own run" if row.recorded and row.recorded.own else "The recorded row": _record(row.recorded),
-        "The dataset's row": _displaced(row.recorded.displaced) if row.recorded and row.recorded.displaced else [],
+        ("why", why): _why(answer),
+        ("history", "Other versions"): _history(row),
+        ("serving", "Serving"): [html.paragraph(serving(answer))] if answer.serving and answer.is_promising else [],
+        ("record", record): _record(row.recorded),
+        ("published", "The published result"): _displaced(row.recorded.displaced if row.recorded else None),
+        ("badge", "Model card badge"): _badge(row) if row.run and ids.is_valid(row.model.id) else [],
     }
-    html = macros("detail")
-    return [*(html.titled(title, blocks) for title, blocks in found.items() if blocks), _sources(answer)]
+    return [*(html.fold_out(*name, blocks) for name, blocks in found.items() if blocks), _sources(answer)]
 
 
 def checklist(answer: Answer) -> Markup:
-    assert answer.row.estimate is not None
-    checks = [(_MARKS[check.state], check.name.capitalize(), check.text) for check in answer.row.estimate.checks]
-    return Markup(macros("detail").checklist(checks, link("How estimates work", links.to_tab("estimates"))))
+    assert answer.row.outlook is not None
+    checks = [(_MARKS[check.state], TITLES[check.name], with_links(check.text)) for check in answer.row.outlook.checks]
+    return Markup(macros("detail").checklist(checks))
 
 
-def cause(failure: Failure) -> Markup:
-    page = failure.url and outside_link(f"AWS's page for {failure.code}", failure.url)
-    meaning = words(strong(f"{failure.kind.label}."), failure.kind.explanation, page)
+def cause(failure: Failure, *, explained: bool = True) -> Markup:
+    meaning = words(strong(f"{failure.kind.label}."), explained and _meaning(failure))
     return Markup(macros("detail").cause(meaning, failure.cause))
+
+
+def serving(answer: Answer) -> Markup | None:
+    return words(answer.serving.sentence, outside_link("AWS's guide", answer.serving.url)) if answer.serving else None
+
+
+def with_links(text: str) -> Markup:
+    """Only AWS's own pages become links, since a sentence may quote the dataset or the Hub."""
+    parts = enumerate(_AWS_PAGE.split(text))
+    return words(*(outside_link("this page", part) if n % 2 else with_code(part) for n, part in parts), between="")
+
+
+def _meaning(failure: Failure) -> Markup:
+    page = failure.url and outside_link(f"AWS's page for {failure.code}", failure.url)
+    return words(with_code(failure.kind.explanation), page)
+
+
+def _why(answer: Answer) -> list[Markup]:
+    row, html = answer.row, macros("detail")
+    if row.run:
+        return _error(answer) if row.failure else _checked(row.run) if row.run.passed else []
+    if answer.hub_problem:
+        return []
+    merged = [html.muted("These checks are about the merged model.")] if answer.merged else []
+    method = html.paragraph(link("How estimates work", links.to_tab("estimates")))
+    return [*merged, checklist(answer), *_relatives(row), method]
 
 
 def failing_alike(failure: Failure, models: Sequence[Model], stack: Stack) -> Markup:
     named = words(*(model_link(model.id, stack) for model in models[:_NAMED_ALIKE]), between=", ")
     rest = len(models) - _NAMED_ALIKE
     more = rest > 0 and words("and", link(f"{rest:,} more", links.to_rows(stack, error=failure.key)))
-    return Markup(macros("detail").muted(words("Failing the same way on this stack:", named, more)))
+    return Markup(macros("detail").muted(words("These models failed the same way with these versions:", named, more)))
 
 
-def _error(row: Row) -> list[Markup]:
-    if not (row.run and row.failure):
-        return []
+def _error(answer: Answer) -> list[Markup]:
+    row, html = answer.row, macros("detail")
+    assert row.run and row.failure
     alike = [m for m in reports.failing_alike(row.estimator.catalog, row.stack, row.failure) if m is not row.model]
     error = row.run.text("error")
-    blocks = [alike and failing_alike(row.failure, alike, row.stack), error and macros("detail").error(plain(error))]
-    return [Markup(block) for block in blocks if block]
+    blocks = [
+        answer.working_offer and html.paragraph(_meaning(row.failure)),
+        error and html.error(plain(error)),
+        alike and failing_alike(row.failure, alike, row.stack),
+    ]
+    return [*(Markup(block) for block in blocks if block), *steps.failing(answer)]
 
 
 def _checked(run: Run) -> list[Markup]:
     html = macros("detail")
-    limits = ["A pass says nothing about throughput, longer generations, training, or Inf2 and Trn1."]
-    if run.hbm_peak_gb is not None and (run.cores or 1) > 1 and not run.own:
-        limits.append("The dataset does not say whether peak memory is per core.")
-    return [html.paragraph(words(*(check.sentence for check in checks_of(run)))), html.muted(words(*limits))]
+    limits = "A pass says nothing about speed, longer replies, training, or the older Inf2 and Trn1 chips."
+    return [html.paragraph(words(*(check.sentence for check in checks_of(run)))), html.muted(limits)]
 
 
 def _relatives(row: Row) -> list[Markup]:
@@ -103,7 +134,7 @@ def _relatives(row: Row) -> list[Markup]:
             words(size and compact(size), run.cores and plural(run.cores, "core"), between=" · "),
             status_of(run),
         )
-        for (model, run), size in ((each, each.parameters) for each in (row.estimate.evidence if row.estimate else ()))
+        for (model, run), size in ((each, each.parameters) for each in (row.outlook.evidence if row.outlook else ()))
         if model is not row.model
     ]
     return [macros("detail").lines(lines)] if lines else []
@@ -123,14 +154,11 @@ def _history(row: Row) -> list[Markup]:
             stacks.compiler_name(compiler): [_cell(row, stack) for stack in versions.values()]
             for compiler, versions in grid.compilers.items()
         }
-        table, count = html.history(library_name(grid.library), cells), sum(map(len, cells.values()))
-        if count > _UNFOLDED_CELLS:
-            table = html.folded(f"history-{grid.target}-{grid.library}", f"All {count} stacks", [table])
-        blocks += [html.paragraph(words(title, sentence)), table]
+        blocks += [html.paragraph(words(title, sentence)), html.history(library_name(grid.library), cells)]
     before = stacks.before(row.stack)
     if before and model.run_on(before) and row.run:
         href = links.to_comparison(before, row.stack, tab="compare", model=model.id)
-        blocks.append(html.paragraph(link("What changed in its script since the stack before", href)))
+        blocks.append(html.paragraph(link("See what changed in its script since the versions before", href)))
     return blocks
 
 
@@ -139,14 +167,9 @@ def _cell(row: Row, stack: Stack) -> Cell:
     return Cell(stack, links.to_stack(stack, model=row.model.id), status_of(run), stack == row.stack, dataset_says(run))
 
 
-def _serving(answer: Answer) -> list[Markup]:
-    serving = answer.serving
-    if serving is None:
+def _displaced(run: Run | None) -> list[Markup]:
+    if run is None:
         return []
-    return [macros("detail").paragraph(words(serving.sentence, outside_link("AWS's recipe", serving.url)))]
-
-
-def _displaced(run: Run) -> list[Markup]:
     failure = failure_of(run)
     why = failure.cause if failure else not run.ran and run.why_excluded
     return [macros("detail").paragraph(words(chip(status_of(run)), why)), *_record(run)]
@@ -159,7 +182,7 @@ def _record(run: Run | None) -> list[Markup]:
     versions.setdefault(run.stack.library, versions.pop("library_version", run.stack.library_version))
     texts = ("runner", "notes") if run.failed else ("runner", "notes", "error")
     values = [
-        ("target", run.stack.target),
+        ("chip", run.stack.target),
         ("Neuron SDK", run.stack.sdk),
         *((name.replace("_", "-"), version) for name, version in versions.items()),
         ("tested", run.ran and run.tested_at and f"{day(run.tested_at)}, {run.tested_at:%H:%M} UTC"),
@@ -170,19 +193,15 @@ def _record(run: Run | None) -> list[Markup]:
 
 
 def _sources(answer: Answer) -> Markup:
-    row, state, html = answer.row, answer.state, macros("detail")
-    is_id, blocks, sources = ids.is_valid(row.model.id), [], []
-    if row.run and is_id:
-        blocks.append(html.folded("badge", "Badge for the model card", _badge(row)))
-    if is_id and not state.is_invented:
-        sources.append(outside_link("Model on the Hub", links.hub_url(row.model.id)))
+    model_id, state, html = answer.row.model.id, answer.state, macros("detail")
+    sources = []
+    if ids.is_valid(model_id) and not state.is_invented:
+        sources.append(outside_link("Model page", links.hub_url(model_id)))
     if state.dataset and state.loaded and (revision := state.loaded.revision):
-        sources.append(outside_link("Dataset card", links.hub_url("datasets", state.dataset)))
-        sources.append(
-            outside_link(f"Revision {revision[:7]}", links.hub_url("datasets", state.dataset, "tree", revision))
-        )
-    blocks += [html.links(sources)] if sources else []
-    return Markup(html.section("sources", blocks) if blocks else "")
+        sources.append(outside_link("Dataset", links.hub_url("datasets", state.dataset)))
+        files = links.hub_url("datasets", state.dataset, "tree", revision)
+        sources.append(outside_link(f"Revision {revision[:7]}", files))
+    return Markup(html.section("sources", [html.links(sources)]) if sources else "")
 
 
 def _badge(row: Row) -> list[Markup]:
@@ -191,6 +210,6 @@ def _badge(row: Row) -> list[Markup]:
     image, newest = links.to_api("badge.svg", query), stacks.newest_upgrade(row.stack)
     origin = Markup("<span data-origin></span>")
     markdown = Markup("[![Trainium]({0}{1})]({0}{2})").format(origin, image, query)
-    differs = newest != row.stack and "That is not the stack shown here, so it can differ from the answer above."
-    note = words(f"The badge follows the newest sweep, now {stacks.label(newest)}.", differs)
+    differs = newest != row.stack and "You chose other versions, so it can differ from the answer above."
+    note = words(f"The badge follows the newest tests, which now use {stacks.label(newest)}.", differs)
     return [html.badge(image), html.muted(note), html.command("badge", "badge", "the badge's Markdown", markdown)]

@@ -30,7 +30,7 @@ async function textFor(button) {
   const kind = button.dataset.copy;
   if (button.closest('[aria-busy="true"]')) return null;
   if (kind === "link") return url.address(url.merged(button.dataset.pin ?? "", url.pinned()));
-  if (kind === "run.py" || kind === "all") return (await scriptTexts())?.[kind];
+  if (kind === "run.py" || kind === "all" || kind === "failure") return (await scriptTexts())?.[kind];
   const [command] = kind === "sync" ? all('[data-command="sync"]') : all("pre", button.parentElement ?? button);
   return command.textContent;
 }

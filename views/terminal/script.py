@@ -10,28 +10,30 @@ from pathlib import Path
 from domain.errors import BadInput, NotFound, NotLoaded
 from domain.readers import ModelList
 from domain.recipes import Offer
-from domain.recipes.recipe import Recipe, ScriptKind
+from domain.recipes.machine import Step
+from domain.recipes.recipe import ScriptKind
 from service.answers import Answer
 from service.answers.plan_report import PENDING
 from service.folders import OwnLookup
 from settings import Settings
-from views.terminal import ALL_PASS, NOT_ALL_PASS, console, shared
+from views.terminal import ALL_PASS, NOT_ALL_PASS, check_one, console, shared
+from views.terminal.advice import Advice
 
 HELP = "write a script that runs a model, and print the other steps"
 _KINDS: dict[ScriptKind, str] = {
-    "recorded": "the recorded script",
-    "adapted": "an adapted script, untested",
+    "recorded": "the script that the test ran",
+    "adapted": "a script adapted from a similar model's",
     "starter": "the starter script",
 }
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Exits 1 if the model has no script or its recorded run did not pass, and 2 if it could not tell."
+    parser.epilog = "It exits 1 if the model has no script or did not pass its test, and 2 if it could not tell."
     parser.add_argument("model", metavar="MODEL", help="a model id, a URL, or a folder such as ./name")
     parser.add_argument(
         "-o", "--output", metavar="FILE", default="run.py", help="the file to write (run.py); - is standard output"
     )
-    parser.add_argument("--starter", action="store_true", help="write the starter, which can be rehearsed on a CPU")
+    parser.add_argument("--starter", action="store_true", help="write our general script, which can be tried on a CPU")
     parser.add_argument("--force", action="store_true", help="replace a file that holds something else")
     shared.add_workload_options(parser)
     shared.add_stack_options(parser)
@@ -39,6 +41,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def run(settings: Settings, options: argparse.Namespace) -> int:
     answer = _answer(settings, options)
+    advice = Advice(settings, options, answer.row.estimator.catalog.stacks, answer.row.stack)
     try:
         offer = answer.offer
         if options.starter or offer is None or not offer.recipe.script:
@@ -46,7 +49,7 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     except NotFound as refusal:
         estimate = answer.row.estimate  # the refusal quotes a check, which may be the one that decided this
         is_quoted = estimate and estimate.deciding == [(estimate.objection or estimate.check("sharding")).name]
-        about = _about(answer, with_reason=not is_quoted)
+        about = _about(answer, advice, with_reason=not is_quoted)
         checks = shared.checks_table(answer, on_stderr=True)
         console.say(f"error: Nothing was written. {refusal}", *_plan_notes(answer), "", *about, *checks)
         return NOT_ALL_PASS
@@ -60,11 +63,11 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
         is_new = _save(options.output, content, force=options.force)
         done = f"Wrote {recipe.file}:" if is_new else f"{recipe.file} already holds"
     has_failed = bool(answer.row.run and answer.row.run.failed)
-    written = (
-        f"{done} {_KINDS[recipe.kind]}{', which did not pass' if has_failed and recipe.kind == 'recorded' else ''}."
-    )
+    failing = ", which reproduces the failure" if has_failed and recipe.kind == "recorded" else ""
+    written = f"{done} {_KINDS[recipe.kind]}{failing}."
     tell = console.say if options.output == "-" else console.show
-    tell(*_about(answer), "", written, *_remarks(answer, offer), *_steps(recipe, offer.title))
+    remarks = console.paragraphs(written, *_remarks(answer, offer))
+    tell(*_about(answer, advice), "", *remarks, *_steps(answer, offer._replace(recipe=recipe), advice))
     return NOT_ALL_PASS if has_failed else ALL_PASS
 
 
@@ -106,17 +109,22 @@ def _save(name: str, content: bytes, *, force: bool) -> bool:
     return True
 
 
-def _about(answer: Answer, *, with_reason: bool = True) -> list[str]:
-    invented = "Invented sample. " if answer.state.is_invented else ""
-    estimated = f" {shared.estimate_label(answer)}" if answer.row.estimate else ""
-    lines = [f"{invented}{answer.row.model.id}: {answer.headline}.{estimated}", answer.record_sentence]
+def _about(answer: Answer, advice: Advice, *, with_reason: bool = True) -> list[str]:
+    """As in the panel, the ways that work come before what went wrong."""
+    row, invented = answer.row, "Invented sample. " if answer.state.is_invented else ""
+    estimated = f" {shared.estimate_label(answer)}" if row.estimate else ""
+    reasons = " ".join(answer.reasons[0 if with_reason else 1 :])
+    leads = (advice.lead(lead, row.model.id) for lead in answer.leads)
+    first = filter(None, [f"{invented}{row.model.id}: {answer.headline}.{estimated}", reasons, *leads])
+    rest = [answer.record_sentence]
     if failure := answer.failure:
-        lines += [f"{failure.kind.label}: {failure.cause}", failure.kind.explanation]
+        rest += [f"{failure.kind.label}: {failure.cause}", failure.kind.explanation]
     if answer.pending:
-        lines.append(PENDING)
-    if answer.row.run and answer.row.run.passed and not answer.workload:  # a plan's notes say it too
-        lines.append(shared.SHORT_PROMPT)
-    return [*lines, *answer.reasons[0 if with_reason else 1 :], *(lead.text for lead in answer.leads)]
+        rest.append(PENDING)
+    if row.run and row.run.passed and not answer.workload:  # a plan's notes say it too
+        rest.append(shared.SHORT_PROMPT)
+    serving = check_one.serving(None if answer.is_promising else answer.serving)
+    return [*console.paragraphs(*first), *serving, *console.paragraphs(*rest)]
 
 
 def _plan_notes(answer: Answer) -> Sequence[str]:
@@ -124,29 +132,36 @@ def _plan_notes(answer: Answer) -> Sequence[str]:
 
 
 def _remarks(answer: Answer, offer: Offer) -> list[str]:
-    lines = [f"{answer.plan.headline} That is an estimate, not a test result."] if answer.workload else []
-    lines += [*_plan_notes(answer), *([offer.note] if offer.note else [])]
-    if (
-        estimate := answer.row.outlook
-    ) and not answer.encoder:  # what could still stop it, since the checks are not printed
+    lines = [answer.plan.headline + ("" if answer.row.estimate else f" {shared.ESTIMATE}")] if answer.workload else []
+    lines += _plan_notes(answer)
+    # What could still stop it, since the checks are not printed.
+    if (estimate := answer.row.outlook) and not answer.encoder:
         doubts = [estimate.check("library"), *([estimate.check("sharding")] if answer.cores else [])]
         lines += [check.text for check in doubts if check.state == "unknown"]
     theirs = answer.row.run and not answer.row.run.own
     if theirs and answer.row.run and not answer.row.run.script:
-        lines.append("No script was recorded for its run, so that result is not this script's.")
+        lines.append("The dataset has no script for its test, so that result is not this script's.")
     elif theirs and offer.recipe.kind == "starter":
-        lines.append("The recorded result is that of the sweep's own script, not of this one.")
+        lines.append("The test used another script, so its result says nothing about this one.")
     if answer.folder and not answer.folder.isprintable():
         lines.append("The folder's path has a character that cannot be printed, so the steps show a space for it.")
     return lines
 
 
-def _steps(recipe: Recipe, title: str) -> list[str]:
+def _steps(answer: Answer, offer: Offer, advice: Advice) -> list[str]:
+    recipe, starter, steps = offer.recipe, answer.rehearsal_for(offer), offer.recipe.steps
+    if starter and (first := starter.rehearsal):
+        again = advice.command("script", answer.row.model.id, "--starter", "-o", starter.file, versions=advice.stack)
+        steps = [first if starter is recipe else first._replace(command=f"{again}\n{first.command}"), *steps]
+    lines = ["", offer.title, *console.paragraphs(*filter(None, [offer.note, recipe.token_note]))]
+    for number, step in enumerate(steps, 1):
+        lines += _step(f"{number}. {step.title}", step)
+    return lines + (_step(recipe.option.title, recipe.option) if recipe.option else [])
+
+
+def _step(title: str, step: Step) -> list[str]:
     """A command has lines of its own, so that it can be copied."""
-    lines = ["You can try it here first:", f"    {recipe.rehearse}"] if recipe.rehearse else []
-    lines += ["", title]
-    for number, step in enumerate(recipe.steps, 1):
-        text = [step.text, step.warning and f"Note: {step.warning}", *(f"{label}: {url}" for label, url in step.links)]
-        command = step.command.split("\n") if step.command else []
-        lines += ["", f"{number}. {step.title}", *filter(None, text), *(f"    {line}" for line in command)]
-    return lines
+    command = [f"    {line}" for line in step.command.split("\n")] if step.command else []
+    notes = console.paragraphs(*filter(None, [step.text, step.warning and f"Note: {step.warning}"]))
+    links = [f"{label}: {address}" for label, address in step.links]
+    return ["", title, *console.paragraphs(*filter(None, [step.brief])), *command, *notes, *links]

@@ -9,7 +9,7 @@ from domain.recipes.scripts.text import loader, split
 CORE_BYTES = None  # all the memory of one core
 USABLE_SHARE = None  # of that, for the weights and the cache
 DRY_RUN = (
-    "A dry run shows that the model splits across the ranks, and what its weights and cache take on one core. "
+    "A dry run shows whether the model can be split, and what its weights and cache take on one core. "
     "It cannot show that the weights load, that the model compiles, or how much more memory a run takes on Trainium."
 )
 

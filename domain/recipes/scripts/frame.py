@@ -1,6 +1,6 @@
 # mypy: ignore-errors
 # ruff: noqa: F821 (later parts give these names; the tests lint each joined script)
-"""STARTER SCRIPT, NEVER RUN ON TRAINIUM: written from the published TorchNeuron recipe, and tested only on a CPU.
+"""STARTER SCRIPT, NEVER RUN ON TRAINIUM: a general script, written from AWS's published TorchNeuron example.
 
 python3 run.py                      run the model on Trainium, and compare its output with the CPU's
 python3 run.py --cpu                rehearse the same steps on any machine

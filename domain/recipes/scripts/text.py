@@ -20,7 +20,7 @@ CHUNK = 512  # prompts are padded to a multiple of this, because each new shape 
 SKIPPED = ["*/*", "consolidated*"]  # files that are not downloaded
 NO_CHUNKS = ("falcon", "mimo_v2_flash", "minimax", "openai-gpt", "recurrent_gemma")  # Transformers fails on theirs
 REHEARSAL = (
-    "A rehearsal proves that the model loads, splits across the ranks, takes its prompt and generates text. "
+    "A rehearsal proves that the model loads, can be split, takes its prompt and generates text. "
     "It cannot show that the model compiles, fits in a core's memory, or gives the right output on Trainium."
 )
 

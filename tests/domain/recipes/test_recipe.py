@@ -149,18 +149,19 @@ def test_the_graphs_and_the_weights_outlive_the_container(tmp_path):
 
 def test_only_a_starter_for_trn2_is_told_how_to_compile_without_a_chip():
     command = "NEURON_PLATFORM_TARGET_OVERRIDE=trn2 NEURON_RT_FAKE_INSTANCE_TYPE=trn2.3xlarge python3 run.py"
-    assert f"TORCH_NEURONX_COMPILE_ONLY=1 {command}" in steps(options={"kind": "starter"})["run"].text
-    assert "COMPILE_ONLY" not in steps()["run"].text + steps(target="trn3", options={"kind": "starter"})["run"].text
+    assert f"TORCH_NEURONX_COMPILE_ONLY=1 {command}" in recipe(options={"kind": "starter"}).rehearsal.text
+    assert "COMPILE_ONLY" not in " ".join(recipe().notes + recipe(target="trn3", options={"kind": "starter"}).notes)
 
 
 def test_the_steps_begin_with_the_instance():
     found = steps(stack=OLD, options={"weight_bytes": 16_400_000_000})
     assert list(found) == ["instance", "container", "install", "sync", "run.py", "run"]
     instance = found["instance"]
-    assert all(words in instance.text for words in ("trn2.3xlarge", "Deep Learning AMI", "512 GB", "16.4 GB"))
+    assert "trn2.3xlarge" in instance.title
+    assert all(words in instance.text for words in ("Deep Learning AMI", "512 GB", "16.4 GB"))
     assert instance.command is None and "regions" in instance.warning and "pricing" in instance.links[0][1]
     assert found["container"].command.startswith("docker run") and recipe(stack=OLD).environment is None
-    assert "deletes the weights" in found["run"].warning and found["run"].command == "python3 run.py"
+    assert "delete the weights" in found["run"].warning and found["run"].command == "python3 run.py"
     assert "disk of 800 GB" in steps(cores=16, options={"weight_bytes": 300 * 10**9})["instance"].text
     assert list(steps(run_py=None))[-1] == "run.py"
 
@@ -169,7 +170,7 @@ def test_the_steps_begin_with_the_instance():
 def test_without_an_image_the_machine_images_environment_is_activated_and_checked(tmp_path, compiler):
     plan = recipe(neuronx_cc=compiler, torch="2.13.0")
     step = plan.steps[1]
-    assert plan.container is None and step.command == plan.environment and "tested with 2.13.0" in step.warning
+    assert plan.container is None and step.command == plan.environment and "the tests used 2.13.0" in step.warning
     assert any(plan.environment.splitlines()[0] in note for note in plan.notes)
     (tmp_path / "activate").write_text(f"export INSTALLED={compiler}\n")
     for block in (plan.environment, plan.everything):
@@ -192,8 +193,8 @@ def test_an_arm_host_is_offered_no_x86_image(monkeypatch):
     assert plan.instance.name == "trn3en.24xlarge" and plan.instance.caveat in instance.warning
     assert (plan.container, plan.environment, container.command) == (None, None, None)
     assert "Deep Learning AMI" not in instance.text and "/opt/aws" not in plan.everything
-    assert "SDK 2.33 does not run" in instance.warning
-    assert "does not run" not in steps(target="trn3")["instance"].warning
+    assert "(SDK 2.33) do not run" in instance.warning
+    assert "do not run" not in steps(target="trn3")["instance"].warning
 
 
 def test_with_no_core_count_the_container_gets_every_chip(tmp_path):
@@ -211,12 +212,34 @@ def test_nothing_is_offered_for_hardware_that_is_not_known(columns):
     assert instance.text.startswith("No trn") and container.command is None
 
 
-def test_a_starter_says_how_to_rehearse_and_has_none_of_the_sweeps_caveats():
-    plan = recipe(options={"kind": "starter"})
-    assert "python3 run.py --cpu" in plan.steps[-1].text and "never been run on Trainium" in plan.steps[-1].warning
-    notes = " ".join(plan.notes)
-    assert "never been run on Trainium" in notes and "--cpu" in notes and "deletes" not in notes
-    assert any("nobody has run it" in note for note in recipe(options={"kind": "adapted"}).notes)
+def test_a_starter_says_how_to_rehearse_and_has_none_of_the_tests_caveats():
+    notes = " ".join(recipe(options={"kind": "starter"}).notes)
+    assert notes.count("never been run on Trainium") == 1 and "--cpu" in notes and "delete" not in notes
+    assert any("Nobody has run this script" in note for note in recipe(options={"kind": "adapted"}).notes)
+
+
+@pytest.mark.parametrize(
+    ("options", "extra"),
+    [({}, []), ({"base": "acme/Base"}, ["peft"]), ({"images": True}, ["pillow", "torchvision"])],
+)
+def test_a_rehearsal_installs_what_it_needs_with_no_neuron_packages(tmp_path, options, extra):
+    plan = recipe(run_py="# pip install accelerate torchvision==0.28+cpu\n", options={"kind": "starter", **options})
+    install = ["pip", "install", "torch", "transformers==5.11.0", "accelerate", *extra]
+    assert bash(plan.rehearsal.command, tmp_path)[0] == [install, ["python3", "run.py", "--cpu"]]
+    assert recipe().rehearsal is None
+
+
+@pytest.mark.parametrize(("gigabytes", "option"), [(16.4, "--cpu"), (65.5, "--dry-run")])
+def test_a_rehearsal_names_its_memory_and_gives_way_to_a_dry_run(gigabytes, option):
+    step = replace(recipe(options={"kind": "starter"}), rehearsal_bytes=int(gigabytes * 1e9)).rehearsal
+    assert step.command.endswith(option) and f"{gigabytes} GB" in step.brief and "--cpu" in step.command + step.brief
+
+
+def test_the_cache_sync_is_only_an_option_for_a_starter():
+    starter, adapted = (recipe(options={"kind": kind}) for kind in ("starter", "adapted"))
+    assert starter.option.command == starter.sync and starter.sync not in starter.everything
+    assert "sync" not in [step.name for step in starter.steps]
+    assert adapted.option is None and adapted.sync in adapted.everything
 
 
 @pytest.mark.parametrize(
@@ -241,7 +264,7 @@ def test_an_endless_pip_line_is_not_read():
 def test_a_private_model_gets_the_token_and_no_talk_of_a_licence(tmp_path):
     plan = recipe(stack=OLD).for_private_model()
     assert "HF_TOKEN" in bash(plan.container, tmp_path)[0][0] and "HF_TOKEN" not in recipe(stack=OLD).container
-    assert "is private" in plan.notes[0] and "is private" in plan.steps[-1].warning
+    assert "is private" in plan.notes[0] and plan.token_note == plan.notes[0]
     assert "is private, and HF_TOKEN is not set" in plan.everything and "licence" not in " ".join(plan.notes)
 
 
@@ -287,12 +310,12 @@ def test_the_cache_folder_is_checked_against_the_bucket(compiler, folders, curre
 @pytest.mark.parametrize(
     ("columns", "words", "doubt"),
     [
-        ({"cpu_match": "Y"}, "matched a CPU run", None),
+        ({"cpu_match": "Y"}, "matched the same model's output", None),
         ({"cpu_match": "N at token 3"}, "did not match", "output differed from CPU"),
-        ({"cpu_match": "? no reference"}, "no verdict", "output not verified"),
-        ({"cpu_match": "N/A"}, "recorded “N/A”", None),
+        ({"cpu_match": "? no reference"}, "gave no answer", "output not verified"),
+        ({"cpu_match": "N/A"}, "noted “N/A”", None),
         ({"cpu_match": None, "english": "Y"}, "fluent English", None),
-        ({"cpu_match": None}, "records no check", None),
+        ({"cpu_match": None}, "does not say whether", None),
     ],
 )
 def test_the_check_is_described_from_the_rows_own_fields(columns, words, doubt):

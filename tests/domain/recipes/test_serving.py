@@ -25,7 +25,7 @@ def test_a_validated_checkpoint_needs_no_facts(model_id, page, targets):
 
 def test_a_renamed_checkpoint_is_known_by_its_present_name():
     found = serving_for("old/name", QWEN._replace(id="Qwen/Qwen3-32B"))
-    assert found.sentence == "AWS validated this checkpoint for serving with vLLM Neuron on Trn2 (SDK 2.34)."
+    assert found.sentence == "AWS has validated this model for serving with vLLM Neuron on Trn2 (SDK 2.34)."
 
 
 @pytest.mark.parametrize(
@@ -41,7 +41,7 @@ def test_a_renamed_checkpoint_is_known_by_its_present_name():
 def test_a_model_of_the_same_architecture_is_not_called_validated(changes, page, targets):
     found = serving_for(QWEN.id, QWEN._replace(**changes))
     assert (found.validated, found.targets) == (False, targets) and found.url.endswith(f"/{page}.html")
-    assert "other checkpoints of this architecture" in found.sentence
+    assert "but not this one" in found.sentence
 
 
 @pytest.mark.parametrize(

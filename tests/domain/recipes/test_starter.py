@@ -20,7 +20,7 @@ def constants_of(script):
 
 def test_the_settings_are_filled_in():
     script = starter.script_for("org/model", 8, images=True, sharding="expert")
-    wanted = {"MODEL": "org/model", "CORES": 8, "IMAGES": True, "SHARDING": "expert", "REHEARSAL": starter.REHEARSAL}
+    wanted = {"MODEL": "org/model", "CORES": 8, "IMAGES": True, "SHARDING": "expert"}
     assert constants_of(script).items() >= wanted.items()
     assert 'MODEL = "org/model"' in script
     assert "NEVER RUN ON TRAINIUM" in script.splitlines()[1]
@@ -55,7 +55,7 @@ def test_it_ends_with_the_cause(tmp_path, options, last_line):
 
 def test_the_memory_is_the_targets_and_the_shapes_are_the_workloads():
     script = starter.script_for("a/b", 8, images=False, sharding="tensor", target="trn3", workload=Workload(32768, 8))
-    wanted = {"CONTEXT": 32768, "BATCH": 8, "CORE_BYTES": hardware.core_bytes("trn3"), "DRY_RUN": starter.DRY_RUN}
+    wanted = {"CONTEXT": 32768, "BATCH": 8, "CORE_BYTES": hardware.core_bytes("trn3")}
     assert constants_of(script).items() >= (wanted | {"USABLE_SHARE": hardware.USABLE_SHARE}).items()
 
 

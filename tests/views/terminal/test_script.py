@@ -1,6 +1,7 @@
 """`script`: which script it writes, where, and what it says."""
 
 import os
+import shlex
 
 import pytest
 
@@ -24,17 +25,17 @@ def run(hub, here, capsys):
 @pytest.mark.parametrize(
     ("words", "code", "said", "written"),
     [
-        ("acme/Lynx-8B", 0, "Wrote run.py: the recorded script.", "Test of ACME/lynx-8b"),
-        ("acme/Lynx-8B --starter", 0, "not of this one", 'MODEL = "acme/Lynx-8B"'),
+        ("acme/Lynx-8B", 0, "Wrote run.py: the script that the test ran.", "Test of ACME/lynx-8b"),
+        ("acme/Lynx-8B --starter", 0, "says nothing about this one", 'MODEL = "acme/Lynx-8B"'),
         ("someone/tune", 0, "an estimate, not a test result", "ADAPTED AND UNTESTED"),
-        ("acme/Dropped-1B", 0, "not of the stack that you chose", "Test of acme/Dropped-1B"),
+        ("acme/Dropped-1B", 0, "with the versions that passed", "Test of acme/Dropped-1B"),
         ("acme/Eye-VL", 0, "python3 run.py --cpu", "IMAGES = True"),
-        ("acme/Fox-2B", 1, "the recorded script, which did not pass", "Test of acme/Fox-2B"),
+        ("acme/Fox-2B", 1, "which reproduces the failure", "Test of acme/Fox-2B"),
         ("acme/Fox-2B --sdk 2.33", 0, "Ran on 1 core", "transformers==5.10.0"),
         ("acme/Slow-1B", 1, "Did not pass: TIMEOUT", "Test of acme/Slow-1B"),
-        ("acme/Fox-2B --starter", 1, "It passed on another stack", None),
+        ("acme/Fox-2B --starter", 1, "It passed with neuronx-cc 2.28", 'MODEL = "acme/Fox-2B"'),
         ("acme/Lynx-8B-AWQ", 1, "It is made from acme/Lynx-8B, which passed", None),
-        ("no/such", 2, "No such model", None),
+        ("no/such", 2, "has no public model", None),
     ],
 )
 def test_the_best_script(run, here, words, code, said, written):
@@ -44,19 +45,31 @@ def test_the_best_script(run, here, words, code, said, written):
 
 
 def test_a_refusal_gives_its_reason_once_above_the_checks(run):
-    above, _, checks = run("acme/Lynx-8B-AWQ")[2].partition("  format ")
-    assert above.count("quantized checkpoint") == checks.count("quantized checkpoint") == 1
+    above, _, checks = run("acme/Lynx-8B-AWQ")[2].lower().partition("  format ")
+    assert above.count("is quantized (awq)") == checks.count("is quantized (awq)") == 1
 
 
 def test_a_starter_comes_with_the_checks_that_could_not_be_made(run):
-    assert "does not know what Transformers 5.11.0 can load" in run("acme/Eye-VL")[1]
+    assert "does not know which architectures Transformers 5.11.0 can load" in run("acme/Eye-VL")[1]
+
+
+@pytest.mark.parametrize(("model", "file"), [("acme/Eye-VL", "run.py"), ("someone/tune", "starter.py")])
+def test_with_no_pass_the_first_step_is_a_rehearsal_that_can_be_pasted(run, here, model, file):
+    out = run(model, "--sdk", "2.33")[1]
+    first = out.partition("1. Try it on your own machine first")[2].partition("\n2. Rent")[0]
+    *fetch, install, rehearse = (shlex.split(line) for line in first.splitlines() if line.startswith("    "))
+    assert install[:4] == ["pip", "install", "torch", "transformers==5.10.0"] and rehearse == ["python3", file, "--cpu"]
+    assert all(run(*words[2:])[0] == 0 for words in fetch) and "--cpu" in (here / file).read_text("utf-8")
+    assert out.count("never been run") + out.count("Nobody has run") == 1
 
 
 def test_a_recorded_script_keeps_its_bytes_and_the_steps_name_its_file(run, here):
     assert "\n    python3 'my run.py'\n" in run("acme/Elk-3B", "-o", "my run.py")[1]
     assert (here / "my run.py").read_bytes() == CRLF_SCRIPT.encode()
     code, out, err = run("acme/Elk-3B", "-o", "-")
-    assert (code, out) == (0, CRLF_SCRIPT) and "1. Rent an instance" in err and len(list(here.iterdir())) == 1
+    assert (
+        (code, out) == (0, CRLF_SCRIPT) and "1. Rent a trn2.3xlarge instance" in err and len(list(here.iterdir())) == 1
+    )
 
 
 def test_a_folder_gets_the_starter_though_its_base_has_a_script(run, here):
@@ -67,10 +80,10 @@ def test_a_folder_gets_the_starter_though_its_base_has_a_script(run, here):
 
 
 @pytest.mark.parametrize(("result", "code"), [("PASS", 0), ("FAIL", 1)])
-def test_a_run_with_no_script_gets_the_starter_only_if_it_passed(hub, run, here, result, code):
+def test_a_run_with_no_script_gets_the_starter(hub, run, here, result, code):
     hub.files = {"data/a.parquet": parquet([row("acme/Lynx-8B", result, run_py=None), row("a/b")])}
     found, out, _ = run("acme/Lynx-8B")
-    assert found == code and (here / "run.py").exists() == ("No script was recorded" in out) == (result == "PASS")
+    assert found == code and (here / "run.py").exists() and "has no script for its test" in out
 
 
 def test_a_hub_that_is_away_is_no_verdict(hub, store, run):
@@ -85,7 +98,7 @@ def test_a_different_file_is_replaced_only_on_request(run, here):
     assert (code, out, (here / "run.py").read_text()) == (2, "", "mine") and "--force" in err
     assert run("acme/Elk-3B", "--force")[0] == 0
     code, out, _ = run("acme/Elk-3B")
-    assert code == 0 and "run.py already holds the recorded script" in out
+    assert code == 0 and "run.py already holds the script that the test ran" in out
 
 
 @pytest.mark.parametrize(
@@ -113,6 +126,6 @@ def test_an_image_model_takes_torchvision_only_from_a_pass(hub, run, result):
     lender = script("acme/Seer").replace("huggingface_hub", "torchvision==0.28 timm")
     hub.files["data/more.parquet"] = parquet([row("acme/Seer", result, run_py=lender, runner="run_multimodal")])
     out = run("acme/Eye-VL")[1]
-    assert ("torchvision==0.28" in out) == ("own line for acme/Seer" in out) == (result == "PASS")
+    assert ("torchvision==0.28" in out) == ("the test of acme/Seer used" in out) == (result == "PASS")
     assert ("also need torchvision" in out) == (result == "FAIL") and "timm" not in out
     assert "torchvision" not in run("someone/tune", "--starter", "--force")[1]
