@@ -95,7 +95,7 @@ def test_an_empty_table_leads_to_its_matches_and_does_not_deny_the_hubs(visit, s
     search.fill("someone")
     expect(rows(page, "#hub").first).to_be_visible()
     expect(denial).to_be_hidden()
-    expect(page.get_by_text("found models only on the Hub")).to_be_visible()
+    expect(page.get_by_text("has matches on the Hub")).to_be_visible()
     search.fill("zzqxzzqx")
     expect(denial).to_be_visible()
 

@@ -71,8 +71,9 @@ def _places(listing: Listing) -> Iterator[_Place]:
     """The rankings, then the tested models of every task and library, then every model."""
     query, here, catalog = listing.query, listing.stack, listing.estimator.catalog
     task = "" if query.task == ALL_TASKS else query.task
+    ranked_task = task or catalog.usual_task(here)
     for view in RANKINGS:
-        if view != query.view and task in ("", *catalog.tasks):
+        if view != query.view and (view, ranked_task) in catalog.rankings and ranked_task in catalog.tasks:
             yield _Place(f"in {view.capitalize()}", view, task, here)
     every_task = ", for all tasks" if task and not query.ranked else ""
     yield _Place(f"in Selected{every_task}", VIEWS[0], "", here)
