@@ -32,7 +32,9 @@ def report(checklist: Checklist, advice: Advice) -> list[str]:
 
 
 def verdict(answer: Answer) -> list[str]:
-    lines = [f"{answer.row.model.id}: {answer.headline}."]
+    # A pass names the instance for one short prompt, which may be too small for the plan.
+    is_planned = answer.workload and answer.row.run and answer.row.run.clean_pass
+    lines = [f"{answer.row.model.id}: {'It passed its test' if is_planned else answer.headline}."]
     if answer.row.estimate:
         lines += [shared.estimate_label(answer), " ".join(answer.reasons)]
     elif failure := answer.failure:

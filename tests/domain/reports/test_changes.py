@@ -8,6 +8,7 @@ from domain.reports.overview import causes, failures_on
 from tests.support.dataset import MID, NEW, NEXT, OLD, SORT_ERROR, estimator, model, row
 
 OUTCOMES = st.sampled_from(["PASS", "FAIL", "TIMEOUT", "EXCLUDED", None])
+USE, ONLY = "Use neuronx-cc 2.28 and Transformers 5.10.0.", "tested only with Transformers"
 
 
 def names(changes):
@@ -54,15 +55,15 @@ def test_only_large_changes_and_differing_packages_are_listed():
 @pytest.mark.parametrize(
     ("results", "sentence"),
     [
-        ("PPPP", "Passes on 2.28 and 2.29."),
-        ("PPFF", "Passes on 2.28; fails since 2.29; use 2.28 with Transformers 5.10.0."),
-        ("PPF-", "Passes on 2.28; fails on 2.29 (with Transformers 5.11.0); use 2.28 with Transformers 5.10.0."),
-        ("FFPP", "Passes on 2.29; fails on 2.28."),
-        ("P--E", "Passes on 2.28 (with Transformers 5.9.0)."),
-        ("FFTT", "Does not pass on 2.28 and 2.29."),
-        ("FFFF", "Fails on 2.28 and 2.29."),
-        ("--FP", "On 2.29 passes with Transformers 5.12.0 but fails with Transformers 5.11.0."),
-        ("--E-", "Not run on any of these stacks."),
+        ("PPPP", "It passes with neuronx-cc 2.28 and 2.29."),
+        ("PPFF", f"It passes with neuronx-cc 2.28. It fails with neuronx-cc 2.29. {USE}"),
+        ("PPF-", f"It passes with neuronx-cc 2.28. It fails with neuronx-cc 2.29 ({ONLY} 5.11.0). {USE}"),
+        ("FFPP", "It passes with neuronx-cc 2.29. It fails with neuronx-cc 2.28."),
+        ("P--E", f"It passes with neuronx-cc 2.28 ({ONLY} 5.9.0)."),
+        ("FFTT", "It does not pass with neuronx-cc 2.28 and 2.29."),
+        ("FFFF", "It fails with neuronx-cc 2.28 and 2.29."),
+        ("--FP", "With neuronx-cc 2.29, it passes with Transformers 5.12.0 but fails with Transformers 5.11.0."),
+        ("--E-", "It was not tested with any of these versions."),
     ],
 )
 def test_the_history_sentence_claims_nothing_about_untested_versions(results, sentence):
@@ -92,9 +93,12 @@ def test_a_pass_in_doubt_is_marked_and_never_advised():
     (grid,) = grids(catalog.find("a/b"), catalog.stacks, NEW)
     assert (
         grid.advised == OLD
-        and "in doubt on 2.28 with Transformers 5.10.0; use 2.28 with Transformers 5.9.0" in grid.sentence
+        and "doubt with neuronx-cc 2.28 and Transformers 5.10.0. Use neuronx-cc 2.28 and Transformers 5.9.0"
+        in grid.sentence
     )
-    assert [change.cause for change in compare(catalog, OLD, MID).doubted] == ["Now: output differed from CPU."]
+    assert [change.cause for change in compare(catalog, OLD, MID).doubted] == [
+        "It is in doubt now: output differed from CPU."
+    ]
 
 
 def test_scripts_too_long_to_compare_quickly_are_said_to_be():

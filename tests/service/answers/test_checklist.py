@@ -11,7 +11,9 @@ from filters import FIELDS
 from service.answers import checklist
 from service.answers.list_report import COLUMNS
 from service.answers.lookup import Lookup
-from tests.support.dataset import NEW
+from service.loading.store import Store
+from settings import Settings
+from tests.support.dataset import MID, NEW, OLD, parquet, row
 
 
 def checked(store, text, **options):
@@ -47,7 +49,7 @@ def test_the_summary_says_what_was_left_out_and_merged(store):
         {"line": 4, "text": "the big one", "reason": "no model id can be read from it", "sheet": "", "unclear": True},
         {"line": 3, "text": "acme/Fox-2B", "reason": "it is commented out", "sheet": "", "unclear": False},
     ]
-    assert "old-timer and community/old-timer are one model, which was checked once." in summary["notes"]
+    assert "old-timer and community/old-timer are the same model, so it was checked once." in summary["notes"]
 
 
 @pytest.mark.parametrize(
@@ -84,7 +86,49 @@ def test_what_is_left_out_is_bounded_and_counted(store):
 
 
 def test_the_cores_of_a_failed_run_are_not_denied(store):
-    assert "what it was given, not what it needs" in checked(store, "acme/Fox-2B").need_sentence
+    assert "the cores that the model was given, not what it needs" in checked(store, "acme/Fox-2B").need_sentence
+
+
+@pytest.mark.parametrize(
+    ("old", "middle", "newest", "best"),
+    [
+        ("---", "PP-", "PPF", MID),  # as many passes, and no failure
+        ("---", "P--", "PPF", NEW),  # an untested model is no better than one that passed
+        ("PFF", "PF-", "F--", MID),
+        ("PP-", "PP-", "PP-", NEW),
+        ("PP-", "PP-", "P--", MID),
+        ("P--", "DD-", "DDD", OLD),
+        ("---", "DF-", "---", MID),
+        ("F--", "---", "F--", None),
+    ],
+)
+def test_the_best_versions_pass_the_most_and_then_fail_the_fewest(hub, old, middle, newest, best):
+    kinds = {"P": {}, "F": {"result": "FAIL"}, "D": {"cpu_match": "N"}}
+    rows = [row("z/z", stack=stack) for stack in (OLD, MID, NEW)]
+    for stack, letters in {OLD: old, MID: middle, NEW: newest}.items():
+        rows += [row(f"m/m{n}", stack=stack, **kinds[each]) for n, each in enumerate(letters) if each in kinds]
+    hub.files = {"data/all.parquet": parquet(rows)}
+    store = Store(Settings())
+    store.refresh()
+    report = checked(store, "m/m0\nm/m1\nm/m2")
+    assert report.best == best and best in (None, report.scores[0].stack)
+
+
+@pytest.mark.parametrize(
+    ("names", "outcome"),
+    [
+        ("acme/Fox-2B", "the model failed"),
+        ("someone/tune", "the model was not tested"),
+        ("no/such", "the model was not found"),
+        ("acme/Lynx-8B acme/Slow-1B", "1 of 2 models passed and 1 failed"),
+        (
+            "someone/tune acme/Lynx-13B no/such",
+            "0 of 3 models passed, none failed, 2 were not tested and 1 was not found",
+        ),
+    ],
+)
+def test_the_outcome_accounts_for_every_model(store, names, outcome):
+    assert checked(store, names.replace(" ", "\n")).outcome(NEW) == outcome
 
 
 def test_lists_add_up_without_losing_anything():

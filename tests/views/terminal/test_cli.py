@@ -13,23 +13,28 @@ import cli
 from domain.errors import BadInput
 from service.loading.store import Store
 from settings import Settings, settings_from
-from tests.support.dataset import MID, NEW, model, parquet, row, table
+from tests.support.dataset import MID, NEW, OLD, model, parquet, row, table
 from tests.support.server import ROOT, environment
 
 
 @pytest.mark.parametrize(
     ("arguments", "code", "words"),
     [
-        ("acme/Lynx-8B old-timer", 0, "Recorded passes: 2 of 2"),
-        ("acme/Fox-2B --compiler 2.28 acme/Lynx-8B", 0, MID.id),
+        ("acme/Lynx-8B old-timer", 0, "2 of 2 models passed"),
+        (
+            "acme/Fox-2B --compiler 2.28 acme/Lynx-8B",
+            0,
+            "best with the compiler neuronx-cc 2.28 and Transformers 5.10.0.",
+        ),
         ("acme/Fox-2B", 1, "Operator not supported"),
         ("acme/Lynx-8B someone/narrow", 1, "That does not cover someone/narrow"),
         ("acme/Slow-1B", 1, "TIMEOUT"),
-        ("someone/tune", 1, "UNTESTED (estimate: likely)  ~1"),
+        ("someone/tune", 1, "Result: UNTESTED."),
+        ("someone/tune acme/Lynx-8B", 1, "Estimate: likely  ~1"),
         ("no/such", 1, "NOT_FOUND"),
         ("", 2, "Give a MODEL"),
         ("a/b/c", 2, "not a model id"),
-        ("acme/Lynx-8B --compiler 9", 2, "Known: 2.29"),
+        ("acme/Lynx-8B --compiler 9", 2, "Use 2.29"),
         ("--file absent.txt", 2, "Cannot read absent.txt"),
         ("acme/Lynx-8B --sample", 2, "not loaded"),
         ("acme/Lynx-8B --data ./absent", 2, "no such file"),
@@ -57,9 +62,10 @@ def test_check_a_file_as_json(hub, capsys, tmp_path):
         "estimated": False,
         "unsized": ["acme/Fox-2B"],
     }
-    assert report["stacks"][:2] == [
-        {"stack": NEW.id, "passed": 2, "failed": 1},
+    assert report["stacks"][:3] == [
         {"stack": MID.id, "passed": 2, "failed": 0},
+        {"stack": OLD.id, "passed": 2, "failed": 0},
+        {"stack": NEW.id, "passed": 2, "failed": 1},
     ]
 
 

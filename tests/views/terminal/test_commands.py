@@ -13,6 +13,8 @@ from tests.support.dataset import MID, NEW, OLD
 from tests.support.server import ROOT
 from views.terminal import shared
 
+MIDDLE, NEWEST = "neuronx-cc 2.28 and Transformers 5.10.0", "neuronx-cc 2.29 and Transformers 5.11.0"
+
 
 @pytest.fixture
 def run(capsys, monkeypatch):
@@ -27,14 +29,16 @@ def run(capsys, monkeypatch):
 def test_explain(hub, run):
     code, out, _ = run("explain", "compiling\n\x1b[2J[NCC_EVRF029] no sort\nRuntimeError: neuronx-cc failed with 70")
     assert code == 0 and out.startswith("Operator not supported:\n  [NCC_EVRF029] no sort\n")
-    assert "2 models failed alike" in out and "acme/Fox-2B" in out
+    assert "2 tested models failed this way" in out and "acme/Fox-2B" in out
     assert "error-codes/EOOM001.html" in run("explain -", "EOOM001")[1]
 
 
 def test_explain_names_the_other_stacks_with_the_error(hub, run):
     out = run("explain", "KeyError: 'x'")[1]
     assert out.count("Other error:") == 1
-    assert out.endswith(f"No recorded run on {NEW.id} failed alike.\n1 model failed alike on {MID.id}: acme/Elk-3B.\n")
+    assert out.endswith(
+        f"No tested model failed this way with {NEWEST}.\n1 tested model failed this way with {MIDDLE}: acme/Elk-3B.\n"
+    )
 
 
 def test_explain_prints_the_routes_json(api, run, tmp_path):
@@ -46,7 +50,7 @@ def test_explain_prints_the_routes_json(api, run, tmp_path):
 @pytest.mark.parametrize("options", ["", "--json", "--data ./absent"])
 def test_explain_needs_no_results(run, options):
     code, out, err = run(f"explain {options}", "Killed")
-    assert code == 0 and "swap file" in out and "cannot be listed" in err
+    assert code == 0 and "add swap" in out and "cannot be listed" in err
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be", "utf-32"])
@@ -61,26 +65,26 @@ def test_explain_reads_the_end_of_a_log_past_the_limit(run, monkeypatch, encodin
     [
         ("explain", "", 2, "empty"),
         ("explain absent.log", "", 2, "Cannot read absent.log"),
-        ("explain --compiler 9", "Killed", 2, "Unknown compiler"),
+        ("explain --compiler 9", "Killed", 2, "no results for compiler"),
         ("compare", "", 1, "acme/Fox-2B  broke"),
-        (f"compare {OLD.id} {MID.id}", "", 0, "Broke: 0."),
-        ("compare --sdk 2.33", "", 0, f"From: {OLD.id}"),
-        ("compare 2.28 --refresh 9 2.34", "", 1, f"From: {MID.id}\nTo:   {NEW.id}"),
-        ("compare 2.29", "", 0, "the same stack"),
-        ("compare 9", "", 2, "Unknown compiler"),
+        (f"compare {OLD.id} {MID.id}", "", 0, "none broke"),
+        ("compare --sdk 2.33", "", 0, "From: neuronx-cc 2.28 and Transformers 5.9.0"),
+        ("compare 2.28 --refresh 9 2.34", "", 1, f"From: {MIDDLE}\nTo:   {NEWEST}"),
+        ("compare 2.29", "", 0, "the same versions"),
+        ("compare 9", "", 2, "no results for compiler"),
         ("compare 2.28 2.29 acme/Fox-2B", "", 2, "at most two"),
-        ("compare --file -", "acme/Lynx-8B\nacme/Elk-3B", 0, "Broke: 0. Fixed: 1."),
+        ("compare --file -", "acme/Lynx-8B\nacme/Elk-3B", 0, "none broke and 1 was fixed"),
         ("compare --file -", "https://huggingface.co/ACME/fox-2b\nno/such", 1, "Operator not supported"),
-        ("compare --file -", "acme/Dropped-1B", 0, f"not run on {NEW.id}"),
-        ("compare --file -", "someone/tune", 0, "not run on either stack"),
+        ("compare --file -", "acme/Dropped-1B", 0, f"not tested with {NEWEST}"),
+        ("compare --file -", "someone/tune", 0, "not tested with either set"),
         ("compare --file -", "acme/Lynx-8B\nacme/Fxo-2B", 2, "acme/Fxo-2B was not compared"),
         ("compare --file -", "acme/Lynx-8B\nthe other one", 2, "Line 2"),
-        ("compare --file -", "", 2, "no model"),
-        ("check acme/Fox-2B --sdk 2.33", "", 0, f"newer sweep, {NEW.id}, with recorded passes for 0 of 1"),
+        ("compare --file -", "", 2, "No model was found"),
+        ("check acme/Fox-2B --sdk 2.33", "", 0, f"newer test results. With {NEWEST}, the model failed."),
         ("check acme/Fox-2B --compiler 2.33", "", 2, "--sdk 2.33"),
         ("check acme/Fox-2B --env -", f"neuronx-cc=={MID.compiler}\ntransformers==5.10.1", 0, "5.10.1  5.10.0"),
-        ("check --env -", f"neuronx-cc=={MID.compiler}", 2, "nearest tested stack"),
-        ("check acme/Fox-2B --env - --sdk 2.33", "", 2, "both choose the stack"),
+        ("check --env -", f"neuronx-cc=={MID.compiler}", 2, "nearest tested versions"),
+        ("check acme/Fox-2B --env - --sdk 2.33", "", 2, "both choose the versions"),
         ("check --env - --file -", "", 2, "cannot both read"),
         ("check acme/Fox-2B --env -", "requests==2", 2, "no installed version"),
     ],

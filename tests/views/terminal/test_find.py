@@ -15,7 +15,7 @@ def test_search_forgives_a_slip_and_labels_an_estimate(hub, run):
     code, out, _ = run("search lnyx")
     rows = {line.split()[0]: line for line in out.splitlines() if line}
     assert code == 0 and "read “lnyx” as “lynx”" in out
-    assert "Pass" in rows["acme/Lynx-8B"] and "Estimate: " in rows["acme/Lynx-13B"]
+    assert "PASS" in rows["acme/Lynx-8B"] and "Estimate: " in rows["acme/Lynx-13B"]
     assert "15 of 60" in run("search filler")[1]
     assert [run(line)[0] for line in ("search zzzz", "search zzzz --json", "search")] == [1, 1, 2]
 

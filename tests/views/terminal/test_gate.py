@@ -51,8 +51,8 @@ def test_only_a_pass_or_a_likely_estimate_is_accepted(check, more, code):
 
 def test_an_estimate_is_accepted_only_when_asked_and_is_called_one(check, run):
     code, out, _ = run("check ./tune")
-    assert code == 1 and "add --accept likely" in out
-    assert "1 of them on an estimate and not a test result" in run("check ./tune acme/Lynx-8B --accept likely")[1]
+    assert code == 1 and "add `--accept likely`" in out
+    assert "an estimate in place of a test for 1 model." in run("check ./tune acme/Lynx-8B --accept likely")[1]
 
 
 def test_a_model_that_the_hub_could_not_be_asked_about_is_not_accepted(check, hub):
@@ -95,8 +95,8 @@ def test_the_server_takes_no_cell_for_a_folder(check, api, tmp_path):
 def test_an_adapter_is_judged_once_merged(check, run, tmp_path, base, code):
     config = {"peft_type": "LORA", "task_type": "CAUSAL_LM", "base_model_name_or_path": base}
     write(tmp_path / "lora", {"adapter_config.json": config, "adapter_model.safetensors": WHOLE["model.safetensors"]})
-    found, out, _ = run("check ./lora --accept likely")
-    assert (found, "once merged: likely)  ~1     ~trn2.3xlarge" in out) == (code, code == 0)
+    found, out, _ = run("check ./lora acme/Elk-3B --accept likely")
+    assert (found, "once merged: likely  ~1     ~trn2.3xlarge" in out) == (code, code == 0)
 
 
 def test_an_own_run_is_marked_and_an_own_failure_is_not_accepted(check, run, tmp_path):
@@ -104,5 +104,5 @@ def test_an_own_run_is_marked_and_an_own_failure_is_not_accepted(check, run, tmp
     (tmp_path / "runs.parquet").write_bytes(parquet(rows))
     code, out, _ = run("check acme/Fox-2B acme/Lynx-13B acme/Lynx-8B --runs runs.parquet --accept likely")
     assert code == 1 and out.endswith("Not accepted: acme/Lynx-13B.\n")
-    assert "PASS (your own run)" in out and "FAIL (your own run)" in out and "these versions is FAIL." in out
-    assert "Recorded passes: 2 of 3, with 1 from your own runs." in out
+    assert "PASS (your own run; published: Fail)" in out and "FAIL (your own run)" in out
+    assert "2 of 3 models passed (1 in your own runs) and 1 failed." in out

@@ -24,7 +24,7 @@ def run(hub, tmp_path, monkeypatch, capsys):
         ("plan acme/Heron-32B --context 0", "The context must be a whole number"),
         ("check acme/Heron-32B --batch -1", "The batch must be a whole number"),
         ("script acme/Heron-32B --context lots", "not “lots”"),
-        ("plan no/such", "No such model"),
+        ("plan no/such", "no public model"),
         ("plan ./absent", "There is no folder"),
         ("plan acme/Heron-32B --data ./absent", "no such file"),
     ],
@@ -42,10 +42,10 @@ def test_a_hub_that_is_away_is_no_answer(run, hub):
 
 def test_a_lower_bound_is_marked_and_never_fits(run):
     code, out, _ = run("plan acme/Lynx-70B")
-    assert code == 1 and "An estimate for Transformers 5.24.0, not a test result." in out
+    assert code == 1 and "Estimate, not a test result. It is for Transformers 5.24.0." in out
     assert "    4 ≥35.0 GB        –  ████████████│██ ✕ over" in out
     assert "    8 ≥17.5 GB        –  █████████   │   ? unknown" in out
-    assert "≥ marks a lower bound" in out and "✓" not in out and "gated" in out
+    assert "≥ marks a minimum" in out and "✓" not in out and "gated" in out
 
 
 @pytest.mark.parametrize("command", ["plan", "check"])
@@ -70,13 +70,15 @@ def test_a_folder_is_planned_with_no_results(run, tmp_path, command):
 def test_a_pass_says_once_that_it_was_for_one_short_prompt(run, words, times):
     said = "".join(run(words)[1:])
     assert said.count("one short prompt") == times
-    assert ("add --context" in said) == bool(times and LONG not in words)
+    assert ("add `--context" in said) == bool(times and LONG not in words)
 
 
 def test_a_pass_that_is_not_known_to_fit_fails_the_check(run):
     assert run("check acme/Lynx-70B")[0] == 0
     code, out, _ = run(f"check acme/Lynx-70B {LONG}")
-    assert code == 1 and "Recorded passes: 1 of 1.\nEstimated to fit: 0 of 1." in out and "trn2.48xlarge" not in out
+    assert code == 1 and "Result: PASS." in out and "may or may not fit" in out
+    assert "trainium-support script" not in out and f"trainium-support plan acme/Lynx-70B {LONG}\n" in out
+    assert "trn2.48xlarge" not in out
     report = json.loads(run(f"check acme/Lynx-70B --json {LONG}")[1])
     assert (report["all_pass"], report["all_fit"], report["largest_instance"]) == (True, False, None)
 
@@ -88,7 +90,7 @@ def test_a_long_context_needs_more_cores_than_the_recorded_pass(run):
     assert "17.2 GB" in rows["4"] and "▒│▒▒ ✕ over" in rows["4"] and rows["4"].endswith("trn2.3xlarge")
     assert rows["8"].startswith(">") and "✓ fits" in rows["8"] and rows["8"].endswith("40,960  trn2.48xlarge ×8")
     assert "████████████│██ ✕ over" in rows["1"]  # the weights alone overflow it
-    assert rows["16"].endswith("cannot be split 16 ways.")
+    assert rows["16"].endswith("cannot be split across 16 cores.")
 
 
 def test_a_config_alone_is_enough_to_plan_a_folder(run, tmp_path):
@@ -100,8 +102,12 @@ def test_a_config_alone_is_enough_to_plan_a_folder(run, tmp_path):
 
 def test_check_names_the_plans_instance(run):
     code, out, _ = run(f"check acme/Heron-32B acme/Lynx-8B {LONG}")
-    assert code == 1 and "acme/Heron-32B  PASS    ~8     ~trn2.48xlarge" in out and "Estimated to fit: 1 of 2." in out
-    assert "a trn2.48xlarge, for acme/Heron-32B (8 cores, an estimate). That does not cover acme/Lynx-8B." in out
+    assert (
+        code == 1
+        and "acme/Heron-32B  PASS    ~8     ~trn2.48xlarge" in out
+        and "1 of 2 models is estimated to fit." in out
+    )
+    assert "48xlarge, for acme/Heron-32B, which is estimated to need 8 cores. That does not cover acme/Lynx-8B," in out
     code, out, _ = run(f"check acme/Heron-32B --json {LONG}")
     report = json.loads(out)
     assert (code, report["all_fit"], report["largest_instance"]["instance"]) == (0, True, "trn2.48xlarge")
@@ -125,7 +131,9 @@ def test_a_malformed_config_spoils_only_its_own_plan(run, tmp_path):
 
 def test_script_writes_the_starter_for_the_plan(run, api, tmp_path):
     code, out, _ = run(f"script acme/Heron-32B {LONG}")
-    assert code == 0 and out.count("it should fit on 8 cores of a trn2.48xlarge") == 1 and "the starter script" in out
+    assert (
+        code == 0 and out.count("it should fit on 8 of a trn2.48xlarge's 64 cores") == 1 and "the starter script" in out
+    )
     assert (tmp_path / "run.py").read_text("utf-8") == api.get("run.py?model=acme/Heron-32B&context=32k&batch=8").text
     code, _, err = run("script acme/Heron-32B --context 32k --batch 512 -o other.py")
     assert code == 1 and "does not fit" in err and not (tmp_path / "other.py").exists()

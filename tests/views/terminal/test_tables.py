@@ -41,8 +41,8 @@ def test_a_table_fits_the_terminal_with_every_word_whole_and_as_text(run, column
     assert shown.split() == piped.split() and "\x1b" not in shown
     table = shown.split("\n\n")[1]
     assert "./[bold]my :smile: model [2J" in table
-    checks = shown[shown.index("  format ") :].split("\n\n")[0]
-    assert "“git lfs pull”" in checks
+    checks = shown.split("\n\n")[2]
+    assert "`git lfs pull`" in checks and "  Format " in checks
     assert max(map(len, f"{table}\n{checks}".splitlines())) <= columns < max(map(len, piped.splitlines()))
 
 
@@ -51,7 +51,7 @@ def test_only_the_stream_that_a_table_goes_to_decides(run):
     assert run("script", FOLDER, terminal="stdout", columns=60)[1] == piped
     assert run("script", FOLDER, terminal="stderr", columns=0)[1].endswith(piped[piped.index("error:") :])
     shown = run("script", FOLDER, terminal="stderr", columns=60)[1]
-    assert max(map(len, shown[shown.index("  format ") :].splitlines())) <= 60
+    assert max(map(len, shown[shown.index("  Format ") :].splitlines())) <= 60
 
 
 @pytest.mark.parametrize("options", ["", "--context 32k --batch 8", "--context 1m --batch 1024", "--target trn3"])
