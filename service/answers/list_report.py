@@ -61,10 +61,6 @@ class Checked(NamedTuple):
             return False
         return answer.row.outlook.verdict == "likely"
 
-    @property
-    def is_promising(self) -> bool:
-        return self.passed or self.likely
-
     def as_dict(self) -> dict[str, Any]:
         values: dict[str, Any] = {"model_id": self.model_id, "result": UNREADABLE if self.unreadable else NOT_FOUND}
         if answer := self.answer:
@@ -141,7 +137,7 @@ class Checklist:
     def unaccepted(self) -> list[str]:
         """The models that stop a check in which a likely estimate will do."""
         unfit = set(self.unfit)
-        return [each.model_id for each in self.models if each.model_id in unfit or not each.is_promising]
+        return [each.model_id for each in self.models if each.model_id in unfit or not (each.passed or each.likely)]
 
     @property
     def answers(self) -> list[Answer]:

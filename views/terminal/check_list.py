@@ -55,13 +55,11 @@ def _row(checked: Checked, best: Stack | None, advice: Advice) -> list[str]:
     sizes = [f"{about}{value}" if value else "-" for value in (cores, model["instance"])]
     notes = [checked.note]
     if row.outlook:  # its whole reasoning would bury the table
-        hidden = row.status.is_estimate or row.merged
-        result = f"{model['result'].capitalize()}." if hidden else None
-        notes = (
-            [result, "See below."]
-            if answer.folder
-            else [result, row.reason, *row.outlook.cautions, *row.outlook.doubts]
-        )
+        notes = [row.reason]
+        if row.status.is_estimate or row.merged:  # the result's cell shows the estimate
+            untested = f"Excluded from the tests: {row.recorded.why_excluded}" if row.recorded else "Untested."
+            notes = [untested, row.reason if row.merged else row.outlook.basis]
+        notes += ["See below."] if answer.folder else [*row.outlook.cautions, *row.outlook.doubts]
     # The summary has given the flags for the best versions.
     leads = [lead.text if lead.stack == best else advice.lead(lead, checked.model_id) for lead in answer.leads]
     note = " ".join(f"{text.removesuffix('.')}." for text in (*notes, *leads) if text)

@@ -1,6 +1,7 @@
 """What `check` prints about one model, in the panel's order: the answer, the next step, and the evidence."""
 
 from domain.dataset import Stack
+from domain.estimates.hardware import smallest_instance
 from domain.estimates.plan import NOT_MODELLED
 from domain.recipes.serving import Serving
 from service.answers import Answer, Checklist
@@ -14,15 +15,17 @@ def report(checklist: Checklist, advice: Advice) -> list[str]:
     (checked,) = checklist.models
     answer, result = checked.answer, f"Result: {checked.as_dict()['result']}."
     if answer is None:
-        return console.paragraphs(f"{checked.model_id}: {checked.note}", result)
+        return console.paragraphs(checked.note or checked.model_id, result)
     if answer.hub_problem:
         return console.paragraphs(f"{checked.model_id}: {answer.hub_problem}", f"{result} {answer.record_sentence}")
-    larger = [] if answer.workload or answer.cores else checklist.larger
+    # Where no instance holds it, the size check says so.
+    is_vast = answer.size and answer.size.needed and not smallest_instance(advice.stack.target, answer.size.needed)
+    larger = [] if answer.workload or answer.cores or is_vast else checklist.larger
     return console.blocks(
         [
             *verdict(answer),
             *console.paragraphs(*larger),
-            *_leads(answer, advice, serving_first=not checked.is_promising),
+            *_leads(answer, advice),
         ],
         console.paragraphs(f"{result} {answer.record_sentence}", *_short_prompt(answer)),
         fit(checked),
@@ -61,9 +64,15 @@ def evidence(answer: Answer) -> list[str]:
     return ["Why we think so", *checks] if checks else []
 
 
-def _leads(answer: Answer, advice: Advice, *, serving_first: bool) -> list[str]:
-    leads = console.paragraphs(*(advice.lead(lead, answer.row.model.id) for lead in answer.leads))
-    return [*serving(answer.serving), *leads] if serving_first else [*leads, *serving(answer.serving)]
+def _leads(answer: Answer, advice: Advice) -> list[str]:
+    texts, estimate = [], answer.row.estimate
+    for lead in answer.leads:
+        if estimate and (passed := estimate.other_library_pass) and lead.stack == passed.stack:
+            texts.append(advice.switch_to(passed.stack))  # the reason has named those versions
+        elif not (answer.merged and answer.is_promising and lead.stack == advice.stack):  # or an adapter's base
+            texts.append(advice.lead(lead, answer.row.model.id))
+    leads, served = console.paragraphs(*texts), serving(answer.serving)
+    return [*leads, *served] if answer.is_promising else [*served, *leads]
 
 
 def _short_prompt(answer: Answer) -> list[str]:
@@ -74,29 +83,36 @@ def _short_prompt(answer: Answer) -> list[str]:
 def _next_step(checked: Checked, advice: Advice) -> list[str]:
     assert checked.answer is not None
     answer, name, here = checked.answer, checked.model_id, advice.stack
-    offer, run = answer.offer, answer.row.run
+    offer, run, estimate = answer.offer, answer.row.run, answer.row.estimate
     other = next((lead for lead in answer.leads if lead.model_id and lead.stack), None)
     if answer.workload and not (checked.plan and checked.plan.cores):
         if checked.plan is None:
             return []
         text, command = "see the memory needed on each number of cores", advice.command("plan", name, versions=here)
     elif passed := _passed_with(answer):
-        text = "get a script and the steps to run it, with the versions that it passed with"
+        text = "get a script and the steps to run it, for the versions that it passed with"
         command = advice.command("script", name, versions=passed)
+    elif other and other.model_id == name:
+        text, command = (
+            "check it with the versions that suit it better",
+            advice.command("check", name, versions=other.stack),
+        )
     elif offer and not (run and run.failed):
         text, command = "get a script and the steps to run it", advice.command("script", name, versions=here)
-        if not run and offer.recipe.rehearse:
-            text += ". You can rehearse first, which means trying it on your own machine, with no Trainium"
+        if not run and answer.rehearsal_for(offer):
+            text += ". The first step is a rehearsal on your own machine, before you rent anything"
     elif other and other.model_id:
-        text = "check it with those versions" if other.model_id == name else f"check {other.model_id}"
-        command = advice.command("check", other.model_id, versions=other.stack)
+        text, command = (
+            "check the model that it is made from",
+            advice.command("check", other.model_id, versions=other.stack),
+        )
     elif offer and offer.recipe.script and offer.recipe.kind == "recorded":
-        text = "to look into the failure, get the script that failed. The model has not passed with any versions"
+        text = "it has not passed with any versions, but you can get the script that failed and look into the error"
         command = advice.command("script", name, versions=here)
-    elif answer.serving or answer.folder:  # AWS's link, or what is wrong with the folder, is the next step
-        return []
+    elif answer.serving or answer.folder or (estimate and estimate.verdict == "out_of_scope" and estimate.advice):
+        return []  # the answer has said what to do
     else:
-        text = "there is no script for this model, so look for another by name"
+        text = "there is no script for this model, but you can search for another by name"
         command = advice.command("search", "WORDS")
     return [*console.paragraphs(f"Next: {text}."), f"    {command}"]
 

@@ -86,7 +86,8 @@ def flags_for(stacks: Stacks, wanted: Stack) -> str:
         whole = getattr(wanted, part)
         return [".".join(without_build(whole).split(".")[:2]), without_build(whole), whole]
 
-    subsets = (parts for count in range(len(PARTS) + 1) for parts in combinations(PARTS, count))
+    order = sorted(PARTS, key=lambda part: part != "library")  # `--library diffusers` says more than its chip does
+    subsets = (parts for count in range(len(order) + 1) for parts in combinations(order, count))
     tries = (dict(zip(parts, values, strict=True)) for parts in subsets for values in product(*map(spellings, parts)))
     for choice in tries:
         with suppress(BadInput):

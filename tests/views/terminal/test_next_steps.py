@@ -23,6 +23,7 @@ def test_one_model_gets_the_answer_then_the_next_step_then_the_evidence(hub, run
     out = run("check someone/tune")[1]
     assert in_order(out, "Likely to run", "Estimate, not a test result", "trainium-support script", "Similar models")
     assert out.count("not a test result") == out.count("same architecture and size") == 1
+    assert "a rehearsal on your own machine" in out and "rehearsal" not in run("check acme/Lynx-8B")[1]
     assert "MODEL" not in out and "1 of 1" not in out and "largest instance" not in out
 
 
@@ -52,6 +53,7 @@ def test_the_result_can_be_found_alone_and_in_a_list(hub, run, name, word):
         ("acme/Fox-2B", "script acme/Fox-2B --compiler 2.28"),
         ("acme/Elk-3B --sdk 2.33", "script acme/Elk-3B"),
         ("acme/Lynx-8B-AWQ", "check acme/Lynx-8B"),
+        ("sample/Paint-XL --sample", "script sample/Paint-XL --library diffusers --sample"),
         (
             "sample/Qwen3-32B --sample --context 32k --batch 8",
             "script sample/Qwen3-32B --context 32k --batch 8 --sample",
@@ -81,6 +83,11 @@ def test_a_list_starts_with_its_best_versions_and_gives_the_failures_of_both(hub
     best, chosen = run("check acme/Fox-2B acme/Lynx-8B acme/Ear")[1].splitlines()[:2]
     assert "Transformers 5.10.0: 2 of 3 models passed, none failed and 1 was not tested." in best
     assert chosen.endswith("Transformers 5.11.0: 2 of 3 models passed and 1 failed.")
+
+
+def test_mixed_evidence_leads_to_the_versions_with_better_evidence(run):
+    (step,) = commands(run("check --sample sample/Kestrel-2-12B")[1])
+    assert step == "check sample/Kestrel-2-12B --compiler 2.28 --sample" and "Likely to run" in run(step)[1]
 
 
 def test_serving_comes_before_other_versions_when_the_model_failed(hub, run):
