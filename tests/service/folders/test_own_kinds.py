@@ -172,4 +172,4 @@ def test_compare_takes_a_listed_folder_with_its_own_runs(run, tmp_path):
     (tmp_path / "runs.jsonl").rename(tmp_path / "before.jsonl")
     runs = own_run(tmp_path, "/m", "FAIL", **hashed)
     code, text = run("compare", MID.id, NEW.id, "--file", "list", "--runs", "before.jsonl", *runs)
-    assert code == 1 and "2 models ran on both. Broke: 1." in text
+    assert code == 1 and "Of 2 models tested with both sets of versions, 1 broke" in text

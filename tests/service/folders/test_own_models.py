@@ -15,6 +15,7 @@ from tests.support.server import ROOT, Server, environment
 from views.screens.fragments import fragment_routes
 
 CHECKS = ["format", "library", "size", "sharding", "relatives"]
+TITLES = ["Format", "Library", "Size", "Splitting", "Similar models"]
 
 
 @pytest.fixture
@@ -60,13 +61,13 @@ def test_a_folder_needs_no_hub(hub, store, run, tmp_path, source):
     write(tmp_path / "m", WHOLE | {"README.md": "---\nbase_model: no/such\n---\n"})
     hub.fail("drop")
     code, out, _ = run("check", "./m", *source)
-    assert code == 1 and re.findall(r"^  (\w+) +(?:yes|no|unknown) ", out, re.M) == CHECKS
+    assert code == 1 and re.findall(r"^  (\w+(?: models)?) +(?:yes|no|unknown) ", out, re.M) == TITLES
 
 
 def test_with_no_results_a_folder_gets_four_checks_and_nothing_is_dropped(run, tmp_path):
     write(tmp_path / "m", WHOLE)
     code, out, err = run("check", "./m", "acme/Lynx-8B", "--library-version", "5.22")
-    assert code == 2 and "not loaded" in err and "Not checked: acme/Lynx-8B." in out
+    assert code == 2 and "not loaded" in err and "acme/Lynx-8B could not be checked." in out
     assert "Transformers 5.22.2 can load" in out and "was run" not in out
     report = json.loads(run("check", "./m", "--json")[1])
     assert (report["stack"], report["all_pass"], report["models"][0]["estimate_verdict"]) == (None, False, "unknown")
@@ -182,7 +183,7 @@ def test_a_clean_pass_is_preferred_and_one_in_doubt_is_named(hub, run):
     rows = [row("a/b", stack=OLD), row("a/b", stack=MID, cpu_match="N"), row("a/b", cpu_match="N")]
     hub.files = {"data/a.parquet": parquet(rows)}
     out = run("check", "a/b")[1]
-    assert "Ran on 1 core, but in doubt: output differed from CPU" in out and "1 of 1 (in doubt: a/b)" in out
-    assert f"pass with no doubt on {OLD.id}" in out
+    assert "Ran on 1 core, but in doubt: output differed from CPU" in out
+    assert "It passes with no such doubt" in out and "script a/b --library-version 5.9" in out
     report = json.loads(run("check", "a/b", "--json")[1])
     assert (report["stacks"][0]["stack"], report["in_doubt"]) == (OLD.id, {NEW.id: ["a/b"], MID.id: ["a/b"]})

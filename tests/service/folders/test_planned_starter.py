@@ -59,20 +59,20 @@ def test_a_workload_outranks_a_recorded_pass(ask):
 def test_a_plan_may_use_more_cores_than_were_ever_tested(ask):
     assert ask("someone/huge").offer is None
     answer = ask("someone/huge", Workload(2048))
-    assert settings_of(answer) == [32, 2048, 1] and "No run on more than 16 cores" in answer.offer.note
+    assert settings_of(answer) == [32, 2048, 1] and "No model was tested on more than 16 cores" in answer.offer.note
 
 
 def test_where_nothing_fits_the_refusal_names_a_context_that_does(ask):
     answer = ask({"config.json": SEVENTY}, Workload(131072, 8))
     longest = max(option.longest_context or 0 for option in answer.plan.options)
-    with pytest.raises(NotFound, match=f"does not fit on any number of cores. Ask for a context of {longest:,} or"):
+    with pytest.raises(NotFound, match=f"does not fit on any number of cores.*Ask for a context of {longest:,} or"):
         answer.script(adapted=False)
     assert answer.offer is None
     assert settings_of(ask({"config.json": SEVENTY}, Workload(longest, 8))) == [8, longest, 8]
 
 
 def test_where_nothing_is_known_to_fit_the_refusal_offers_the_dry_run(ask):
-    with pytest.raises(NotFound, match=r"not known to fit.*--dry-run --ranks N --context 4096 --batch 2"):
+    with pytest.raises(NotFound, match=r"may or may not fit.*--dry-run --ranks N --context 4096 --batch 2"):
         ask("acme/Lynx-70B", Workload(4096, 2)).starter()
 
 
@@ -83,7 +83,7 @@ def test_a_config_alone_gets_a_starter_that_begins_with_a_dry_run(ask, config, c
     assert "dry run" in answer.reasons[-1] and settings_of(answer) == [cores, 1024, 1]
     assert answer.offer.recipe.rehearse == "python3 run.py --dry-run"
     assert "Save the weights" in answer.offer.recipe.steps[-1].warning
-    assert ("too large" in answer.offer.note) == (config is HUGE)
+    assert ("need more than the 16 cores" in answer.offer.note) == (config is HUGE)
 
 
 @pytest.mark.parametrize(

@@ -151,7 +151,7 @@ def test_the_server_marks_them_rereads_them_and_outlives_a_broken_file(hub, runs
         sheet = list(csv.reader(io.StringIO(server.http.get("/api/v1/models.csv?q=acme/Fox-2B").text)))
         assert [line[-1] for line in sheet[:2]] == ["own_run", "True"]
         for query in ("model=acme/Fox-2B", f"tab=compare&to={NEW.id}&from={OLD.id}&model=acme/Fox-2B"):
-            assert "Pass · own run" in server.http.get(f"/?{query}").text
+            assert "Pass (own run)" in server.http.get(f"/?{query}").text
         for tab in ("", "compare", "overview", "estimates", "check"):
             assert server.http.get(f"/?tab={tab}&library_version=5.12&model=someone/tune").status_code == 200
 

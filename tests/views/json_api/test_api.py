@@ -95,7 +95,7 @@ def test_numbers_sort_as_numbers_with_the_missing_last(api, field, values):
         ("models?Compilr=2.28", "Did you mean compiler?"),
         ("model?model=../../api/whoami", "not a model id"),
         ("compare?from=trn2/1/transformers/1", MID.id),
-        (f"compare?to={OLD.id}", "No stack comes before"),
+        (f"compare?to={OLD.id}", "No versions older than"),
     ],
 )
 def test_bad_input_names_the_cause(api, query, words):
@@ -180,7 +180,7 @@ def test_compare_defaults_to_the_stack_before(api):
     assert (found["from"], found["to"], found["source"]) == (MID.id, NEW.id, "hub")
     lists = {name: [change["model_id"] for change in found[name]] for name in ("broken", "fixed", "dropped", "changed")}
     assert list(lists.values()) == [["acme/Fox-2B"], ["acme/Elk-3B"], ["acme/Dropped-1B"], ["acme/Lynx-70B"]]
-    assert found["dropped"][0]["cause"] == "Excluded: not prioritized"
+    assert found["dropped"][0]["cause"] == "It was left out of the tests: not prioritized"
 
 
 def test_csv_has_all_pages_raw_numbers_and_no_formula(api):

@@ -71,7 +71,7 @@ def test_check_reads_no_folder_and_no_private_model(api, tmp_path):
         ("explain?compiler=9", b"Killed", "no results for compiler “9”"),
         ("explain?library-version=5", b"Killed", "Did you mean library_version"),
         ("match", b"requests==2.0", "no installed version"),
-        ("check", b"", "no model"),
+        ("check", b"", "No model"),
         ("check?compiler=2.33", b"acme/Lynx-8B", "number of a Neuron SDK"),
     ],
 )
