@@ -8,8 +8,10 @@ import pytest
 from tests.support.server import ROOT
 from tests.test_project import LAYERS, files_of
 
-# A name is marked as one: by backticks, as part of an identifier, flag or path, or by the command before it.
-JARGON = re.compile(r"(?<![\w`./-])(?:sweeps?|(?<!trainium-support )stacks?)(?![\w`=/]|\.\w)", re.IGNORECASE)
+# A name is marked as one: by backticks, as part of an identifier, flag or path, or as the command.
+JARGON = re.compile(r"(?<![\w`./-])(?:sweeps?|(?<!trainium-support )stacks?(?! command))(?![\w`=/]|\.\w)", re.I)
+# The stacks command is where the word is explained.
+EXPLAINED = re.compile(r"^A stack is a set of versions|sets of versions \(stacks\)|^STACK$")
 PUBLISHED_DOCSTRINGS = ("api.py", "posts.py", "tools.py", "schemas.py", "plan_schemas.py", "post_schemas.py")
 
 
@@ -60,7 +62,7 @@ READERS = {".py": texts_in_python, ".html": texts_in_template, ".svg": texts_in_
 
 
 def jargon_in(file):
-    return [text.strip() for text in READERS[file.suffix](file) if JARGON.search(text)]
+    return [text.strip() for text in READERS[file.suffix](file) if JARGON.search(EXPLAINED.sub("", text))]
 
 
 def test_nothing_that_a_user_reads_says_sweep_or_stack():

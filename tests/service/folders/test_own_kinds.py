@@ -49,7 +49,7 @@ def test_an_adapter_is_answered_for_the_merged_model_and_keeps_its_verdict(run, 
     found = checked(run, "./lora")
     assert (found["estimate_verdict"], found["estimate_cores"]) == ("out_of_scope", cores) and found["instance"]
     code, text = run("script", "./lora")
-    assert code == 0 and "Once merged: likely to run on" in text and " peft " in text
+    assert code == 0 and "Once merged: likely to run, on" in text and " peft " in text
     assert [written()[name] for name in ("MODEL", "BASE", "CORES")] == [str(tmp_path / "lora"), whole, cores]
 
 
@@ -151,7 +151,7 @@ def test_a_failed_run_of_ones_own_is_never_accepted_and_can_be_tried_again(run, 
     runs = own_run(tmp_path, "/elsewhere", "FAIL", weights_sha256=weights_fingerprint(tmp_path / "m"))
     assert run("check", "./m", "--accept", "likely", *runs)[0] == 1
     code, text = run("script", "./m", *runs)
-    assert (code, written()["MODEL"]) == (1, str(tmp_path / "m")) and "your own run" in text
+    assert (code, written()["MODEL"]) == (1, str(tmp_path / "m")) and "Your own run: failed" in text
 
 
 def test_a_typed_run_may_call_its_cores_cores(run, tmp_path):

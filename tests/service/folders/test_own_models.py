@@ -183,7 +183,7 @@ def test_a_clean_pass_is_preferred_and_one_in_doubt_is_named(hub, run):
     rows = [row("a/b", stack=OLD), row("a/b", stack=MID, cpu_match="N"), row("a/b", cpu_match="N")]
     hub.files = {"data/a.parquet": parquet(rows)}
     out = run("check", "a/b")[1]
-    assert "Ran on 1 core, but in doubt: output differed from CPU" in out
-    assert "It passes with no such doubt" in out and "script a/b --library-version 5.9" in out
+    assert "Ran on 1 core, but its output differed from the output on a CPU" in out
+    assert "It passed with no such doubt" in out and "script a/b --library-version 5.9" in out
     report = json.loads(run("check", "a/b", "--json")[1])
     assert (report["stacks"][0]["stack"], report["in_doubt"]) == (OLD.id, {NEW.id: ["a/b"], MID.id: ["a/b"]})

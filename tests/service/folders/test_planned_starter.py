@@ -53,13 +53,15 @@ def test_a_workload_outranks_a_recorded_pass(ask):
     assert ask("acme/Lynx-8B").recipe.kind == "recorded"
     answer = ask("acme/Lynx-8B", Workload(32768, 16))
     assert settings_of(answer) == [8, 32768, 16] and answer.script(adapted=False) == answer.recipe.script
-    assert answer.recipe.instance.name == "trn2.48xlarge" and "8 copies" in answer.offer.note
+    assert answer.recipe.instance.name == "trn2.48xlarge" and "8 copies" in answer.plan.chosen.text
 
 
 def test_a_plan_may_use_more_cores_than_were_ever_tested(ask):
     assert ask("someone/huge").offer is None
     answer = ask("someone/huge", Workload(2048))
-    assert settings_of(answer) == [32, 2048, 1] and "No model was tested on more than 16 cores" in answer.offer.note
+    assert (
+        settings_of(answer) == [32, 2048, 1] and "No model was tested on more than 16 cores" in answer.plan.chosen.text
+    )
 
 
 def test_where_nothing_fits_the_refusal_names_a_context_that_does(ask):
@@ -103,4 +105,4 @@ def test_the_dry_run_is_offered_where_a_rehearsal_would_not_fit(ask):
     assert ask(WHOLE).starter().recipe.rehearse == "python3 run.py --cpu"
     recipe = ask("acme/Lynx-70B").starter().recipe
     assert recipe.rehearse == "python3 run.py --dry-run"
-    assert "--dry-run" in recipe.steps[-1].text and "--cpu" in recipe.steps[-1].text
+    assert "--dry-run" in str(recipe.rehearsal) and "--cpu" in str(recipe.rehearsal)

@@ -136,7 +136,7 @@ def test_an_untested_script_is_given_only_when_asked_for_and_only_where_no_check
     assert api.get("run.py?model=someone/tune").status_code == 404
     assert 'MODEL_ID = "someone/tune"' in api.get("run.py?model=someone/tune&adapted=true").text
     for model, reason in [
-        ("acme/Lynx-8B", "recorded run"),
+        ("acme/Lynx-8B", "There is a test result"),
         ("acme/Lynx-8B-AWQ", "quantized"),
         ("someone/narrow", "heads"),
     ]:
@@ -153,16 +153,16 @@ def test_adapted_true_gives_the_script_that_the_estimate_names(api, model, kind)
     assert (api.get(f"run.py?model={model}&adapted=true").text == starter) == (kind == "starter")
 
 
-def test_a_recorded_pass_has_a_starter_with_its_cores_and_a_failure_has_none(api):
+def test_a_recorded_pass_has_a_starter_with_its_cores_and_so_has_a_failure(api):
     assert "CORES = 8" in api.get("run.py?model=acme/Lynx-70B&starter=true").text
-    assert "did not pass with these versions" in api.get("run.py?model=acme/Fox-2B&starter=true").json()["detail"]
+    assert 'MODEL = "acme/Fox-2B"' in api.get("run.py?model=acme/Fox-2B&starter=true").text
 
 
 def test_its_own_run_on_another_stack_is_given_as_recorded_with_that_stack(api):
     assert detail(api, "acme/Dropped-1B")["estimate"]["reason"].startswith("It passed with neuronx-cc")
     steps = detail(api, "acme/Dropped-1B")["estimate"]["adapted_recipe"]
     assert (steps["script"], steps["stack"]) == ("recorded", MID.id)
-    assert "not of the stack that you chose" in steps["notes"][-1]
+    assert "set up neuronx-cc 2.28 and Transformers 5.10.0" in steps["notes"][-1]
     assert api.get("run.py?model=acme/Dropped-1B&adapted=true").text == script("acme/Dropped-1B", version="5.10.0")
 
 
