@@ -1,5 +1,6 @@
 """Getting to the right model and stack: Enter, filters, links, listings and files."""
 
+import re
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
@@ -216,7 +217,7 @@ def test_a_reply_in_the_middle_of_a_press_does_not_swallow_it(visit, sample_serv
     page.mouse.down() if by == "mouse" else page.keyboard.down("Space")
     release(page, held[-1])
     page.mouse.up() if by == "mouse" else page.keyboard.up("Space")
-    assert parameters(page.url)["license"] == "mit,apache-2.0"
+    expect(page).to_have_url(re.compile("license=mit%2Capache-2.0"))
 
 
 def test_a_second_picker_keeps_the_first_ones_choice(visit, sample_server):
@@ -226,4 +227,5 @@ def test_a_second_picker_keeps_the_first_ones_choice(visit, sample_server):
         page.locator("[name=compiler]").select_option(label="2.28 · SDK 2.33")
     page.locator("[name=library_version]").select_option("5.22.2")
     release(page, held[0])
-    assert parameters(page.url)["compiler"].startswith("2.28")
+    page.wait_for_function("new URLSearchParams(location.search).get('compiler').startsWith('2.28')")
+    assert len(held) == 1  # both choices together are the versions that the first one brought

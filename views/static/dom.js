@@ -39,7 +39,7 @@ export function watchPresses() {
     });
   };
   addEventListener("pointerdown", begin, true);
-  addEventListener("keydown", (event) => event.key === " " && begin(event), true);
+  addEventListener("keydown", (event) => event.key === " " && !event.repeat && begin(event), true);
   for (const end of ["click", "pointercancel"]) addEventListener(end, () => release(), true);
 }
 
