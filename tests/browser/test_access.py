@@ -10,7 +10,7 @@ from tests.support.server import Server, environment
 
 STATES = {
     "?view=trending&gated=false": ".chips",
-    "?model=sample/Heron-3.1-8B-Instruct&compiler=2.28": "#detail .verdict.pass ~ .callout",
+    "?model=sample/Heron-3.1-8B-Instruct&compiler=2.28": "#detail:has(.verdict.pass) .callout",
     "?model=sample/Kestrel-2-9B&q=kestrl": "#detail .verdict.fail",
     "?model=sample/finch-medium": "#detail .verdict.odd",
     "?model=sample/Heron-Legal-70B": "#detail .verdict.likely",
@@ -52,9 +52,11 @@ def test_on_a_laptop_the_commands_need_no_scrolling_and_a_row_is_at_most_three_l
     for name in ("Qwen3-8B", "Kestrel-2-9B", "Heron-Legal-70B", "Kestrel-2-12B"):
         move_to(page, f"?model=sample/{name}")
         expect(page.locator("#detail h2")).to_have_text(f"sample/{name}")
-        for kind in ("container", "install", "sync", "run.py", "all", "link"):
+        is_starter = page.locator("#steps.starter").count()  # whose cache sync is an option, in a fold
+        expect(page.locator('#detail [data-copy="sync"]')).to_have_count(1)
+        for kind in ("container", "install", "run.py", "all", "link"):
             expect(page.locator(f'#detail [data-copy="{kind}"]:visible')).to_have_count(1)
-        for kind in ("run.py", "sync"):
+        for kind in ("run.py", "all") if is_starter else ("run.py", "sync", "all"):
             expect(page.locator(f'#detail [data-copy="{kind}"]')).to_be_in_viewport(ratio=1)
 
 
@@ -79,7 +81,7 @@ def test_by_keyboard_alone(visit, site):
     for key in ("ArrowDown", "ArrowDown", "Enter"):
         page.keyboard.press(key)
     expect(page.locator("#detail")).to_be_focused()
-    expect(page.get_by_role("link", name="Accept its licence")).to_have_attribute(
+    expect(page.get_by_role("link", name="Its page")).to_have_attribute(
         "href", "https://huggingface.co/acme/Lynx-70B"
     )
     page.keyboard.press("Tab")
@@ -104,7 +106,7 @@ def test_forty_stacks_fit_on_a_phone(visit, home, tmp_path):
     with Server(environment(home), "--data", tmp_path / "many.parquet") as server:
         page = visit(server.settled(), "?model=a/b", 390)
         expect(page.locator(".history .cell:visible")).to_have_count(0)
-        page.get_by_text("All 40 stacks").click()
+        page.get_by_text("Other versions", exact=True).click()
         expect(page.locator(".history .cell:visible")).to_have_count(40)
         expect(page.locator("#detail")).to_contain_text("8 versions of neuronx-cc (the newest is 2.27)")
         assert not page.evaluate(TOO_WIDE)

@@ -42,11 +42,11 @@ def test_a_new_sweep_changes_no_open_page_and_is_offered(visit, hub, home):
         model, checked = visit(server.settled(), "?model=acme/Lynx-8B"), visit(server, "?tab=check")
         checked.get_by_label("Which of your models").fill("acme/Lynx-8B")
         checked.get_by_role("button", name="Check the list").click()
-        expect(checked.locator("#checked .heading h2")).to_contain_text("1 of 1")
+        expect(checked.locator("#checked .heading h2")).to_contain_text("The model passed")
         hub.files |= next_sweep()
         answers = [
             (model, "#detail .headline", "Ran on 1 core", "Failed"),
-            (checked, "#checked .heading h2", "1 of 1", "0 of 1"),
+            (checked, "#checked .heading h2", "The model passed", "The model failed"),
         ]
         for page, answer, before, after in answers:
             hurry(page)

@@ -55,10 +55,10 @@ def test_a_models_link_has_its_answer_and_previews_well(sample_server):
     page = sample_server.http.get("/?model=sample/Qwen3-8B").text
     title = "Does sample/Qwen3-8B run on Trainium?"
     assert f"<title>{title}</title>" in page and meta(page, "og:title") == title
-    assert meta(page, "description").startswith("Invented sample. Ran on 1 core, a trn2.3xlarge.")
+    assert meta(page, "description").startswith("Invented sample. Ran on 1 core (a trn2.3xlarge has 4).")
     assert "✓ Ran on 1 core" in page and 'data-copy="run.py"' in page
     estimate = sample_server.http.get("/?model=sample/support-bot-8b").text
-    assert "An estimate, not a test result" in meta(estimate, "og:description")
+    assert "Estimate, not a test result" in meta(estimate, "og:description")
 
 
 def test_hostile_text_stays_text_in_the_first_html(hub, home):
@@ -172,7 +172,7 @@ def test_an_estimate_says_each_check_once(sample, name):
     answer = Lookup(sample).answer(f"sample/{name}", StackChoice())
     shown = text(panel.panel(answer))
     assert [shown.count(check.text) for check in answer.row.estimate.checks] == [1] * 5
-    assert answer.row.estimate.basis.lower() in shown.partition("The five checks")[0].lower()
+    assert answer.row.estimate.basis.lower() in shown.partition("Why we think so")[0].lower()
 
 
 def test_the_badge_says_when_it_can_contradict_the_panel(sample):
