@@ -49,16 +49,17 @@ def test_the_plan_arrives_folded_and_after_the_panel(visit, sample_server):
 def test_a_long_context_changes_the_answer_the_commands_and_the_link(visit, sample_server):
     page = visit(sample_server, f"?model={BIG}")
     page.get_by_text("Will it fit?").click()
+    control(page, "Context").evaluate("(box) => box.scrollIntoView({ block: 'center' })")
     place = control(page, "Context").bounding_box()
     ask(page, "Context", "32k")
     control(page, "Batch").fill("8")  # a pause is enough
     expect_plan_for(page, "32,768 tokens and a batch of 8")
     expect(control(page, "Batch")).to_be_focused()
-    assert control(page, "Context").bounding_box() == pytest.approx(place, abs=2)  # though the answer above grew
-    expect(count(page, 4)).to_contain_text(re.compile("✕ Too big.*16.4 GB weights . 17.2 GB cache", re.DOTALL))
-    expect(page.locator("#plan [aria-current]")).to_contain_text("trn2.48xlarge, which holds 8 copies")
+    assert control(page, "Context").bounding_box() == pytest.approx(place, abs=2)  # though the answer above changed
+    expect(count(page, 4)).to_contain_text(re.compile("✕ Too big.*16.4 GB of weights and 17.2 GB of cache", re.DOTALL))
+    expect(page.locator("#plan [aria-current]")).to_contain_text("A trn2.48xlarge holds 8 copies")
     expect(count(page, 16)).to_contain_text("✕ Cannot split")
-    expect(page.locator("#detail .answer")).to_contain_text("should fit on 8 cores of a trn2.48xlarge")
+    expect(page.locator("#detail .answer")).to_contain_text("should fit on 8 of a trn2.48xlarge's 64 cores")
     expect(page.locator("#steps")).to_contain_text("trn2.48xlarge")
     expect(page.locator("#steps")).not_to_contain_text("trn2.3xlarge")
     script = copied(page, "run.py")
@@ -80,7 +81,7 @@ def test_the_values_outlast_another_model_back_and_a_reload(visit, sample_server
     page = visit(sample_server, LONG)
     expect(count(page, 8)).to_be_visible()
     open_row(page, SMALL)
-    expect(count(page, 1)).to_contain_text("16.4 GB weights + 38.7 GB cache")
+    expect(count(page, 1)).to_contain_text("16.4 GB of weights and 38.7 GB of cache")
     ask(page, "Context", "4k")
     expect_plan_for(page, "4,096 tokens")
     page.go_back()
@@ -149,7 +150,7 @@ def test_another_models_plan_is_not_shown_while_this_ones_is_late_or_lost(visit,
     held[0].abort()
     expect(page.locator("#plan")).to_contain_text("could not be fetched")
     page.unroute_all()
-    expect(count(page, 1)).to_contain_text("16.4 GB weights")
+    expect(count(page, 1)).to_contain_text("16.4 GB of weights")
 
 
 def test_a_slow_configuration_holds_up_only_the_plan(visit, site):
@@ -158,10 +159,10 @@ def test_a_slow_configuration_holds_up_only_the_plan(visit, site):
     try:
         page = visit(site, "?model=someone/slow-config")
         expect(page.locator("#detail .headline")).to_contain_text("Likely to run")
-        expect(page.locator("#plan")).to_contain_text("Fetching its configuration")
+        expect(page.locator("#plan")).to_contain_text("Fetching its config.json")
     finally:
         site.hub.recover()
-    expect(count(page, 1)).to_contain_text(re.compile("Not known.*At least 16.0 GB", re.DOTALL), timeout=10_000)
+    expect(count(page, 1)).to_contain_text(re.compile("Not known.*at least 16.0 GB", re.DOTALL), timeout=10_000)
     expect(count(page, 1).locator(".bound")).to_have_count(1)
 
 
