@@ -9,10 +9,10 @@ from domain.browse import Row
 from domain.dataset import DEFAULT_LIBRARY, Run
 from domain.dataset.facts import DEFAULT_TASK, GENERATING_TASKS, ModelFacts
 from domain.errors import NotFound
-from domain.estimates import Estimate, releases
+from domain.estimates import Estimate, hardware, releases
 from domain.estimates.encoders import Encoder, encoder_of
 from domain.estimates.findings import CheckName
-from domain.estimates.plan import Plan
+from domain.estimates.plan import NEVER_TESTED, Plan
 from domain.estimates.relatives import Relative, generates_as
 from domain.estimates.releases import Support
 from domain.estimates.workload import Workload
@@ -88,7 +88,8 @@ def from_starter(row: Row, folder: str | None = None, *, plan: Plan | None = Non
     recipe = _recipe(row, run, cores, script, "starter", images=images, folder=folder, base=base)
     recipe = replace(recipe, weightless=weightless, rehearsal_bytes=_bytes_in_all(row.facts, plan))
     about = workload and f"It is set to {workload.label}."
-    return Offer(recipe, run, _TRY, " ".join(filter(None, [recipe.origin, about, None if has_run else doubt])))
+    beyond = (cores or 0) > hardware.DEGREES[-1] and NEVER_TESTED
+    return Offer(recipe, run, _TRY, " ".join(filter(None, [recipe.origin, about, beyond, not has_run and doubt])))
 
 
 def _for_encoder(row: Row, estimate: Estimate, encoder: Encoder, folder: str | None, plan: Plan | None) -> Offer:
@@ -132,7 +133,7 @@ def _why_no_starter(row: Row, estimate: Estimate, waived: Sequence[CheckName] = 
 
 def _way_to_fit(plan: Plan, has_plain_starter: bool) -> str:
     if longest := max(option.longest_context or 0 for option in plan.options):
-        return f"Ask for a context of {longest:,} or less{', or for a smaller batch' if plan.batch > 1 else ''}."
+        return f"The longest that fits is {longest:,} tokens{', or more with a smaller batch' * (plan.batch > 1)}."
     if not has_plain_starter:
         return MEASURE_IT
     dry_run = f"{RUN_COMMAND} --dry-run --ranks N --context {plan.context} --batch {plan.batch}"

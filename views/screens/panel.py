@@ -80,7 +80,8 @@ def _verdict(answer: Answer) -> Markup:
     # With versions that work at hand, what the error means can wait in its fold.
     cause = evidence.cause(row.failure, explained=not answer.working_offer) if row.failure else _figures(answer)
     short = row.run and row.run.passed and not (scope or row.run.own) and "The test was one short prompt."
-    lines = [leads and strong(leads), serving, cause, words(answer.record_sentence, short)]
+    never = not (answer.is_promising or leads) and "It has no pass with other versions either."
+    lines = [leads and strong(leads), serving, cause, words(answer.record_sentence, short, never)]
     return Markup(html.recorded(status, answer.headline, list(filter(None, lines)), scope))
 
 

@@ -137,7 +137,7 @@ def _shown(answer: Answer, offer: Offer, step: Step, *, in_view: bool) -> ShownS
     brief = [html.muted(with_code(step.brief))] if step.brief else []
     folded = [*([] if in_view else main), html.muted(words(*details)), *more]
     folded.append(html.links([outside_link(*each) for each in step.links]))
-    shown = tuple(filter(None, [*brief, *(main if in_view else [])]))
+    shown = tuple(filter(None, [*(main if in_view else []), *brief]))
     return ShownStep(step.title, list(filter(None, folded)), step.name, button, shown)
 
 

@@ -59,9 +59,7 @@ def test_a_workload_outranks_a_recorded_pass(ask):
 def test_a_plan_may_use_more_cores_than_were_ever_tested(ask):
     assert ask("someone/huge").offer is None
     answer = ask("someone/huge", Workload(2048))
-    assert (
-        settings_of(answer) == [32, 2048, 1] and "No model was tested on more than 16 cores" in answer.plan.chosen.text
-    )
+    assert settings_of(answer) == [32, 2048, 1] and "No model was tested on more than 16 cores" in answer.offer.note
 
 
 def test_where_nothing_fits_the_refusal_names_a_context_that_does(ask):

@@ -27,7 +27,7 @@ def run(hub, here, capsys):
     [
         ("acme/Lynx-8B", 0, "Wrote run.py: the script that the test ran.", "Test of ACME/lynx-8b"),
         ("acme/Lynx-8B --starter", 0, "says nothing about this one", 'MODEL = "acme/Lynx-8B"'),
-        ("someone/tune", 0, "an estimate, not a test result", "ADAPTED AND UNTESTED"),
+        ("someone/tune", 0, "Estimate, not a test result", "ADAPTED AND UNTESTED"),
         ("acme/Dropped-1B", 0, "with the versions that passed", "Test of acme/Dropped-1B"),
         ("acme/Eye-VL", 0, "python3 run.py --cpu", "IMAGES = True"),
         ("acme/Fox-2B", 1, "which reproduces the failure", "Test of acme/Fox-2B"),
