@@ -38,7 +38,7 @@ def checked_list(report: Checklist) -> Markup:
     html, title = macros("check"), outcome[0].upper() + outcome[1:]
     return words(
         html.best(report.best_sentence, switch or ""),
-        html.report(title, [*about, report.need_sentence], warnings, report.wanted.notes),
+        html.report(title, [*about, report.need_sentence], map(with_code, warnings), report.wanted.notes),
         html.tables(plain_table(words(*rows)), chart("Versions", "Models that passed", bars, 5)),
     )
 

@@ -142,7 +142,7 @@ def _package_list(options: argparse.Namespace, choice: StackChoice) -> bytes | N
 
 def _about(match: Match, *, on_stderr: bool = False) -> list[str]:
     rows = [("PACKAGE", "YOURS", "TESTED"), *match.differences] if match.differences else []
-    return [*console.table([[match.sentence]], on_stderr=on_stderr), *console.table(rows, on_stderr=on_stderr)]
+    return [*console.paragraphs(match.sentence), *console.table(rows, on_stderr=on_stderr)]
 
 
 def _about_newer(report: Checklist, advice: Advice) -> list[str]:

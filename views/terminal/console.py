@@ -21,6 +21,10 @@ _NARROWEST_COLUMN = 30
 _GLUE = "\ue000"  # a space that rich does not break at; `printable` lets none through
 
 
+class _Paragraph(str):
+    """Prose, as against a command or a row, which must stay on one line."""
+
+
 @contextmanager
 def guarded() -> Iterator[None]:
     """Handles Ctrl-C, and ends only once all output is written."""
@@ -47,7 +51,7 @@ def _interrupt(_: int, frame: FrameType | None) -> None:
 
 def show(*lines: str) -> None:
     """The answer, on standard output."""
-    _to_stdout("".join(f"{printable(line)}\n" for line in lines))
+    _to_stdout(_laid_out(lines, on_stderr=False))
 
 
 def show_json(answer: object) -> None:
@@ -61,7 +65,7 @@ def show_bytes(content: bytes) -> None:
 
 def say(message: str, *more: str) -> None:
     """A note, warning or error, on standard error."""
-    _to_stderr("".join(f"{printable(line)}\n" for line in (message, *more)))
+    _to_stderr(_laid_out((message, *more), on_stderr=True))
 
 
 def show_progress(done: int, total: int, what: str = "Models checked") -> None:
@@ -87,8 +91,15 @@ def table(rows: Sequence[Sequence[str]], *, indent: str = "", on_stderr: bool = 
 
 
 def paragraphs(*texts: str) -> list[str]:
-    """Each wrapped at its spaces, in a terminal."""
-    return [line for text in texts for line in table([[text]]) or [""]]
+    """Lines that `show` and `say` wrap at their spaces, if their own stream is a terminal."""
+    return list(map(_Paragraph, texts))
+
+
+def _laid_out(lines: Sequence[str], *, on_stderr: bool) -> str:
+    groups = (
+        table([[line]], on_stderr=on_stderr) if line and isinstance(line, _Paragraph) else [line] for line in lines
+    )
+    return "".join(f"{printable(line)}\n" for group in groups for line in group)
 
 
 def blocks(*groups: Sequence[str]) -> list[str]:

@@ -91,7 +91,7 @@ def test_check_shows_serving_as_the_model_route_does(hub, api, capsys):
     assert json.loads(capsys.readouterr().out)["models"][0]["serving"] == serving
     cli.main(["check", name])
     out = capsys.readouterr().out
-    assert "AWS validated this checkpoint" in out and serving["url"] in out
+    assert "AWS has validated this model" in out and serving["url"] in out
 
 
 def test_a_snapshot_in_the_hubs_cache_gets_one_answer_and_no_script_is_given_its_path(hub, capsys, tmp_path):
@@ -102,7 +102,7 @@ def test_a_snapshot_in_the_hubs_cache_gets_one_answer_and_no_script_is_given_its
     capsys.readouterr()
     assert cli.main(["script", str(snapshot), "-o", str(tmp_path / "run.py")]) == 0
     out = capsys.readouterr().out
-    assert "the recorded script" in out and "snapshots" not in out + (tmp_path / "run.py").read_text()
+    assert "the script that the test ran" in out and "snapshots" not in out + (tmp_path / "run.py").read_text()
 
 
 def test_an_unreadable_line_means_that_it_cannot_tell(hub, capsys, tmp_path):
