@@ -51,7 +51,8 @@ def test_only_the_stream_that_a_table_goes_to_decides(run):
     assert run("script", FOLDER, terminal="stdout", columns=60)[1] == piped
     assert run("script", FOLDER, terminal="stderr", columns=0)[1].endswith(piped[piped.index("error:") :])
     shown = run("script", FOLDER, terminal="stderr", columns=60)[1]
-    assert max(map(len, shown[shown.index("./[bold]my", shown.index("\n\n")) :].splitlines())) <= 60
+    lines = shown.partition("\n\n")[2].splitlines()
+    assert max(len(line) for line in lines if "https://" not in line) <= 60  # a link stays whole
 
 
 @pytest.mark.parametrize("options", ["", "--context 32k --batch 8", "--context 1m --batch 1024", "--target trn3"])
