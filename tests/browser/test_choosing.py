@@ -98,6 +98,7 @@ def test_and_n_more_opens_exactly_the_models_that_fail_alike(visit, home, tmp_pa
     (tmp_path / "x.parquet").write_bytes(parquet([other, *(row(name, "FAIL", error=SORT_ERROR) for name in alike)]))
     with Server(environment(home), "--data", tmp_path / "x.parquet") as server:
         page = visit(server.settled(), "?model=a/sorts-0&q=same")
+        page.locator("#detail details", has_text="2 more").locator("summary").first.click()
         page.get_by_role("link", name="2 more").click()
         expect_rows(page, alike)
 

@@ -26,7 +26,8 @@ from service.loading import State
 from views.json_api.posts import begin_list
 from views.markup import links
 from views.screens import pasted, plan, steps, tabs
-from views.screens.details import basis_of, detail_reply, details_ahead, stack_choice
+from views.screens.details import basis_of, details_ahead, stack_choice
+from views.screens.details import detail_reply as detail_reply  # released under this module's name
 from views.screens.plan import Typed
 from views.screens.table import hub_parts
 from views.server.uploads import read_upload
