@@ -101,7 +101,7 @@ def listed(rows):
 def pressed(markup, label):
     """The parameters that a control sets."""
     (href,) = re.findall(rf'data-set="\?([^"]*)"[^>]*>{label}</button>', markup)
-    return dict(parse_qsl(html.unescape(href)))
+    return {name.removesuffix(".add"): value for name, value in parse_qsl(html.unescape(href))}
 
 
 def agreed(site, **params):

@@ -88,8 +88,8 @@ def from_starter(row: Row, folder: str | None = None, *, plan: Plan | None = Non
     recipe = _recipe(row, run, cores, script, "starter", images=images, folder=folder, base=base)
     recipe = replace(recipe, weightless=weightless, rehearsal_bytes=_bytes_in_all(row.facts, plan))
     about = workload and f"It is set to {workload.label}."
-    beyond = (cores or 0) > hardware.DEGREES[-1] and NEVER_TESTED
-    return Offer(recipe, run, _TRY, " ".join(filter(None, [recipe.origin, about, beyond, not has_run and doubt])))
+    beyond = NEVER_TESTED if (cores or 0) > hardware.DEGREES[-1] else None
+    return Offer(recipe, run, _TRY, " ".join(filter(None, [recipe.origin, about, beyond, None if has_run else doubt])))
 
 
 def _for_encoder(row: Row, estimate: Estimate, encoder: Encoder, folder: str | None, plan: Plan | None) -> Offer:

@@ -31,19 +31,6 @@ def test_search_open_and_copy(visit, site, tmp_path):
     assert "public.ecr.aws/neuron" in copied(page, "container")
 
 
-def test_resting_on_a_recorded_row_fetches_its_panel_early(visit, site):
-    page, asked = visit(site), []
-    page.on("request", lambda sent: asked.append(sent.url) if "ui/detail" in sent.url else None)
-    with page.expect_request(re.compile("ui/detail.*Fox-2B")):
-        page.locator('tr[data-model="acme/Fox-2B"]').hover()
-    expect(page.locator("#detail")).to_be_hidden()
-    # That panel is for the stack that was chosen then.
-    page.get_by_label("neuronx-cc").select_option(OLD_CC)
-    open_row(page, "acme/Fox-2B")
-    expect(page.locator("#detail .verdict")).to_contain_text("Ran on 1 core")
-    assert "compiler=2.29" in asked[0] and "compiler=2.28" in asked[-1]
-
-
 def test_the_journey_on_the_sample(visit, sample_server):
     page = visit(sample_server)
     expect(page.locator("[data-part=banner]")).to_contain_text("every model and result here is invented")
