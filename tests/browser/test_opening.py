@@ -122,6 +122,7 @@ def test_self_hosting_under_a_path_prefix(visit, home, tmp_path):
     with Server(env, "--sample") as server, proxy_to(server.settled().port) as proxy:
         page = visit(proxy)
         enter(page, "qwen3 8b")
+        page.get_by_text("Save run.py", exact=True).click()
         script, curl = copied(page, "run.py"), copied(page, "curl")
         assert f"'{proxy.url}/api/v1/run.py?" in curl and copied(page, "link").startswith(f"{proxy.url}/?")
         subprocess.run(["bash", "-c", curl], cwd=tmp_path, check=True)

@@ -19,7 +19,8 @@ from service.answers import Lookup
 from views.markup import links
 from views.markup.rendering import macros, templates
 from views.screens import assets, frame, tabs
-from views.screens.fragments import detail_reply, page_reply
+from views.screens.details import detail_reply
+from views.screens.fragments import page_reply
 from views.server.middleware import whole_reply
 from views.server.uploads import UPLOADS
 
