@@ -155,7 +155,7 @@ def test_a_ranking_is_for_the_librarys_task(site):
 
 
 def test_a_pass_with_another_library_is_not_out_of_scope(site):
-    assert "? Unknown passed with Diffusers 0.41.0" in text(page(site, q="paint xl")["named"])
+    assert "? Unknown It passed with Diffusers 0.41.0" in text(page(site, q="paint xl")["named"])
 
 
 def test_result_sorts_and_filters_by_the_word_on_screen(site):
@@ -189,7 +189,7 @@ def test_result_and_estimate_still_go_by_the_dataset_and_the_verdict(site):
     assert agreed(site, sort="wall_s")[0] == ("acme/Quick-Fail", "Fail")
 
 
-@pytest.mark.parametrize("label", ["Cores", "Wall time", "Memory"])
+@pytest.mark.parametrize("label", ["Cores", "Test time", "Memory"])
 def test_a_figures_header_puts_the_rows_that_show_it_first(site, label):
     up = pressed(page(site)["head"], label)
     down = pressed(page(site, **up)["head"], label)

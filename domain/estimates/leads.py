@@ -36,7 +36,8 @@ def leads_for(estimator: Estimator, model: Model, stack: Stack, estimate: Estima
     if estimate:
         found = [found[0] or _better_stack(estimator, model, stack, estimate), _origin(estimator, model, stack)]
         original = estimator.known.model(estimate.instead) if estimate.instead else None
-        found.append(_own_pass(estimator, original, stack, "That model") if original else None)
+        if original and (lead := _own_pass(estimator, original, stack)):
+            found.append(lead._replace(before="Try that model instead. It passed with "))
     return [lead for lead in found if lead]
 
 
@@ -49,13 +50,12 @@ def nearest_pass(estimator: Estimator, model: Model, stack: Stack) -> Run | None
     return model.rows[estimator.catalog.stacks.nearest(stack, passes)] if passes and stack not in passes else None
 
 
-def _own_pass(estimator: Estimator, model: Model, stack: Stack, subject: str = "It") -> Lead | None:
+def _own_pass(estimator: Estimator, model: Model, stack: Stack) -> Lead | None:
     if (run := nearest_pass(estimator, model, stack)) is None:
         return None
     here, doubt = model.run_on(stack), why_in_doubt(run)
-    how = " with no such doubt" if here and here.passed else ""
     after = f"{whose(run)}, but {doubt}." if doubt else f"{whose(run)}."
-    words = f"{subject} passed{how} using " if how else f"{subject} passed with "
+    words = "It passed with no such doubt using " if here and here.passed else "It passed with "
     return Lead(words, estimator.catalog.stacks.label(run.stack), model.id, run.stack, after)
 
 
@@ -82,7 +82,7 @@ def _better_stack(estimator: Estimator, model: Model, stack: Stack, estimate: Es
     else:
         words = "The most similar models all passed with "
     is_own = blocking.name == "relatives" and any(relative.run.own for relative in better[best].evidence)
-    return Lead(words, stacks.label(best), model.id, best, ", counting your own runs." if is_own else ".")
+    return Lead(words, stacks.label(best), model.id, best, f"{' (counting your own runs)' * is_own}, so choose those.")
 
 
 def _origin(estimator: Estimator, model: Model, stack: Stack) -> Lead | None:

@@ -32,7 +32,7 @@ _LIMITS: dict[str, tuple[CheckName, str, str]] = {
     "custom_code": (
         "library",
         "It needs its own code (trust_remote_code).",
-        "Look on the Hub for a version of it that loads without `trust_remote_code`.",
+        "To try it anyway, read that code, and load it with `trust_remote_code=True` in a script of your own.",
     ),
     "size": (
         "size",

@@ -149,7 +149,8 @@ def _by_memory(
     if limit is None or not can_split:  # that it cannot be split explains such an exclusion
         return Finding("size", "yes", f"Its {fit}.")
     if fewest == _MOST:
-        text = f"{limit.reason} Its 16-bit weights ({byte_size(weights)}) would nearly fill the tests' {_MOST} cores."
+        most = f"{_MOST} cores ({hardware.chips_for(_MOST)} chips)"
+        text = f"{limit.reason} Its 16-bit weights ({byte_size(weights)}) leave too little room in the tests' {most}."
         return limit._replace(reason=text).finding
     # So far below the limit, an exclusion is a doubt, and no proof that the model is too large.
     text = f"{limit.reason} But this model's {fit}, so the trouble may be in splitting it across cores."
@@ -217,7 +218,7 @@ def _split(planner: Planner, fits: Sequence[Fit], *, has_passed: bool = False) -
     if fit is None:
         return None, _no_count_works(planner, fits)
     if fit.at_least and not planner.layout.spreads_evenly and not has_passed:
-        text = f"{library} copies much of this architecture to every core."
+        text = f"{library} cannot split all of this architecture, so every core holds a copy of some of it."
         text += " The number of cores that it needs cannot be worked out without its full config.json."
         return None, Finding("sharding", "unknown", text)
     if case.model_type is None and not has_passed:

@@ -151,7 +151,9 @@ class Machine:
     def _which_instance(self) -> str:
         if self.instance and self.cores:
             cores = plural(self.cores, "core")
-            return f"It is the smallest instance with at least {cores}, but its RAM was not checked."
+            return (
+                f"It is the smallest instance with at least {cores}. Check that it has enough RAM to load the weights."
+            )
         if self._candidates:
             sizes = join_words([f"a {instance.name} has {instance.cores}" for instance in self._candidates])
             return f"It is not known how many cores this model needs. To choose: {sizes}."

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
+from domain import ids
 from domain.browse import Row
 from domain.dataset import DEFAULT_LIBRARY, Run
 from domain.dataset.facts import DEFAULT_TASK, GENERATING_TASKS, ModelFacts
@@ -22,7 +23,6 @@ from domain.recipes.install import installs_torchvision
 from domain.recipes.recipe import RUN_COMMAND, Recipe, ScriptKind, recipe_for
 
 _SIZING: tuple[CheckName, ...] = ("size", "sharding")
-MEASURE_IT = "To measure it, put its config.json alone in a folder, and run `trainium-support script ./FOLDER`."
 _TRY = "How to try it"
 
 
@@ -92,6 +92,13 @@ def from_starter(row: Row, folder: str | None = None, *, plan: Plan | None = Non
     return Offer(recipe, run, _TRY, " ".join(filter(None, [recipe.origin, about, beyond, None if has_run else doubt])))
 
 
+def how_to_measure(model_id: str) -> str:
+    """A folder that has only config.json gets a starter with a dry run, whatever its size."""
+    fetch = f"run `hf download {model_id} config.json --local-dir only-config`"
+    first = fetch if ids.is_valid(model_id) else "copy its config.json to a new folder, only-config"
+    return f"To measure it on your own machine, {first}. Then run `trainium-support script ./only-config`."
+
+
 def _for_encoder(row: Row, estimate: Estimate, encoder: Encoder, folder: str | None, plan: Plan | None) -> Offer:
     faults = [check.text for check in estimate.checks[:3] if check.state == "no" and check.limit != "task"]
     if estimate.needs_remote_code or row.stack.library != DEFAULT_LIBRARY:
@@ -127,7 +134,7 @@ def _why_no_starter(row: Row, estimate: Estimate, waived: Sequence[CheckName] = 
     if row.facts is None or not _generates_text(row.facts, _support(row), estimate.evidence):
         return "It is not known to be a model that generates text."
     if estimate.size.needed and not estimate.size.cores and "sharding" not in waived:
-        return f"{estimate.check('sharding').text} {MEASURE_IT}"
+        return f"{estimate.check('sharding').text} {how_to_measure(row.model.id)}"
     return None
 
 
@@ -135,7 +142,7 @@ def _way_to_fit(plan: Plan, has_plain_starter: bool) -> str:
     if longest := max(option.longest_context or 0 for option in plan.options):
         return f"The longest that fits is {longest:,} tokens{', or more with a smaller batch' * (plan.batch > 1)}."
     if not has_plain_starter:
-        return MEASURE_IT
+        return how_to_measure(plan.model_id)
     dry_run = f"{RUN_COMMAND} --dry-run --ranks N --context {plan.context} --batch {plan.batch}"
     return f"Ask for the starter script with no context or batch. Then `{dry_run}` measures it on N cores."
 

@@ -51,6 +51,8 @@ class Recipe:
     """The model's folder has no weights yet."""
     rehearsal_bytes: int = 0
     """What a rehearsal would hold in memory, if that is known."""
+    stands_in: bool = False
+    """For a starter: it is only for rehearsing a model whose steps have another script."""
     local_install: str | None = None
     """For a starter: what a rehearsal needs on the user's own machine."""
 
@@ -124,10 +126,12 @@ class Recipe:
         """What a script of the tests does that a user may not expect, as far as its text shows."""
         if self.kind == "starter":
             return []
-        deletes = "deletes" if "SWEEP_MODEL_DIR" in (self.script or "") else "may delete"
+        deletes = "The script may delete the weights that it downloads when it ends."
+        if "SWEEP_MODEL_DIR" in (self.script or ""):
+            deletes = "The script downloads the weights to $SWEEP_MODEL_DIR, and deletes them afterwards."
         return [
             *[_REMOTE_CODE] * self.runs_remote_code,
-            f"The script {deletes} the weights that it downloads ($SWEEP_MODEL_DIR).",
+            deletes,
             "The script can exit 0 with wrong output, so read the verdict that it prints.",
         ]
 
@@ -147,6 +151,8 @@ class Recipe:
             )
         elif self.rehearsal_bytes > 10**9:
             brief += f" It needs {memory}."
+        if self.stands_in:
+            brief = f"The script for the instance needs Trainium, so this uses our general one. {brief}"
         if variables := self.machine and self.machine.without_chip:
             text.append(
                 "With AWS's Neuron packages installed, you can also try the compiler without a chip "

@@ -13,6 +13,7 @@ from domain.estimates import Estimate, hardware
 from domain.estimates.encoders import Encoder, encoder_of
 from domain.estimates.leads import Lead, leads_for, nearest_pass
 from domain.estimates.plan import Plan
+from domain.estimates.scope import limit_in_exclusion
 from domain.estimates.sizing import Size
 from domain.estimates.workload import Workload
 from domain.readers import Failure
@@ -150,7 +151,10 @@ class Answer:
             happened = "failed" if row.run.result == FAIL else "was tested"
             return f"It {happened} on {day(row.run.tested_at)} with {versions}."
         if row.recorded:
-            return f"The tests with {versions} left it out: “{row.recorded.why_excluded.rstrip('.')}”."
+            why = row.recorded.why_excluded
+            limit = limit_in_exclusion(why)
+            is_said = limit and row.estimate and limit.reason in row.estimate.reason and not row.merged
+            return f"The tests with {versions} left it out" + ("." if is_said else f": “{why.rstrip('.')}”.")
         return f"It has not been tested with {versions}."
 
     @property
@@ -172,7 +176,7 @@ class Answer:
         return self.sentences(brief=False)
 
     def sentences(self, *, brief: bool) -> list[str]:
-        """`brief` is for where the checks are shown too, and leaves out or shortens what they spell out."""
+        """`brief` is for where the steps need the room, and shortens what the checks spell out."""
         estimate = self.row.estimate
         if estimate is None or self.hub_problem:
             return [self.hub_problem] if estimate and self.hub_problem else []
@@ -185,9 +189,9 @@ class Answer:
             way = "To find out, run the starter script, which compares Trainium's output with the CPU's."
             return [f"The dataset has no results for {lack} yet.", *self.notes, *([way] if self.offer else [])]
         reason = estimate.basis if brief else estimate.reason
-        if estimate.rule == "own_run" and (run := estimate.evidence[0].run).clean_pass:
+        if (estimate.rule == "own_run" or estimate.other_library_pass) and (run := estimate.evidence[0].run).clean_pass:
             reason = "" if self.leads and self.leads[0].stack == run.stack else reason  # that lead says the same
-        sentences = [reason, *([*estimate.cautions, *estimate.doubts] if brief else estimate.warnings), *self.notes]
+        sentences = [reason, *estimate.warnings, *self.notes]
         if estimate.verdict == "unknown" and estimate.check("library").state == "yes" and not brief:
             sentences.append(estimate.check("library").text)
         if estimate.verdict == "out_of_scope" and not self.damaged:
@@ -222,6 +226,10 @@ class Answer:
         outlook = self.row.outlook
         return outlook.verdict == "likely" if outlook else bool(self.row.run and self.row.run.passed)
 
+    @property
+    def has_steps(self) -> bool:
+        return bool(self.working_offer or self.offer)
+
     @cached_property
     def working_offer(self) -> Offer | None:
         """For a model that failed on this stack, or has no steps on it: those of its pass on another."""
@@ -253,7 +261,7 @@ class Answer:
             return offer.recipe
         if offer.recipe.kind == "adapted" or (offer.run.failed and not self.working_offer):
             with suppress(NotFound):
-                return replace(self.starter().recipe, file="starter.py")
+                return replace(self.starter().recipe, file="starter.py", stands_in=True)
         return None
 
     def _with_token(self, offer: Offer) -> Offer:

@@ -79,7 +79,7 @@ class Lookup:
                 problem = f"It could not be looked up, so it may or may not exist: {error}."
                 return Answer(state, Row(estimator, Model(model_id), stack), problem, isinstance(error, StillWaiting))
             if facts is None:
-                meant = _suggestion(estimator.catalog, model_id)
+                meant = _suggestion(estimator.catalog, model_id) or " Check the spelling."
                 raise NotFound(f"The Hugging Face Hub has no public model {model_id}.{meant} {self.hint}")
             model = estimator.catalog.find(facts.id) or Model(facts.id, facts)
         # A long list of known models is answered from what is held, as the table is.

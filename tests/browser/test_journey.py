@@ -5,6 +5,7 @@ from urllib.parse import quote
 import pytest
 from playwright.sync_api import expect
 
+from domain.readers.failures import KINDS
 from tests.browser.actions import copied, downloaded, enter, expect_rows, open_row, rows
 from tests.support.dataset import CRLF_SCRIPT, HOSTILE, MID, NEW, OLD_CC, script
 
@@ -20,12 +21,13 @@ def test_search_open_and_copy(visit, site, tmp_path):
     assert [copied(page, step) for step in ("install", "sync")] == [recipe["install"], recipe["sync"]]
     assert copied(page, "run.py") == script("ACME/lynx-8b")
     assert script("ACME/lynx-8b") in copied(page, "all")
-    page.get_by_text("Read the script").click()
+    page.get_by_role("heading", name="Save run.py").click()
     expect(page.locator("#detail .script span").first).to_be_visible()
     expect(page.get_by_role("link", name="Revision")).to_have_attribute("href", re.compile(site.hub.revision))
     subprocess.run(["bash", "-c", copied(page, "curl")], cwd=tmp_path, check=True)
     assert (tmp_path / "run.py").read_text() == script("ACME/lynx-8b")
 
+    page.get_by_role("heading", name="Activate the environment").click()
     page.locator("#steps").get_by_role("link", name="neuronx-cc 2.28").click()
     expect(page.locator("#steps")).to_contain_text("Start the container")
     assert "public.ecr.aws/neuron" in copied(page, "container")
@@ -37,7 +39,7 @@ def test_the_journey_on_the_sample(visit, sample_server):
     enter(page, "qwen3 8b")
     assert 'MODEL_ID = "sample/Qwen3-8B"' in copied(page, "run.py")
     enter(page, "Qwen/Qwen3-8B")
-    expect(page.locator("#detail")).to_contain_text("The results are not loaded")
+    expect(page.locator("#detail")).to_contain_text("test results are not loaded")
 
 
 def test_copy_and_download_are_byte_exact(visit, site):
@@ -48,9 +50,9 @@ def test_copy_and_download_are_byte_exact(visit, site):
 
 def test_sort_then_open_the_top_row_and_go_back(visit, site):
     page = visit(site)
-    page.get_by_role("button", name="Wall time").click()
+    page.get_by_role("button", name="Test time").click()
     expect(rows(page).first).to_have_attribute("data-model", "acme/Elk-3B")
-    expect(page.get_by_role("button", name="Wall time")).to_be_focused()
+    expect(page.get_by_role("button", name="Test time")).to_be_focused()
     rows(page).first.click()
     expect(page.locator("#detail h2")).to_have_text("acme/Elk-3B")
     page.go_back()
@@ -64,6 +66,7 @@ def test_views_filters_paging_and_csv(visit, site):
     expect(page.locator('tr[data-model="acme/Fox-2B"]')).to_contain_text("Operator not supported")
     page.locator("[data-key=status-FAIL]").click()
     expect(rows(page)).to_have_count(3)
+    page.locator("[data-key=status-FAIL]").click()
     page.get_by_role("button", name="Downloads").click()
     bar = ["✓ 4 pass", "✕ 2 fail", "! 1 timeout", "≈ 2 likely", "○ 62 others"]
     expect(page.locator(".summary button")).to_have_text(bar)
@@ -76,12 +79,13 @@ def test_views_filters_paging_and_csv(visit, site):
     expect_rows(page, ["acme/Lynx-8B-AWQ"])
     expect(rows(page).locator(".rank")).to_have_text("8")
     page.get_by_role("button", name="Selected").click()
-    expect(rows(page)).to_have_count(10)  # the ranking's task and result stay behind
+    expect(page.locator(".chips")).to_contain_text("Excluded")
+    expect(rows(page)).to_have_count(0)
 
 
 def test_a_model_with_no_row_shows_its_latest_result_elsewhere(visit, site):
     expect(rows(visit(site, "?view=all&compiler=2.28&q=owl"))).to_contain_text(
-        "did not pass on 2.29 · Transformers 5.11.0"
+        "did not pass with neuronx-cc 2.29 and Transformers 5.11.0"
     )
 
 
@@ -99,8 +103,8 @@ def test_a_copied_link_pins_the_stack_and_restores_the_view(visit, site):
 
 def test_a_link_to_a_removed_version_names_it(visit, site):
     page = visit(site, "?compiler=2.1")
-    expect(page.locator("[data-part=message]")).to_contain_text("Unknown compiler “2.1”")
-    page.get_by_role("link", name="Use the default").click()
+    expect(page.locator("[data-part=message]")).to_contain_text("no results for compiler “2.1”")
+    page.get_by_role("link", name="Show the newest results").click()
     expect(rows(page)).to_have_count(10)
 
 
@@ -155,8 +159,9 @@ def test_a_pasted_fine_tune_gets_an_estimate_and_an_adapted_script(visit, site):
     open_row(page, "someone/tune-of-tune")
     expect(page.locator("#detail .verdict.guess")).to_contain_text("Estimate, not a test result")
     assert "ADAPTED AND UNTESTED" in copied(page, "run.py")
+    page.get_by_role("heading", name="Why we think so").click()
     page.locator("#detail").get_by_role("link", name="How estimates work").click()
-    expect(page.locator("[data-part=estimates]")).to_contain_text("right for 2 of 2 tested models")
+    expect(page.locator("[data-part=estimates]")).to_contain_text("right for 2 of 2 models")
 
 
 def test_hub_matches_come_below_and_a_missing_model_is_not_replaced_by_a_look_alike(visit, site):
@@ -169,27 +174,30 @@ def test_hub_matches_come_below_and_a_missing_model_is_not_replaced_by_a_look_al
 def test_history_leads_to_a_run_and_to_the_script_diff(visit, site):
     page = visit(site, "?model=acme/Fox-2B")
     detail = page.locator("#detail")
-    expect(detail).to_contain_text("Passes on 2.28; fails since 2.29; use 2.28 with Transformers 5.10.0.")
-    expect(detail).to_contain_text("Failing the same way on this stack: acme/Owl-MoE")
+    page.get_by_role("heading", name="Other versions").click()
+    expect(detail).to_contain_text("It passes with neuronx-cc 2.28. It fails with neuronx-cc 2.29.")
+    expect(detail).to_contain_text("failed the same way with these versions: acme/Owl-MoE")
     assert "\x1b" not in detail.text_content()
     detail.locator(f'[data-key="run-{MID.id}"]').click()
     expect(detail).to_contain_text("Ran on 1 core")
     page.go_back()
-    detail.get_by_role("link", name="What changed in its script").click()
+    detail.get_by_role("link", name="what changed in its script").click()
     expect(detail.locator(".diff .plus")).to_contain_text("transformers==5.11.0")
     expect_rows(page, ["acme/Fox-2B"], "#broken")
     page.get_by_role("button", name="Swap").click()
     expect_rows(page, ["acme/Elk-3B"], "#broken")
 
 
-def test_the_overview_leads_to_rows_and_explains_an_error(visit, site):
-    page = visit(site, "?tab=overview")
-    page.get_by_label("Is this the error").fill("\x1b[1mblah\n[NCC_EVRF029] sort")
+def test_an_error_is_explained_and_the_overview_leads_to_rows(visit, site):
+    page = visit(site)
+    page.get_by_role("link", name="Explain an error").click()
+    page.get_by_label("Which error did you get?").fill("\x1b[1mblah\n[NCC_EVRF029] sort")
     page.get_by_role("button", name="Explain it").click()
     expect(page.locator("#explained")).to_contain_text("acme/Owl-MoE, acme/Fox-2B")
     page.get_by_label("neuronx-cc").select_option(OLD_CC)
-    expect(page.locator("#explained")).to_contain_text("No run on this stack has the same code")
-    page.get_by_role("link", name="Model loading").click()
+    expect(page.locator("#explained")).to_contain_text("No tested model had this")
+    page.get_by_role("link", name="Overview").click()
+    page.get_by_role("link", name=KINDS["model_loading"].label).click()
     expect_rows(page, ["acme/Elk-3B"])
     page.go_back()
     page.get_by_role("link", name="llama", exact=True).click()
@@ -205,10 +213,13 @@ def test_check_a_list(visit, site):
     for words in ("1 of 4 models", "trn2.48xlarge", "Line 3", "no public model no/such"):
         expect(report).to_contain_text(words)
     assert downloaded(page, report.get_by_role("button", name="Download CSV"))[1].count(b"\n") == 6
-    report.locator("tr", has_text="(best)").get_by_role("link").click()
+    report.get_by_role("button", name="Use those versions").click()
     expect(report).to_contain_text("2 of 4 models")
 
-    for content, words in [("x;Model\n1;acme/Lynx-8B".encode("utf-16"), "1 of 1 model"), (b" " * 1_000_001, "1 MB")]:
+    for content, words in [
+        ("x;Model\n1;acme/Lynx-8B".encode("utf-16"), "The model passed"),
+        (b" " * 1_000_001, "1 MB"),
+    ]:
         page.locator("#file").set_input_files({"name": "list.csv", "mimeType": "text/csv", "buffer": content})
         expect(report).to_contain_text(words)
 
@@ -225,6 +236,6 @@ def test_a_long_check_shows_progress(visit, site):
 
 def test_the_badges_markdown_points_at_a_badge(visit, site):
     page = visit(site, "?model=acme/Lynx-8B")
-    page.get_by_text("Badge for the model card").click()
+    page.get_by_text("Model card badge").click()
     image = re.match(r"\[!\[Trainium\]\((.+?)\)\]", copied(page, "badge"))[1]
     assert "pass · neuronx-cc 2.29" in site.http.get(image).text

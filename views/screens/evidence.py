@@ -65,8 +65,11 @@ def sections(answer: Answer) -> list[Markup]:
 
 
 def checklist(answer: Answer) -> Markup:
-    assert answer.row.outlook is not None
-    checks = [(_MARKS[check.state], TITLES[check.name], with_links(check.text)) for check in answer.row.outlook.checks]
+    estimate = answer.row.outlook
+    assert estimate is not None
+    said = () if answer.has_steps or answer.encoder else estimate.deciding  # the answer has them whole
+    texts = {check.name: "See above." if check.name in said else check.text for check in estimate.checks}
+    checks = [(_MARKS[check.state], TITLES[check.name], with_links(texts[check.name])) for check in estimate.checks]
     return Markup(macros("detail").checklist(checks))
 
 

@@ -1,12 +1,13 @@
 """The detail panel: the answer, then the commands, then the evidence, folded."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from markupsafe import Markup
 
 from domain.errors import NotFound, Refusal
 from domain.estimates.leads import Lead
-from domain.recipes.offers import MEASURE_IT
+from domain.recipes.offers import how_to_measure
 from domain.words import MISSING, byte_size, compact, duration, gigabytes
 from service.answers import Answer
 from settings import how_to_install
@@ -53,13 +54,15 @@ def _way_on(answer: Answer) -> list[Markup]:
     html, outlook = macros("detail"), answer.row.outlook
     if answer.pending:
         return []
+    measure = with_code(f"{how_to_measure(answer.row.model.id)} {how_to_install()}")
     if answer.workload and replace(answer, workload=None).offer:
         plain = link("see the steps for one short prompt", links.url(**plan.NOTHING_TYPED._asdict()))
-        return [
-            html.paragraph(words("There are no steps for this context and batch. You can ", plain, ".", between=""))
-        ]
+        text = words("There are no steps for this context and batch. You can ", plain, ".", between="")
+        with suppress(Refusal):
+            text = words(text, any(option.fits == "unknown" for option in answer.plan.options) and measure)
+        return [html.paragraph(text)]
     if outlook and outlook.size.needed and not (outlook.size.cores or outlook.objection or outlook.other_library_pass):
-        return [html.paragraph(with_code(f"It is not known how many cores it needs. {MEASURE_IT} {how_to_install()}"))]
+        return [html.paragraph(words("It is not known how many cores it needs.", measure))]
     return []
 
 
@@ -73,15 +76,17 @@ def _verdict(answer: Answer) -> Markup:
         working = (
             html.working("Fetching its details from the Hub") if answer.pending else answer.hub_problem and html.again()
         )
-        sentences = [] if answer.hub_problem and answer.pending else answer.sentences(brief=True)
-        lines = list(filter(None, [serving, words(*map(evidence.with_links, sentences), leads), working]))
-        label = words(not answer.hub_problem and strong("Estimate, not a test result."), answer.record_sentence)
-        return Markup(html.estimate(status, answer.headline, label, lines, scope))
+        sentences = [] if answer.hub_problem and answer.pending else answer.sentences(brief=answer.has_steps)
+        lines = [words(*map(evidence.with_links, sentences)), leads, working]
+        lines.insert(0 if answer.serving and answer.serving.validated else 2, serving)
+        predicts = not (answer.hub_problem or row.estimate.other_library_pass)
+        label = words(predicts and strong("Estimate, not a test result."), answer.record_sentence)
+        return Markup(html.estimate(status, answer.headline, label, list(filter(None, lines)), scope))
     # With versions that work at hand, what the error means can wait in its fold.
     cause = evidence.cause(row.failure, explained=not answer.working_offer) if row.failure else _figures(answer)
     short = row.run and row.run.passed and not (scope or row.run.own) and "The test was one short prompt."
     never = not (answer.is_promising or leads) and "It has no pass with other versions either."
-    lines = [leads and strong(leads), serving, cause, words(answer.record_sentence, short, never)]
+    lines = [leads and strong(leads), cause, serving, words(answer.record_sentence, short, never)]
     return Markup(html.recorded(status, answer.headline, list(filter(None, lines)), scope))
 
 
@@ -94,9 +99,13 @@ def _figures(answer: Answer) -> Markup | None:
     run, facts = answer.row.run, answer.row.facts
     assert run is not None
     capacity, weights = run.record.get("hbm_capacity_gb"), facts.weight_bytes if facts else None
-    peak = f"peak memory, of {capacity:g} GB" if capacity else "peak memory"
+    peak = "peak memory"
+    if (run.cores or 1) > 1:
+        peak += "" if run.own else ", maybe per core"
+    elif isinstance(capacity, int | float) and capacity and run.hbm_peak_gb:
+        peak += f", {run.hbm_peak_gb / capacity:.0%} of a core"
     figures = {
-        "peak memory, maybe per core" if (run.cores or 1) > 1 and not run.own else peak: gigabytes(run.hbm_peak_gb),
+        peak: gigabytes(run.hbm_peak_gb),
         "including compiling": duration(run.wall_s),
         "16-bit weights": byte_size(weights) if weights else MISSING,
     }

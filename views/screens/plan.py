@@ -98,7 +98,8 @@ def body(answer: Answer) -> Markup:
     if answer.pending:
         return words(macros("detail").working("Fetching its config.json from the Hub"))
     plan = answer.plan
-    lines = [_line(plan, option) for option in plan.options]
+    passed_on = answer.cores if answer.row.run else None
+    lines = [_line(plan, option, has_passed=option.cores == passed_on) for option in plan.options]
     core = f"One {plan.stack.target} core ({byte_size(plan.core_bytes)})" if plan.core_bytes else None
     has_bounds = any(line.bar and line.bar.at_least for line in lines)
     usable = round(100 * hardware.USABLE_SHARE)
@@ -114,15 +115,16 @@ def _overall(plan: Plan) -> Status:
     return _MARKS[next(fits for fits in best if fits in found)]
 
 
-def _line(plan: Plan, option: Option) -> Line:
+def _line(plan: Plan, option: Option, *, has_passed: bool) -> Line:
     label = plural(option.cores, "core")
     if option.splits == "no":
         return Line(option.cores, label, _NO_SPLIT, None, [], option.text, chosen=False)
     sizes = option.weights_bytes or 0, option.cache_bytes or 0
     weights, cache = (round(100 * size / plan.core_bytes, 1) if plan.core_bytes else 0 for size in sizes)
     facts = [_memory(option), _longest(plan, option), _instance(option)]
+    may_not_split = option.splits == "unknown" and not has_passed
     remarks = [
-        option.splits == "unknown" and option.fits != "no" and "Splitting it across this many cores may not work.",
+        may_not_split and option.fits != "no" and "Splitting it across this many cores may not work.",
         option.cores > hardware.DEGREES[-1] and option.fits != "no" and NEVER_TESTED,
     ]
     bar, chosen = Bar(weights, cache, option.at_least), option.cores == plan.cores

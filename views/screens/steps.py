@@ -113,7 +113,8 @@ def _rehearsal(answer: Answer, starter: Recipe) -> Step:
 
 
 def _shown(answer: Answer, offer: Offer, step: Step, *, in_view: bool) -> ShownStep:
-    html, details, more, button = macros("detail"), [with_code(step.text)], [], None
+    html, more, button = macros("detail"), [], None
+    details: list[str] = [with_code(step.text)]
     if step.command:
         kind = "step" if step.name == "sync" else step.name  # the button that is named for it is at the top
         button = html.copy(step.name, kind, step.title)
@@ -122,6 +123,7 @@ def _shown(answer: Answer, offer: Offer, step: Step, *, in_view: bool) -> ShownS
         query = _query(answer, answer.row.stack, **(answer.workload._asdict() if answer.workload else {}))
         button = html.download(address)
         more = [html.command("curl", "curl", "Download run.py", _curl("run.py", address))]
+        details.append("The download needs a machine that can reach this app. “Copy all” has the script inside it.")
         more.append(html.script(f"{query}&v={offer.recipe.fingerprint}"))
         details += _starter_link(answer) if offer.recipe.kind == "recorded" and offer.run.passed else []
     if step.name == "run" and offer.recipe.kind == "starter":

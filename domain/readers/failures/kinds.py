@@ -255,8 +255,8 @@ _KINDS = (
     Kind(
         "other",
         "Other error",
-        "This app does not recognize the error, and shows the line most likely to name its cause. Search for that "
-        "line in the issues of the library that raised it.",
+        "This app does not recognize the error, and shows the line most likely to name its cause. Search the web "
+        "for that line, or choose a similar model that passed.",
     ),
 )
 KINDS = {kind.name: kind for kind in _KINDS}

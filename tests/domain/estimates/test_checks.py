@@ -262,7 +262,9 @@ def test_a_failing_base_leads_to_the_nearest_stack_where_it_passes_cleanly():
     earliest = NEW._replace(library_version="5.20.2")
     rows = [row("a/b", "FAIL", LATE), row("a/b", stack=EARLY), row("a/b", stack=earliest)]
     models = [model("a/b"), model("x/m", base="finetune:a/b")]
-    assert [(lead.before, lead.stack) for lead in Judged(*models, rows=rows).leads] == [("Its base passes on ", EARLY)]
+    assert [(lead.before, lead.stack) for lead in Judged(*models, rows=rows).leads] == [
+        ("Its base model passed with ", EARLY)
+    ]
     rows[1] = row("a/b", stack=EARLY, cpu_match="N")
     assert Judged(*models, rows=rows).leads[0].stack == earliest
 
@@ -283,7 +285,7 @@ def test_with_no_parameter_count_its_base_is_used_with_a_caution():
 def test_a_deleted_base_reads_as_deleted():
     adapter = model("x/m", base="adapter:a/gone")
     assert "deleted" in Judged(adapter, gone=["a/gone"]).leads[0].text
-    assert "not been looked up" in Judged(adapter).leads[0].text
+    assert "check that model next" in Judged(adapter).leads[0].text
 
 
 @pytest.mark.parametrize(
@@ -353,7 +355,7 @@ def test_a_model_that_passed_with_its_own_code_keeps_its_script_and_gets_no_star
     assert later.estimate.verdict == "likely" and "trust_remote_code" in later.estimate.check("library").text
     assert offers.borrowed(later).recipe.kind == "recorded"
     for stack in (EARLY, LATE):
-        with pytest.raises(NotFound, match="needs the code in its repository"):
+        with pytest.raises(NotFound, match="needs the code in its own repository"):
             offers.from_starter(Row(world, world.model("x/m"), stack))
 
 

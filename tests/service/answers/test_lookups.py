@@ -30,7 +30,7 @@ def test_an_unlisted_model_is_looked_up_through_its_chain(api):
 
 def test_a_gated_model_gets_an_estimate_and_a_licence_note(api):
     found = ask(api, "someone/gated-tune").json()
-    assert found["gated"] and "accept its licence" in found["estimate"]["adapted_recipe"]["notes"][0]
+    assert found["gated"] and "Accept its licence" in found["estimate"]["adapted_recipe"]["notes"][0]
 
 
 def test_no_such_model_and_no_answer_are_different(api, hub):
@@ -137,7 +137,7 @@ def test_a_base_is_found_under_its_old_name_and_a_deleted_one_reads_as_deleted(a
         model(f"x/on-{base[-4:]}", base=f"adapter:{base}", pipeline_tag=None) for base in ("lynx", "no/gone")
     ]
     assert ask(api, "x/on-lynx").json()["leads"][0]["text"] == "It is made from acme/Lynx-8B, which passed."
-    assert "no longer on the Hub" in ask(api, "x/on-gone").json()["estimate"]["reason"]
+    assert "deleted from the Hub" in ask(api, "x/on-gone").json()["estimate"]["reason"]
 
 
 def test_an_answer_that_the_hub_is_slow_with_is_pending(store, hub):

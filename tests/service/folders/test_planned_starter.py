@@ -65,9 +65,7 @@ def test_a_plan_may_use_more_cores_than_were_ever_tested(ask):
 def test_where_nothing_fits_the_refusal_names_a_context_that_does(ask):
     answer = ask({"config.json": SEVENTY}, Workload(131072, 8))
     longest = max(option.longest_context or 0 for option in answer.plan.options)
-    with pytest.raises(
-        NotFound, match=f"does not fit on any number of cores.*The longest that fits is {longest:,} tokens"
-    ):
+    with pytest.raises(NotFound, match=f"does not fit on any number.*longest that fits is {longest:,} tokens"):
         answer.script(adapted=False)
     assert answer.offer is None
     assert settings_of(ask({"config.json": SEVENTY}, Workload(longest, 8))) == [8, longest, 8]

@@ -102,7 +102,7 @@ def test_an_unlisted_bucket_leaves_the_folder_unchecked_and_an_empty_one_has_no_
     store = open_store()
     store.refresh()
     recipe = client(store).get("model?model=acme/Ear").json()["recipe"]
-    assert NEW.compiler in recipe["sync"] and any("unchecked" in note for note in recipe["notes"])
+    assert NEW.compiler in recipe["sync"] and any("could not be checked" in note for note in recipe["notes"])
     hub.recover()
     hub.folders = []
     store.refresh()

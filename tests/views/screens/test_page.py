@@ -172,7 +172,8 @@ def test_an_estimate_says_each_check_once(sample, name):
     answer = Lookup(sample).answer(f"sample/{name}", StackChoice())
     shown = text(panel.panel(answer))
     assert [shown.count(check.text) for check in answer.row.estimate.checks] == [1] * 5
-    assert answer.row.estimate.basis.lower() in shown.partition("Why we think so")[0].lower()
+    estimate, above = answer.row.estimate, shown.partition("Why we think so")[0]
+    assert (estimate.basis if answer.has_steps else estimate.reason) in above
 
 
 def test_the_badge_says_when_it_can_contradict_the_panel(sample):
