@@ -10,7 +10,7 @@ from domain.estimates.evidence import whose
 _UNTESTED = {
     "likely": "is untested but likely to run",
     "mixed": "is untested, with mixed evidence",
-    "unlikely": "is untested and unlikely to run",
+    "unlikely": "is untested and unlikely to run, so choose another model",
     "out_of_scope": "the tests do not cover either",
     "unknown": "has no result with these versions either",
 }
@@ -75,14 +75,12 @@ def _better_stack(estimator: Estimator, model: Model, stack: Stack, estimate: Es
         return None
     clean = [other for other, found in better.items() if found.donor and found.donor.run.clean_pass]
     best = stacks.nearest(stack, clean if clean and blocking.name == "relatives" else list(better))
-    if blocking.name != "relatives":
-        words = "It can be loaded with " if blocking.name == "library" else "It can be split across cores with "
-    elif better[best].rule == "base":
-        words = "Its base model passed with "
-    else:
-        words = "The most similar models all passed with "
     is_own = blocking.name == "relatives" and any(relative.run.own for relative in better[best].evidence)
-    return Lead(words, stacks.label(best), model.id, best, f"{' (counting your own runs)' * is_own}, so choose those.")
+    gains = {"library": "which can load it", "sharding": "which can split it across cores"}
+    who = "its base model" if better[best].rule == "base" else "the most similar models all"
+    gain = gains.get(blocking.name, f"with which {who} passed") + " (counting your own runs)" * is_own
+    words = "It is likely to run with " if better[best].verdict == "likely" else "It has a better chance with "
+    return Lead(words, stacks.label(best), model.id, best, f", {gain}.")
 
 
 def _origin(estimator: Estimator, model: Model, stack: Stack) -> Lead | None:

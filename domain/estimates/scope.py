@@ -32,7 +32,8 @@ _LIMITS: dict[str, tuple[CheckName, str, str]] = {
     "custom_code": (
         "library",
         "It needs its own code (trust_remote_code).",
-        "To try it anyway, read that code, and load it with `trust_remote_code=True` in a script of your own.",
+        "To try it anyway, read the Python files in its repository, and then load it with `trust_remote_code=True` "
+        "in a script of your own.",
     ),
     "size": (
         "size",
@@ -101,7 +102,9 @@ def check_library(case: ModelOnStack) -> Finding:
         return Finding("library", "yes", f"{case.name_of(proof)} loaded in a test{how}.")
     if passes:
         ran = f"{case.name_of(passes[0])} passed only with `trust_remote_code` on."
-        return limit._replace(reason=f"{limit.reason} {ran} This app never turns that on for you.").finding
+        return limit._replace(
+            reason=f"{limit.reason} {ran} This app never turns that on in an untested script."
+        ).finding
     return limit.finding
 
 

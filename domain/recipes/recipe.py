@@ -152,7 +152,7 @@ class Recipe:
         elif self.rehearsal_bytes > 10**9:
             brief += f" It needs {memory}."
         if self.stands_in:
-            brief = f"The script for the instance needs Trainium, so this uses our general one. {brief}"
+            brief = f"As run.py needs Trainium, this uses our general script. {brief}"
         if variables := self.machine and self.machine.without_chip:
             text.append(
                 "With AWS's Neuron packages installed, you can also try the compiler without a chip "

@@ -228,7 +228,25 @@ class Answer:
 
     @property
     def has_steps(self) -> bool:
-        return bool(self.working_offer or self.offer)
+        return bool(self.working_offer or self.offer or self.on_better_stack)
+
+    @property
+    def needs_measuring(self) -> bool:
+        """Whether it has no steps only because no core count is known for it."""
+        found = None if self.has_steps else self.row.outlook
+        return bool(
+            found and found.size.needed and not (found.size.cores or found.objection or found.other_library_pass)
+        )
+
+    @cached_property
+    def on_better_stack(self) -> "Answer | None":
+        """For a doubtful estimate: the answer that a lead goes to, if that one is likely and has steps."""
+        if self.is_promising or self.row.run or self.working_offer or self.workload:
+            return None
+        path = self.row.stack.upgrade_path
+        stacks = (lead.stack for lead in self.leads if lead.stack and lead.model_id == self.row.model.id)
+        others = (replace(self, row=replace(self.row, stack=stack)) for stack in stacks if stack.upgrade_path == path)
+        return next((other for other in others if other.is_promising and other.offer), None)
 
     @cached_property
     def working_offer(self) -> Offer | None:

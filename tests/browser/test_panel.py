@@ -58,3 +58,11 @@ def test_where_nothing_works_the_buttons_say_that_they_fail(visit, site):
     page = visit(site, "?model=acme/Slow-1B")
     for kind in ("run.py", "all"):
         expect(page.locator(f'[data-copy="{kind}"]')).to_contain_text("fail")
+
+
+def test_an_estimate_that_points_to_other_versions_has_their_steps(visit, sample_server):
+    page, model = visit(sample_server, "?model=sample/Kestrel-2-12B"), "sample/Kestrel-2-12B"
+    (lead,) = sample_server.http.get(f"/api/v1/model?model={model}").json()["leads"]
+    _, compiler, _, version = lead["stack"].split("/")
+    expect(page.locator("#steps h3")).to_contain_text(f"Transformers {version}")
+    assert f"transformers=={version}" in copied(page, "rehearse") and compiler in copied(page, "all")

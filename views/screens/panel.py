@@ -17,10 +17,10 @@ from views.screens import evidence, plan, steps
 
 
 def panel(answer: Answer, typed: plan.Typed = plan.NOTHING_TYPED) -> Markup:
-    row, html, offer = answer.row, macros("detail"), steps.offer_shown(answer)
+    row, html, commands = answer.row, macros("detail"), steps.best(answer)
     top = html.top(row.model.id, links.to_model(row.model.id, row.stack), _about(answer))
-    lead = html.section("answer", [*_verdicts(answer, typed), *([] if offer else _way_on(answer))])
-    return words(top, lead, offer and steps.section(answer, offer), plan.fold(typed), *evidence.sections(answer))
+    lead = html.section("answer", [*_verdicts(answer, typed), *([] if commands else _way_on(answer))])
+    return words(top, lead, commands, plan.fold(typed), *evidence.sections(answer))
 
 
 def refusal(error: Refusal) -> Markup:
@@ -51,7 +51,7 @@ def _verdicts(answer: Answer, typed: plan.Typed) -> list[Markup]:
 
 def _way_on(answer: Answer) -> list[Markup]:
     """For a model that has no steps only because no core count is known for it."""
-    html, outlook = macros("detail"), answer.row.outlook
+    html = macros("detail")
     if answer.pending:
         return []
     measure = with_code(f"{how_to_measure(answer.row.model.id)} {how_to_install()}")
@@ -61,7 +61,7 @@ def _way_on(answer: Answer) -> list[Markup]:
         with suppress(Refusal):
             text = words(text, any(option.fits == "unknown" for option in answer.plan.options) and measure)
         return [html.paragraph(text)]
-    if outlook and outlook.size.needed and not (outlook.size.cores or outlook.objection or outlook.other_library_pass):
+    if answer.needs_measuring:
         return [html.paragraph(words("It is not known how many cores it needs.", measure))]
     return []
 
@@ -106,7 +106,7 @@ def _figures(answer: Answer) -> Markup | None:
         peak += f", {run.hbm_peak_gb / capacity:.0%} of a core"
     figures = {
         peak: gigabytes(run.hbm_peak_gb),
-        "including compiling": duration(run.wall_s),
+        "time with compiling": duration(run.wall_s),
         "16-bit weights": byte_size(weights) if weights else MISSING,
     }
     known = {label: value for label, value in figures.items() if value != MISSING}

@@ -33,10 +33,15 @@ class ShownStep(NamedTuple):
     in_view: tuple[Markup, ...] = ()
 
 
-def offer_shown(answer: Answer) -> Offer | None:
+def best(answer: Answer) -> Markup | None:
+    """The steps of the versions with the best chance, which need not be those that were chosen."""
     if answer.workload and answer.pending:  # its core count is not known yet
         return None
-    return answer.working_offer or answer.offer
+    if (better := answer.on_better_stack) and better.offer:
+        versions = better.row.estimator.catalog.stacks.label(better.row.stack)
+        return _section(better, better.offer._replace(title=f"How to try it with {versions}"))
+    offer = answer.working_offer or answer.offer
+    return _section(answer, offer) if offer else None
 
 
 def script_texts(answer: Answer) -> dict[str, str | None]:
@@ -48,13 +53,16 @@ def script_texts(answer: Answer) -> dict[str, str | None]:
     return texts | ({"failure": answer.offer.recipe.everything} if answer.working_offer and answer.offer else {})
 
 
-def section(answer: Answer, offer: Offer) -> Markup:
+def _section(answer: Answer, offer: Offer) -> Markup:
     """Only a pass with these versions has every command in view. Other answers need the room."""
     html, recipe, starter = macros("detail"), offer.recipe, answer.rehearsal_for(offer)
     is_proven = offer.run is answer.row.run and offer.run.passed and not starter
     in_view = {step.name for step in recipe.steps} if is_proven else {"rehearse" if starter else "install", "sync"}
-    in_view |= {"run"} if recipe.runs_remote_code else set()
     steps = [*([_rehearsal(answer, starter)] if starter else []), *recipe.steps]
+    if recipe.runs_remote_code and not is_proven:  # the one warning that is never folded
+        risk, *lesser = recipe.caveats
+        steps[-1] = steps[-1]._replace(text=" ".join([steps[-1].text, *lesser]), warning=risk)
+        in_view.add("run")
     shown = [_shown(answer, offer, step, in_view=step.name in in_view) for step in steps]
     heading = html.heading(offer.title, offer.note, is_proven)
     above = words(heading, _buttons(offer), _token_note(answer, recipe))

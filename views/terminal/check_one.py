@@ -3,6 +3,7 @@
 from domain.dataset import Stack
 from domain.estimates.hardware import smallest_instance
 from domain.estimates.plan import NOT_MODELLED
+from domain.recipes.offers import how_to_measure
 from domain.recipes.serving import Serving
 from service.answers import Answer, Checklist
 from service.answers.list_report import Checked
@@ -109,6 +110,8 @@ def _next_step(checked: Checked, advice: Advice) -> list[str]:
     elif offer and offer.recipe.script and offer.recipe.kind == "recorded":
         text = "it has not passed with any versions, but you can get the script that failed and look into the error"
         command = advice.command("script", name, versions=here)
+    elif answer.needs_measuring:
+        return console.paragraphs(f"Next: find out how many cores it needs. {how_to_measure(name)}")
     elif answer.serving or answer.folder or (estimate and estimate.verdict == "out_of_scope" and estimate.advice):
         return []  # the answer has said what to do
     else:

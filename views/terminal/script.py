@@ -50,7 +50,7 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
         estimate = answer.row.estimate  # the refusal quotes a check, which may be the one that decided this
         is_quoted = estimate and estimate.deciding == [(estimate.objection or estimate.check("sharding")).name]
         about = _about(answer, advice, with_reason=not is_quoted)
-        checks = shared.checks_table(answer, on_stderr=True)
+        checks = shared.checks_table(answer, on_stderr=True, after_reasons=True)
         console.say(f"error: Nothing was written. {refusal}", *_plan_notes(answer), "", *about, *checks)
         return NOT_ALL_PASS
 

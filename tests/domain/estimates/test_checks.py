@@ -263,7 +263,7 @@ def test_a_failing_base_leads_to_the_nearest_stack_where_it_passes_cleanly():
     rows = [row("a/b", "FAIL", LATE), row("a/b", stack=EARLY), row("a/b", stack=earliest)]
     models = [model("a/b"), model("x/m", base="finetune:a/b")]
     assert [(lead.before, lead.stack) for lead in Judged(*models, rows=rows).leads] == [
-        ("Its base model passed with ", EARLY)
+        ("It is likely to run with ", EARLY)
     ]
     rows[1] = row("a/b", stack=EARLY, cpu_match="N")
     assert Judged(*models, rows=rows).leads[0].stack == earliest
