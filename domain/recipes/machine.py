@@ -217,8 +217,8 @@ def compiler_check(compiler: str) -> list[str]:
     return [
         f"want={shlex.quote(compiler)}",
         "have=$(pip list --format=freeze 2>/dev/null | sed -n 's/^neuronx[-_]cc==//p') || true",
-        f'[ {installed} = "$want" ] || echo "Warning: the results are for neuronx-cc $want, '
-        'but this machine or container has ${have:-none}." >&2',
+        f'[ {installed} = "$want" ] || echo "Warning: the test had neuronx-cc $want, '
+        'but this has ${have:-none}." >&2',
     ]
 
 

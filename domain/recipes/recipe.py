@@ -23,7 +23,7 @@ TORCH_PAGE = "https://pytorch.org/get-started/locally/"
 _USUAL_MACHINE_BYTES = 24 * 10**9
 """What a machine with 32 GB can spare for a rehearsal."""
 _NOT_PASTEABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
-_GATED = "The model is gated. Accept its licence on the Hub, then set HF_TOKEN."
+_GATED = "It is gated. Accept its licence, then set HF_TOKEN."
 _PRIVATE = "The model is private. On the instance, export HF_TOKEN with a token that can read it."
 _REMOTE_CODE = "The script runs any code in the model's repository (trust_remote_code=True)."
 

@@ -40,8 +40,9 @@ def best(answer: Answer) -> Markup | None:
     if (better := answer.on_better_stack) and better.offer:
         versions = better.row.estimator.catalog.stacks.label(better.row.stack)
         return _section(better, better.offer._replace(title=f"How to try it with {versions}"))
-    offer = answer.working_offer or answer.offer
-    return _section(answer, offer) if offer else None
+    if answer.working_offer:  # the answer has just named its versions
+        return _section(answer, answer.working_offer._replace(note=None))
+    return _section(answer, answer.offer) if answer.offer else None
 
 
 def script_texts(answer: Answer) -> dict[str, str | None]:
@@ -54,9 +55,9 @@ def script_texts(answer: Answer) -> dict[str, str | None]:
 
 
 def _section(answer: Answer, offer: Offer) -> Markup:
-    """Only a pass with these versions has every command in view. Other answers need the room."""
+    """Only a clean pass with these versions has every command in view. Other answers need the room."""
     html, recipe, starter = macros("detail"), offer.recipe, answer.rehearsal_for(offer)
-    is_proven = offer.run is answer.row.run and offer.run.passed and not starter
+    is_proven = offer.run is answer.row.run and offer.run.clean_pass and not starter
     in_view = {step.name for step in recipe.steps} if is_proven else {"rehearse" if starter else "install", "sync"}
     steps = [*([_rehearsal(answer, starter)] if starter else []), *recipe.steps]
     if recipe.runs_remote_code and not is_proven:  # the one warning that is never folded
