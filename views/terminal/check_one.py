@@ -23,11 +23,7 @@ def report(checklist: Checklist, advice: Advice) -> list[str]:
     is_vast = answer.size and answer.size.needed and not smallest_instance(advice.stack.target, answer.size.needed)
     larger = [] if answer.workload or answer.cores or is_vast else checklist.larger
     return console.blocks(
-        [
-            *verdict(answer),
-            *console.paragraphs(*larger),
-            *_leads(answer, advice),
-        ],
+        [*verdict(answer), *console.paragraphs(*larger), *_leads(answer, advice), *cause(answer)],
         console.paragraphs(f"{result} {answer.record_sentence}", *_short_prompt(answer)),
         fit(checked),
         _next_step(checked, advice),
@@ -41,10 +37,13 @@ def verdict(answer: Answer) -> list[str]:
     lines = [f"{answer.row.model.id}: {'It passed its test' if is_planned else answer.headline}."]
     if answer.row.estimate:
         lines += [shared.estimate_label(answer), " ".join(answer.reasons)]
-    elif failure := answer.failure:
-        lines += [f"{failure.kind.label}: {failure.cause}", failure.kind.explanation]
     notes = answer.notes if answer.row.run else ()  # an estimate's reasons have them
     return console.paragraphs(*filter(None, lines), *notes, *[PENDING] * (answer.pending and not answer.row.run))
+
+
+def cause(answer: Answer) -> list[str]:
+    failure = answer.failure
+    return console.paragraphs(f"{failure.kind.label}: {failure.cause}", failure.kind.explanation) if failure else []
 
 
 def serving(found: Serving | None, prefix: str = "") -> list[str]:
@@ -69,11 +68,11 @@ def _leads(answer: Answer, advice: Advice) -> list[str]:
     texts, estimate = [], answer.row.estimate
     for lead in answer.leads:
         if estimate and (passed := estimate.other_library_pass) and lead.stack == passed.stack:
-            texts.append(advice.switch_to(passed.stack))  # the reason has named those versions
+            texts.append(advice.switch_to(passed.stack))  # the headline has named those versions
         elif not (answer.merged and answer.is_promising and lead.stack == advice.stack):  # or an adapter's base
             texts.append(advice.lead(lead, answer.row.model.id))
     leads, served = console.paragraphs(*texts), serving(answer.serving)
-    return [*leads, *served] if answer.is_promising else [*served, *leads]
+    return [*leads, *served] if answer.is_promising or _passed_with(answer) else [*served, *leads]
 
 
 def _short_prompt(answer: Answer) -> list[str]:

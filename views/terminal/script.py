@@ -117,14 +117,12 @@ def _about(answer: Answer, advice: Advice, *, with_reason: bool = True) -> list[
     leads = (advice.lead(lead, row.model.id) for lead in answer.leads)
     first = filter(None, [f"{invented}{row.model.id}: {answer.headline}.{estimated}", reasons, *leads])
     rest = [answer.record_sentence]
-    if failure := answer.failure:
-        rest += [f"{failure.kind.label}: {failure.cause}", failure.kind.explanation]
     if answer.pending:
         rest.append(PENDING)
     if row.run and row.run.passed and not answer.workload:  # a plan's notes say it too
         rest.append(shared.SHORT_PROMPT)
     serving = check_one.serving(None if answer.is_promising else answer.serving)
-    return [*console.paragraphs(*first), *serving, *console.paragraphs(*rest)]
+    return [*console.paragraphs(*first), *serving, *check_one.cause(answer), *console.paragraphs(*rest)]
 
 
 def _plan_notes(answer: Answer) -> Sequence[str]:

@@ -90,10 +90,10 @@ def test_mixed_evidence_leads_to_the_versions_with_better_evidence(run):
     assert step == "check sample/Kestrel-2-12B --compiler 2.28 --sample" and "Likely to run" in run(step)[1]
 
 
-def test_serving_comes_before_other_versions_when_the_model_failed(hub, run):
+def test_the_ways_that_work_come_before_the_error(hub, run):
     hub.models.append(model(name := "openai/gpt-oss-20b"))
     hub.files["data/more.parquet"] = parquet([row(name, "FAIL", error="Killed"), row(name, stack=MID)])
-    assert in_order(run(f"check {name}")[1], "Failed", "AWS has validated", "To use those versions", "Next:")
+    assert in_order(run(f"check {name}")[1], "Failed", "To use those versions", "AWS has validated", "Killed", "Next:")
 
 
 def test_from_a_users_packages_the_comparison_looks_forward_with_the_same_list(hub, run, tmp_path):
