@@ -144,7 +144,7 @@ def test_the_api_and_the_command(real, site, checked, name):
     assert checks["format"]["state"] == ("no" if name == ONNX_ONLY else "yes")
     if truth.verdict == "out_of_scope":
         assert checks["library"]["state"] == "no"
-        assert ("timm" if name.startswith("timm/") else "does not test its task") in checks["library"]["text"].lower()
+        assert ("timm" if name.startswith("timm/") else "do not cover its task") in checks["library"]["text"].lower()
         is_encoder = name.startswith(("sentence-transformers/", "intfloat/", "cross-encoder/"))
         assert (answer["estimate"]["adapted_recipe"] or {}).get("script") == ("starter" if is_encoder else None)
     else:
@@ -163,7 +163,7 @@ def test_the_starter_suits_the_model(real, site, name, images, sharding):
 def test_there_is_no_starter_for_another_task(real, site):
     reply = site.http.get("/api/v1/run.py", params={"model": real[BERT]["record"]["id"], "starter": "true"})
     assert reply.status_code == 404
-    assert "does not test its task" in reply.text
+    assert "do not cover its task" in reply.text
 
 
 def open_panel(page, typed, name):
@@ -192,14 +192,17 @@ def test_find_a_model_by_part_of_its_name_copy_its_steps_and_run_it(real, real_h
     page.get_by_role("searchbox").press_sequentially("distilgp")
     open_row(page, name)
     expect(page.locator("#detail")).to_contain_text(starter.LABEL, timeout=30_000)
+    page.get_by_text("Sync the cache").click()
     script, sync = copied(page, "run.py"), copied(page, "sync")
 
     # The real bucket is out of a test's reach, so the command must name the folder that this Hub lists.
     bucket = "hf://buckets/aws-neuron/torch-neuronx-neff-cache"
     assert shlex.split(sync) == ["hf", "buckets", "sync", f"{bucket}/{real_hub.folders[-1]}", "/tmp/neff_cache"]
 
-    (tmp_path / "run.py").write_text(script, "utf-8")
-    rehearsal = python("run.py", "--cpu", cwd=tmp_path, online=True)
+    _install, download, (_python, *arguments) = map(shlex.split, copied(page, "rehearse").splitlines())
+    subprocess.run(download, cwd=tmp_path, check=True)
+    assert (tmp_path / "run.py").read_text("utf-8") == script
+    rehearsal = python(*arguments, cwd=tmp_path, online=True)
     assert rehearsal.returncode == 0, rehearsal.stdout + rehearsal.stderr
     start, _, text = rehearsal.stdout.splitlines()[-1].partition(": generated ")
     assert start == "OK on 1 CPU rank" and len(text.split()) > 5
