@@ -69,7 +69,7 @@ def test_copy_all_installs_syncs_writes_and_runs(tmp_path):
 def test_copy_all_warns_of_another_compiler_and_survives_a_failed_sync(tmp_path):
     calls, warnings = bash(recipe(gated=True).everything, tmp_path, INSTALLED="2.1", FAILING="hf")
     assert calls[-1] == ["python3", "run.py"]
-    assert all(words in warnings for words in ("container has 2.1", "sync failed", "HF_TOKEN is not set"))
+    assert all(words in warnings for words in ("but this has 2.1", "sync failed", "HF_TOKEN is not set"))
 
 
 def test_a_failed_install_stops_the_block_but_not_the_shell(tmp_path):
