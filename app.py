@@ -10,19 +10,18 @@ from contextlib import contextmanager, suppress
 import pyarrow as pa
 import uvicorn
 
-from domain.errors import BadInput, Refusal
-from service.answers import Lookup
-from service.loading import Store
-from settings import Parser, Settings, add_server_options, add_source_options, settings_from
-from views.routes import routes
-from views.server.middleware import Front
+from trainium_support.domain.errors import BadInput, Refusal
+from trainium_support.service.answers import Lookup
+from trainium_support.service.loading import Store
+from trainium_support.settings import Parser, Settings, add_server_options, add_source_options, settings_from
+from trainium_support.views import site
 
 _USUAL_PORTS = range(7860, 7960)
 
 
 def serve(settings: Settings) -> None:
     """Returns on Ctrl-C. Raises a Refusal if the data or the address is unusable."""
-    log = logging.getLogger("service")
+    log = logging.getLogger("trainium_support.service")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     # Arrow's own allocator keeps tens of megabytes after a load; the system's gives them back.
@@ -30,12 +29,9 @@ def serve(settings: Settings) -> None:
     with suppress(KeyboardInterrupt), _bind(settings) as listener:
         with _without_garbage_collection():
             store = Store(settings, sample_if_empty=True)
-            from views.gradio_app.page import gradio_app  # after the checks above: importing Gradio takes seconds
-
-            lookup = Lookup(store)
-            site = Front(routes(lookup), gradio_app(lookup))
+            served = site(Lookup(store))
         # Only h11 limits the size of headers. Open streams (MCP, a list being checked) must not hold up Ctrl-C.
-        config = uvicorn.Config(site, http="h11", log_level="warning", timeout_graceful_shutdown=1)
+        config = uvicorn.Config(served, http="h11", log_level="warning", timeout_graceful_shutdown=1)
         # A keystroke waits this long each time that it needs Python's lock back from a busy thread; 5 ms by default.
         sys.setswitchinterval(0.0002)
         store.start()

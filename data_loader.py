@@ -16,12 +16,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from domain import limits
-from domain.dataset import Catalog, Run
-from domain.dataset.facts import HubData
-from domain.dataset.normalise import UNREADABLE, Normalised, agree_on_types, normalise, plain_name, value_of
-from domain.dataset.normalise import as_text as as_text  # released here
-from domain.dataset.stacks import Stack, with_builds
+from trainium_support.domain import limits
+from trainium_support.domain.dataset import Catalog, Run
+from trainium_support.domain.dataset.facts import HubData
+from trainium_support.domain.dataset.normalise import (
+    UNREADABLE,
+    Normalised,
+    agree_on_types,
+    normalise,
+    plain_name,
+    value_of,
+)
+from trainium_support.domain.dataset.stacks import Stack, with_builds
+from trainium_support.domain.errors import NoResults
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,10 +42,6 @@ Source = tuple[str, Callable[[], pa.Table]]
 
 class BadFile(Exception):
     """One file cannot be used. The message follows its name."""
-
-
-class NoResults(Exception):
-    """No file gave a usable row."""
 
 
 class Record(Mapping[str, object]):

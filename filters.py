@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from domain import ids
-from domain.browse import Row
-from domain.browse.columns import COLUMNS, shown_sort
-from domain.browse.query import ALL_TASKS, FILTERS, PAGE_SIZE, VIEWS, Query, bounded, require  # noqa: F401 - released
-from domain.browse.status import Status, statuses
-from domain.dataset import Catalog, Model, Stack
-from domain.dataset.results import EXCLUDED
-from domain.dataset.search import Indexes, Matches
-from domain.estimates.estimate import VERDICTS, Estimator
+from trainium_support.domain import ids
+from trainium_support.domain.browse import Row
+from trainium_support.domain.browse.columns import COLUMNS, shown_sort
+from trainium_support.domain.browse.query import ALL_TASKS, FILTERS, Query, require
+from trainium_support.domain.browse.status import Status, statuses
+from trainium_support.domain.dataset import Catalog, Model, Stack
+from trainium_support.domain.dataset.results import EXCLUDED
+from trainium_support.domain.dataset.search import Indexes, Matches
+from trainium_support.domain.estimates.estimate import VERDICTS, Estimator
 
 FIELDS = {name: column.value for name, column in COLUMNS.items()}
 _COUNTED = ("result", "estimate", "status")

@@ -5,8 +5,8 @@ import random
 from itertools import product
 from urllib.parse import quote
 
-from domain import limits
 from tests.support.dataset import NEW, SORT_ERROR, model, parquet, row, script
+from trainium_support.domain import limits
 
 SYLLABLES = ["ka", "lo", "mi", "ren", "tor", "vel", "zu", "qua", "nex", "bri", "sol", "fen"]
 SIZES = [0.5, 1, 3, 7, 8, 14, 32, 70]

@@ -14,23 +14,23 @@ from functools import partial
 from typing import Any
 
 from openpyxl import Workbook
+from trainium_support.views.markup.highlight import highlight
 
-from domain import ids
-from domain.dataset.facts import facts_from_json
-from domain.dataset.sdk import release_numbered
-from domain.dataset.search import SearchIndex
-from domain.dataset.stacks import StackChoice
-from domain.errors import Refusal
-from domain.estimates.scope import limit_in_exclusion
-from domain.readers import environment, failures
-from domain.readers.model_list import read_list
-from domain.recipes.adapt import adapt
-from domain.recipes.install import packages_in_script
-from domain.reports.changes import script_diff
-from domain.text import decode
-from service.loading.store import Store
-from settings import Settings
-from views.markup.highlight import highlight
+from trainium_support.domain import ids
+from trainium_support.domain.dataset.facts import facts_from_json
+from trainium_support.domain.dataset.sdk import release_numbered
+from trainium_support.domain.dataset.search import SearchIndex
+from trainium_support.domain.dataset.stacks import StackChoice
+from trainium_support.domain.errors import Refusal
+from trainium_support.domain.estimates.scope import limit_in_exclusion
+from trainium_support.domain.readers import environment, failures
+from trainium_support.domain.readers.model_list import read_list
+from trainium_support.domain.recipes.adapt import adapt
+from trainium_support.domain.recipes.install import packages_in_script
+from trainium_support.domain.reports.changes import script_diff
+from trainium_support.domain.text import decode
+from trainium_support.service.loading.store import Store
+from trainium_support.settings import Settings
 
 SIZE = 5_000
 """The characters in the smaller input."""

@@ -14,19 +14,19 @@ from pathlib import Path
 from statistics import median, quantiles
 
 from playwright.sync_api import sync_playwright
+from trainium_support.views.screens import plan, tabs
 
 from benchmarks import data, in_browser, load, parsers
 from benchmarks.in_browser import OURS, STOCK
-from domain.browse import Row
-from domain.estimates.workload import Workload
-from service.answers import Answer
-from service.loading import State, Store
-from settings import Settings
 from tests.support import chromium
 from tests.support.dataset import NEW, estimator, row
 from tests.support.fake_hub import FakeHub
 from tests.support.server import ROOT, Server, environment, until
-from views.screens import plan, tabs
+from trainium_support.domain.browse import Row
+from trainium_support.domain.estimates.workload import Workload
+from trainium_support.service.answers import Answer
+from trainium_support.service.loading import State, Store
+from trainium_support.settings import Settings
 
 STOCK_APP = (sys.executable, "benchmarks/stock.py")
 SCENARIOS = (
@@ -47,8 +47,8 @@ _TIME_LOAD = """
 import gc
 import time
 import pandas  # Arrow would import it in mid-load, a fixed cost that would flatter the ratio
-from service.store import Store
-from settings import Settings
+from trainium_support.service.store import Store
+from trainium_support.settings import Settings
 gc.disable()  # as the server does while it starts
 start = time.perf_counter()
 Store(Settings()).state.require()

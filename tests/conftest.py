@@ -10,13 +10,13 @@ from huggingface_hub import constants  # noqa: E402
 from hypothesis import HealthCheck  # noqa: E402
 from hypothesis import settings as hypothesis  # noqa: E402
 from starlette.testclient import TestClient  # noqa: E402
+from trainium_support.views.routes import routes  # noqa: E402
 
-from service.answers.lookup import Lookup  # noqa: E402
-from service.loading.store import Store  # noqa: E402
-from settings import Settings  # noqa: E402
 from tests.support.fake_hub import FakeHub  # noqa: E402
 from tests.support.server import Server, environment  # noqa: E402
-from views.routes import routes  # noqa: E402
+from trainium_support.service.answers.lookup import Lookup  # noqa: E402
+from trainium_support.service.loading.store import Store  # noqa: E402
+from trainium_support.settings import Settings  # noqa: E402
 
 hypothesis.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)

@@ -9,14 +9,14 @@ from collections import Counter
 
 from huggingface_hub import constants
 
-from domain.dataset.results import EXCLUDED, FAIL, KNOWN_COLUMNS, PASS, checks_of
-from domain.estimates import hardware, scope
-from domain.readers.failures import failure_of
-from domain.recipes.adapt import adapt
-from domain.recipes.install import packages_in_script
-from domain.recipes.recipe import cache_folder
-from service.loading.store import Store
-from settings import Settings
+from trainium_support.domain.dataset.results import EXCLUDED, FAIL, KNOWN_COLUMNS, PASS, checks_of
+from trainium_support.domain.estimates import hardware, scope
+from trainium_support.domain.readers.failures import failure_of
+from trainium_support.domain.recipes.adapt import adapt
+from trainium_support.domain.recipes.install import packages_in_script
+from trainium_support.domain.recipes.recipe import cache_folder
+from trainium_support.service.loading.store import Store
+from trainium_support.settings import Settings
 
 
 def surprises(state):

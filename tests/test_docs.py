@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
-import cli
-from domain import limits
-from domain.dataset.results import KNOWN_COLUMNS
-from domain.readers.failures import KINDS
-from settings import Settings
 from tests.support.server import ROOT, environment
+from trainium_support.commands import main as cli
+from trainium_support.domain import limits
+from trainium_support.domain.dataset.results import KNOWN_COLUMNS
+from trainium_support.domain.readers.failures import KINDS
+from trainium_support.settings import Settings
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 ADDRESS = "http://127.0.0.1:7860"

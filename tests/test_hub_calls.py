@@ -7,13 +7,13 @@ from email.utils import formatdate
 
 import pytest
 
-from hub import Hub, HubError, RateLimited, Unreachable, parse_json
-from service.loading import store as store_module
-from service.loading.store import Store
-from settings import DATASET, Settings
 from tests.support.dataset import NEW, NEXT, model, next_sweep, parquet, row
 from tests.support.fake_hub import DRIPS
 from tests.support.server import until
+from trainium_support.hub import Hub, HubError, RateLimited, Unreachable, parse_json
+from trainium_support.service.loading import store as store_module
+from trainium_support.service.loading.store import Store
+from trainium_support.settings import DATASET, Settings
 
 
 def default_stack(store):

@@ -10,16 +10,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from data_loader import NoResults, read_frame
-from domain import limits
-from domain.dataset.catalog import Catalog
-from domain.dataset.facts import HubData
-from domain.dataset.results import KNOWN_COLUMNS
-from service.answers import export
-from service.loading.store import Store
-from settings import Settings
 from tests.support.dataset import NEW, OLD, files, load, parquet, row, table
 from tests.support.server import ROOT
+from trainium_support.data_loader import NoResults, read_frame
+from trainium_support.domain import limits
+from trainium_support.domain.dataset.catalog import Catalog
+from trainium_support.domain.dataset.facts import HubData
+from trainium_support.domain.dataset.results import KNOWN_COLUMNS
+from trainium_support.service.answers import export
+from trainium_support.service.loading.store import Store
+from trainium_support.settings import Settings
 
 GOOD = parquet([row("acme/good")])
 

@@ -14,12 +14,12 @@ from urllib.parse import parse_qsl
 
 import pytest
 
-from domain.browse.status import status_named
 from tests.support import dataset, planned
 from tests.support.dataset import MID, NEW, model, parquet, row
 from tests.support.fake_hub import FakeHub
 from tests.support.server import ROOT, Server, environment, until
 from tests.views.gradio_app.test_server import over_mcp
+from trainium_support.domain.browse.status import status_named
 
 PAINT = NEW._replace(library="diffusers", library_version="0.41.0")
 MODELS = [

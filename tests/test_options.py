@@ -6,9 +6,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-import cli
-import data_loader
 from tests.support.dataset import parquet, row
+from trainium_support import data_loader
+from trainium_support.commands import main as cli
 
 
 @pytest.fixture

@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-import cli
-from hub import Hub, HubError
-from service.loading.store import Store
-from settings import DATASET, Settings
 from tests.support.dataset import model
 from tests.support.fake_hub import EXPIRED, NO_GATED
+from trainium_support.commands import main as cli
+from trainium_support.hub import Hub, HubError
+from trainium_support.service.loading.store import Store
+from trainium_support.settings import DATASET, Settings
 
 WARNING = "token has expired or is not valid"
 
@@ -17,8 +17,8 @@ WARNING = "token has expired or is not valid"
 @pytest.mark.parametrize("token", [EXPIRED, "hf_“pasted”", "hf_two words"])
 def test_the_page_and_the_api_go_on_without_a_bad_token_and_warn(hub, client, monkeypatch, caplog, token):
     monkeypatch.setenv("HF_TOKEN", token)
-    caplog.set_level("DEBUG", "hub")
-    caplog.set_level("DEBUG", "service")
+    caplog.set_level("DEBUG", "trainium_support.hub")
+    caplog.set_level("DEBUG", "trainium_support.service")
     store = Store(Settings())
     store.refresh()
     api = client(store)

@@ -6,13 +6,13 @@ import re
 import pytest
 
 from tests.support.server import ROOT
-from tests.test_project import LAYERS, files_of
+from tests.test_project import sources
 
 # A name is marked as one: by backticks, as part of an identifier, flag or path, or as the command.
 JARGON = re.compile(r"(?<![\w`./-])(?:sweeps?|(?<!trainium-support )stacks?(?! command))(?![\w`=/]|\.\w)", re.I)
 # The stacks command is where the word is explained.
 EXPLAINED = re.compile(r"^A stack is a set of versions|sets of versions \(stacks\)|^STACK$")
-PUBLISHED_DOCSTRINGS = ("api.py", "posts.py", "tools.py", "schemas.py", "plan_schemas.py", "post_schemas.py")
+PUBLISHED_DOCSTRINGS = ("api.py", "posts.py", "tools.py", "models.py", "plans.py")
 
 
 def is_published(node, file):
@@ -66,7 +66,7 @@ def jargon_in(file):
 
 
 def test_nothing_that_a_user_reads_says_sweep_or_stack():
-    files = (file for layer in LAYERS for file in files_of(layer) if file.suffix in READERS)
+    files = (file for _, file in sources() if file.suffix in READERS)
     found = [f"{file.relative_to(ROOT)}: {text}" for file in files for text in jargon_in(file)]
     assert not found, "\n".join(found)
 

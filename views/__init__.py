@@ -1,3 +1,12 @@
 """The Gradio page, its fragments, the JSON API and the MCP tools."""
 
-import domain  # noqa: F401 - it keeps the released module names working
+from trainium_support.service.answers import Lookup
+
+from .routes import routes as own_routes
+from .server import Front
+
+
+def site(lookup: Lookup) -> Front:
+    from .gradio_app import gradio_app  # importing Gradio takes seconds, so a bad option is refused before it
+
+    return Front(own_routes(lookup), gradio_app(lookup))

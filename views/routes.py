@@ -8,15 +8,16 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi.middleware.gzip import GZipMiddleware
 from fastapi.responses import JSONResponse
 
-from domain.browse.query import STACK_PARAMETERS
-from domain.errors import BadInput, Busy, NotFound, NotLoaded, Refusal, TooLarge
-from service.answers.lookup import Lookup, sample_stands_in
-from views.json_api.api import PREFIX, api_routes
-from views.json_api.posts import post_routes
-from views.screens.assets import asset_routes
-from views.screens.fragments import Keystrokes, fragment_routes
-from views.server.middleware import Conditional, WhileConnected
-from views.server.waiting import state_of
+from trainium_support.domain.browse.query import STACK_PARAMETERS
+from trainium_support.domain.errors import BadInput, Busy, NotFound, NotLoaded, Refusal, TooLarge
+from trainium_support.service.answers.lookup import Lookup, sample_stands_in
+
+from .json_api.api import PREFIX, api_routes
+from .json_api.posts import post_routes
+from .screens.assets import asset_routes
+from .screens.fragments import Keystrokes, fragment_routes
+from .server.middleware import Conditional, WhileConnected
+from .server.waiting import state_of
 
 
 def routes(lookup: Lookup) -> FastAPI:

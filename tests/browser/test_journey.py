@@ -5,9 +5,9 @@ from urllib.parse import quote
 import pytest
 from playwright.sync_api import expect
 
-from domain.readers.failures import KINDS
 from tests.browser.actions import copied, downloaded, enter, expect_rows, open_row, rows
 from tests.support.dataset import CRLF_SCRIPT, HOSTILE, MID, NEW, OLD_CC, script
+from trainium_support.domain.readers.failures import KINDS
 
 
 def test_search_open_and_copy(visit, site, tmp_path):

@@ -7,19 +7,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from packaging.requirements import Requirement
 
-from domain import ids
-from domain.browse.query import Query
-from domain.dataset.facts import facts_from_json, kv_heads_from_config
-from domain.dataset.results import Run
-from domain.dataset.stacks import StackChoice, Stacks, version_key
-from domain.errors import Refusal
-from domain.estimates.scope import limit_in_exclusion
-from domain.readers.model_list import read_list
-from domain.recipes.adapt import adapt
-from domain.recipes.install import packages_in_script
-from domain.reports.changes import script_diff
-from domain.text import decode
 from tests.support.dataset import NEW, OLD, script
+from trainium_support.domain import ids
+from trainium_support.domain.browse.query import Query
+from trainium_support.domain.dataset.facts import facts_from_json, kv_heads_from_config
+from trainium_support.domain.dataset.results import Run
+from trainium_support.domain.dataset.stacks import StackChoice, Stacks, version_key
+from trainium_support.domain.errors import Refusal
+from trainium_support.domain.estimates.scope import limit_in_exclusion
+from trainium_support.domain.readers.model_list import read_list
+from trainium_support.domain.recipes.adapt import adapt
+from trainium_support.domain.recipes.install import packages_in_script
+from trainium_support.domain.reports.changes import script_diff
+from trainium_support.domain.text import decode
 
 
 def made_of(*pieces):

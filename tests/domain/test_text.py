@@ -1,7 +1,7 @@
 import pytest
 
-from domain.errors import BadInput
-from domain.text import decode
+from trainium_support.domain.errors import BadInput
+from trainium_support.domain.text import decode
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])

@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from domain.dataset.config import excerpt_of, heads_in
-from domain.errors import BadInput
-from domain.estimates.layout import layout_of
+from trainium_support.domain.dataset.config import excerpt_of, heads_in
+from trainium_support.domain.errors import BadInput
+from trainium_support.domain.estimates.layout import layout_of
 
 WEIGHTS_WITHIN, CACHE_WITHIN = 0.1, 0.01
 

@@ -15,7 +15,7 @@ from packaging.version import Version
 
 OLDEST = Version("5.20.2")
 HERE = Path(__file__).parent
-DOMAIN = HERE.parents[1] / "domain/estimates"
+DOMAIN = HERE.parents[1] / "trainium_support/domain/estimates"
 REAL = HERE.parents[1] / ".venv-real"
 MEASURED = REAL / "measured"  # kept, so that a new release costs only what changed in it
 NOTICE = "# Written by `make releases`; do not edit. domain/estimates/releases.py explains the lines."

@@ -5,10 +5,10 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from domain.estimates import releases
-from domain.recipes import starter
-from service.folders.local_model import read_folder
 from tests.real.downloads import HERE, python
+from trainium_support.domain.estimates import releases
+from trainium_support.domain.recipes import starter
+from trainium_support.service.folders.local_model import read_folder
 
 VERSION = "5.24.0"
 

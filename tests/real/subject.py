@@ -14,7 +14,7 @@ from typing import NamedTuple
 import measure
 from transformers import CONFIG_MAPPING, AutoConfig, PreTrainedConfig
 
-sys.path.append(str(Path(__file__).parents[2] / "domain/estimates"))
+sys.path.append(str(Path(__file__).parents[2] / "trainium_support/domain/estimates"))
 import shapes  # by itself: the rest of the project needs packages that are not here
 
 READ_BY_THE_CACHE = {"layer_types": None, "sliding_window": None, "attention_chunk_size": None}

@@ -6,12 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-from domain.recipes import starter
-from domain.recipes.scripts.fingerprint import weights_fingerprint
 from tests.real.downloads import HERE, Downloads, output_of, python
 from tests.real.neuron import run_on_neuron
 from tests.real.test_starter import PLAIN, contents
 from tests.support.server import ROOT
+from trainium_support.domain.recipes import starter
+from trainium_support.domain.recipes.scripts.fingerprint import weights_fingerprint
 
 
 def train(base, adapter, *new_word):

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from domain.recipes.scripts.fingerprint import weights_fingerprint
 from tests.real.neuron import VERSION, run_on_neuron, script_for_folder
+from trainium_support.domain.recipes.scripts.fingerprint import weights_fingerprint
 
 
 @pytest.mark.parametrize(

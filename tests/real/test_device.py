@@ -2,9 +2,9 @@
 
 import pytest
 
-from domain.recipes.machine import Machine
 from tests.real.neuron import run_on_neuron, script_for_folder
 from tests.support import dataset
+from trainium_support.domain.recipes.machine import Machine
 
 PROMPT, TOKEN = [1, 512], [1, 1]
 

@@ -5,11 +5,11 @@ import re
 
 import pytest
 
-from domain.readers.failures import classify
-from domain.recipes import starter
-from domain.recipes.scripts.dry_run import DRY_RUN
 from tests.real.downloads import Downloads, python
 from tests.real.neuron import script_for_folder
+from trainium_support.domain.readers.failures import classify
+from trainium_support.domain.recipes import starter
+from trainium_support.domain.recipes.scripts.dry_run import DRY_RUN
 
 CHAT = "HuggingFaceTB/SmolLM2-135M-Instruct"
 WIDTH, INNER, WORDS, LAYERS, HEAD = 8192, 131072, 65536, 4, 128

@@ -5,9 +5,9 @@ import textwrap
 
 import pytest
 
-from domain.readers.failures import failure_in
-from domain.recipes import starter
 from tests.real.downloads import HERE, output_of
+from trainium_support.domain.readers.failures import failure_in
+from trainium_support.domain.recipes import starter
 
 
 @pytest.fixture(scope="module")

@@ -4,9 +4,9 @@ import json
 import random
 from pathlib import Path
 
-from domain.estimates import releases
 from tests.real.compare_layouts import compare
 from tests.real.downloads import HERE, Downloads, output_of
+from trainium_support.domain.estimates import releases
 
 ALWAYS = ["llama", "qwen3_moe", "deepseek_v3", "gpt_oss", "gemma4", "qwen3_5", "nemotron_h", "llava", "phi3"]
 """One of each kind of layer and of split. `make releases` compares every type."""

@@ -9,14 +9,14 @@ from typing import NamedTuple
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from domain.dataset.facts import facts_from_json, kv_heads_from_config
-from domain.recipes import starter
 from tests.browser.actions import TAKEN_IN, copied, open_row
 from tests.real.downloads import Downloads, python
 from tests.real.neuron import run_on_neuron
 from tests.support import chromium, dataset
 from tests.support.fake_hub import FakeHub
 from tests.support.server import ROOT, Server, environment, until
+from trainium_support.domain.dataset.facts import facts_from_json, kv_heads_from_config
+from trainium_support.domain.recipes import starter
 
 
 class Truth(NamedTuple):

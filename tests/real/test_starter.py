@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from domain.errors import BadInput
-from domain.recipes import starter
-from domain.recipes.scripts.text import REHEARSAL
-from service.folders.local_model import read_folder
 from tests.real.downloads import Downloads, python
 from tests.real.neuron import script_for_folder
+from trainium_support.domain.errors import BadInput
+from trainium_support.domain.recipes import starter
+from trainium_support.domain.recipes.scripts.text import REHEARSAL
+from trainium_support.service.folders.local_model import read_folder
 
 PLAIN, CHAT = "distilbert/distilgpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"
 

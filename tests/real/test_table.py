@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from domain.estimates import releases
 from tests.real.downloads import HERE, output_of
+from trainium_support.domain.estimates import releases
 
 
 @pytest.fixture(scope="module")

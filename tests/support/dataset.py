@@ -7,14 +7,14 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-import data_loader
-from domain.dataset.catalog import Catalog
-from domain.dataset.config import excerpt_of, heads_in
-from domain.dataset.facts import HubData, facts_from_json
-from domain.dataset.known import LearnedFacts
-from domain.dataset.stacks import Stack
-from domain.estimates.estimate import Estimator
-from domain.ids import key_of
+from trainium_support import data_loader
+from trainium_support.domain.dataset.catalog import Catalog
+from trainium_support.domain.dataset.config import excerpt_of, heads_in
+from trainium_support.domain.dataset.facts import HubData, facts_from_json
+from trainium_support.domain.dataset.known import LearnedFacts
+from trainium_support.domain.dataset.stacks import Stack
+from trainium_support.domain.estimates.estimate import Estimator
+from trainium_support.domain.ids import key_of
 
 OLD_CC, NEW_CC = "2.28.7631.0+8f7b0cf5", "2.29.16866.0+abc123"
 OLD = Stack("trn2", OLD_CC, "transformers", "5.9.0")

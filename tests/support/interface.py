@@ -1,11 +1,24 @@
-"""The routes, fields, columns, tools and flags, as lines of text. Run in a released checkout, it pins them."""
+"""The routes, JSON keys, columns, tools and flags, as lines of text. Run in a released checkout, it pins them."""
 
 import argparse
 import tempfile
 
-import cli
-from tests.support.python_names import pin
-from tests.support.server import Server, environment
+from tests.support.server import ROOT, Server, environment
+from trainium_support.commands.main import build_parser
+
+PINNED = ROOT / "tests/released.txt"
+
+
+def keys_of(shape, shapes):
+    """By their path in the reply, since a program sees no class names."""
+    if "$ref" in shape:
+        shape = shapes[shape["$ref"].rpartition("/")[2]]
+    for name, inner in shape.get("properties", {}).items():
+        yield name
+        yield from (f"{name}.{key}" for key in keys_of(inner, shapes))
+    for inner in (*shape.get("anyOf", []), shape.get("items"), shape.get("additionalProperties")):
+        if isinstance(inner, dict):
+            yield from keys_of(inner, shapes)
 
 
 def web_names(server):
@@ -14,8 +27,8 @@ def web_names(server):
         for method, operation in operations.items():
             yield f"{method} {path}"
             yield from (f"{method} {path}?{parameter['name']}" for parameter in operation.get("parameters", []))
-    for name, shape in schema["components"]["schemas"].items():
-        yield from (f"field {name}.{field}" for field in shape.get("properties", {}))
+            reply = operation["responses"]["200"].get("content", {}).get("application/json", {}).get("schema", {})
+            yield from (f"{method} {path} {key}" for key in keys_of(reply, schema["components"]["schemas"]))
     header = server.http.get("/api/v1/models.csv").text.splitlines()[0].split(",")
     yield from (f"csv {place} {name}" for place, name in enumerate(header))
     for tool in server.http.get("/gradio_api/mcp/schema").json():
@@ -25,12 +38,16 @@ def web_names(server):
 
 
 def command_names():
-    parser = cli.build_parser()
+    parser = build_parser()
     commands = next(action.choices for action in parser._actions if isinstance(action, argparse._SubParsersAction))
     for name, command in {"": parser, **commands}.items():
         yield from (f"command {name} {flag}" for action in command._actions for flag in action.option_strings)
 
 
+def names(server):
+    return {*web_names(server), *command_names()}
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home, Server(environment(home), "--sample") as app:
-        pin("web-and-command.txt", [*web_names(app.settled()), *command_names()])
+        PINNED.write_text("".join(f"{name}\n" for name in sorted(names(app.settled()))))

@@ -1,5 +1,5 @@
 """Gradio's side: the page's host, and the MCP tools."""
 
-from views.gradio_app.page import gradio_app
+from .page import gradio_app
 
 __all__ = ["gradio_app"]

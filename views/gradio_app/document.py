@@ -11,18 +11,19 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from domain import limits
-from domain.browse.query import STACK_PARAMETERS
-from domain.errors import Busy, over_limit
-from domain.estimates.workload import Workload
-from service.answers import Lookup
-from views.markup import links
-from views.markup.rendering import macros, templates
-from views.screens import assets, frame, tabs
-from views.screens.details import detail_reply
-from views.screens.fragments import page_reply
-from views.server.middleware import whole_reply
-from views.server.uploads import UPLOADS
+from trainium_support.domain import limits
+from trainium_support.domain.browse.query import STACK_PARAMETERS
+from trainium_support.domain.errors import Busy, over_limit
+from trainium_support.domain.estimates.workload import Workload
+from trainium_support.service.answers import Lookup
+
+from ..markup import links
+from ..markup.rendering import macros, templates
+from ..screens import assets, frame, tabs
+from ..screens.details import detail_reply
+from ..screens.fragments import page_reply
+from ..server.middleware import whole_reply
+from ..server.uploads import UPLOADS
 
 TITLE = "Does it run on Trainium?"
 DESCRIPTION = "Find a Hugging Face model, see whether it runs on AWS Trainium, and copy the commands that run it."

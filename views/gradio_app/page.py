@@ -8,10 +8,11 @@ from fastapi import FastAPI
 from gradio.block_function import BlockFunction
 from gradio.events import api
 
-from service.answers import Lookup
-from views.gradio_app.document import TITLE, FirstPaint
-from views.gradio_app.tools import tools
-from views.screens import assets
+from trainium_support.service.answers import Lookup
+
+from ..screens import assets
+from .document import TITLE, FirstPaint
+from .tools import tools
 
 
 class ToolBlocks(gr.Blocks):

@@ -12,15 +12,17 @@ from typing import ParamSpec
 
 from mcp.server.lowlevel.server import request_ctx
 
-from domain.browse.query import FILTERS, PARAMETERS, Query
-from domain.dataset import StackChoice
-from domain.errors import BadInput, Refusal
-from domain.estimates.workload import Workload
-from filters import select
-from service.answers import Lookup, reports
-from service.loading import State
-from views.json_api import plans, posts, schemas
-from views.server.waiting import REPORTS, answer_for, by_cost
+from trainium_support.domain.browse.query import FILTERS, PARAMETERS, Query
+from trainium_support.domain.dataset import StackChoice
+from trainium_support.domain.errors import BadInput, Refusal
+from trainium_support.domain.estimates.workload import Workload
+from trainium_support.filters import select
+from trainium_support.service.answers import Lookup, reports
+from trainium_support.service.loading import State
+from trainium_support.service.schemas import models as schemas
+
+from ..json_api import plans, posts
+from ..server.waiting import REPORTS, answer_for, by_cost
 
 P = ParamSpec("P")
 _NARROWING = ("task", *FILTERS)

@@ -8,18 +8,20 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi import Query as FromUrl
 from pydantic import BaseModel
 
-from domain.browse.columns import values_of
-from domain.browse.query import PARAMETERS
-from domain.errors import BadInput
-from domain.estimates.workload import Workload
-from filters import FIELDS, Listing, rank_of, select
-from service.answers import Lookup, export, reports
-from views.json_api import parameters, schemas
-from views.json_api.badge import badge
-from views.json_api.plan_schemas import MemoryPlan
-from views.json_api.plans import plan_for, unless_too_early
-from views.markup import links
-from views.server.waiting import BULK, REPORTS, answer_for, by_cost, state_of
+from trainium_support.domain.browse.columns import values_of
+from trainium_support.domain.browse.query import PARAMETERS
+from trainium_support.domain.errors import BadInput
+from trainium_support.domain.estimates.workload import Workload
+from trainium_support.filters import FIELDS, Listing, rank_of, select
+from trainium_support.service.answers import Lookup, export, reports
+from trainium_support.service.schemas import models as schemas
+from trainium_support.service.schemas.plans import MemoryPlan
+
+from ..markup import links
+from ..server.waiting import BULK, REPORTS, answer_for, by_cost, state_of
+from . import parameters
+from .badge import badge
+from .plans import plan_for, unless_too_early
 
 PREFIX = "/api/v1"
 _PARAMETERS = {*PARAMETERS, *Workload._fields, "model", "adapted", "starter", "from", "to"}

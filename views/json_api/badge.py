@@ -1,10 +1,11 @@
 """A badge for a model card. It shows recorded results only, and never asks the Hub."""
 
-from domain.dataset import StackChoice, doubt_about
-from domain.words import shorten
-from service.answers.lookup import model_id_in
-from service.loading import State
-from views.markup.rendering import templates
+from trainium_support.domain.dataset import StackChoice, doubt_about
+from trainium_support.domain.words import shorten
+from trainium_support.service.answers.lookup import model_id_in
+from trainium_support.service.loading import State
+
+from ..markup.rendering import templates
 
 _CHARACTER_WIDTH = 6.4  # Verdana at 11 px; the text is then fitted to the box
 
@@ -12,7 +13,7 @@ _CHARACTER_WIDTH = 6.4  # Verdana at 11 px; the text is then fitted to the box
 def badge(state: State, text: str, choice: StackChoice) -> str:
     catalog = state.require().catalog
     stack = catalog.stacks.choose(choice)
-    model = state.require().model(model_id_in(state, text))
+    model = state.require().known.model(model_id_in(state, text))
     row = model.rows.get(stack) if model else None
     if row is None or not row.ran:
         word, colour = "excluded" if row else "not tested", "#656d78"

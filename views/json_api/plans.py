@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from domain.dataset import StackChoice
-from domain.errors import Busy, NotFound, NotLoaded
-from domain.estimates.workload import Workload
-from service.answers import Answer, Lookup
-from service.answers.plan_report import plan_summary
-from service.loading import State
-from views.json_api.plan_schemas import MemoryPlan
-from views.server.waiting import answer_for
+from trainium_support.domain.dataset import StackChoice
+from trainium_support.domain.errors import Busy, NotFound, NotLoaded
+from trainium_support.domain.estimates.workload import Workload
+from trainium_support.service.answers import Answer, Lookup
+from trainium_support.service.answers.plan_report import plan_summary
+from trainium_support.service.loading import State
+from trainium_support.service.schemas.plans import MemoryPlan
+
+from ..server.waiting import answer_for
 
 
 async def plan_for(

@@ -8,15 +8,16 @@ from fastapi import APIRouter, Request
 from fastapi import Query as FromUrl
 from fastapi.responses import JSONResponse
 
-from domain.dataset import StackChoice
-from domain.estimates.workload import Workload
-from domain.readers import environment, failure_in
-from service.answers import Checklist, Lookup, checklist, reports
-from service.loading import State
-from views.json_api.parameters import CheckParams, StackParams
-from views.json_api.post_schemas import CheckReport, Explanation, StackMatch
-from views.server.uploads import UPLOADS, read_upload
-from views.server.waiting import BULK, LISTS, on_hub_thread, state_of
+from trainium_support.domain.dataset import StackChoice
+from trainium_support.domain.estimates.workload import Workload
+from trainium_support.domain.readers import environment, failure_in
+from trainium_support.service.answers import Checklist, Lookup, checklist, reports
+from trainium_support.service.loading import State
+from trainium_support.service.schemas.posts import CheckReport, Explanation, StackMatch
+
+from ..server.uploads import UPLOADS, read_upload
+from ..server.waiting import BULK, LISTS, on_hub_thread, state_of
+from .parameters import CheckParams, StackParams
 
 
 def post_routes(lookup: Lookup) -> APIRouter:

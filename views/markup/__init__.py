@@ -1,6 +1,6 @@
 """HTML in general: templates, links and small pieces."""
 
-from views.markup.inline import Choice, Select, button, link, strong, words
-from views.markup.rendering import macros
+from .inline import Choice, Select, button, link, strong, words
+from .rendering import macros
 
 __all__ = ["Choice", "Select", "button", "link", "macros", "strong", "words"]

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from markupsafe import Markup, escape
 
-from domain.browse import Status
-from domain.dataset.stacks import DEFAULT_LIBRARY, Stack, library_name
-from views.markup import links
+from trainium_support.domain.browse import Status
+from trainium_support.domain.dataset.stacks import DEFAULT_LIBRARY, Stack, library_name
+
+from . import links
 
 
 class Choice(NamedTuple):

@@ -1,15 +1,14 @@
 """The Jinja environment. Templates loop and print; everything is escaped unless it is Markup."""
 
-from collections.abc import Callable, Hashable
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from domain.browse.status import ESTIMATED
-from domain.estimates import Estimator
-from views.markup import inline
+from trainium_support.domain.browse.status import ESTIMATED
+
+from . import inline
 
 VERDICT_LABELS = {verdict: status.word for verdict, status in ESTIMATED.items()}
 
@@ -28,13 +27,3 @@ templates.filters.update(chip=inline.chip, model_name=inline.model_name)
 def macros(name: str) -> Any:
     """A template's macros, to call as functions."""
     return templates.get_template(f"{name}.html").module
-
-
-class EstimatorMemo:
-    """`estimator.memo`, in the form in which it was released."""
-
-    def __init__(self, estimator: Estimator) -> None:
-        self._memo = estimator.memo
-
-    def __call__(self, key: Hashable, render: Callable[..., str], *arguments: object) -> str:
-        return self._memo(key, render, *arguments)

@@ -1,5 +1,5 @@
 """One module for each part of the page."""
 
-from views.screens.tabs import page
+from .tabs import page
 
 __all__ = ["page"]

@@ -7,8 +7,9 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, Response
 
-from domain.errors import NotFound
-from views.screens import tabs
+from trainium_support.domain.errors import NotFound
+
+from . import tabs
 
 STATIC = Path(__file__).parents[1] / "static"
 SCRIPTS = {path.name: path.read_bytes() for path in sorted(STATIC.glob("*.js"))}

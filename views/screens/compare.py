@@ -5,17 +5,18 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from domain.browse import COLUMNS
-from domain.browse.status import dataset_says, status_of
-from domain.dataset import Catalog, Model, Stack, StackChoice, Stacks
-from domain.readers import failure_of
-from domain.reports import changes
-from domain.reports.changes import Change, Comparison, Shift
-from domain.words import MISSING, shorten
-from service.answers import reports
-from views.markup import links, macros
-from views.markup.inline import Choice, Select, chip, link, plain_link, strong, words
-from views.screens import evidence
+from trainium_support.domain.browse import COLUMNS
+from trainium_support.domain.browse.status import dataset_says, status_of
+from trainium_support.domain.dataset import Catalog, Model, Stack, StackChoice, Stacks
+from trainium_support.domain.readers import failure_of
+from trainium_support.domain.reports import changes
+from trainium_support.domain.reports.changes import Change, Comparison, Shift
+from trainium_support.domain.words import MISSING, shorten
+from trainium_support.service.answers import reports
+
+from ..markup import links, macros
+from ..markup.inline import Choice, Select, chip, link, plain_link, strong, words
+from . import evidence
 
 _MOST_ROWS = 300
 _LISTS = {

@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from domain.browse.query import ALL_TASKS, FILTERS, VIEWS, Query
-from domain.browse.status import ESTIMATED, Status, status_of_result
-from domain.dataset import Catalog, Stack
-from domain.dataset.facts import RANKINGS
-from domain.dataset.results import EXCLUDED, UNTESTED
-from views.markup import Choice, Select, links, macros
-from views.screens.table_columns import columns, sort_for
+from trainium_support.domain.browse.query import ALL_TASKS, FILTERS, VIEWS, Query
+from trainium_support.domain.browse.status import ESTIMATED, Status, status_of_result
+from trainium_support.domain.dataset import Catalog, Stack
+from trainium_support.domain.dataset.facts import RANKINGS
+from trainium_support.domain.dataset.results import EXCLUDED, UNTESTED
+
+from ..markup import Choice, Select, links, macros
+from .table_columns import columns, sort_for
 
 _HINTS = {
     "selected": "The models that were tested with these versions",

@@ -7,17 +7,18 @@ from typing import Any
 
 from anyio import move_on_after, to_thread
 
-from domain.browse.query import PAGE_SIZE, STACK_PARAMETERS, Query
-from domain.dataset import StackChoice
-from domain.errors import BadInput, NotLoaded, Refusal, TooLarge
-from domain.memo import Memo
-from service.answers import Answer, Lookup
-from service.answers.hub_lookups import ANSWER_SECONDS
-from service.answers.lookup import sample_stands_in
-from service.loading import State
-from views.screens import compare, panel
-from views.screens.plan import NOTHING_TYPED, Typed
-from views.server.waiting import PAGES, Lane, answer_for
+from trainium_support.domain.browse.query import PAGE_SIZE, STACK_PARAMETERS, Query
+from trainium_support.domain.dataset import StackChoice
+from trainium_support.domain.errors import BadInput, NotLoaded, Refusal, TooLarge
+from trainium_support.domain.memo import Memo
+from trainium_support.service.answers import Answer, Lookup
+from trainium_support.service.answers.hub_lookups import ANSWER_SECONDS
+from trainium_support.service.answers.lookup import sample_stands_in
+from trainium_support.service.loading import State
+
+from ..server.waiting import PAGES, Lane, answer_for
+from . import compare, panel
+from .plan import NOTHING_TYPED, Typed
 
 MOST_AHEAD = PAGE_SIZE
 _AHEAD_SECONDS = 1.0

@@ -5,16 +5,17 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from domain import ids
-from domain.browse.query import ALL_TASKS, VIEWS
-from domain.dataset import Stack
-from domain.dataset.facts import RANKINGS
-from domain.dataset.stacks import library_name
-from domain.words import plural
-from filters import Listing, count_in
-from service.loading import State
-from views.markup import button, links, macros, strong, words
-from views.screens.table_columns import sort_for
+from trainium_support.domain import ids
+from trainium_support.domain.browse.query import ALL_TASKS, VIEWS
+from trainium_support.domain.dataset import Stack
+from trainium_support.domain.dataset.facts import RANKINGS
+from trainium_support.domain.dataset.stacks import library_name
+from trainium_support.domain.words import plural
+from trainium_support.filters import Listing, count_in
+from trainium_support.service.loading import State
+
+from ..markup import button, links, macros, strong, words
+from .table_columns import sort_for
 
 _MOST_PLACES = 4
 

@@ -6,21 +6,22 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from domain import ids
-from domain.browse import Row
-from domain.browse.status import Status, dataset_says, status_of
-from domain.dataset import Model
-from domain.dataset.results import Run, checks_of
-from domain.dataset.sdk import NEURON_DOCS
-from domain.dataset.stacks import Stack, library_name
-from domain.estimates.findings import TITLES, CheckState
-from domain.readers.failures import Failure, failure_of, plain
-from domain.reports import history
-from domain.words import compact, day, plural, shorten
-from service.answers import Answer, reports
-from views.markup import links, macros
-from views.markup.inline import chip, link, model_link, outside_link, strong, with_code, words
-from views.screens import steps
+from trainium_support.domain import ids
+from trainium_support.domain.browse import Row
+from trainium_support.domain.browse.status import Status, dataset_says, status_of
+from trainium_support.domain.dataset import Model
+from trainium_support.domain.dataset.results import Run, checks_of
+from trainium_support.domain.dataset.sdk import NEURON_DOCS
+from trainium_support.domain.dataset.stacks import Stack, library_name
+from trainium_support.domain.estimates.findings import TITLES, CheckState
+from trainium_support.domain.readers.failures import Failure, failure_of, plain
+from trainium_support.domain.reports import history
+from trainium_support.domain.words import compact, day, plural, shorten
+from trainium_support.service.answers import Answer, reports
+
+from ..markup import links, macros
+from ..markup.inline import chip, link, model_link, outside_link, strong, with_code, words
+from . import steps
 
 _MARKS: dict[CheckState, Status] = {
     "yes": Status("✓", "Yes", "pass"),

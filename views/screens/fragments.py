@@ -14,24 +14,24 @@ from pydantic_core import to_json
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from domain.browse.query import Query
-from domain.errors import BadInput, Busy
-from domain.estimates.workload import Workload
-from service.answers import checklist, export
-from service.answers.hub_lookups import deadline_in
-from service.answers.hub_search import search_hub
-from service.answers.list_report import COLUMNS, Checklist
-from service.answers.lookup import Lookup
-from service.loading import State
-from views.json_api.posts import begin_list
-from views.markup import links
-from views.screens import pasted, plan, steps, tabs
-from views.screens.details import basis_of, details_ahead, stack_choice
-from views.screens.details import detail_reply as detail_reply  # released under this module's name
-from views.screens.plan import Typed
-from views.screens.table import hub_parts
-from views.server.uploads import read_upload
-from views.server.waiting import BULK, LISTS, REPORTS, answer_for, by_cost, on_hub_thread, state_of
+from trainium_support.domain.browse.query import Query
+from trainium_support.domain.errors import BadInput, Busy
+from trainium_support.domain.estimates.workload import Workload
+from trainium_support.service.answers import checklist, export
+from trainium_support.service.answers.hub_lookups import deadline_in
+from trainium_support.service.answers.hub_search import search_hub
+from trainium_support.service.answers.list_report import COLUMNS, Checklist
+from trainium_support.service.answers.lookup import Lookup
+from trainium_support.service.loading import State
+
+from ..json_api.posts import begin_list
+from ..markup import links
+from ..server.uploads import read_upload
+from ..server.waiting import BULK, LISTS, REPORTS, answer_for, by_cost, on_hub_thread, state_of
+from . import pasted, plan, steps, tabs
+from .details import basis_of, detail_reply, details_ahead, stack_choice
+from .plan import Typed
+from .table import hub_parts
 
 _GZIP = 16 + zlib.MAX_WBITS
 _POLL_SECONDS = 1.0

@@ -6,14 +6,15 @@ from functools import cache, lru_cache
 
 from markupsafe import Markup
 
-from domain.browse.status import ESTIMATED, IN_DOUBT, status_of_result
-from domain.dataset.results import EXCLUDED, FAIL, PASS
-from domain.dataset.stacks import Stack, Stacks, library_name
-from domain.errors import Refusal
-from domain.words import age, day, plural
-from service.loading import State
-from views.markup import links, macros
-from views.markup.inline import Choice, Select, button, plain_link, strong, with_code, words
+from trainium_support.domain.browse.status import ESTIMATED, IN_DOUBT, status_of_result
+from trainium_support.domain.dataset.results import EXCLUDED, FAIL, PASS
+from trainium_support.domain.dataset.stacks import Stack, Stacks, library_name
+from trainium_support.domain.errors import Refusal
+from trainium_support.domain.words import age, day, plural
+from trainium_support.service.loading import State
+
+from ..markup import links, macros
+from ..markup.inline import Choice, Select, button, plain_link, strong, with_code, words
 
 _PICKERS = {"target": "Chip", "compiler": "Compiler (neuronx-cc)", "library": "Library", "library_version": "Version"}
 _MOST_PROBLEMS = 100

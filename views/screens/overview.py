@@ -5,15 +5,16 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from domain.browse.status import ESTIMATED
-from domain.dataset import Catalog, Stack
-from domain.estimates.backtest import Backtest
-from domain.estimates.findings import QUESTIONS, TITLES
-from domain.reports import overview
-from domain.words import MISSING, compact, percent, plural
-from service.answers import reports
-from service.loading import State
-from views.markup import link, links, macros, strong, words
+from trainium_support.domain.browse.status import ESTIMATED
+from trainium_support.domain.dataset import Catalog, Stack
+from trainium_support.domain.estimates.backtest import Backtest
+from trainium_support.domain.estimates.findings import QUESTIONS, TITLES
+from trainium_support.domain.reports import overview
+from trainium_support.domain.words import MISSING, compact, percent, plural
+from trainium_support.service.answers import reports
+from trainium_support.service.loading import State
+
+from ..markup import link, links, macros, strong, words
 
 
 class Bar(NamedTuple):

@@ -5,15 +5,16 @@ from dataclasses import replace
 
 from markupsafe import Markup
 
-from domain.errors import NotFound, Refusal
-from domain.estimates.leads import Lead
-from domain.recipes.offers import how_to_measure
-from domain.words import MISSING, byte_size, compact, duration, gigabytes
-from service.answers import Answer
-from settings import how_to_install
-from views.markup import links, macros
-from views.markup.inline import link, strong, with_code, words
-from views.screens import evidence, plan, steps
+from trainium_support.domain.errors import NotFound, Refusal
+from trainium_support.domain.estimates.leads import Lead
+from trainium_support.domain.recipes.offers import how_to_measure
+from trainium_support.domain.words import MISSING, byte_size, compact, duration, gigabytes
+from trainium_support.service.answers import Answer
+from trainium_support.settings import how_to_install
+
+from ..markup import links, macros
+from ..markup.inline import link, strong, with_code, words
+from . import evidence, plan, steps
 
 
 def panel(answer: Answer, typed: plan.Typed = plan.NOTHING_TYPED) -> Markup:

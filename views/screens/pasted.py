@@ -2,16 +2,17 @@
 
 from markupsafe import Markup
 
-from domain.dataset import Catalog, Stack
-from domain.readers import environment, failure_in
-from domain.reports import overview
-from domain.words import plural
-from service.answers import Checklist, reports
-from views.markup import button, link, links, macros, words
-from views.markup.inline import with_code
-from views.screens import evidence
-from views.screens.overview import Bar, chart
-from views.screens.table_columns import missing_row, plain_table, rows_html
+from trainium_support.domain.dataset import Catalog, Stack
+from trainium_support.domain.readers import environment, failure_in
+from trainium_support.domain.reports import overview
+from trainium_support.domain.words import plural
+from trainium_support.service.answers import Checklist, reports
+
+from ..markup import button, link, links, macros, words
+from ..markup.inline import with_code
+from . import evidence
+from .overview import Bar, chart
+from .table_columns import missing_row, plain_table, rows_html
 
 _IN_DOUBT = "A pass is in doubt when the model ran, but the test's own check of its output did not agree."
 

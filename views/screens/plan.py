@@ -5,16 +5,26 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from domain.browse import Status
-from domain.browse.status import ESTIMATED
-from domain.errors import Refusal
-from domain.estimates import hardware
-from domain.estimates.plan import COUNTED, MEMORY_ONLY, NEVER_TESTED, NOT_MODELLED, Fits, Option, Plan, amount
-from domain.estimates.workload import Workload
-from domain.words import byte_size, plural
-from service.answers import Answer
-from views.markup import macros
-from views.markup.inline import words
+from trainium_support.domain.browse import Status
+from trainium_support.domain.browse.status import ESTIMATED
+from trainium_support.domain.errors import Refusal
+from trainium_support.domain.estimates import hardware
+from trainium_support.domain.estimates.plan import (
+    COUNTED,
+    MEMORY_ONLY,
+    NEVER_TESTED,
+    NOT_MODELLED,
+    Fits,
+    Option,
+    Plan,
+    amount,
+)
+from trainium_support.domain.estimates.workload import Workload
+from trainium_support.domain.words import byte_size, plural
+from trainium_support.service.answers import Answer
+
+from ..markup import macros
+from ..markup.inline import words
 
 _MARKS: dict[Fits, Status] = {
     "yes": Status("✓", "Fits", "likely", True),

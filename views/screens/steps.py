@@ -5,16 +5,17 @@ from typing import Any, NamedTuple
 
 from markupsafe import Markup
 
-from domain import ids
-from domain.dataset import Stack
-from domain.errors import NotFound
-from domain.recipes import Offer, Recipe
-from domain.recipes.machine import Step
-from service.answers import Answer
-from settings import how_to_install
-from views.markup import links, macros
-from views.markup.highlight import highlight
-from views.markup.inline import link, outside_link, plain_link, with_code, words
+from trainium_support.domain import ids
+from trainium_support.domain.dataset import Stack
+from trainium_support.domain.errors import NotFound
+from trainium_support.domain.recipes import Offer, Recipe
+from trainium_support.domain.recipes.machine import Step
+from trainium_support.service.answers import Answer
+from trainium_support.settings import how_to_install
+
+from ..markup import links, macros
+from ..markup.highlight import highlight
+from ..markup.inline import link, outside_link, plain_link, with_code, words
 
 
 class Copy(NamedTuple):

@@ -2,17 +2,18 @@
 
 from markupsafe import Markup, escape
 
-from domain import ids
-from domain.browse import Query
-from domain.browse.columns import shown_sort
-from domain.dataset.search import Indexes
-from domain.words import plural
-from filters import Listing
-from service.answers.hub_search import HubMatches
-from service.loading import State
-from views.markup import Choice, button, links, macros
-from views.screens import controls, empty
-from views.screens.table_columns import head, plain_table, rows_html, sort_for
+from trainium_support.domain import ids
+from trainium_support.domain.browse import Query
+from trainium_support.domain.browse.columns import shown_sort
+from trainium_support.domain.dataset.search import Indexes
+from trainium_support.domain.words import plural
+from trainium_support.filters import Listing
+from trainium_support.service.answers.hub_search import HubMatches
+from trainium_support.service.loading import State
+
+from ..markup import Choice, button, links, macros
+from . import controls, empty
+from .table_columns import head, plain_table, rows_html, sort_for
 
 OUTSIDE_ROWS = 10
 

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 from markupsafe import Markup, escape
 
-from domain.browse import Row, Status
-from domain.browse.columns import COLUMNS, Shown, shown_sort
-from domain.browse.status import dataset_says, status_of
-from domain.dataset import Run
-from domain.words import MISSING, shorten
-from views.markup import links, macros
-from views.markup.inline import chip, model_name
+from trainium_support.domain.browse import Row, Status
+from trainium_support.domain.browse.columns import COLUMNS, Shown, shown_sort
+from trainium_support.domain.browse.status import dataset_says, status_of
+from trainium_support.domain.dataset import Run
+from trainium_support.domain.words import MISSING, shorten
+
+from ..markup import links, macros
+from ..markup.inline import chip, model_name
 
 _REASON_CHARS = 200
 _ALL = dict(sorted(((c.name, c.shown) for c in COLUMNS.values() if c.shown), key=lambda item: item[1].place))

@@ -7,16 +7,17 @@ from typing import Any, NamedTuple
 
 from markupsafe import escape
 
-from domain.browse.query import Query, bounded
-from domain.dataset import Stack
-from domain.errors import BadInput, unknown_value
-from filters import select
-from service.answers.lookup import sample_stands_in
-from service.loading import State
-from views.markup import links, macros
-from views.markup.inline import Choice, versions
-from views.screens import compare, frame, overview
-from views.screens.table import best_match, table_parts
+from trainium_support.domain.browse.query import Query, bounded
+from trainium_support.domain.dataset import Stack
+from trainium_support.domain.errors import BadInput, unknown_value
+from trainium_support.filters import select
+from trainium_support.service.answers.lookup import sample_stands_in
+from trainium_support.service.loading import State
+
+from ..markup import links, macros
+from ..markup.inline import Choice, versions
+from . import compare, frame, overview
+from .table import best_match, table_parts
 
 
 @dataclass

@@ -1,5 +1,5 @@
 """What every request goes through."""
 
-from views.server.middleware import Front
+from .middleware import Front
 
 __all__ = ["Front"]

@@ -11,7 +11,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from domain import limits
+from trainium_support.domain import limits
 
 _OURS = ("/api/v1/", "/ui/")
 _LARGE = 200_000

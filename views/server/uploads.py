@@ -2,9 +2,10 @@
 
 from starlette.requests import ClientDisconnect, Request
 
-from domain import limits
-from domain.errors import BadInput, over_limit
-from views.server.waiting import BULK
+from trainium_support.domain import limits
+from trainium_support.domain.errors import BadInput, over_limit
+
+from .waiting import BULK
 
 UPLOADS = {
     "check": ("list", limits.LIST_BYTES),

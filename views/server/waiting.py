@@ -8,13 +8,13 @@ from typing import TypeVar
 from anyio import CapacityLimiter, Semaphore, move_on_after, to_thread
 from starlette.requests import Request
 
-from domain.browse.query import PAGE_SIZE, VIEWS, Query
-from domain.dataset import StackChoice
-from domain.errors import Busy
-from domain.estimates.workload import Workload
-from service.answers import Answer, Lookup
-from service.answers.hub_lookups import ANSWER_SECONDS, deadline_in, seconds_until
-from service.loading import State
+from trainium_support.domain.browse.query import PAGE_SIZE, VIEWS, Query
+from trainium_support.domain.dataset import StackChoice
+from trainium_support.domain.errors import Busy
+from trainium_support.domain.estimates.workload import Workload
+from trainium_support.service.answers import Answer, Lookup
+from trainium_support.service.answers.hub_lookups import ANSWER_SECONDS, deadline_in, seconds_until
+from trainium_support.service.loading import State
 
 R = TypeVar("R")
 _HUB_THREADS = CapacityLimiter(64)

@@ -5,11 +5,11 @@ import io
 
 import pytest
 
-from domain.browse.columns import COLUMNS
-from domain.browse.query import FILTERS
-from service.loading.store import Store
-from settings import Settings
 from tests.support.dataset import NEW, SORT_ERROR, model, parquet, row
+from trainium_support.domain.browse.columns import COLUMNS
+from trainium_support.domain.browse.query import FILTERS
+from trainium_support.service.loading.store import Store
+from trainium_support.settings import Settings
 
 CHAT = ["conversational"]
 MODELS = [

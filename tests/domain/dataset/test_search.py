@@ -2,15 +2,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from domain import ids
-from domain.browse.query import Query
-from domain.dataset.catalog import Catalog
-from domain.dataset.facts import HubData, Ranking, facts_from_json
-from domain.dataset.known import LearnedFacts
-from domain.dataset.search import SearchIndex
-from domain.estimates.estimate import Estimator
-from filters import select
 from tests.support.dataset import estimator, load, model, parquet, row
+from trainium_support.domain import ids
+from trainium_support.domain.browse.query import Query
+from trainium_support.domain.dataset.catalog import Catalog
+from trainium_support.domain.dataset.facts import HubData, Ranking, facts_from_json
+from trainium_support.domain.dataset.known import LearnedFacts
+from trainium_support.domain.dataset.search import SearchIndex
+from trainium_support.domain.estimates.estimate import Estimator
+from trainium_support.filters import select
 
 NAMES = [  # most downloaded first
     "acme/Lynx3-48B",

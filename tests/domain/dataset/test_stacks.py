@@ -3,11 +3,11 @@ from urllib.parse import parse_qsl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from trainium_support.views.markup.links import url
 
-from domain.browse.query import Query
-from domain.dataset.stacks import PARTS, Stack, StackChoice, Stacks, version_key
-from domain.errors import BadInput
-from views.markup.links import url
+from trainium_support.domain.browse.query import Query
+from trainium_support.domain.dataset.stacks import PARTS, Stack, StackChoice, Stacks, version_key
+from trainium_support.domain.errors import BadInput
 
 
 def stack(compiler, version="5.9.0", library="transformers", target="trn2"):

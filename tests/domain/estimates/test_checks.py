@@ -6,18 +6,18 @@ import threading
 import numpy as np
 import pytest
 
-from domain.browse.rows import Row
-from domain.dataset.facts import facts_from_json, kv_heads_from_config
-from domain.dataset.known import LearnedFacts
-from domain.dataset.sdk import NEURON_DOCS
-from domain.errors import NotFound
-from domain.estimates import hardware
-from domain.estimates.estimate import VERDICTS, Estimator
-from domain.estimates.leads import leads_for
-from domain.estimates.plan import COUNTS
-from domain.estimates.workload import Workload
-from domain.recipes import offers
 from tests.support.dataset import NEW, estimator, model, row
+from trainium_support.domain.browse.rows import Row
+from trainium_support.domain.dataset.facts import facts_from_json, kv_heads_from_config
+from trainium_support.domain.dataset.known import LearnedFacts
+from trainium_support.domain.dataset.sdk import NEURON_DOCS
+from trainium_support.domain.errors import NotFound
+from trainium_support.domain.estimates import hardware
+from trainium_support.domain.estimates.estimate import VERDICTS, Estimator
+from trainium_support.domain.estimates.leads import leads_for
+from trainium_support.domain.estimates.plan import COUNTS
+from trainium_support.domain.estimates.workload import Workload
+from trainium_support.domain.recipes import offers
 
 EARLY, LATE, FUTURE = (NEW._replace(library_version=version) for version in ("5.22.2", "5.24.0", "99.0.0"))
 ANCHORS = [row("z/anchor", stack=stack) for stack in (EARLY, LATE, FUTURE)]
@@ -33,7 +33,7 @@ class Judged:
     def __init__(self, *models, rows=(), stack=LATE, heads=None, gone=()):
         world = estimator([*ANCHORS, *rows], models, heads)
         world = Estimator(world.catalog, LearnedFacts(world.learned.facts, missing=frozenset(gone)))
-        subject = world.model(models[-1]["id"])
+        subject = world.known.model(models[-1]["id"])
         self.estimate = world.judge(subject, stack)
         self.verdict, self.reason, self.cores = self.estimate.verdict, self.estimate.reason, self.estimate.size.cores
         self.states = {check.name: check.state for check in self.estimate.checks}
@@ -232,7 +232,7 @@ def test_similar_models_are_counted_in_a_sentence(results, basis):
 def test_every_estimate_is_in_plain_sentences_with_only_usable_core_counts(billions, fields, kind):
     models = [model("a/b", kind, billions), model("x/m", kind, billions, **fields)]
     world = estimator([*ANCHORS, row("a/b", stack=LATE)], models, {"x/m": 8})
-    shown = Row(world, world.model("x/m"), EARLY)
+    shown = Row(world, world.known.model("x/m"), EARLY)
     found, plan = shown.estimate, world.plan(shown.model, EARLY, Workload())
     texts = [shown.reason, found.basis, found.advice, *found.warnings, *(check.text for check in found.checks)]
     for text in filter(None, [*texts, plan.headline, *plan.notes, *(option.text for option in plan.options)]):
@@ -335,7 +335,7 @@ def test_head_counts_under_their_many_names(config, heads):
 )
 def test_an_excluded_row_says_why_and_what_else_stands_in_the_way(exclusion, reason):
     world = estimator([row("x/m", "EXCLUDED", LATE, exclusion=exclusion)], [model("x/m", billions=685)])
-    shown = Row(world, world.model("x/m"), LATE)
+    shown = Row(world, world.known.model("x/m"), LATE)
     assert (shown.status.word, shown.reason) == ("Excluded", reason)
 
 
@@ -351,12 +351,12 @@ def test_a_relative_that_ran_with_remote_code_on_proves_nothing_about_running_wi
 
 def test_a_model_that_passed_with_its_own_code_keeps_its_script_and_gets_no_starter():
     world = estimator([*ANCHORS, row("x/m", stack=EARLY)], [model("x/m", "own_kind")])
-    later = Row(world, world.model("x/m"), LATE)
+    later = Row(world, world.known.model("x/m"), LATE)
     assert later.estimate.verdict == "likely" and "trust_remote_code" in later.estimate.check("library").text
     assert offers.borrowed(later).recipe.kind == "recorded"
     for stack in (EARLY, LATE):
         with pytest.raises(NotFound, match="needs the code in its own repository"):
-            offers.from_starter(Row(world, world.model("x/m"), stack))
+            offers.from_starter(Row(world, world.known.model("x/m"), stack))
 
 
 def test_the_dataset_and_the_release_are_said_to_disagree_about_remote_code():

@@ -2,15 +2,15 @@ import ast
 
 import pytest
 
-from domain.browse.query import Query
-from domain.dataset.facts import facts_from_json
-from domain.dataset.known import LearnedFacts
-from domain.estimates import hardware
-from domain.estimates.backtest import backtest
-from domain.estimates.estimate import Estimator
-from domain.recipes.adapt import adapt
-from filters import select
 from tests.support.dataset import MID, NEW, NEXT, OLD, estimator, load, model, parquet, row, script
+from trainium_support.domain.browse.query import Query
+from trainium_support.domain.dataset.facts import facts_from_json
+from trainium_support.domain.dataset.known import LearnedFacts
+from trainium_support.domain.estimates import hardware
+from trainium_support.domain.estimates.backtest import backtest
+from trainium_support.domain.estimates.estimate import Estimator
+from trainium_support.domain.recipes.adapt import adapt
+from trainium_support.filters import select
 
 TESTED = [row("a/base"), row("a/bad", "FAIL"), row("a/owl", "FAIL")]
 FACTS = [model("a/base"), model("a/bad", billions=30), model("a/owl", "owl")]
@@ -19,7 +19,7 @@ FACTS = [model("a/base"), model("a/bad", billions=30), model("a/owl", "owl")]
 def judge(*models, rows=(), heads=None):
     """The last model's verdict, evidence and cores."""
     world = estimator([*TESTED, *rows], [*FACTS, *models], heads)
-    subject = world.model(models[-1]["id"])
+    subject = world.known.model(models[-1]["id"])
     estimate = world.judge(subject, NEW)
     return estimate.verdict, [r.model.id for r in estimate.evidence], world.size(subject, NEW, estimate).cores
 
@@ -54,7 +54,7 @@ def test_out_of_scope_points_to_the_original(relation):
 def test_a_run_with_another_library_is_linked_but_makes_nothing_likely():
     images = NEW._replace(library="diffusers", library_version="0.4")
     world = estimator([row("a/b", "FAIL", NEW), row("a/b", "PASS", NEXT), row("c/d", stack=images)])
-    estimate = world.judge(world.model("a/b"), images)
+    estimate = world.judge(world.known.model("a/b"), images)
     assert (estimate.verdict, estimate.evidence[0].run.stack) == ("unknown", NEXT)
 
 
@@ -94,7 +94,7 @@ def test_five_peers_nearest_in_size_and_how_many_there_are():
     world = estimator(
         [row(p["id"], "FAIL" if "70" in p["id"] else "PASS") for p in peers], [*peers, model("x/m", "cat", 5)]
     )
-    estimate = world.judge(world.model("x/m"), NEW)
+    estimate = world.judge(world.known.model("x/m"), NEW)
     assert [peer.model.id for peer in estimate.evidence] == ["p/5b", "p/6b", "p/4b", "p/7b", "p/3b"]
     assert estimate.verdict == "likely" and estimate.reason == (
         "8 models of the same architecture (cat) were tested with these versions. Of the 5 nearest in size, all passed."
@@ -108,7 +108,7 @@ def test_a_name_is_no_evidence():
 
 def test_a_pass_in_doubt_and_a_much_larger_size_are_pointed_out():
     world = estimator([row("a/b", cpu_match="N")], [model("a/b", billions=1), model("x/m")])
-    warnings = " ".join(world.judge(world.model("x/m"), NEW).warnings)
+    warnings = " ".join(world.judge(world.known.model("x/m"), NEW).warnings)
     assert "much larger" in warnings and "a/b passed, but its output differed" in warnings
 
 

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from domain.dataset.config import excerpt_of, heads_in
-from domain.errors import BadInput
-from domain.estimates import releases
-from domain.estimates.layout import Amount, layout_of
+from trainium_support.domain.dataset.config import excerpt_of, heads_in
+from trainium_support.domain.errors import BadInput
+from trainium_support.domain.estimates import releases
+from trainium_support.domain.estimates.layout import Amount, layout_of
 
 SIZES = {"vocab_size": 50000, "hidden_size": 2048, "intermediate_size": 6144, "num_hidden_layers": 6}
 SIZES |= {"num_attention_heads": 16, "num_key_value_heads": 4}

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from domain.errors import BadInput
-from domain.estimates.workload import Workload
 from tests.support.dataset import NEW, estimator, model, row
+from trainium_support.domain.errors import BadInput
+from trainium_support.domain.estimates.workload import Workload
 
 STACK = NEW._replace(library_version="5.24.0")
 ANCHOR = row("z/anchor", stack=STACK)
@@ -29,7 +29,7 @@ def without_config(item):
 
 def planned(*models, rows=(), workload=LONG):
     world = estimator([ANCHOR, *rows], models)
-    subject = world.model(models[-1]["id"])
+    subject = world.known.model(models[-1]["id"])
     return world.plan(subject, STACK, workload), world.judge(subject, STACK)
 
 
@@ -105,8 +105,8 @@ def test_the_estimate_never_disagrees_with_the_plan(layers, kv_heads, kind, has_
 def test_a_malformed_configuration_is_an_error_for_a_plan_and_a_caution_for_an_estimate(config):
     world = estimator([ANCHOR], [dense("x/m", config_file=config)])
     with pytest.raises(BadInput, match=r"No plan can be made for x/m.*config\.json"):
-        world.plan(world.model("x/m"), STACK, LONG)
-    assert any("config.json" in caution for caution in world.judge(world.model("x/m"), STACK).cautions)
+        world.plan(world.known.model("x/m"), STACK, LONG)
+    assert any("config.json" in caution for caution in world.judge(world.known.model("x/m"), STACK).cautions)
 
 
 @pytest.mark.parametrize(

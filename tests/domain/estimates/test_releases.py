@@ -3,9 +3,9 @@
 import pytest
 from packaging.version import Version
 
-from domain.estimates import releases
-from domain.estimates.releases import Support
 from tests.real.make_releases import class_lines, type_lines
+from trainium_support.domain.estimates import releases
+from trainium_support.domain.estimates.releases import Support
 
 
 def test_releases_are_in_order_from_the_first_swept():

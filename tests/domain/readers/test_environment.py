@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from domain.dataset.catalog import Catalog
-from domain.dataset.facts import HubData
-from domain.dataset.stacks import Stack
-from domain.errors import BadInput
-from domain.readers.environment import match
-from domain.readers.package_list import versions_in
 from tests.support.dataset import load, parquet, row
+from trainium_support.domain.dataset.catalog import Catalog
+from trainium_support.domain.dataset.facts import HubData
+from trainium_support.domain.dataset.stacks import Stack
+from trainium_support.domain.errors import BadInput
+from trainium_support.domain.readers.environment import match
+from trainium_support.domain.readers.package_list import versions_in
 
 CC, NEWER_CC = "2.28.7631.0+8f7b0cf5", "2.29.16866.0"
 NATIVE = "torch-neuronx 2.14.3.0.1+b1b6c66"

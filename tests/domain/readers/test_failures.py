@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from domain import limits
-from domain.errors import BadInput
-from domain.readers.failures import KINDS, LINE_CHARS, classify, failure_in
-from domain.readers.failures.failure import NO_ERROR
-from domain.readers.failures.kinds import SPECIAL_CASES
 from tests.support.dataset import SORT_ERROR
+from trainium_support.domain import limits
+from trainium_support.domain.errors import BadInput
+from trainium_support.domain.readers.failures import KINDS, LINE_CHARS, classify, failure_in
+from trainium_support.domain.readers.failures.failure import NO_ERROR
+from trainium_support.domain.readers.failures.kinds import SPECIAL_CASES
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "x.py", line 1\n    raise error\nValueError: bad shape\n'
 

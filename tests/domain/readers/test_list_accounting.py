@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from domain.errors import BadInput
-from domain.readers.model_list import Unread, read_list
+from trainium_support.domain.errors import BadInput
+from trainium_support.domain.readers.model_list import Unread, read_list
 
 GOOD, BAD, PLAIN = "acme/Lynx-8B", "acme/Fox-2B", "acme/wolf"
 KNOWN = {GOOD.lower(), BAD.lower(), PLAIN, "solo"}

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from domain import ids
-from domain.errors import BadInput, TooLarge
-from domain.readers.model_list import read_list
+from trainium_support.domain import ids
+from trainium_support.domain.errors import BadInput, TooLarge
+from trainium_support.domain.readers.model_list import read_list
 
 CLEAN = ["acme/One-8B", "acme/two", "solo"]
 FORMS = {

@@ -8,9 +8,9 @@ import pytest
 from openpyxl import Workbook
 from openpyxl.comments import Comment
 
-from domain import limits
-from domain.errors import BadInput, TooLarge
-from domain.readers.model_list import read_list
+from trainium_support.domain import limits
+from trainium_support.domain.errors import BadInput, TooLarge
+from trainium_support.domain.readers.model_list import read_list
 
 ONE, TWO = "acme/Lynx-8B", "acme/Fox-2B"
 SHEET = "xl/worksheets/sheet1.xml"

@@ -2,9 +2,9 @@
 
 import pytest
 
-from domain.dataset.facts import ModelFacts
-from domain.recipes.adapt import adapt, obstacle
 from tests.support.dataset import load, parquet, row, script
+from trainium_support.domain.dataset.facts import ModelFacts
+from trainium_support.domain.recipes.adapt import adapt, obstacle
 
 DONOR = ModelFacts("acme/chat", "text-generation", model_type="lynx", model_class="LynxForCausalLM", chat=True)
 PLAIN = script(DONOR.id)

@@ -13,12 +13,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from domain.dataset.facts import CacheFolders
-from domain.dataset.results import checks_of, doubt_about
-from domain.estimates import hardware
-from domain.recipes.install import packages_in_script
-from domain.recipes.recipe import cache_folder, recipe_for
 from tests.support.dataset import CRLF_SCRIPT, HOSTILE, NEW, OLD, OLD_CC, load, parquet, row, script
+from trainium_support.domain.dataset.facts import CacheFolders
+from trainium_support.domain.dataset.results import checks_of, doubt_about
+from trainium_support.domain.estimates import hardware
+from trainium_support.domain.recipes.install import packages_in_script
+from trainium_support.domain.recipes.recipe import cache_folder, recipe_for
 
 STUB = """#!/bin/bash
 if [ "$1" = list ]; then echo "neuronx-cc==$INSTALLED"; exit; fi

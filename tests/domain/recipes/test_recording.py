@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from domain.recipes import starter
-from domain.recipes.scripts.fingerprint import weights_fingerprint
 from tests.support.server import ROOT
+from trainium_support.domain.recipes import starter
+from trainium_support.domain.recipes.scripts.fingerprint import weights_fingerprint
 
 
 @pytest.fixture

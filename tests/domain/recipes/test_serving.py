@@ -1,7 +1,7 @@
 import pytest
 
-from domain.dataset.facts import ModelFacts
-from domain.recipes.serving import serving_for
+from trainium_support.domain.dataset.facts import ModelFacts
+from trainium_support.domain.recipes.serving import serving_for
 
 BOTH = ("trn2", "trn3")
 QWEN = ModelFacts("someone/tune", "text-generation", model_type="qwen3", model_class="Qwen3ForCausalLM")

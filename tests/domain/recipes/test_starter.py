@@ -8,9 +8,9 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from domain.estimates import hardware
-from domain.estimates.workload import Workload
-from domain.recipes import starter
+from trainium_support.domain.estimates import hardware
+from trainium_support.domain.estimates.workload import Workload
+from trainium_support.domain.recipes import starter
 
 
 def constants_of(script):

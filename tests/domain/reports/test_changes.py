@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from domain.reports.changes import compare, script_diff
-from domain.reports.history import grids
-from domain.reports.overview import causes, failures_on
 from tests.support.dataset import MID, NEW, NEXT, OLD, SORT_ERROR, estimator, model, row
+from trainium_support.domain.reports.changes import compare, script_diff
+from trainium_support.domain.reports.history import grids
+from trainium_support.domain.reports.overview import causes, failures_on
 
 OUTCOMES = st.sampled_from(["PASS", "FAIL", "TIMEOUT", "EXCLUDED", None])
 USE, ONLY = "Use neuronx-cc 2.28 and Transformers 5.10.0.", "tested only with Transformers"

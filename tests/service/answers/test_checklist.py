@@ -5,15 +5,15 @@ import threading
 
 import pytest
 
-from domain.dataset.stacks import StackChoice
-from domain.readers.model_list import ModelList, read_list
-from filters import FIELDS
-from service.answers import checklist
-from service.answers.list_report import COLUMNS
-from service.answers.lookup import Lookup
-from service.loading.store import Store
-from settings import Settings
 from tests.support.dataset import MID, NEW, OLD, parquet, row
+from trainium_support.domain.dataset.stacks import StackChoice
+from trainium_support.domain.readers.model_list import ModelList, read_list
+from trainium_support.filters import FIELDS
+from trainium_support.service.answers import checklist
+from trainium_support.service.answers.list_report import COLUMNS
+from trainium_support.service.answers.lookup import Lookup
+from trainium_support.service.loading.store import Store
+from trainium_support.settings import Settings
 
 
 def checked(store, text, **options):

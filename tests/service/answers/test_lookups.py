@@ -4,18 +4,18 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from domain.browse.query import Query
-from domain.dataset.stacks import StackChoice
-from service.answers import hub_lookups
-from service.answers.hub_lookups import HubLookups, deadline_in
-from service.answers.hub_search import search_hub
-from service.answers.lookup import Lookup
-from service.loading import budget
-from service.loading.budget import Budget
-from service.loading.store import Store
-from settings import Settings
 from tests.support.dataset import model, parquet, row
 from tests.support.server import until
+from trainium_support.domain.browse.query import Query
+from trainium_support.domain.dataset.stacks import StackChoice
+from trainium_support.service.answers import hub_lookups
+from trainium_support.service.answers.hub_lookups import HubLookups, deadline_in
+from trainium_support.service.answers.hub_search import search_hub
+from trainium_support.service.answers.lookup import Lookup
+from trainium_support.service.loading import budget
+from trainium_support.service.loading.budget import Budget
+from trainium_support.service.loading.store import Store
+from trainium_support.settings import Settings
 
 
 def ask(api, name):

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from domain.errors import BadInput
-from service.folders.local_model import is_folder, read_folder
+from trainium_support.domain.errors import BadInput
+from trainium_support.service.folders.local_model import is_folder, read_folder
 
 LLAMA = {"model_type": "llama", "architectures": ["LlamaForCausalLM"], "num_key_value_heads": 3}
 POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 5\n"

@@ -7,11 +7,11 @@ import shutil
 
 import pytest
 
-import cli
-from domain.recipes.scripts.fingerprint import weights_fingerprint
 from tests.service.folders.test_local_model import POINTER, WHOLE, tensors, write
 from tests.service.folders.test_own_models import sized
 from tests.support.dataset import MID, NEW, model, parquet, row
+from trainium_support.commands import main as cli
+from trainium_support.domain.recipes.scripts.fingerprint import weights_fingerprint
 
 BERT = {"model_type": "bert", "architectures": ["BertModel"]}
 

@@ -6,13 +6,13 @@ import subprocess
 import sys
 
 import pytest
+from trainium_support.views.screens.fragments import fragment_routes
 
-import cli
-from service.answers.lookup import Lookup
 from tests.service.folders.test_local_model import BIN, LLAMA, NO_WEIGHTS, POINTER, WHOLE, framed, write
 from tests.support.dataset import MID, NEW, OLD, model, parquet, row
 from tests.support.server import ROOT, Server, environment
-from views.screens.fragments import fragment_routes
+from trainium_support.commands import main as cli
+from trainium_support.service.answers.lookup import Lookup
 
 CHECKS = ["format", "library", "size", "sharding", "relatives"]
 TITLES = ["Format", "Library", "Size", "Splitting", "Similar models"]
@@ -166,7 +166,7 @@ def _arguments(tool, first):
 def test_the_server_loads_nothing_that_reads_folders(home):
     code = "import app, sys, views.routes; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], env=environment(home), cwd=ROOT, text=True)
-    assert "service.answers.lookup" in loaded and "service.folders" not in loaded
+    assert "trainium_support.service.answers.lookup" in loaded and "trainium_support.service.folders" not in loaded
 
 
 def test_a_model_that_may_need_a_larger_instance_is_named_however_long_the_list_is(hub, run):

@@ -2,16 +2,16 @@
 
 import pytest
 
-from domain.dataset.stacks import StackChoice
-from domain.errors import NotFound
-from domain.estimates.workload import Workload
-from service.answers import Lookup
-from service.folders import OwnLookup, read_folder
-from service.loading import Store
-from settings import Settings
 from tests.domain.recipes.test_starter import constants_of
 from tests.service.folders.test_local_model import FIRST, SECOND, SHARDED, WHOLE, write
 from tests.support.dataset import NEW, model, parquet, row
+from trainium_support.domain.dataset.stacks import StackChoice
+from trainium_support.domain.errors import NotFound
+from trainium_support.domain.estimates.workload import Workload
+from trainium_support.service.answers import Lookup
+from trainium_support.service.folders import OwnLookup, read_folder
+from trainium_support.service.loading import Store
+from trainium_support.settings import Settings
 
 SHAPE = {"model_type": "llama", "architectures": ["LlamaForCausalLM"], "head_dim": 128, "vocab_size": 128256}
 SHAPE |= {"max_position_embeddings": 131072, "num_key_value_heads": 8, "tie_word_embeddings": False}

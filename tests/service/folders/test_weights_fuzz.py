@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from service.folders.local_files import weights_in
+from trainium_support.service.folders.local_files import weights_in
 
 NAME = "model.safetensors"
 SHAPES = st.lists(st.lists(st.integers(1, 5), max_size=3), min_size=1, max_size=4)

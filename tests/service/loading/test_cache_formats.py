@@ -7,12 +7,12 @@ import shutil
 import pytest
 from huggingface_hub import constants
 
-from hub import Hub
-from service.answers import export
-from service.loading.store import Store
-from settings import DATASET, Settings
 from tests.support.dataset import NEW, parquet, row
 from tests.support.server import ROOT
+from trainium_support.hub import Hub
+from trainium_support.service.answers import export
+from trainium_support.service.loading.store import Store
+from trainium_support.settings import DATASET, Settings
 
 
 @pytest.fixture

@@ -9,16 +9,16 @@ import weakref
 from itertools import product
 
 import pytest
+from trainium_support.views.screens.tabs import TABS, page
 
-from domain.errors import NotLoaded
-from hub import Hub
-from service.loading import store as store_module
-from service.loading.last_good import LastGood
-from service.loading.store import Store
-from settings import DATASET, Settings
 from tests.support.dataset import NEW, NEXT, next_sweep, parquet, row
 from tests.support.server import ROOT, Server, environment, until
-from views.screens.tabs import TABS, page
+from trainium_support.domain.errors import NotLoaded
+from trainium_support.hub import Hub
+from trainium_support.service.loading import store as store_module
+from trainium_support.service.loading.last_good import LastGood
+from trainium_support.service.loading.store import Store
+from trainium_support.settings import DATASET, Settings
 
 HTML = (200, b"<html>Maintenance</html>")
 RANKINGS = r"/api/models\?"
@@ -193,8 +193,8 @@ def test_a_cache_that_cannot_be_written_still_serves(hub, store, home):
 
 KILLED = """
 import os, sys
-from service.store import Store
-from settings import Settings
+from trainium_support.service.store import Store
+from trainium_support.settings import Settings
 left, real = int(sys.argv[1]), os.fsync
 def fsync(file):
     global left
@@ -219,8 +219,8 @@ def test_a_kill_in_mid_write_leaves_the_old_copy_or_the_new(hub, store, home, wr
 
 
 SHARING = """
-from service.store import Store
-from settings import Settings
+from trainium_support.service.store import Store
+from trainium_support.settings import Settings
 for _ in range(12):
     store = Store(Settings())
     assert store.state.problems == [], store.state.problems

@@ -8,12 +8,12 @@ import os
 import pyarrow.parquet as pq
 import pytest
 
-import cli
-from service.answers import reports
-from service.loading import Store
-from settings import Settings
 from tests.support.dataset import MID, NEW, NEXT, OLD, row
 from tests.support.server import Server, environment, until
+from trainium_support.commands import main as cli
+from trainium_support.service.answers import reports
+from trainium_support.service.loading import Store
+from trainium_support.settings import Settings
 
 
 def own(model_id, result="PASS", stack=NEW, **columns):

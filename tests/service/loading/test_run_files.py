@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from domain.errors import BadInput
-from service.loading.run_files import read_runs
+from trainium_support.domain.errors import BadInput
+from trainium_support.service.loading.run_files import read_runs
 
 HEADER = "model_id,result,neuronx_cc,transformers,tested_at"
 ROW = {"model_id": "team/bot", "result": "PASS", "neuronx_cc": "2.27.1", "transformers": "5.20"}

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-import cli
-from service.loading.store import Store
-from settings import Settings
 from tests.support import dataset
 from tests.support.dataset import MID, NEW, NEXT, OLD, next_sweep, parquet, row
+from trainium_support.commands import main as cli
+from trainium_support.service.loading.store import Store
+from trainium_support.settings import Settings
 
 NEWEST, OLDEST = "data/deep/c.parquet", "data/a.parquet"
 SPOILED = {

@@ -11,8 +11,8 @@ from gradio_client import Client
 from mcp import ClientSession
 from mcp.client.streamable_http import streamable_http_client
 
-from domain import limits
 from tests.support.server import ROOT, environment
+from trainium_support.domain import limits
 
 TOOLS = [
     *("search_models", "look_up_model", "compare_stacks", "list_stacks"),

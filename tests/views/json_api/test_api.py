@@ -5,9 +5,9 @@ from xml.etree import ElementTree
 import jsonschema
 import pytest
 
-from service.loading.store import Store
-from settings import Settings
 from tests.support.dataset import CRLF_SCRIPT, HOSTILE, MID, NEW, NEW_CC, OLD, SORT_ERROR, parquet, row, script
+from trainium_support.service.loading.store import Store
+from trainium_support.settings import Settings
 
 
 def rows(api, **params):

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import planned
 from tests.support.server import until
-from views.json_api.post_schemas import CheckReport
+from trainium_support.service.schemas.posts import CheckReport
 
 LONG = {"context": "32k", "batch": "8"}
 

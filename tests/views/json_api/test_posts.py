@@ -5,12 +5,12 @@ import json
 
 import pytest
 
-import cli
-from domain import limits
-from service.loading.store import Store
-from settings import Settings
 from tests.support.dataset import MID, NEW
-from views.json_api.post_schemas import CheckReport
+from trainium_support.commands import main as cli
+from trainium_support.domain import limits
+from trainium_support.service.loading.store import Store
+from trainium_support.service.schemas.posts import CheckReport
+from trainium_support.settings import Settings
 
 TRACEBACK = "Traceback (most recent call last):\n  File \"a.py\", line 1\n    go()\nKeyError: 'x'\n"
 LISTING = f"neuronx-cc=={MID.compiler}\ntransformers=={MID.library_version}\n"

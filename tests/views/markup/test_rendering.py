@@ -3,13 +3,13 @@ import re
 
 from hypothesis import example, given
 from hypothesis import strategies as st
+from trainium_support.views.markup.highlight import highlight
+from trainium_support.views.screens.table import table_parts
 
-from domain.browse.query import Query
-from filters import select
-from service.loading.store import State
 from tests.support.dataset import HOSTILE, MID, estimator, model, row
-from views.markup.highlight import highlight
-from views.screens.table import table_parts
+from trainium_support.domain.browse.query import Query
+from trainium_support.filters import select
+from trainium_support.service.loading.store import State
 
 
 def test_a_script_is_coloured_by_kind():

@@ -4,14 +4,14 @@ import asyncio
 import json
 
 import pytest
+from trainium_support.views.screens import details
+from trainium_support.views.server.waiting import PAGES
 
-from service.answers.lookup import Lookup
-from service.loading import Store
-from settings import Settings
 from tests.support.dataset import MID, next_sweep, row
 from tests.support.server import until
-from views.screens import details
-from views.server.waiting import PAGES
+from trainium_support.service.answers.lookup import Lookup
+from trainium_support.service.loading import Store
+from trainium_support.settings import Settings
 
 LISTED = ["acme/Lynx-8B", "acme/Fox-2B", "acme/Lynx-13B", "acme/Narrow-34B", "acme/Lynx-8B-AWQ", "gone/no-facts"]
 

@@ -6,16 +6,16 @@ import re
 from urllib.parse import parse_qsl
 
 import pytest
+from trainium_support.views.screens import panel, tabs
 
-from domain.browse.query import FILTERS
-from domain.dataset.stacks import StackChoice
-from service.answers import export
-from service.answers.lookup import Lookup
-from service.loading.store import Store
-from settings import Settings
 from tests.support.dataset import HOSTILE
 from tests.support.server import Server, environment
-from views.screens import panel, tabs
+from trainium_support.domain.browse.query import FILTERS
+from trainium_support.domain.dataset.stacks import StackChoice
+from trainium_support.service.answers import export
+from trainium_support.service.answers.lookup import Lookup
+from trainium_support.service.loading.store import Store
+from trainium_support.settings import Settings
 
 
 def text(markup):

@@ -6,15 +6,15 @@ import re
 from urllib.parse import parse_qsl
 
 import pytest
+from trainium_support.views.screens import pasted, tabs
 
-from domain.dataset.catalog import Catalog
-from domain.dataset.facts import HubData
-from domain.readers.failures import failure_in
-from service.answers import reports
-from service.loading.store import Store
-from settings import Settings
 from tests.support.dataset import MID, NEW, OLD, load, parquet, row
-from views.screens import pasted, tabs
+from trainium_support.domain.dataset.catalog import Catalog
+from trainium_support.domain.dataset.facts import HubData
+from trainium_support.domain.readers.failures import failure_in
+from trainium_support.service.answers import reports
+from trainium_support.service.loading.store import Store
+from trainium_support.settings import Settings
 
 COMPILING = 'RuntimeError: Compilation error occurred on Neuron;\nerror message="COMPILATION FAILED: {}"'
 ERRORS = {

@@ -1,12 +1,13 @@
 """The plan's HTML, where that needs no browser."""
 
-from domain.browse import Row
-from domain.estimates.workload import Workload
-from service.answers import Answer
-from service.loading import State
+from trainium_support.views.screens import panel, plan
+
 from tests.support.dataset import NEW, SORT_ERROR, estimator, model, row
 from tests.views.screens.test_page import text
-from views.screens import panel, plan
+from trainium_support.domain.browse import Row
+from trainium_support.domain.estimates.workload import Workload
+from trainium_support.service.answers import Answer
+from trainium_support.service.loading import State
 
 
 def answer(name, stack=NEW, **fields):

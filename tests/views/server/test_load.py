@@ -3,9 +3,10 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from service.answers import export
+from trainium_support.views.server.waiting import BULK
+
 from tests.support.server import until
-from views.server.waiting import BULK
+from trainium_support.service.answers import export
 
 
 def test_past_a_bound_heavy_work_is_refused_at_once_and_searches_still_answer(api, monkeypatch):

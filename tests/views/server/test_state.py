@@ -7,12 +7,12 @@ import re
 import pytest
 from starlette.responses import HTMLResponse
 from starlette.testclient import TestClient
+from trainium_support.views.gradio_app.document import FirstPaint
+from trainium_support.views.gradio_app.tools import tools
+from trainium_support.views.routes import routes
+from trainium_support.views.screens.fragments import fragment_routes
 
-from service.answers.lookup import Lookup
-from views.gradio_app.document import FirstPaint
-from views.gradio_app.tools import tools
-from views.routes import routes
-from views.screens.fragments import fragment_routes
+from trainium_support.service.answers.lookup import Lookup
 
 MODELS = ["acme/Lynx-8B", "acme/Narrow-34B", "no/such", "tune"]
 

@@ -5,13 +5,13 @@ import threading
 
 import pytest
 import uvicorn
+from trainium_support.views.routes import routes
+from trainium_support.views.server import waiting
+from trainium_support.views.server.waiting import BULK
 
-from domain.readers import environment
-from service.answers.lookup import Lookup
 from tests.support.server import until
-from views.routes import routes
-from views.server import waiting
-from views.server.waiting import BULK
+from trainium_support.domain.readers import environment
+from trainium_support.service.answers.lookup import Lookup
 
 
 @pytest.fixture

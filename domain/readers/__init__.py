@@ -1,7 +1,0 @@
-"""What users paste: logs, package lists and lists of models."""
-
-from domain.readers.environment import Match
-from domain.readers.failures import Failure, failure_in, failure_of
-from domain.readers.model_list import ModelList
-
-__all__ = ["Failure", "Match", "ModelList", "failure_in", "failure_of"]

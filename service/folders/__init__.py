@@ -1,6 +1,0 @@
-"""Models on this machine. For the commands only, never the server."""
-
-from service.folders.local_model import LocalModel, read_folder
-from service.folders.own_models import OwnLookup
-
-__all__ = ["LocalModel", "OwnLookup", "read_folder"]

@@ -1,0 +1,1 @@
+from app import *  # noqa: F403

@@ -1,0 +1,155 @@
+"""`check`: whether every listed model passed its test."""
+
+import argparse
+import time
+from dataclasses import replace
+
+from trainium_support.commands import ALL_PASS, CANNOT_TELL, NOT_ALL_PASS, check_list, check_one, console, shared
+from trainium_support.commands.advice import Advice
+from trainium_support.domain import limits
+from trainium_support.domain.dataset import StackChoice
+from trainium_support.domain.errors import BadInput, NotLoaded
+from trainium_support.domain.readers import Match, environment
+from trainium_support.domain.words import join_words, plural, some
+from trainium_support.service.answers import Checklist, reports
+from trainium_support.service.answers.list_report import Checked
+from trainium_support.service.folders import OwnLookup, own_models
+from trainium_support.settings import Settings
+
+HELP = "say whether models run on Trainium, and what to do next"
+_NO_MODEL = "Give a MODEL, such as Qwen/Qwen3-8B, or a list of models with --file LIST."
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = (
+        "Exits 0 if every model passed its test, 1 if one failed or was not tested, and 2 if it could not tell. "
+        "With --context or --batch, every model must also be estimated to fit in memory."
+    )
+    parser.add_argument("operands", nargs="*", metavar="MODEL", help=shared.MODEL_HELP)
+    shared.add_list_options(parser, "check the models in this text, CSV, Excel, JSON or YAML file")
+    parser.add_argument("--accept", choices=["likely"], help="also exit 0 for an untested model that is likely to run")
+    parser.add_argument(
+        "--env", metavar="FILE", help="use the tested versions nearest to yours; FILE holds the output of pip list"
+    )
+    shared.add_json_option(parser)
+    shared.add_workload_options(parser)
+    shared.add_stack_options(parser)
+
+
+def run(settings: Settings, options: argparse.Namespace) -> int:
+    choice, workload = shared.stack_choice(options), shared.workload(options)
+    has_models = bool(options.operands or options.file)
+    if not has_models and options.env is None:
+        raise BadInput(_NO_MODEL)
+    given = list(map(shared.model_name, options.operands))
+    packages = _package_list(options, choice)
+    lists = shared.read_lists(options.file, options.column)
+
+    started = time.monotonic()
+    try:
+        store = shared.open_store(settings, with_hub_facts=has_models)
+    except NotLoaded as error:
+        _without_results(given, list(lists), options, str(error))
+        raise
+    state = store.state
+    match = None if packages is None else environment.match(packages, state.require().catalog)
+    if match:
+        choice = StackChoice(*match.stack)
+        if options.json or not has_models:
+            console.say(*_about(match, on_stderr=True))
+    if not has_models:
+        raise BadInput(f"Nothing was checked. {_NO_MODEL}")
+    wanted = shared.models_in(state, lists, given, options.column, with_folders=True)
+    reading = time.monotonic()
+    folders, bad_folders = shared.read_folders(wanted.ids)
+    started += time.monotonic() - reading  # a slow disk must not use up the time for the Hub
+    report = shared.checked(OwnLookup(store, folders), state, wanted, choice, started, workload, bad_folders)
+    accepted = not (report.unaccepted or report.wanted.unread) and bool(options.accept or report.all_pass)
+
+    advice = Advice(settings, options, state.require().catalog.stacks, report.stack)
+    newer = _about_newer(report, advice)
+    if options.json:
+        for hint in {model.hint for model in report.models if model.hint and not state.is_sample}:
+            console.say(f"note: {hint}")
+        if newer:
+            console.say(f"note: {newer[0]}", *newer[1:])
+        console.show_json(reports.check_summary(report, match) | ({"accepted": accepted} if options.accept else {}))
+    else:
+        answer = (check_one if len(report.models) == 1 else check_list).report(report, advice)
+        upgrade = [*console.paragraphs(*newer[:1]), *newer[1:]]
+        gate = console.paragraphs(*_acceptance(report, asked=bool(options.accept)))
+        console.show(*console.blocks(_about(match) if match else [], answer, upgrade, gate))
+    if report.wanted.unread or bad_folders:
+        return CANNOT_TELL
+    return ALL_PASS if accepted else NOT_ALL_PASS
+
+
+def _acceptance(report: Checklist, *, asked: bool) -> list[str]:
+    stopped, likely = report.unaccepted, len(report.models) - report.passed
+    if report.wanted.unread:
+        return ["Not accepted, because part of the list could not be read."] * asked
+    if stopped:
+        waiting = [answer.row.model.id for answer in report.answers if answer.pending and answer.row.estimate]
+        why = f" The Hub has not yet answered about {some(waiting)}, so try again." if waiting else ""
+        return [f"Not accepted: {some(stopped)}.{why}"] * asked
+    if asked:
+        return [
+            f"Accepted, with an estimate in place of a test for {plural(likely, 'model')}." if likely else "Accepted."
+        ]
+    return [
+        "The exit code is 1, because only a test counts as a pass. To count “likely” too, add `--accept likely`."
+    ] * bool(likely)
+
+
+def _without_results(given: list[str], lists: list[str], options: argparse.Namespace, problem: str) -> None:
+    """Four of the five checks need only the folder."""
+    folders, bad_folders = shared.read_folders(given)
+    if not (folders or bad_folders):
+        return
+    others = [name for name in given if name not in folders | bad_folders] + [f"the list {name}" for name in lists]
+    workload = shared.workload(options)
+    report = own_models.without_results(list(folders.values()), shared.stack_choice(options))
+    planned = [Checked.of(replace(answer, workload=workload)) for answer in report.answers]
+    planned += [Checked(name, None, fault, unreadable=True) for name, fault in bad_folders.items()]
+    report = replace(report, models=planned, workload=workload)
+    notes = [f"No test results could be loaded, so this is for {report.stack.library_label} on {report.stack.target}."]
+    notes += [f"Without them, {join_words(others)} could not be checked."] if others else []
+    if options.json:
+        summary = reports.check_summary(report)
+        summary |= {"accepted": False} if options.accept else {}
+        unknown = {"largest_instance": None, "stacks": [], "notes": notes, "problems": [problem]}
+        for model in summary["models"]:
+            if model.get("plan"):
+                model["plan"] |= shared.NO_RESULTS
+        console.show_json(summary | shared.NO_RESULTS | unknown)
+    elif folders:
+        blocks = [console.paragraphs(*notes)]
+        for checked in report.models:
+            if answer := checked.answer:
+                blocks += [check_one.verdict(answer), check_one.fit(checked), check_one.evidence(answer)]
+        console.show(*console.blocks(*blocks))
+
+
+def _package_list(options: argparse.Namespace, choice: StackChoice) -> bytes | None:
+    if options.env is None:
+        return None
+    if named := [shared.flag_of(part) for part, value in vars(choice).items() if value]:
+        raise BadInput(f"--env and {named[0]} both choose the versions. Give only one of them.")
+    if options.env == "-" and "-" in (options.file or []):
+        raise BadInput("--env and --file cannot both read standard input. Save one of them as a file.")
+    return console.read_file(options.env, limits.LIST_BYTES, "listing")
+
+
+def _about(match: Match, *, on_stderr: bool = False) -> list[str]:
+    rows = [("PACKAGE", "YOURS", "TESTED"), *match.differences] if match.differences else []
+    return [*console.paragraphs(match.sentence), *console.table(rows, on_stderr=on_stderr)]
+
+
+def _about_newer(report: Checklist, advice: Advice) -> list[str]:
+    """A sentence and a command, which looks forward from the user's versions."""
+    newer = reports.newer_stack(report.state.require().catalog, report.stack)
+    if newer is None:
+        return []
+    text = f"There are newer test results. With {advice.stacks.label(newer)}, {report.outcome(newer)}."
+    command = advice.command("compare", report.stack.id, newer.id, *([] if advice.options.operands else advice.lists))
+    return [f"{text} To see what an upgrade changes:", f"    {command}"]

@@ -1,0 +1,128 @@
+"""`compare`: whether an upgrade breaks a model."""
+
+import argparse
+import time
+from typing import Any
+
+from trainium_support.commands import ALL_PASS, CANNOT_TELL, NOT_ALL_PASS, console, shared
+from trainium_support.commands.advice import Advice
+from trainium_support.domain.dataset import Stack, StackChoice
+from trainium_support.domain.errors import BadInput
+from trainium_support.domain.reports import changes
+from trainium_support.domain.reports.changes import Change, Comparison
+from trainium_support.domain.words import plural
+from trainium_support.service.answers import Checklist, reports
+from trainium_support.service.folders import OwnLookup
+from trainium_support.settings import Settings
+
+HELP = "list the models that an upgrade breaks or fixes"
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = (
+        "A model broke if it passed with FROM and failed with TO. "
+        "Exits 1 if a model broke, 0 if none did, and 2 if it could not tell."
+    )
+    parser.add_argument(
+        "operands",
+        nargs="*",
+        metavar="FROM [TO]",
+        help="each is a compiler version, an SDK number, or an id from the stacks command; "
+        "TO is by default the newest tested versions, and FROM the ones before them",
+    )
+    shared.add_list_options(parser, "compare only the models in this file")
+    shared.add_json_option(parser)
+    shared.add_stack_options(parser)
+
+
+def run(settings: Settings, options: argparse.Namespace) -> int:
+    if len(options.operands) > 2:
+        raise BadInput(
+            "Give at most two sets of versions, FROM and TO. To name models, put them in a file and add --file LIST."
+        )
+    choice, lists = shared.stack_choice(options), shared.read_lists(options.file, options.column)
+    started = time.monotonic()
+    store = shared.open_store(settings, with_hub_facts=True)  # the facts tell which models were renamed
+    state = store.state
+    catalog = state.require().catalog
+    source, destination = [*options.operands, "", ""][:2]
+    comparison = reports.comparison(catalog, *reports.stacks_to_compare(catalog, source, destination, choice))
+    gaps: dict[str, list[Any]] = {}
+    if lists:
+        wanted = shared.models_in(state, lists, [], options.column, with_folders=True)
+        folders, bad = shared.read_folders(wanted.ids)
+        pair, lookup = (comparison.source, comparison.destination), OwnLookup(store, folders)
+        report = shared.checked(lookup, state, wanted, StackChoice(*pair[1]), started, None, bad)
+        models = sorted((answer.row.model for answer in report.answers), key=lambda model: -(model.downloads or 0))
+        comparison = changes.compare(catalog, *pair, models)
+        gaps = _warn_of_gaps(report, comparison)
+
+    if options.json:
+        from trainium_support.service.schemas.models import StackChanges  # only JSON needs pydantic
+
+        console.show_json(StackChanges.of(state, comparison).model_dump(mode="json") | gaps)
+    else:
+        advice, to = Advice(settings, options, catalog.stacks, comparison.destination), comparison.destination
+        console.show(*_table(comparison, advice, with_all=bool(lists)))
+        if not options.operands and (newer := reports.newer_stack(catalog, to)):
+            console.show(
+                "", "Newer versions were tested too. To compare with them:", f"    {_again(advice, to, newer)}"
+            )
+    if gaps.get("unreadable"):
+        return CANNOT_TELL
+    return NOT_ALL_PASS if comparison.broken else CANNOT_TELL if gaps.get("unknown") else ALL_PASS
+
+
+def _warn_of_gaps(report: Checklist, comparison: Comparison) -> dict[str, list[Any]]:
+    """Names the listed ids that may be misspelt, and the models that were not run on both stacks."""
+    unknown, unproven, stacks = [], [], report.state.require().catalog.stacks
+    pair = comparison.source, comparison.destination
+    for checked in report.models:
+        if checked.answer is None or checked.answer.hub_problem:
+            unknown.append(checked.model_id)
+            console.say(f"error: {checked.model_id} was not compared. {checked.note}")
+        elif absent := [stacks.label(stack) for stack in pair if not checked.answer.row.model.run_on(stack)]:
+            unproven.append(checked.model_id)
+            where = "either set of versions" if len(absent) == 2 else absent[0]
+            console.say(f"warning: {checked.model_id} was not compared, because it was not tested with {where}.")
+    return {"unknown": unknown, "not_compared": unproven, "unreadable": report.summary()["unreadable"]}
+
+
+def _table(comparison: Comparison, advice: Advice, *, with_all: bool) -> list[str]:
+    """Without a list, too many models are added and dropped to name them all."""
+    groups = {"broke": comparison.broken, "fixed": comparison.fixed}
+    if with_all:
+        groups |= {"dropped": comparison.dropped, "added": comparison.added, "none": comparison.unchanged}
+    pair = comparison.source, comparison.destination
+    rows = [
+        [change.model.id, name, *map(shared.result_word, (change.before, change.after)), _cause(change)]
+        for name, group in groups.items()
+        for change in group
+    ]
+    sides = [f"{side} {advice.stacks.label(stack)}" for side, stack in zip(("From:", "To:  "), pair, strict=True)]
+    is_same = pair[0] == pair[1]
+    summary = ["These are the same versions, so nothing can differ." if is_same else f"{comparison.headline}."]
+    for side, only in (("first", comparison.dropped), ("second", comparison.added)):
+        if only:
+            verb = "was" if len(only) == 1 else "were"
+            summary.append(f"{plural(len(only), 'model')} {verb} tested only with the {side} set.")
+    table = console.table([["MODEL", "CHANGE", "BEFORE", "AFTER", "CAUSE"], *rows]) if rows else []
+    return console.blocks(sides, console.paragraphs(*summary), table, _caution(comparison, advice))
+
+
+def _caution(comparison: Comparison, advice: Advice) -> list[str]:
+    if comparison.caution is None:
+        return []
+    if pair := comparison.compiler_alone:
+        text = f"{comparison.caution} To compare only the compilers, with {pair[0].library_label} on both sides:"
+        return [*console.paragraphs(text), f"    {_again(advice, *pair)}"]
+    return console.paragraphs(f"{comparison.caution} No version of the library was tested with both compilers.")
+
+
+def _again(advice: Advice, source: Stack, destination: Stack) -> str:
+    return advice.command("compare", source.id, destination.id, *advice.lists)
+
+
+def _cause(change: Change) -> str:
+    failure = change.failure if all(run and run.ran for run in (change.before, change.after)) else None
+    return f"{failure.kind.label}: {failure.cause}" if failure else change.cause or ""

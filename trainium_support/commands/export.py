@@ -1,0 +1,30 @@
+"""`export`: the whole dataset as one file."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+from trainium_support.commands import console, shared
+from trainium_support.domain.words import plural
+from trainium_support.service.answers.export import writer_for
+from trainium_support.settings import Settings
+
+HELP = "save all test results as one Parquet or CSV file"
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "output",
+        nargs="?",
+        default="results.parquet",
+        help="the .parquet or .csv file to write (default: results.parquet)",
+    )
+
+
+def run(settings: Settings, options: argparse.Namespace) -> int:
+    write = writer_for(options.output)
+    state, path = shared.open_store(replace(settings, runs=()), with_hub_facts=False).state, Path(options.output)
+    console.write_file(path, write(state))
+    tell = console.show if path.is_file() else console.say  # a pipe may be standard output itself
+    tell(f"Wrote {plural(state.require().catalog.row_count, 'row')} to {path}.")
+    return 0

@@ -1,0 +1,82 @@
+"""The trainium-support command. Each command but `serve` is a module of this folder.
+
+The slow imports are inside the functions, where Ctrl-C is handled.
+"""
+
+import argparse
+from importlib import import_module
+from pathlib import Path
+
+from trainium_support.commands import CANNOT_TELL, console
+from trainium_support.domain.errors import Refusal
+
+_COMMANDS = ("check", "plan", "script", "search", "stacks", "compare", "explain", "export")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    from trainium_support.settings import Parser, add_server_options, add_source_options
+
+    parser = Parser(
+        prog="trainium-support",
+        description="Does this Hugging Face model run on AWS Trainium, and how do I run it?",
+        epilog="Start with: trainium-support check Qwen/Qwen3-8B. Add --help after a command for its options.",
+    )
+    parser.add_argument("--version", action="store_true", help="print this program's version")
+    commands = parser.add_subparsers(dest="command")
+    for server in (parser, commands.add_parser("serve", help="start the web page and the API (the default)")):
+        add_server_options(server)
+        add_source_options(server)
+    for name in _COMMANDS:
+        module = import_module(f"trainium_support.commands.{name}")
+        command = commands.add_parser(name, help=module.HELP, description=f"{module.HELP[0].upper()}{module.HELP[1:]}.")
+        command.set_defaults(run=module.run)
+        module.add_options(command)
+        add_source_options(command)
+    return parser
+
+
+def main(argv: list[str] | None = None) -> int:
+    try:
+        with console.guarded():
+            return _run(argv)
+    except Refusal as refusal:
+        console.say(f"error: {refusal}")
+    except KeyboardInterrupt:
+        return console.INTERRUPTED
+    except BrokenPipeError:
+        return console.PIPE_CLOSED
+    except Exception:
+        console.report_bug()
+    return CANNOT_TELL  # Python's own exit code, 1, would read as "does not pass"
+
+
+def _run(argv: list[str] | None) -> int:
+    from trainium_support.settings import settings_from
+
+    parser = build_parser()
+    options, rest = parser.parse_known_args(argv)
+    # argparse takes a subcommand's positional arguments only in one run, so those after an option are left over.
+    if rest and ("operands" not in options or any(word.startswith("-") for word in rest)):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    if rest:
+        options.operands = [*options.operands, *rest]
+    if options.version:
+        console.show(f"{parser.prog} {_version(parser.prog)}")
+        return 0
+    settings = settings_from(options)
+    if "run" in options:
+        return int(options.run(settings, options))
+    from trainium_support.app import serve  # only serving needs Gradio
+
+    serve(settings)
+    return 0
+
+
+def _version(name: str) -> str:
+    """A checkout's own comes first, because another copy may be installed too."""
+    import tomllib
+    from importlib import metadata
+
+    file = Path(__file__).parents[2] / "pyproject.toml"
+    project = tomllib.loads(file.read_text("utf-8")).get("project", {}) if file.is_file() else {}
+    return str(project["version"]) if project.get("name") == name else metadata.version(name)

@@ -1,0 +1,67 @@
+"""`search`: the page's search."""
+
+import argparse
+from dataclasses import asdict
+
+from trainium_support.commands import ALL_PASS, NOT_ALL_PASS, console, shared
+from trainium_support.commands.advice import Advice
+from trainium_support.domain import ids
+from trainium_support.domain.browse import Query, Row
+from trainium_support.domain.errors import BadInput
+from trainium_support.domain.words import compact
+from trainium_support.filters import select
+from trainium_support.settings import Settings
+
+HELP = "find models by name, with their results"
+_SHORT, _LONG = 15, 100
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Exits 0 if a model matches, 1 if none does, and 2 if it could not search."
+    parser.add_argument("operands", nargs="*", metavar="WORDS", help="parts of a name, such as qwen 8b")
+    parser.add_argument(
+        "--limit", metavar="ROWS", help=f"how many to print (default: {_SHORT}, or {Query.limit} in JSON)"
+    )
+    shared.add_json_option(parser)
+    shared.add_stack_options(parser)
+
+
+def run(settings: Settings, options: argparse.Namespace) -> int:
+    asked = {
+        "view": "all",
+        "q": " ".join(options.operands),
+        "limit": options.limit or (None if options.json else _SHORT),
+    }
+    query = Query.parse(asdict(shared.stack_choice(options)) | asked)
+    if not query.q:
+        raise BadInput("Give the WORDS to search for, such as qwen 8b.")
+    state = shared.open_store(settings, with_hub_facts=True).state
+    listing = select(state.require(), query)
+    rows, total = listing.page, len(listing.matched)
+    if options.json:
+        from trainium_support.service.schemas.models import ModelPage  # only JSON needs pydantic
+
+        console.show_json(ModelPage.of(state, listing).model_dump(mode="json"))
+        return ALL_PASS if total else NOT_ALL_PASS
+    lines, stacks = [listing.note] if listing.note else [], state.require().catalog.stacks
+    check = (
+        f"    {Advice(settings, options, stacks, listing.stack).command('check', 'OWNER/NAME', versions=listing.stack)}"
+    )
+    if total:
+        table = console.table([["MODEL", "RESULT", "PARAMETERS", "TASK"], *map(_cells, rows)])
+        lines += [f"These results are for the compiler {stacks.label(listing.stack)}.", "", *table, ""]
+        if len(rows) < total:
+            lines += [f"This shows {len(rows):,} of {total:,} matches. For more, add `--limit {min(total, _LONG)}`."]
+    else:
+        lines += [f"No listed model matches “{query.q}”."]
+    if not total or (ids.pasted(query.q) and listing.exact is None):
+        lines += ["Only tested and popular models are listed. For any other model on the Hub, run:"]
+    else:
+        lines += ["For a model's whole answer, run:"]
+    console.show(*lines, check)
+    return ALL_PASS if total else NOT_ALL_PASS
+
+
+def _cells(row: Row) -> list[str]:
+    size = row.facts and row.facts.true_parameters
+    return [row.model.id, shared.status_word(row), compact(size) if size else "-", row.model.task or "-"]

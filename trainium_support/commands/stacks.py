@@ -1,0 +1,34 @@
+"""`stacks`: the sets of versions that there are results for."""
+
+import argparse
+
+from trainium_support.commands import ALL_PASS, console, shared
+from trainium_support.domain.dataset.results import FAIL, PASS
+from trainium_support.settings import Settings
+
+HELP = "list the sets of versions (stacks) that were tested"
+_ABOUT = (
+    "A stack is a set of versions that models were tested with: the chip, the compiler (neuronx-cc), the library and "
+    "its version. SDK is the release of Neuron, AWS's software for Trainium, that has that compiler."
+)
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    shared.add_json_option(parser)
+
+
+def run(settings: Settings, options: argparse.Namespace) -> int:
+    state = shared.open_store(settings, with_hub_facts=False).state
+    if options.json:
+        from trainium_support.service.schemas.models import StackList  # only JSON needs pydantic
+
+        console.show_json(StackList.of(state).model_dump(mode="json"))
+        return ALL_PASS
+    catalog = state.require().catalog
+    stacks, rows = catalog.stacks, [["STACK", "SDK", PASS, FAIL, "TO CHOOSE IT"]]
+    for stack in stacks.all:
+        counts = [f"{catalog.counts[stack][result]:,}" for result in (PASS, FAIL)]
+        own = " (only your own runs)" if stacks.is_own(stack) else ""
+        rows.append([stack.id, stack.sdk or "-", *counts, (shared.flags_for(stacks, stack) or "The default.") + own])
+    console.show(*console.paragraphs(_ABOUT), "", *console.table(rows))
+    return ALL_PASS

@@ -1,0 +1,1 @@
+"""Plain values and rules. Nothing here reads the network or a user's files."""

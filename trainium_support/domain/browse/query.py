@@ -1,0 +1,276 @@
+"""The parameters that the page and the API share.
+
+Each is declared once, as a field. The API's schema, the page's controls and chips, and the URL follow from it.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple
+
+from trainium_support.domain import limits
+from trainium_support.domain.browse.columns import COLUMNS
+from trainium_support.domain.browse.rows import Row
+from trainium_support.domain.browse.status import ESTIMATED, status_named, statuses
+from trainium_support.domain.dataset import Catalog, Stack, StackChoice
+from trainium_support.domain.dataset.facts import DEFAULT_TASK, RANKINGS
+from trainium_support.domain.dataset.results import UNTESTED
+from trainium_support.domain.errors import BadInput, TooLarge, unknown_value
+from trainium_support.domain.estimates import hardware
+from trainium_support.domain.readers.failures import KINDS
+from trainium_support.domain.reports.overview import UNKNOWN_ARCHITECTURE, architecture_of
+from trainium_support.domain.words import compact
+
+VIEWS = ("selected", *RANKINGS, "all")
+PAGE_SIZE = 50
+ALL_TASKS = "all"
+_AMOUNT = re.compile(r"(\d+\.?\d*|\.\d+)(e\d{1,2})? ?([kmbt]?)", re.ASCII)
+_UNITS = {"": 1, "k": 1e3, "m": 1e6, "b": 1e9, "t": 1e12}
+# A model sold as 14B has up to 14.8B parameters, so the page's sizes stop just under the next whole billion.
+_SIZES = {f"{billions}.99b": f"Up to {billions}B" for billions in (1, 4, 9, 14, 35, 75)}
+_YES_OR_NO = {"true": True, "false": False}
+_INSTANCES = {instance.name: instance for instance in hardware.INSTANCES}
+
+
+class Filter(NamedTuple):
+    label: str
+    test: Callable[[Row, Any], bool]
+    """A model whose value is not known does not match."""
+    parse: Callable[[str], Any] | Mapping[str, Any] = str
+    """From one value's text: a function, or all of the values that there are."""
+    describe: Callable[[Any], str] = str
+    """The words for a parsed value, on its control and its chip."""
+    offer: Callable[[Catalog, Stack], Collection[str]] = lambda *_: ()
+    """The values that the page has a control for."""
+    known: Callable[[Catalog], Collection[str]] | None = None
+    """Where the values that there are depend on the data."""
+    spell: Callable[[str], str] = str.lower
+    several: bool = False
+    """Whether commas give a choice of values."""
+
+    @property
+    def is_flag(self) -> bool:
+        return self.parse is _YES_OR_NO
+
+    def split(self, text: str) -> list[str]:
+        return list(dict.fromkeys(filter(None, map(str.strip, text.split(",") if self.several else [text]))))
+
+    def read(self, name: str, text: str) -> Any:
+        if not isinstance(self.parse, Mapping):
+            return self.parse(text)
+        require(name, text, self.parse)
+        return self.parse[text]
+
+
+def _amount(text: str) -> float:
+    found = _AMOUNT.fullmatch(text.replace("_", ""))
+    if found is None or len(text) > 30:
+        raise BadInput(f"max_parameters must be a size such as 14B or 500m, or a number, not “{text}”.")
+    return round(float(found[1] + (found[2] or "")) * _UNITS[found[3]])
+
+
+def _describe_size(most: int) -> str:
+    return next((label for text, label in _SIZES.items() if _amount(text) == most), f"At most {compact(most)}")
+
+
+def _fits(row: Row, instance: hardware.Instance) -> bool:
+    smallest = row.instance
+    return smallest is not None and smallest.target == instance.target and smallest.cores <= instance.cores
+
+
+def _spell_statuses(text: str) -> str:
+    return ",".join(name if name in ESTIMATED else name.upper() for name in map(str.strip, text.split(",")))
+
+
+def _usual_statuses(catalog: Catalog, stack: Stack) -> list[str]:
+    """A model with no row shows its estimate, so only a row of the dataset can read "Not tested"."""
+    return [name for name in statuses(catalog) if name != UNTESTED or catalog.counts[stack][UNTESTED]]
+
+
+def _usual_licenses(catalog: Catalog, _: Stack) -> list[str]:
+    counts = Counter(model.facts.license for model in catalog.models if model.facts)
+    return [name for name, _ in counts.most_common(8) if name]
+
+
+def _parameter(description: str, default: Any = "", keeps: Filter | None = None) -> Any:
+    return field(default=default, metadata={"description": description, "filter": keeps})
+
+
+def _filter(description: str, *arguments: Any, **options: Any) -> Any:
+    return _parameter(description, keeps=Filter(*arguments, **options))
+
+
+@dataclass(frozen=True)
+class Query:
+    """An empty parameter is not set. A new one goes last, as callers may pass them by position."""
+
+    view: str = _parameter(
+        "`selected` (the tested models), `trending` or `downloads` (the Hub's rankings), or `all`.", "selected"
+    )
+    task: str = _parameter("A Hub task. The default is the library's usual task in a ranking, and `all` elsewhere.")
+    q: str = _parameter("Part of a name, an id or a URL.")
+    result: str = _filter(
+        "The test's result as the dataset gives it, such as `PASS` (in doubt or not), or `UNTESTED`.",
+        "Test result",
+        lambda row, word: row.model.result_on(row.stack) == word,
+        known=lambda catalog: catalog.results,
+        spell=str.upper,
+    )
+    estimate: str = _filter(
+        "An estimate, such as `likely`. Separate several with commas.",
+        "Estimate",
+        lambda row, verdict: bool(row.estimate and row.estimate.verdict == verdict),
+        {verdict: verdict for verdict in ESTIMATED},
+        lambda verdict: ESTIMATED[verdict].word,
+        several=True,
+    )
+    architecture: str = _filter(
+        "An architecture, as `model_type` in config.json names it.",
+        "Architecture",
+        lambda row, name: architecture_of(row.model) == name,
+        known=lambda catalog: [*sorted(catalog.architectures), UNKNOWN_ARCHITECTURE],
+        spell=str,
+    )
+    failure: str = _filter(
+        "A kind of failure.",
+        "Cause",
+        lambda row, kind: bool(row.failure and row.failure.kind is kind),
+        KINDS,
+        lambda kind: kind.label,
+    )
+    compiler: str = _parameter("A version of the compiler, neuronx-cc. `2.28` means the newest tested 2.28.x.")
+    library: str = _parameter("The library that loads the model, such as `transformers`.")
+    library_version: str = _parameter("The library's version. It may be shortened like `compiler`.")
+    target: str = _parameter("The kind of Trainium chip, such as `trn2`.")
+    sort: str = _parameter("A row's field, with `-` before it for descending order. Separate several with commas.")
+    offset: int = _parameter("How many rows to skip.", 0)
+    limit: int = _parameter("How many rows to give.", PAGE_SIZE)
+    sdk: str = _parameter("A Neuron SDK release, such as `2.33`, in place of `compiler`.")
+    max_parameters: str = _filter(
+        "The most parameters, as `14B`, `500m` or a number. It is exact, so use `14.99B` for all models sold as 14B.",
+        "Size",
+        lambda row, most: bool(row.facts and 0 < (row.facts.true_parameters or 0) <= most),
+        _amount,
+        _describe_size,
+        lambda *_: _SIZES,
+    )
+    license: str = _filter(
+        "A licence as the Hub names it, such as `apache-2.0`. Separate several with commas.",
+        "Licence",
+        lambda row, name: bool(row.facts and row.facts.license == name),
+        offer=_usual_licenses,
+        several=True,
+    )
+    gated: str = _filter(
+        "`true` or `false`: whether it needs approval on the Hub.",
+        "Access",
+        lambda row, gated: bool(row.facts and row.facts.gated is gated),
+        _YES_OR_NO,
+        lambda gated: "Gated" if gated else "Not gated",
+        lambda *_: ("false", "true"),
+    )
+    chat: str = _filter(
+        "`true` or `false`: whether it has a chat template.",
+        "Kind",
+        lambda row, chat: bool(row.facts and row.facts.chat is chat),
+        _YES_OR_NO,
+        lambda chat: "Chat model" if chat else "No chat template",
+        lambda *_: _YES_OR_NO,
+    )
+    instance: str = _filter(
+        "An instance type that it fits in, such as `trn2.3xlarge`.",
+        "Fits",
+        _fits,
+        _INSTANCES,
+        lambda instance: instance.name,
+        lambda _, stack: [name for name, instance in _INSTANCES.items() if instance.target == stack.target],
+    )
+    error: str = _filter(
+        "A failure's `key`, for the models that fail in just that way.",
+        "Error",
+        lambda row, key: bool(row.failure and row.failure.key == key),
+        describe=lambda _: "The same error",
+    )
+    status: str = _filter(
+        "What the page's table shows, such as `PASS`, `PASS_IN_DOUBT` or the estimate `likely`. "
+        "Separate several with commas.",
+        "Result",
+        lambda row, name: row.status.name == name,
+        describe=lambda name: status_named(name).word,
+        offer=_usual_statuses,
+        known=statuses,
+        spell=_spell_statuses,
+        several=True,
+    )
+
+    @classmethod
+    def parse(cls, params: Mapping[str, Any]) -> "Query":
+        values: dict[str, Any] = {}
+        for name in PARAMETERS:
+            if name in params and (text := bounded(name, params[name])):
+                spell = FILTERS[name].spell if name in FILTERS else str.lower if name == "view" else str
+                values[name] = _whole_number(name, text) if name in ("offset", "limit") else spell(text)
+        query = cls(**values)
+        if query.limit > limits.PAGE_ROWS:
+            raise TooLarge(f"limit is at most {limits.PAGE_ROWS:,}; use offset for further rows.")
+        require("view", query.view, VIEWS)
+        for name in query.filters:
+            query.values_of(name)
+        for key in query.sort.split(",") if query.sort else ():
+            if key.strip().removeprefix("-") not in COLUMNS:
+                raise unknown_value("sort", key, COLUMNS)
+        return query
+
+    @property
+    def filters(self) -> dict[str, str]:
+        """Those that are set."""
+        return {name: text for name in FILTERS if (text := getattr(self, name))}
+
+    def values_of(self, name: str) -> dict[str, Any]:
+        """A filter's values, by their text."""
+        return {text: FILTERS[name].read(name, text) for text in FILTERS[name].split(getattr(self, name))}
+
+    @property
+    def sort_keys(self) -> dict[str, bool]:
+        """Each column to sort by, the deciding one first, and whether it descends."""
+        keys: dict[str, bool] = {}
+        for key in filter(None, map(str.strip, self.sort.split(","))):
+            keys.setdefault(key.removeprefix("-"), key.startswith("-"))
+        return keys
+
+    @property
+    def stack(self) -> StackChoice:
+        return StackChoice(self.target, self.compiler, self.library, self.library_version, self.sdk)
+
+    @property
+    def ranked(self) -> bool:
+        return self.view in RANKINGS
+
+    @property
+    def chosen_task(self) -> str:
+        return self.task or (DEFAULT_TASK if self.ranked else ALL_TASKS)
+
+
+PARAMETERS = {each.name: each for each in fields(Query)}
+FILTERS: dict[str, Filter] = {name: keeps for name, each in PARAMETERS.items() if (keeps := each.metadata["filter"])}
+STACK_PARAMETERS = tuple(each.name for each in fields(StackChoice))
+
+
+def bounded(name: str, value: object) -> str:
+    """A parameter as trimmed text within the length limit."""
+    text = "" if value is None else str(value).strip()
+    if len(text) > limits.QUERY_CHARS:
+        raise TooLarge(f"{name} is longer than the limit of {limits.QUERY_CHARS} characters.")
+    return text.encode(errors="replace").decode()  # a lone surrogate could not be sent back
+
+
+def require(name: str, value: str, known: Collection[str]) -> None:
+    if value and value not in known:
+        raise unknown_value(name, value, known)
+
+
+def _whole_number(name: str, text: str) -> int:
+    if not (text.isascii() and text.isdecimal()):
+        raise BadInput(f"{name} must be a whole number, 0 or more, not “{text}”.")
+    return int(text)

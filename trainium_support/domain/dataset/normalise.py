@@ -1,0 +1,253 @@
+"""One file's table in the common schema. What cannot be read for certain is named, never guessed in silence."""
+
+import json
+import math
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from functools import reduce
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from trainium_support.domain.dataset.results import (
+    COUNT_COLUMNS,
+    EXCLUDED,
+    KNOWN_COLUMNS,
+    MEMORY_COLUMNS,
+    VERSION_COLUMNS,
+)
+from trainium_support.domain.dataset.stacks import DEFAULT_LIBRARY, DEFAULT_TARGET, Stack
+from trainium_support.domain.words import plural, shorten
+
+UNREADABLE = (pa.ArrowException, OSError, ValueError, OverflowError)
+_MOMENT = pa.timestamp("ms", tz="UTC")
+_TYPES = (
+    dict.fromkeys(KNOWN_COLUMNS, pa.string())
+    | dict.fromkeys(COUNT_COLUMNS, pa.int32())
+    | dict.fromkeys(MEMORY_COLUMNS, pa.float64())
+    | {"tested_at": _MOMENT}
+)
+_STACK_COLUMNS = ("target", "neuronx_cc", "library", "library_version")
+_LATEST_MS = 253_402_300_799_000  # the end of year 9999, the last that Python can hold
+_NO_VALUE = ("", "nan", "none", "null", "n/a", "na", "-")
+
+
+class Normalised(NamedTuple):
+    table: pa.Table
+    stacks: list[Stack | None]
+    """Each row's stack, or None if the row is rejected."""
+    complaints: list[str]
+    doubtful_stacks: bool
+    """Whether a stack's version was stored as a number."""
+
+
+def plain_name(column: str) -> str:
+    """`Target`, `NEURON_CORES` and `neuronx-cc` are known columns too."""
+    return column.strip().lower().replace("-", "_").replace(" ", "_")
+
+
+def normalise(table: pa.Table) -> Normalised:
+    complaints: list[str] = []
+    spellings: dict[str, list[str]] = {name: [] for name in KNOWN_COLUMNS}
+    for name in sorted(table.column_names, key=lambda name: name not in KNOWN_COLUMNS):
+        spellings.get(plain_name(name), []).append(name)
+    columns = {name: _known(name, found, table, complaints) for name, found in spellings.items()}
+    taken = {found[0] for found in spellings.values() if found}
+    columns |= {name: _plain(table[name]) for name in table.column_names if name not in taken}
+    columns["neuron_cores"] = pc.coalesce(columns["neuron_cores"], columns["tp"])
+    columns["result"] = pc.utf8_upper(columns["result"])
+
+    numeric = {
+        name: example
+        for name in VERSION_COLUMNS
+        if any(pa.types.is_floating(_plain(table[found]).type) for found in spellings[name])
+        and (example := next(filter(None, columns[name].to_pylist()), None))
+    }
+    complaints += [
+        f"{name} is stored as a number (“{example}”), so it may have lost a last zero; store it as text"
+        for name, example in numeric.items()
+    ]
+    if "library_version" in numeric:
+        columns["library_version"] = _with_last_zero(columns)
+
+    stacks = _stacks(columns)
+    for name, values in zip(_STACK_COLUMNS, zip(*stacks, strict=True), strict=True):
+        columns[name] = pa.array(values, pa.string())
+    faults = {
+        "model_id": [not value for value in columns["model_id"].to_pylist()],
+        "result": [not value for value in columns["result"].to_pylist()],
+        "compiler and library version": [not all(stack) for stack in stacks],
+    }
+    usable: list[Stack | None] = list(stacks)
+    for what, flags in faults.items():
+        if rows := [row for row, flag in enumerate(flags) if flag and usable[row]]:
+            rejected = f"{plural(len(rows), 'row')} {'were' if rows[1:] else 'was'} rejected"
+            complaints.append(f"{rejected} for having no {what} ({_numbers(rows)})")
+            for row in rows:
+                usable[row] = None
+    return Normalised(pa.table(columns), usable, complaints, any(name in numeric for name in _STACK_COLUMNS))
+
+
+def _known(name: str, spellings: list[str], table: pa.Table, complaints: list[str]) -> Any:
+    """Where a file spells one column in several ways, the first decides and the others fill its gaps."""
+    if not spellings:
+        return pa.nulls(len(table), _TYPES[name])
+    first, *others = (_convert(name, _plain(table[spelling]), complaints) for spelling in spellings)
+    for spelling, other in zip(spellings[1:], others, strict=True):
+        if pc.any(pc.not_equal(first, other)).as_py():
+            complaints.append(f"the columns “{spellings[0]}” and “{spelling}” disagree, and the first was used")
+    return reduce(pc.coalesce, others, first)
+
+
+def _with_last_zero(columns: dict[str, Any]) -> pa.Array:
+    """The library's own column, if it is text, tells whether the number 5.2 was 5.20."""
+    libraries = [(name or DEFAULT_LIBRARY).lower() for name in columns["library"].to_pylist()]
+    own = {name: as_text(columns[name]).to_pylist() for name in set(libraries) if name in columns}
+    versions = columns["library_version"].to_pylist()
+    for row, (library, version) in enumerate(zip(libraries, versions, strict=True)):
+        text = own[library][row] if library in own else None
+        if version and text and ".".join(text.split(".")[:2]).rstrip("0") == version.rstrip("0"):
+            versions[row] = text
+    return pa.array(versions, pa.string())
+
+
+def _stacks(columns: dict[str, Any]) -> list[Stack]:
+    """A row that leaves parts out belongs to its file's stack. A part is empty where the file has several."""
+    names = (*_STACK_COLUMNS, "result")
+    rows = []
+    own_versions: dict[str, list[Any]] = {}
+    cells = zip(*(columns[name].to_pylist() for name in names), strict=True)
+    for row, (target, compiler, library, version, result) in enumerate(cells):
+        if not version and library in columns:
+            if library not in own_versions:
+                own_versions[library] = columns[library].to_pylist()
+            version = _text(own_versions[library][row])
+        # Runs from before the target column were on trn2.
+        target = target or (DEFAULT_TARGET if result != EXCLUDED and compiler else "")
+        rows.append(Stack(target.lower(), compiler or "", (library or "").lower(), version or ""))
+    distinct = set(rows)
+    if not any(stack.library for stack in distinct):
+        versions = set(columns[DEFAULT_LIBRARY].to_pylist()) - {None}
+        if versions and {stack.library_version for stack in distinct} <= versions | {""}:
+            return _stacks(columns | {"library": pa.array([DEFAULT_LIBRARY] * len(rows))})
+
+    def complete(stack: Stack) -> Stack:
+        peers = [
+            other for other in distinct if all(a == b or not a or not b for a, b in zip(stack, other, strict=True))
+        ]
+        parts = [{other[place] for other in peers} - {""} for place in range(len(stack))]
+        parts[0] = parts[0] or {DEFAULT_TARGET}
+        return Stack(*(own or (min(seen) if len(seen) == 1 else "") for own, seen in zip(stack, parts, strict=True)))
+
+    whole = {stack: stack if all(stack) else complete(stack) for stack in distinct}
+    return [whole[stack] for stack in rows]
+
+
+def _convert(name: str, column: pa.ChunkedArray, complaints: list[str]) -> Any:
+    """A known column in its own type. A value that cannot be read is named and left empty."""
+    kind = _TYPES[name]
+    if kind == pa.string():
+        if column.type == pa.float32():  # or 5.2 would read as 5.199999809265137
+            column = column.cast(pa.string()).cast(pa.float64())
+        text = as_text(column)
+        if name in ("run_py", "error", "notes"):
+            return text  # kept byte for byte
+        text = pc.utf8_trim_whitespace(text)
+        return pc.if_else(pc.equal(text, ""), None, text)
+    if kind == _MOMENT and pa.types.is_timestamp(column.type):
+        column = column.cast(_MOMENT, safe=False)
+        in_range = pc.and_(*(test(column.cast(pa.int64()), n) for test, n in ((pc.greater, 0), (pc.less, _LATEST_MS))))
+        if pc.all(in_range).as_py() is False:
+            complaints.append(f"{name} is out of range in some rows, and was left empty")
+        return pc.if_else(in_range, column, None)
+
+    parse = {"tested_at": _moment, "wall_s": _rounded, "neuron_cores": _count, "tp": _count}.get(name, _amount)
+    values: list[object] = []
+    bad = {}
+    for row, value in enumerate(column.to_pylist()):
+        try:
+            values.append(None if value is None or str(value).strip().lower() in _NO_VALUE else parse(value))
+        except (ValueError, TypeError, OverflowError):
+            values.append(None)
+            bad[row] = value
+    if bad:
+        example = shorten(str(next(iter(bad.values()))), 40)
+        complaints.append(f"{name} cannot be read (“{example}”) and was left empty in {_numbers(list(bad))}")
+    return pa.array(values, kind)
+
+
+def _amount(value: Any) -> float:
+    if isinstance(value, bool) or not 0 <= float(value) < math.inf:
+        raise ValueError(value)
+    return float(value)
+
+
+def _rounded(value: Any) -> int:
+    if (count := round(_amount(value))) >= 2**31:
+        raise ValueError(value)
+    return count
+
+
+def _count(value: Any) -> int:
+    if not _amount(value).is_integer():
+        raise ValueError(value)
+    return _rounded(value)
+
+
+def _moment(value: Any) -> datetime:
+    moment = datetime.fromisoformat(str(value).strip())
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _text(value: object) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if isinstance(value, float) and math.isnan(value):
+        return None  # how pandas writes an empty column
+    return json.dumps(value, default=str) if isinstance(value, list | dict) else str(value)
+
+
+def value_of(cell: pa.Scalar) -> object:
+    try:
+        return cell.as_py()
+    except UNREADABLE:  # a column that is not ours may hold, say, a date that Python cannot
+        return "(unreadable)"
+
+
+def as_text(column: pa.ChunkedArray) -> Any:
+    return column if column.type == pa.string() else pa.array((_text(value_of(cell)) for cell in column), pa.string())
+
+
+def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Without the encodings that writers choose for the same values."""
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    is_text = column.type in (pa.large_string(), pa.string_view(), pa.null())
+    return column.cast(pa.string()) if is_text else column
+
+
+def agree_on_types(tables: list[pa.Table]) -> Iterator[pa.Table]:
+    """A new column whose type differs between files becomes text, which loses no value."""
+    types: dict[str, set[pa.DataType]] = {}
+    for table in tables:
+        for name in table.column_names:
+            types.setdefault(name, set())
+            if table[name].null_count < len(table):
+                types[name].add(table[name].type)
+    for table in tables:
+        columns = {}
+        for name in table.column_names:
+            kind = _TYPES.get(name) or (next(iter(types[name])) if len(types[name]) == 1 else pa.string())
+            column = table[name]
+            if column.type != kind:
+                column = pa.nulls(len(table), kind) if column.null_count == len(table) else as_text(column)
+            columns[name] = column
+        yield pa.table(columns)
+
+
+def _numbers(rows: list[int]) -> str:
+    shown = ", ".join(str(row + 1) for row in rows[:5])
+    return f"{'rows' if len(rows) > 1 else 'row'} {shown}{', …' if len(rows) > 5 else ''}"

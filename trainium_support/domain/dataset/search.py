@@ -1,0 +1,237 @@
+"""Forgiving search over model ids.
+
+All ids lie end to end in one byte array, without their separators, so that a word is found in every id by a few
+array operations. Marks beside the array say where words start and end, and an index says where each pair of bytes is.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from trainium_support.domain import ids
+from trainium_support.domain.memo import Memo
+
+Indexes = NDArray[np.signedinteger[Any]]
+Costs = NDArray[np.int16]
+
+# What a typed word costs a model. The sum orders the matches.
+WHOLE_IN_NAME, WHOLE, PREFIX, INSIDE, TYPO, ABSENT = -1, 0, 100, 101, 10_000, 30_000
+_OTHER_NUMBER = 400
+"""`7b` in `1.7B` or `27B`: still a match, as any piece of an id is, but of another size."""
+MAX_WORDS = 16
+_KEPT_BYTES = 32_000_000
+
+# `Qwen2.5-VL-8B-A3B` is qwen, 2.5, vl, 8b, a3b: a size stays one word, so `8b` is not whole in `0.8B`.
+_LETTER = r"[^\W\d_]"
+_WORD = re.compile(rf"{_LETTER}{{2,}}|{_LETTER}?\d+(?:\.\d+)*(?:{_LETTER}(?!{_LETTER}))?|{_LETTER}|[/\n]")
+_TYPED_WORD = re.compile(r"(?:[^\W_]|(?<=\d)\.(?=\d))+")
+_DOT, _BAR, _SPACE, _SLASH, _NEWLINE = b".| /\n"
+
+
+@dataclass(frozen=True)
+class Matches:
+    indexes: Indexes
+    closeness: NDArray[np.int64]
+    """For each index; lower is closer."""
+    dropped: tuple[str, ...] = ()
+    corrected: tuple[tuple[str, str], ...] = ()
+    other_number: NDArray[np.bool_] | bool = False
+
+    # SAME_NAME is letter for letter; EXACT_NAME ignores separators and the order of the words.
+    EXACT_ID, SAME_NAME, EXACT_NAME, BEGINS_ID = -4, -3, -2, -1
+
+    @property
+    def names_one(self) -> bool:
+        return bool(self.closeness.min(initial=0) <= self.EXACT_NAME)
+
+    @property
+    def tiers(self) -> NDArray[np.int64]:
+        """Coarser than closeness, for a list that has an order of its own."""
+        literal = (self.closeness < 0) & (self.closeness != self.EXACT_NAME)
+        return np.where(literal, self.closeness, self.other_number)
+
+    @property
+    def note(self) -> str | None:
+        parts = [f"read “{typed}” as “{meant}”" for typed, meant in self.corrected]
+        if self.dropped:
+            parts.append("left out " + ", ".join(f"“{word}”" for word in self.dropped))
+        return f"These are near matches: the search {' and '.join(parts)}." if parts else None
+
+
+class _Text:
+    """The ids as one array. `loose` text also drops what stands between digits, so `llama31` finds `Llama-3.1`."""
+
+    def __init__(self, spaced: NDArray[np.uint8], models: int, *, loose: bool) -> None:
+        self.models = models
+        self._kept = Memo(min(max(_KEPT_BYTES // (2 * models + 1), 1), 2000))
+        gap = (spaced == _SPACE) | (spaced == _SLASH)
+        edge = gap | (spaced == _NEWLINE)
+        keep = ~gap
+        if loose:
+            keep &= spaced != _DOT
+        else:
+            # `3-8b` must not read as `38b`, so a bar stays between two numbers.
+            digit = (spaced >= ord("0")) & (spaced <= ord("9"))
+            keep |= (spaced == _SPACE) & np.roll(digit, 1) & np.roll(digit, -1)
+        self.bytes = np.where(gap, _BAR, spaced).astype(np.uint8)[keep]
+        self.starts, self.ends = np.roll(edge, 1)[keep], np.roll(edge, -1)[keep]
+        self.word = np.cumsum(edge, dtype=np.int32)[keep]
+        owner = np.cumsum(spaced == _NEWLINE, dtype=np.int32)
+        # Each id is written with exactly one slash, so the counts are equal until that slash.
+        in_name = np.cumsum(spaced == _SLASH, dtype=np.int32) > owner
+        self.owner, self.in_name = owner[keep], in_name[keep]
+        letters = keep & ~edge
+        self.id_length = np.bincount(owner[letters], minlength=models)
+        self.name_length = np.bincount(owner[letters & in_name], minlength=models)
+        pairs = _pairs(self.bytes)
+        self._places = np.argsort(pairs, kind="stable").astype(np.int32)
+        self._first_of_pair = np.concatenate([[0], np.cumsum(np.bincount(pairs, minlength=1 << 16))])
+
+    def _find(self, needle: bytes) -> Indexes:
+        """Every place where `needle` starts, narrowed down from those of its rarest pair."""
+        first = self._first_of_pair
+        if len(needle) == 1:
+            return self._places[first[needle[0] << 8] : first[(needle[0] + 1) << 8]].astype(np.intp)
+        pairs = _pairs(np.frombuffer(needle, np.uint8)).astype(np.intp)
+        rarest = int((first[pairs + 1] - first[pairs]).argmin())
+        at: Indexes = self._places[first[pairs[rarest]] : first[pairs[rarest] + 1]].astype(np.intp) - rarest
+        at = at[(at >= 0) & (at + len(needle) < len(self.bytes))]
+        for offset, byte in enumerate(needle):
+            if offset - rarest not in (0, 1) and len(at):
+                at = at[self.bytes[at + offset] == byte]
+        return at
+
+    def costs(self, word: str) -> Costs:
+        """Kept, because each keystroke repeats the words before it. The result must not be changed."""
+        return self._kept(word, self._costs, word.encode())
+
+    def _costs(self, needle: bytes) -> Costs:
+        at = self._find(needle)
+        last = at + len(needle) - 1
+        starts = self.starts[at]
+        whole = starts & self.ends[last]
+        costs = np.full(self.models, ABSENT, np.int16)
+        inside = self.word[at] == self.word[last]
+        if needle[:1].isdigit():
+            before = self.bytes[at - 1]
+            in_number = (before == _DOT) | ((before >= ord("0")) & (before <= ord("9")))
+            costs[self.owner[at[inside & in_number]]] = _OTHER_NUMBER
+            inside &= ~in_number
+        costs[self.owner[at[inside]]] = INSIDE
+        costs[self.owner[at[starts]]] = PREFIX
+        costs[self.owner[at[whole]]] = WHOLE
+        costs[self.owner[at[whole & self.in_name[at]]]] = WHOLE_IN_NAME
+        return costs
+
+
+class SearchIndex:
+    def __init__(self, model_ids: Sequence[str]) -> None:
+        self._ids = model_ids
+        self._size = len(model_ids)
+        parts = (model_id.lower().replace("\n", " ").rpartition("/") for model_id in model_ids)
+        lines = "".join(f"{owner.replace('/', ' ')}/{name}\n" for owner, _, name in parts)
+        self._spaced = " ".join(_WORD.findall(lines))
+        self._strict = self._text(loose=False)
+
+    def _text(self, *, loose: bool) -> _Text:
+        return _Text(np.frombuffer(self._spaced.encode(), np.uint8), self._size, loose=loose)
+
+    @cached_property
+    def _loose(self) -> _Text:
+        return self._text(loose=True)
+
+    @cached_property
+    def _vocabulary(self) -> list[str]:
+        """Commonest first, which settles ties between corrections."""
+        return [word for word, _ in Counter(self._spaced.split()).most_common() if len(word) > 2 and word.isalpha()]
+
+    def find(self, query: str, exact: int | None = None) -> Matches:
+        """The models that have the most of the query's words. `exact` is the model that the query is the id of."""
+        text = ids.unwrap(query).lower()
+        typed = _TYPED_WORD.findall(text)
+        found = [match for word in typed[:MAX_WORDS] for match in self._literal(word)][:MAX_WORDS]
+        ignored = tuple(typed[MAX_WORDS:])
+        words = [word for word, _ in found]
+        costs = np.array([cost for _, cost in found], np.int16).reshape(len(found), self._size)
+        best = np.asarray((costs < ABSENT).all(axis=0) & bool(words))
+        spellings: list[list[tuple[str, Costs]]] = [[] for _ in words]
+        if words and not best.any() and exact is None:
+            for row, word in enumerate(words):
+                spellings[row] = [(other, self._strict.costs(other)) for other in self._corrections(word)]
+                for _, cost in spellings[row]:
+                    costs[row][(cost <= PREFIX) & (costs[row] == ABSENT)] = TYPO
+            # A bare number is no likeness: `gpt2` must not find every model with a 2.
+            telling = [row for row, word in enumerate(words) if not word.replace(".", "").isdecimal()]
+            best = _most_words(costs, (costs[telling or slice(None)] < ABSENT).any(axis=0))
+        if exact is not None:
+            best[exact] = True
+
+        indexes = np.flatnonzero(best)
+        costs = costs[:, indexes]
+        closeness = np.maximum(costs, WHOLE).sum(axis=0, dtype=np.int64)
+        length = sum(len(word.encode()) for word in words)
+        is_name = (costs == WHOLE_IN_NAME).all(axis=0) & (self._strict.name_length[indexes] == length)
+        is_id = (closeness == WHOLE) & (self._strict.id_length[indexes] == length)
+        if ids.pasted(text):  # a whole id names only itself, however alike another owner's model is spelled
+            is_name = is_id = np.zeros(len(indexes), bool)
+        if "/" in text:
+            closeness[[self._ids[index].lower().startswith(text) for index in indexes.tolist()]] = Matches.BEGINS_ID
+        for place in np.flatnonzero(is_name | is_id).tolist():
+            is_same = self._ids[indexes[place]].lower().rpartition("/")[2] == text
+            closeness[place] = Matches.SAME_NAME if is_same else Matches.EXACT_NAME
+        other_number = (costs == _OTHER_NUMBER).any(axis=0)
+        if exact is not None:
+            closeness[indexes == exact] = Matches.EXACT_ID
+        if exact is not None or not len(indexes):
+            return Matches(indexes, closeness, other_number=other_number)
+
+        top = int(closeness.argmin())
+        dropped = tuple(word for word, cost in zip(words, costs[:, top], strict=True) if cost == ABSENT)
+        corrected = tuple(
+            (word, next(other for other, cost in spellings[row] if cost[indexes[top]] <= PREFIX))
+            for row, word in enumerate(words)
+            if costs[row, top] == TYPO
+        )
+        return Matches(indexes, closeness, dropped + ignored, corrected, other_number)
+
+    def _literal(self, word: str) -> list[tuple[str, Costs]]:
+        """A typed word with its costs, or its parts if it was typed without separators (`llama8b`)."""
+        costs = self._strict.costs(word)
+        if costs.min(initial=ABSENT) < ABSENT:
+            return [(word, costs)]
+        if word[0].isalpha() and not word.isalpha() and "." not in word:
+            costs = np.maximum(self._loose.costs(word), PREFIX)
+        parts = _WORD.findall(word)
+        if costs.min(initial=ABSENT) < ABSENT or not 1 < len(parts) <= MAX_WORDS:
+            return [(word, costs)]
+        return [(part, self._strict.costs(part)) for part in parts]
+
+    def _corrections(self, word: str) -> Iterable[str]:
+        """Near spellings. Digits are never corrected: 7B is not a typo for 8B."""
+        letters = max(re.findall(rf"{_LETTER}+", word), key=len, default="")
+        if len(letters) < 4:
+            return []
+        edits = 1 if len(letters) < 8 else 2
+        near = process.extract(letters, self._vocabulary, scorer=OSA.distance, score_cutoff=edits, limit=4)
+        return [word.replace(letters, other, 1) for other, distance, _ in near if distance]
+
+
+def _pairs(text: NDArray[np.uint8]) -> NDArray[np.uint16]:
+    return np.asarray((text[:-1].astype(np.uint16) << 8) | text[1:], np.uint16)
+
+
+def _most_words(costs: Costs, eligible: Any) -> NDArray[np.bool_]:
+    """The models with the most words, then the fewest corrections, then the earliest words."""
+    present = costs < ABSENT
+    earliness = (1 << np.arange(len(costs), dtype=np.int64))[::-1] @ present
+    score = (present.sum(axis=0) * 2 * MAX_WORDS - (costs == TYPO).sum(axis=0)) * (1 << MAX_WORDS) + earliness
+    score *= eligible
+    return np.asarray((score == score.max(initial=0)) & (score > 0))

@@ -1,0 +1,229 @@
+"""Will it fit? One core's memory for each core count. The estimate's size and sharding checks ask this too."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from trainium_support.domain.dataset import DEFAULT_LIBRARY, Stack
+from trainium_support.domain.errors import BadInput
+from trainium_support.domain.estimates import hardware
+from trainium_support.domain.estimates.case import ModelOnStack
+from trainium_support.domain.estimates.findings import CheckState
+from trainium_support.domain.estimates.layout import ONLY_A_MINIMUM, Split, layout_of
+from trainium_support.domain.estimates.workload import Workload
+from trainium_support.domain.words import byte_size, plural
+
+Fits = Literal["yes", "tight", "no", "unknown"]
+COUNTS = (*hardware.DEGREES, 32, 64)
+COUNTED = (
+    "This counts only the 16-bit weights and the key-value cache, as Transformers holds them, and says nothing about "
+    "speed. A fifth of each core is kept free for activations and the compiler's working memory."
+)
+NOT_MODELLED = f"{COUNTED} The key-value cache is the model's memory of the text so far."
+MEMORY_ONLY = "Fitting in memory does not mean that it runs."
+NEVER_TESTED = f"No model was tested on more than {hardware.DEGREES[-1]} cores."
+_LONGEST_SOUGHT = 2**40
+
+
+class Fit(NamedTuple):
+    """How one core count fares."""
+
+    cores: int
+    split: Split
+    weights_bytes: int | None
+    cache_bytes: int | None
+    at_least: bool
+    fits: Fits
+
+    @property
+    def total(self) -> int:
+        return (self.weights_bytes or 0) + (self.cache_bytes or 0)
+
+
+class Option(NamedTuple):
+    cores: int
+    splits: CheckState
+    weights_bytes: int | None
+    cache_bytes: int | None
+    at_least: bool
+    fits: Fits
+    longest_context: int | None
+    instance: str | None
+    copies: int | None
+    text: str
+
+
+class Plan(NamedTuple):
+    model_id: str
+    stack: Stack
+    context: int
+    batch: int
+    max_context: int | None
+    options: Sequence[Option]
+    notes: Sequence[str]
+    cores: int | None
+    """The fewest that fit."""
+    core_bytes: int | None
+    """All the memory of one core."""
+    headline: str
+
+    @property
+    def chosen(self) -> Option | None:
+        return next((option for option in self.options if option.cores == self.cores), None)
+
+
+class Planner:
+    def __init__(self, case: ModelOnStack) -> None:
+        self.asked = case
+        self.notes: list[str] = []
+        self.fault: BadInput | None = None
+        """Why its config.json was of no use."""
+        self.core_bytes = hardware.core_bytes(case.stack.target)
+        is_copy = case.facts is not None and not case.facts.is_whole and not case.own_runs
+        if is_copy and case.original and case.known.facts(case.original):
+            self.notes.append(f"These figures are for {case.original.id}, the whole model that it is made from.")
+            case = case.about(case.original)
+        self.case = case
+        whole = [facts for facts in (case.facts, *(theirs for _, theirs in case.bases)) if facts]
+        parameters = next((facts.weight_bytes // 2 for facts in whole if facts.weight_bytes), None)
+        lender = next((model for model in case.config_sources() if case.known.config(model)), None)
+        if lender and lender is not case.model:
+            why = "It is gated" if case.facts and case.facts.gated else "Its own config.json has not been read"
+            self.notes.append(f"{why}, so this uses the config.json of {lender.id}, of the same architecture and size.")
+        models = (case.model, *(base for base, _ in case.bases), *filter(None, [lender]))
+        self.heads = next(filter(None, map(case.known.kv_heads, models)), None)
+        version = case.stack.library_version if case.stack.library == DEFAULT_LIBRARY else ""
+        facts = version, case.model_type, parameters, self.heads
+        try:
+            self.layout = layout_of(case.known.config(lender) if lender else None, *facts)
+        except BadInput as fault:
+            self.layout, self.fault = layout_of(None, *facts), fault
+        self.witness = None
+        """A pass on several cores, though the release cannot split this type: its script brought a way of its own."""
+        if self.layout.sharding == "none":
+            self.witness = case.pass_despite(lambda other: other is None or other.sharding == "none", fewest_cores=2)
+
+    def fit(self, cores: int, workload: Workload) -> Fit:
+        split, weights, cache = (
+            self.layout.splits(cores),
+            self.layout.weights(cores),
+            self.layout.cache(cores, *workload),
+        )
+        if self.witness and cores > 1:
+            name, ways = self.case.name_of(self.witness), self.witness.run.cores
+            how = f"{name} passed on {ways} cores, with a script that splits it in its own way."
+            even_share = (self.layout.weights(1).bytes or 0) // cores
+            return self._judged(cores, Split("unknown", how), even_share or None, None, at_least=True)
+        return self._judged(cores, split, weights.bytes, cache.bytes, at_least=not (weights.exact and cache.exact))
+
+    def _judged(self, cores: int, split: Split, weights: int | None, cache: int | None, *, at_least: bool) -> Fit:
+        total = (weights or 0) + (cache or 0)
+        fits: Fits
+        if split.state == "no" or (self.core_bytes and total > self.core_bytes):
+            fits = "no"
+        elif at_least or split.state == "unknown" or not self.core_bytes:
+            fits = "unknown"
+        else:
+            fits = "yes" if self.has_room(total) else "tight"
+        return Fit(cores, split, weights, cache, at_least and total > 0, fits)
+
+    def has_room(self, total: int) -> bool:
+        return total <= (self.core_bytes or 0) * hardware.USABLE_SHARE
+
+    def plan(self, workload: Workload) -> Plan:
+        """Raises BadInput for a malformed config.json."""
+        if self.fault:
+            raise BadInput(f"No plan can be made for {self.case.model.id}. {self.fault}")
+        options = [self._option(self.fit(cores, workload), workload) for cores in COUNTS]
+        best = next((option for option in options if option.fits == "yes"), None)
+        return Plan(
+            self.asked.model.id,
+            self.case.stack,
+            *workload,
+            self.layout.max_context,
+            options,
+            [*self.notes, *self._remarks(workload, options), *self.layout.notes, NOT_MODELLED],
+            best.cores if best else None,
+            self.core_bytes,
+            f"With {workload.label}, {_outcome(options, self.case.stack.target)}",
+        )
+
+    def _option(self, fit: Fit, workload: Workload) -> Option:
+        instance = hardware.smallest_instance(self.case.stack.target, fit.cores)
+        copies = instance.cores // fit.cores if instance else None
+        text = self._verdict(fit)
+        if instance and fit.fits != "no":
+            text += f" The smallest instance with enough cores is a {instance.name}."
+            if copies != 1:
+                enough = f", enough for {copies} copies of the model" if fit.fits == "yes" else ""
+                text += f" You pay for all {instance.cores} of its cores{enough}."
+        if fit.cores > hardware.DEGREES[-1] and fit.fits != "no":
+            text += f" {NEVER_TESTED}"
+        figures = fit.weights_bytes, fit.cache_bytes, fit.at_least, fit.fits, self._longest(fit, workload.batch)
+        return Option(fit.cores, fit.split.state, *figures, instance and instance.name, copies, text)
+
+    def _verdict(self, fit: Fit) -> str:
+        if fit.split.state == "no":
+            return fit.split.why
+        if not (fit.total and self.core_bytes):
+            unknown = f"The memory of a {self.case.stack.target} core" if fit.total else "Its size"
+            return f"{unknown} is not known, so it may or may not fit."
+        which = "A single core" if fit.cores == 1 else f"Each of {fit.cores} cores"
+        needs = f"{which} would need {amount(fit.total, at_least=fit.at_least)}"
+        doubt = "" if fit.fits == "no" else fit.split.why
+        endings = {
+            "yes": "so it fits.",
+            "tight": "which leaves too little room to be sure.",
+            "no": "so it does not fit.",
+            "unknown": "so it may or may not fit." if fit.at_least else "if the model can be split.",
+        }
+        return f"{needs} and has {byte_size(self.core_bytes)}, {endings[fit.fits]} {doubt}".strip()
+
+    def _longest(self, fit: Fit, batch: int) -> int | None:
+        """0 if the weights alone leave no room."""
+        if fit.at_least or fit.split.state != "yes" or not (fit.total and self.core_bytes):
+            return None
+
+        def is_over(context: int) -> bool:
+            return not self.has_room(
+                (fit.weights_bytes or 0) + (self.layout.cache(fit.cores, context, batch).bytes or 0)
+            )
+
+        longest = bisect_right(range(1, (self.layout.max_context or _LONGEST_SOUGHT) + 1), False, key=is_over)
+        return None if longest == _LONGEST_SOUGHT else longest
+
+    def _remarks(self, workload: Workload, options: Sequence[Option]) -> list[str]:
+        remarks, case, limit = [], self.case, self.layout.max_context
+        if limit and workload.context > limit:
+            remarks.append(f"A context of {workload.context:,} tokens is longer than the model's limit of {limit:,}.")
+        if (run := case.model.run_on(case.stack)) and run.cores:
+            where = f"{'passed' if run.passed else 'did not pass'} on {plural(run.cores, 'core')}"
+            remarks.append(f"In its test, with one short prompt, it {where}.")
+            if not run.passed:
+                remarks.append(MEMORY_ONLY)
+            elif any(option.cores == run.cores and option.fits == "no" for option in options):
+                short = self.fit(run.cores, Workload())
+                remarks += ["That test's script may split the model in another way."] if short.fits == "no" else []
+        if not any(map(case.known.config, case.config_sources())):
+            why = "The model is gated and its" if case.facts and case.facts.gated else "Its"
+            remarks.append(f"{why} config.json could not be read, so {ONLY_A_MINIMUM}.")
+        return remarks
+
+
+def amount(count: int, *, at_least: bool) -> str:
+    """In MB where `byte_size` would give "at least under 0.1 GB"."""
+    size = f"{max(count // 10**6, 1)} MB" if count < 1e8 else byte_size(count)
+    return f"at least {size}" if at_least else size
+
+
+def _outcome(options: Sequence[Option], target: str) -> str:
+    fewest = {option.fits: option.cores for option in reversed(options)}
+    if cores := fewest.get("yes"):
+        instance = hardware.smallest_instance(target, cores)
+        return f"it should fit on {instance.share(cores) if instance else plural(cores, 'core')}."
+    if cores := fewest.get("tight"):
+        return f"it might just fit on {plural(cores, 'core')}, with little room to spare."
+    if cores := fewest.get("unknown"):
+        return "it may or may not fit." + (f" It needs at least {cores} cores." if cores > 1 else "")
+    shorter = " Try a shorter context." if any(option.longest_context for option in options) else ""
+    return f"it does not fit on any number of cores.{shorter}"

@@ -1,0 +1,40 @@
+"""The context length and batch that someone wants to run."""
+
+import re
+from typing import NamedTuple
+
+from trainium_support.domain import limits
+from trainium_support.domain.errors import BadInput
+
+_COUNT = re.compile(r"(\d{1,3}(?:,\d{3})+|\d{1,12}) ?([km]?)", re.ASCII | re.IGNORECASE)
+_UNITS = {"": 1, "k": 2**10, "m": 2**20}
+
+
+class Workload(NamedTuple):
+    """By default, about what the recorded tests ran."""
+
+    context: int = 1024
+    batch: int = 1
+
+    @classmethod
+    def parse(cls, context: object, batch: object) -> "Workload | None":
+        """None if neither is given."""
+        texts = {
+            name: "" if value is None else str(value).strip()
+            for name, value in (("context", context), ("batch", batch))
+        }
+        given = {name: _count(name, text) for name, text in texts.items() if text}
+        return cls(**given) if given else None
+
+    @property
+    def label(self) -> str:
+        return f"{self.context:,} token{'s' if self.context > 1 else ''} and a batch of {self.batch:,}"
+
+
+def _count(name: str, text: str) -> int:
+    most, example = (limits.CONTEXT_TOKENS, "32768 or 32k") if name == "context" else (limits.BATCH_PROMPTS, "8")
+    found = _COUNT.fullmatch(text)
+    count = int(found[1].replace(",", "")) * _UNITS[found[2].lower()] if found else 0
+    if not 1 <= count <= most:
+        raise BadInput(f"The {name} must be a whole number from 1 to {most:,}, such as {example}, not “{text[:40]}”.")
+    return count

@@ -1,0 +1,10 @@
+"""Reading a list of models as people really save one.
+
+A format (`plain`, `records`, `workbook`) turns a file into cells, and `pick` applies one rule to them.
+"""
+
+from trainium_support.domain.readers.model_list.cells import IsKnown
+from trainium_support.domain.readers.model_list.pick import read_list, refuse_large
+from trainium_support.domain.readers.model_list.report import ModelList, Unread, distinct
+
+__all__ = ["IsKnown", "ModelList", "Unread", "distinct", "read_list", "refuse_large"]

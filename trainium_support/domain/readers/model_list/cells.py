@@ -1,0 +1,126 @@
+"""The cells that every format yields, and what the text of one holds."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import pairwise
+from typing import NamedTuple
+
+from trainium_support.domain import ids
+
+IsKnown = Callable[[str], bool]
+
+NULL = "null"
+"""The text of a value that a record has left empty."""
+MODEL = re.compile(r"(hf|hub|hugging ?face)?[ _-]?models?([ _-]?(id|name|path|name_or_path)s?)?", re.IGNORECASE)
+"""The plain name of a column of models."""
+_ABOUT_MODELS = re.compile(
+    r"((org/|[^/]*)(model|llm|checkpoint)|hf|hub|hugging ?face|fallback)s?"
+    r"([ _-]?(id|name|path|name_or_path|url|link|repo)s?)?[ _#]*\d?( \(.*\))?",
+    re.IGNORECASE,
+)
+# Runs are bounded, because no other thread can run during one match.
+_WORD = re.compile(
+    r"(?i:(?:https?://)?(?:www\.)?\b(?:huggingface|hf)\.co/|hf://)[\w./%?=&#-]{1,2000}|[\w./-]{1,2000}", re.ASCII
+)
+_PIECE = re.compile(r"[^,;|\t\n]{1,4000}")
+_PAIR = re.compile(r"(?![^/]*\.(?:com|io)/).*[A-Za-z].*")  # not a host, a date or a fraction
+_EVERYDAY = re.compile(r"[A-Z]{1,3}/[A-Z]{1,3}|and/or|(?i:n/a)|w/o|.*/(?:s|sec|min|hr?|hour|day|mo|month)")
+HASH = re.compile("[0-9a-f]{40}")
+_COINED = re.compile(r"[A-Za-z].*[\d_-].*")  # as a model's name is, and a word is not
+
+
+class Row(NamedTuple):
+    line: int
+    cells: dict[int, str]
+    """By column, without the empty ones, so that a wide table costs only what it holds."""
+    is_entry: bool = True
+    """An entry must have a model. A title, a paragraph or a group of settings need not."""
+
+    @property
+    def text(self) -> str:
+        return ", ".join(self.cells.values())
+
+
+@dataclass
+class Table:
+    rows: list[Row]
+    sheet: str = ""
+    keys: dict[int, tuple[str, ...]] | None = None
+    """In JSON or YAML, the keys that lead to each column. Any other table may have the names in a row."""
+
+
+@dataclass
+class Document:
+    tables: list[Table] = field(default_factory=list)
+    comments: list[Row] = field(default_factory=list)
+
+
+def names_models(name: str) -> bool:
+    return len(name) <= 60 and bool(_ABOUT_MODELS.fullmatch(name.strip("*`[] ")))
+
+
+class Judge:
+    """Finds models in text. It remembers its answers, because each cell is asked about several times."""
+
+    def __init__(
+        self, is_known: IsKnown, is_name: IsKnown, columns: Sequence[str], is_folder: IsKnown = lambda _: False
+    ) -> None:
+        self.is_known, self.is_name, self._is_folder = is_known, is_name, is_folder
+        self.columns = {name.strip().casefold(): name for name in columns if name.strip()}
+        self.mentions = cache(self._mentions)
+        self.listed = cache(self._listed)
+
+    def folder(self, cell: str) -> str | None:
+        """The path that a cell is, if the list may hold any. A lone “~” or “/” only fills an empty cell."""
+        path = cell.strip("`\"'")
+        return path if len(path) > 1 and self._is_folder(path) else None
+
+    def has_model(self, text: str) -> bool:
+        """Without asking the Hub."""
+        return any("/" not in found or self.is_known(found) for found in self.mentions(text))
+
+    def lists_id(self, cell: str) -> bool:
+        return bool(self.folder(cell)) or any("/" in found or self.is_known(found) for found in self.listed(cell))
+
+    def is_heading(self, cell: str) -> bool:
+        """Whether it names a column to read."""
+        return cell.strip("*` ").casefold() in self.columns or (names_models(cell) and not self.has_model(cell))
+
+    def bare_names(self, cell: str) -> list[str]:
+        """Names such as my-bot-v2, which only their place shows to be models. A sentence has none."""
+        pieces = [ids.parse(piece[0].strip("* ")) for piece in _PIECE.finditer(cell) if piece[0].strip()]
+        names = [name for name in pieces if name and "/" not in name] if all(pieces) else []
+        return [name for name in names if (_COINED.match(name) and not HASH.fullmatch(name)) or self.is_name(name)]
+
+    def _mentions(self, text: str) -> tuple[str, ...]:
+        """Every id and known name in the text, whatever surrounds it."""
+        words = _WORD.finditer(ids.plain(text))
+        return tuple(dict.fromkeys(model_id for word in words for model_id in self._in_word(word[0])))
+
+    def _listed(self, cell: str) -> tuple[str, ...]:
+        """The ids of a cell that starts with one, as opposed to a sentence that has one."""
+        return self.mentions(cell) if self.mentions("".join(cell.split(maxsplit=1)[:1])) else ()
+
+    def _in_word(self, word: str) -> Iterator[str]:
+        if word.endswith("...") and not self.is_known(word.rstrip(".")):
+            return  # cut short
+        word = word.rstrip(".")
+        if ids.unwrap(word) != word:  # a Hub URL or a cache folder
+            yield from filter(None, [ids.parse(word)])
+            return
+        for piece in re.split(r"--|\.\.", word):
+            parts = [part.strip(".-") for part in (piece.strip("_") if piece[:1] == "_" else piece).split("/") if part]
+            if is_cached := len(parts) > 1 and parts[0] == "model":  # as `hf cache ls` writes it
+                del parts[0]
+            pairs = ["/".join(pair) for pair in pairwise(parts)]
+            if known := list(filter(self.is_known, pairs)):
+                yield from known
+            elif len(pairs) == 1 and not piece.startswith(("/", "./")):
+                if _PAIR.fullmatch(pairs[0]) and ids.is_valid(pairs[0]) and not _EVERYDAY.fullmatch(pairs[0]):
+                    yield pairs[0]
+            elif parts and ids.is_valid(name := parts[-1]):
+                is_name = _COINED.match(name) and (is_cached or self.is_name(name))
+                if is_name or self.is_known(name):
+                    yield name

@@ -1,0 +1,6 @@
+"""How to run a model: the steps and the script."""
+
+from trainium_support.domain.recipes.offers import Offer
+from trainium_support.domain.recipes.recipe import Recipe
+
+__all__ = ["Offer", "Recipe"]

@@ -1,0 +1,314 @@
+"""The steps from no machine to a running script. Every value from the dataset is validated or quoted."""
+
+import base64
+import re
+import shlex
+import zlib
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+from typing import Literal
+
+from trainium_support.domain.dataset import Run
+from trainium_support.domain.dataset.facts import CacheFolders
+from trainium_support.domain.dataset.stacks import without_build
+from trainium_support.domain.estimates import hardware
+from trainium_support.domain.recipes import starter
+from trainium_support.domain.recipes.install import pip_command, recorded_packages, rehearsal_command, starter_packages
+from trainium_support.domain.recipes.machine import NEFF_FOLDER, Machine, Step, compiler_check
+from trainium_support.domain.words import byte_size
+
+NEFF_BUCKET = "aws-neuron/torch-neuronx-neff-cache"
+RUN_COMMAND = "python3 run.py"
+TORCH_PAGE = "https://pytorch.org/get-started/locally/"
+_USUAL_MACHINE_BYTES = 24 * 10**9
+"""What a machine with 32 GB can spare for a rehearsal."""
+_NOT_PASTEABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_GATED = "It is gated. Accept its licence, then set HF_TOKEN."
+_PRIVATE = "The model is private. On the instance, export HF_TOKEN with a token that can read it."
+_REMOTE_CODE = "The script runs any code in the model's repository (trust_remote_code=True)."
+
+CacheState = Literal["published", "unchecked", "absent"]
+ScriptKind = Literal["recorded", "adapted", "starter"]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    instance: hardware.Instance | None
+    container: str | None
+    install: str | None
+    sync: str | None
+    cache: CacheState
+    script: str | None
+    compiler: str
+    gated: bool
+    kind: ScriptKind = "recorded"
+    machine: Machine | None = None
+    images: bool = False
+    private: bool = False
+    file: str = "run.py"
+    """Where the user saves the script. On the instance it has only the last part of that name."""
+    weightless: bool = False
+    """The model's folder has no weights yet."""
+    rehearsal_bytes: int = 0
+    """What a rehearsal would hold in memory, if that is known."""
+    stands_in: bool = False
+    """For a starter: it is only for rehearsing a model whose steps have another script."""
+    local_install: str | None = None
+    """For a starter: what a rehearsal needs on the user's own machine."""
+
+    def for_private_model(self) -> "Recipe":
+        machine = self.machine and replace(self.machine, needs_token=True)
+        return replace(self, private=True, machine=machine, container=machine.container if machine else None)
+
+    @property
+    def environment(self) -> str | None:
+        """Where no container is known: activates the machine image's environment, and checks its compiler."""
+        return self.machine.environment if self.machine else None
+
+    @property
+    def run(self) -> str | None:
+        return _python(PurePath(self.file).name) if self.script else None
+
+    @property
+    def rehearse(self) -> str | None:
+        """The command that tries a starter on the user's own machine."""
+        option = "--dry-run" if self._starts_dry else "--cpu"
+        return f"{_python(self.file)} {option}" if self.kind == "starter" else None
+
+    @property
+    def _starts_dry(self) -> bool:
+        return self.weightless or self.rehearsal_bytes > _USUAL_MACHINE_BYTES
+
+    @property
+    def fingerprint(self) -> int:
+        """Changes with the script, so that a page can tell when to fetch it again."""
+        return zlib.crc32((self.script or "").encode())
+
+    @property
+    def cache_note(self) -> str | None:
+        if self.cache == "absent":
+            return "No compiled code is published for this compiler, so the first run compiles everything."
+        if self.cache == "unchecked":
+            return "The cache's folder name could not be checked lately. If it is wrong, the command fetches nothing."
+        return None
+
+    @property
+    def origin(self) -> str | None:
+        """Set for a script that nobody has run."""
+        if self.kind == "adapted":
+            donor = self.machine.run.model_id if self.machine else "a similar model"
+            return f"Nobody has run this script. It is adapted from the test of {donor}."
+        return starter.LABEL if self.kind == "starter" else None
+
+    @property
+    def notes(self) -> list[str]:
+        """Everything that someone who has only the commands should also know."""
+        notes = [self.token_note]
+        for step in self.steps:
+            links = [f"{label}: {address}" for label, address in step.links]
+            if step.name in ("instance", "container"):
+                notes.append(" ".join(filter(None, [f"{step.title}.", step.text, step.warning, *links])))
+        if self.machine and self.environment:
+            notes.append(f"Activate the environment with: source {self.machine.activate}")
+        notes += [self._install_warning, self.cache_note]
+        if self.script:
+            first = self.rehearsal
+            rehearsal = first and f"{first.title}, with `{self.rehearse}`. {first.brief} {first.text}"
+            notes += [self.origin, rehearsal, *self.caveats]
+        return list(filter(None, notes))
+
+    @property
+    def runs_remote_code(self) -> bool:
+        return self.kind != "starter" and bool(re.search(r"trust_remote_code\W{0,3}[=:]\s*True", self.script or ""))
+
+    @property
+    def caveats(self) -> list[str]:
+        """What a script of the tests does that a user may not expect, as far as its text shows."""
+        if self.kind == "starter":
+            return []
+        deletes = "The script may delete the weights that it downloads when it ends."
+        if "SWEEP_MODEL_DIR" in (self.script or ""):
+            deletes = "The script downloads the weights to $SWEEP_MODEL_DIR, and deletes them afterwards."
+        return [
+            *[_REMOTE_CODE] * self.runs_remote_code,
+            deletes,
+            "The script can exit 0 with wrong output, so read the verdict that it prints.",
+        ]
+
+    @property
+    def rehearsal(self) -> Step | None:
+        """The step before `steps`, on the user's own machine. Only a starter can be rehearsed."""
+        if self.rehearse is None:
+            return None
+        memory = f"at least {byte_size(self.rehearsal_bytes)} of free memory"
+        brief = "This rehearsal on your CPU shows whether it loads and runs, but not whether it compiles for Trainium."
+        text = ["Nothing on your own machine can show that its output is right on Trainium."]
+        if self._starts_dry:
+            needs = "the weights" if self.weightless else memory
+            brief = (
+                "This dry run downloads no weights. It shows whether the model fits, but not whether it compiles. "
+                f"With {needs}, you can also rehearse it on your CPU: `{_python(self.file)} --cpu`."
+            )
+        elif self.rehearsal_bytes > 10**9:
+            brief += f" It needs {memory}."
+        if self.stands_in:
+            brief = f"As run.py needs Trainium, this uses our general script. {brief}"
+        if variables := self.machine and self.machine.without_chip:
+            text.append(
+                "With AWS's Neuron packages installed, you can also try the compiler without a chip "
+                f"(we have not run this): `{variables} {_python(self.file)}`."
+            )
+        command = "\n".join(filter(None, [self.local_install, self.rehearse]))
+        return Step("rehearse", "Try it on your own machine first", " ".join(text), command, brief=brief)
+
+    @property
+    def steps(self) -> list[Step]:
+        """On the instance, in order. There is no `run` step without a script."""
+        machine = self.machine.steps if self.machine else []
+        sync = [] if self.kind == "starter" else [self._sync_step()]
+        return [*machine, self._install_step(), *sync, *self._script_steps()]
+
+    @property
+    def option(self) -> Step | None:
+        """The cache sync, where it will probably not help."""
+        return self._sync_step() if self.kind == "starter" and self.sync else None
+
+    @property
+    def token_note(self) -> str | None:
+        return _PRIVATE if self.private else _GATED if self.gated else None
+
+    @property
+    def _install_warning(self) -> str | None:
+        if self.kind != "starter" or not self.images or "torchvision" in (self.install or ""):
+            return None
+        return (
+            "Some image models, such as Qwen's, also need torchvision. If the script asks for it, add it as AWS "
+            "does for torch 2.14: `pip install --no-deps torchvision==0.29.0`. Without --no-deps, pip may replace "
+            "the torch that Neuron needs. If you have another torch, or the import fails, install the CPU build that "
+            "matches your torch, also with --no-deps."
+        )
+
+    def _install_step(self) -> Step:
+        text = "Run this in bash. It leaves the torch and the compiler that are there as they are."
+        if not self.install:
+            text = "The dataset's version numbers are not ones that pip can install, so choose the packages yourself."
+        elif self.rehearse and self.machine and "torchvision" in self.install:
+            text += f" Its torchvision is the one that the test of {self.machine.run.model_id} used."
+        links = (("PyTorch's builds", TORCH_PAGE),) if self._install_warning else ()
+        return Step("install", "Install the packages", text, self.install, links, self._install_warning)
+
+    def _sync_step(self) -> Step:
+        title, brief = "Sync the cache (optional)", "It fetches already compiled code (NEFF files), to save time."
+        if not self.sync:
+            return Step("sync", title, brief=self.cache_note or "")
+        text = "The cache covers many models. Whatever it lacks for this one is compiled in the first run."
+        if self.kind == "starter":
+            text = "That code was compiled for other scripts, so it will probably not help this one."
+        return Step("sync", title, " ".join(filter(None, [text, self.cache_note])), self.sync, brief=brief)
+
+    def _script_steps(self) -> list[Step]:
+        if not self.script:
+            return [Step("run.py", "Save run.py", brief="The dataset has no script for this test.")]
+        name = PurePath(self.file).name
+        save = f"Save it as {name} {'in the container' if self.container else 'on the instance'}."
+        if self.kind == "recorded":
+            save = f"This is the script that the test ran. {save}"
+        elif self.kind == "adapted":
+            save = f"Its model id and core count are set for this model, and remote code is turned off. {save}"
+        text = ["The script starts one process for each core by itself."]
+        warnings = self.caveats
+        if self.kind == "starter":
+            if self.weightless:
+                warnings.append("Save the weights and the tokenizer in the model's folder first.")
+            if self.machine and not self.machine.cores:
+                text.append("The core count is not known. If the model does not fit, add `--ranks N` to use N cores.")
+            if self.machine and self.machine.folder:
+                text.append("If the model's folder has another path there, add `--model PATH`.")
+            if self.machine and self.machine.base_folder:
+                text.append("If its base model has another path there, add `--base PATH`.")
+            text.append("To keep the outcome for `trainium-support check --runs`, add `--record runs.jsonl`.")
+        return [
+            Step("run.py", f"Save {name}", save),
+            Step("run", "Run it", " ".join(text), self.run, (), " ".join(warnings) or None),
+        ]
+
+    @property
+    def everything(self) -> str | None:
+        """One bash block for a fresh container or instance. The subshell keeps a failure from closing the shell."""
+        if self.script is None or self.install is None:
+            return None
+        lines = ["(", "set -e"]
+        if activate := self.machine and self.machine.activate:
+            # A container, or an environment that the user chose, already has a compiler.
+            lines.append(f"command -v neuronx-cc >/dev/null || [ ! -f {activate} ] || source {activate}")
+        lines += compiler_check(self.compiler)
+        if self.token_note:
+            warning = f"Warning: this model is {'private' if self.private else 'gated'}, and HF_TOKEN is not set."
+            lines.append(f'[ -n "${{HF_TOKEN:-}}" ] || echo "{warning}" >&2')
+        lines.append(self.install)
+        if self.sync and self.kind != "starter":
+            lines.append(f'{self.sync} || echo "Warning: the cache sync failed; going on without it." >&2')
+        return "\n".join([*lines, _write_script(self.script), RUN_COMMAND, ")", ""])
+
+
+def recipe_for(
+    run: Run,
+    listing: CacheFolders,
+    *,
+    gated: bool,
+    cores: int | None,
+    script: str | None,
+    kind: ScriptKind = "recorded",
+    weight_bytes: int | None = None,
+    images: bool = False,
+    folder: str | None = None,
+    base: str | None = None,
+) -> Recipe:
+    """The steps for `run`'s stack, with the given core count and script.
+
+    For a starter, any run of the stack lends its versions. `images` says that the model takes pictures, and `folder`
+    is the absolute path of a local model. An adapter has its `base`, as a Hub id or an absolute path.
+    """
+    graphs, cache = cache_folder(run.stack.compiler, listing)
+    source = shlex.quote(f"hf://buckets/{NEFF_BUCKET}/{graphs}")
+    machine = Machine(run, cores, gated, weight_bytes, folder, base)
+    packages = starter_packages(run, images=images, adapter=bool(base)) if kind == "starter" else recorded_packages(run)
+    return Recipe(
+        instance=machine.instance,
+        container=machine.container,
+        install=pip_command(packages),
+        sync=None if cache == "absent" else f"hf buckets sync {source} {NEFF_FOLDER}",
+        cache=cache,
+        script=script,
+        compiler=run.stack.compiler,
+        gated=gated,
+        kind=kind,
+        machine=machine,
+        images=images,
+        local_install=rehearsal_command(packages, images=images) if kind == "starter" else None,
+    )
+
+
+def cache_folder(compiler: str, listing: CacheFolders) -> tuple[str, CacheState]:
+    """A wrong folder makes the sync do nothing, silently, so it is checked against the bucket."""
+    own = f"neuronxcc-{compiler}"
+    if own in listing.folders:
+        return own, "published"
+    near = [folder for folder in listing.folders if own == without_build(folder) or folder == without_build(own)]
+    if len(near) == 1:
+        return near[0], "published"
+    return own, "absent" if listing.current else "unchecked"
+
+
+def _python(file: str) -> str:
+    return shlex.join(["python3", f"./{file}" if file.startswith("-") else file])
+
+
+def _write_script(script: str) -> str:
+    """A here-document keeps the script readable. Base64 carries what a paste would alter, such as tabs and CR."""
+    if _NOT_PASTEABLE.search(script) or not script.endswith("\n"):
+        return f"base64 -d > run.py <<'RUN_PY'\n{base64.encodebytes(script.encode()).decode()}RUN_PY"
+    marker = "RUN_PY"
+    while marker in script:
+        marker += "_END"
+    return f"cat > run.py <<'{marker}'\n{script}{marker}"

@@ -1,0 +1,67 @@
+# mypy: ignore-errors
+"""python3 run.py --record runs.jsonl  also add the outcome to a file, for `trainium-support check --runs`"""
+
+import fcntl
+import importlib.metadata
+import json
+import platform
+import re
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+
+from trainium_support.domain.recipes.scripts.fingerprint import weights_fingerprint
+from trainium_support.domain.recipes.scripts.frame import local_folder
+
+TARGET = None  # the chip that a recorded run is said to have used
+
+
+def append(path, line):
+    """Adds to a JSON Lines file, and to no other kind. With an empty line, it only finds out whether it can."""
+    wrong_kind = f"Runs are recorded as JSON Lines, which {path} is not. Name another file, such as runs.jsonl."
+    if path.suffix.lower() in (".csv", ".tsv", ".parquet", ".xlsx"):
+        raise ValueError(wrong_kind)
+    try:
+        with path.open("a+b") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)  # another run may be adding its own
+            file.seek(0)
+            held = file.read().removeprefix(b"\xef\xbb\xbf")
+            if not re.match(rb'\s*(\{ *"|\Z)', held):
+                raise ValueError(wrong_kind)
+            if line:
+                file.write((b"\n" if held and not held.endswith(b"\n") else b"") + line.encode() + b"\n")
+    except OSError as error:
+        raise ValueError(f"The run cannot be recorded in {path} ({error.strerror or error}).") from error
+
+
+def installed(package):
+    return next((found.version for found in importlib.metadata.distributions(name=package)), None)
+
+
+def start_record(args):
+    """Looks at the file and the weights before the run. Returns the function that records how it ended."""
+    path, folder = Path(args.record).expanduser(), local_folder(args.model)
+    append(path, "")
+    row = {"model_id": str(folder or args.model), "result": None, "target": TARGET, "neuron_cores": args.ranks}
+    row |= {"library": "transformers", "library_version": installed("transformers")}
+    for package in ("neuronx-cc", "transformers", "accelerate", "torch", "torch-neuronx", "nki"):
+        row[package.replace("-", "_")] = installed(package)
+    row["python"] = platform.python_version()
+    if folder and folder.is_dir():
+        row["weights_sha256"] = weights_fingerprint(folder)
+    settings = [f", {name} {value}" for name, value in vars(args).items() if name in ("base", "context", "batch")]
+    started = time.monotonic()
+
+    def finish(error, match):
+        row.update(result="FAIL" if error else "PASS", error=error, cpu_match=match)
+        row.update(wall_s=round(time.monotonic() - started), tested_at=datetime.now(UTC).isoformat("T", "milliseconds"))
+        unchecked = "" if error or match else " The output was not checked."
+        row["notes"] = f"Run with the starter script{''.join(settings)}.{unchecked}"
+        try:
+            append(path, json.dumps(row))
+        except ValueError as problem:
+            print(f"{problem} Add this line to your runs yourself:\n{json.dumps(row)}")
+        else:
+            print(f"Recorded in {path}: {row['result']} on {TARGET}.")
+
+    return finish

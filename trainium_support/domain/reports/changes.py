@@ -1,0 +1,161 @@
+"""What changed between two stacks."""
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from trainium_support.domain.dataset import Catalog, Model, Run, doubt_about
+from trainium_support.domain.dataset.stacks import Stack, version_key
+from trainium_support.domain.readers import Failure, failure_of
+from trainium_support.domain.words import plural
+
+# A change is large when it passes both: the ratio of the larger value to the smaller, and their difference.
+_LARGE = {"cores": (1.0, 1), "hbm_peak_gb": (1.2, 1), "wall_s": (1.5, 60)}
+_MOST_DIFF_LINES = 1000
+
+
+class Change(NamedTuple):
+    model: Model
+    before: Run | None
+    after: Run | None
+
+    @property
+    def own_run(self) -> bool:
+        return any(run and run.own for run in (self.before, self.after))
+
+    @property
+    def failure(self) -> Failure | None:
+        """Why it fails now, or else why it used to."""
+        return next((failure_of(run) for run in (self.after, self.before) if run and run.failed), None)
+
+    @property
+    def cause(self) -> str | None:
+        """Why a model is in its list: the error, or what kept it from running on one side."""
+        for side, run in (("first", self.before), ("second", self.after)):
+            if run is None:
+                return f"It was not tested with the {side} versions."
+            if not run.ran:
+                return f"It was left out of the tests: {run.why_excluded}"
+        if self.failure:
+            return self.failure.line
+        now, earlier = (doubt_about(run) if run else None for run in (self.after, self.before))
+        return f"It is in doubt now: {now}." if now else f"It was in doubt before: {earlier}." if earlier else None
+
+
+class Shift(NamedTuple):
+    model: Model
+    measure: str
+    before: float
+    after: float
+
+
+class PackageChange(NamedTuple):
+    package: str
+    before: str | None
+    after: str | None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    source: Stack
+    destination: Stack
+    packages: list[PackageChange]
+    broken: list[Change] = field(default_factory=list)
+    fixed: list[Change] = field(default_factory=list)
+    added: list[Change] = field(default_factory=list)
+    dropped: list[Change] = field(default_factory=list)
+    unchanged: list[Change] = field(default_factory=list)
+    shifts: list[Shift] = field(default_factory=list)
+    compiler_alone: tuple[Stack, Stack] | None = None
+    """Where the library changed too: the same two compilers with one version of it, if both were tested so."""
+
+    @property
+    def caution(self) -> str | None:
+        old, new = self.source, self.destination
+        if old.compiler == new.compiler or old.library_label == new.library_label:
+            return None
+        return (
+            f"The compiler changes here, and so does the library, from {old.library_label} to {new.library_label}. "
+            "Either may be the cause of a difference."
+        )
+
+    def is_by_own_run(self, model: Model) -> bool:
+        return any(run and run.own for run in map(model.run_on, (self.source, self.destination)))
+
+    @property
+    def doubted(self) -> list[Change]:
+        """Passes on both, with an output check that disagreed on one or both."""
+        return [c for c in self.unchanged if any(run and doubt_about(run) for run in (c.before, c.after))]
+
+    @property
+    def run_on_both(self) -> int:
+        return len(self.broken) + len(self.fixed) + len(self.unchanged)
+
+    @property
+    def headline(self) -> str:
+        if not self.run_on_both:
+            return "No model was tested with both sets of versions"
+        broke, fixed = len(self.broken), len(self.fixed)
+        outcome = f"{broke or 'none'} broke and {fixed or 'none'} {'were' if fixed > 1 else 'was'} fixed"
+        return f"Of {plural(self.run_on_both, 'model')} tested with both sets of versions, {outcome}"
+
+
+def compare(catalog: Catalog, source: Stack, destination: Stack, models: Iterable[Model] | None = None) -> Comparison:
+    """Of these models, else of all, most downloaded first. Only a model run on both stacks can be broken or fixed."""
+    old, new = _packages(catalog, source), _packages(catalog, destination)
+    packages = [
+        PackageChange(name, old.get(name), new.get(name)) for name in old | new if old.get(name) != new.get(name)
+    ]
+    result = Comparison(source, destination, packages, compiler_alone=_compiler_alone(catalog, source, destination))
+    for model in catalog.models if models is None else models:
+        before, after = model.run_on(source), model.run_on(destination)
+        if before is None and after is None:
+            continue
+        change = Change(model, model.rows.get(source), model.rows.get(destination))
+        if before is None:
+            result.added.append(change)
+        elif after is None:
+            result.dropped.append(change)
+        elif before.passed != after.passed:
+            (result.broken if before.passed else result.fixed).append(change)
+        else:
+            result.unchanged.append(change)
+            if before.passed:
+                result.shifts.extend(_shifts(model, before, after))
+    return result
+
+
+def _compiler_alone(catalog: Catalog, source: Stack, destination: Stack) -> tuple[Stack, Stack] | None:
+    if source.upgrade_path != destination.upgrade_path or source.library_version == destination.library_version:
+        return None
+    tested = catalog.stacks.tested()
+    versions = (source.library_version, destination.library_version, *(stack.library_version for stack in tested))
+    pairs = ((source._replace(library_version=v), destination._replace(library_version=v)) for v in versions)
+    return next((pair for pair in pairs if pair[0] != pair[1] and set(pair) <= set(tested)), None)
+
+
+def script_diff(before: Run, after: Run) -> list[str]:
+    old, new = (before.script or "").splitlines(), (after.script or "").splitlines()
+    if max(len(old), len(new)) > _MOST_DIFF_LINES:  # difflib's time grows with the square of the lines
+        return ["@@ These scripts are too long to compare here. @@"] if old != new else []
+    return list(difflib.unified_diff(old, new, lineterm="", n=2))[2:]  # without the two file names
+
+
+def _shifts(model: Model, before: Run, after: Run) -> list[Shift]:
+    shifts = []
+    for measure, (ratio, difference) in _LARGE.items():
+        old, new = getattr(before, measure), getattr(after, measure)
+        if old and new and max(old, new) >= ratio * min(old, new) and abs(new - old) >= difference:
+            shifts.append(Shift(model, measure, old, new))
+    return shifts
+
+
+def _packages(catalog: Catalog, stack: Stack) -> dict[str, str]:
+    """A stack's package versions. Where its rows disagree, all are given."""
+    seen = {"neuronx_cc": {stack.compiler}, stack.library: {stack.library_version}}
+    for _, run in catalog.dataset.runs_on(stack) or catalog.runs_on(stack):
+        for package, version in run.versions.items():
+            if package not in ("library_version", stack.library):
+                seen.setdefault(package, set()).add(version)
+    return {package: ", ".join(sorted(versions, key=version_key)) for package, versions in seen.items()}

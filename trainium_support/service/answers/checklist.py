@@ -1,0 +1,153 @@
+"""Checking a list of models against a stack."""
+
+import time
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from functools import partial
+from itertools import chain
+
+from trainium_support.domain.dataset import StackChoice
+from trainium_support.domain.errors import BadInput, NotFound, NotLoaded
+from trainium_support.domain.estimates.workload import Workload
+from trainium_support.domain.ids import key_of
+from trainium_support.domain.readers.model_list import IsKnown, ModelList, Unread, read_list
+from trainium_support.hub import SILENCE_SECONDS
+from trainium_support.service.answers.hub_lookups import deadline_in, seconds_until
+from trainium_support.service.answers.list_report import Checked, Checklist
+from trainium_support.service.answers.lookup import Lookup, ids_by_name
+from trainium_support.service.loading import State
+from trainium_support.service.loading.threads import in_background
+
+_AT_ONCE = 4
+_LIST_SECONDS, _SHORT_LIST, _SECONDS_EACH = 20.0, 100, 0.2
+"""How long a Hub that keeps answering is waited for, and how much longer for each id that a long list adds."""
+
+
+def read_models(
+    state: State, content: bytes, columns: Sequence[str] = (), is_folder: IsKnown = lambda _: False
+) -> ModelList:
+    """Only the command gives `is_folder`: to a server, no text is a path."""
+    catalog = state.require().catalog
+    names = ids_by_name(catalog)
+    return read_list(
+        content,
+        lambda word: catalog.find(word) is not None,
+        is_name=lambda word: word.lower() in names,
+        columns=columns,
+        is_folder=is_folder,
+    )
+
+
+def begin(
+    lookup: Lookup,
+    wanted: ModelList,
+    choice: StackChoice,
+    *,
+    state: State | None = None,
+    workload: Workload | None = None,
+    bad_folders: Mapping[str, str] | None = None,
+) -> Checklist:
+    """Everything that can be refused is refused here, before any look-up. `state` is the one that the caller read."""
+    state = state or lookup.store.state
+    stack = state.require().catalog.stacks.choose(choice)
+    if not wanted.ids and not wanted.one_of:
+        causes = [entry.message for entry in (wanted.unread + wanted.skipped)[:3]]
+        raise BadInput(" ".join(["No model was found in the list.", *causes]))
+    checklist = Checklist(state, stack, wanted, workload=workload, bad_folders=bad_folders or {})
+    for model_id in chain(wanted.ids, *wanted.one_of):
+        if model_id not in checklist.bad_folders:
+            lookup.name_in(state, model_id)
+    return checklist
+
+
+def fill(
+    lookup: Lookup, checklist: Checklist, *, thorough: bool = True, deadline: float | None = None
+) -> Iterator[int]:
+    """Check each model, yielding how many are done. Unless `thorough`, an estimate uses only the facts that are held.
+
+    After `deadline`, a monotonic time that a long list extends, the Hub is not waited for.
+    """
+    extra = _SECONDS_EACH * max(len(checklist.to_look_up) - _SHORT_LIST, 0)
+    deadline = extra + (deadline_in(_LIST_SECONDS) if deadline is None else deadline)
+    checked: dict[str, Checked] = {}
+    for model_id, model in _look_up(lookup, checklist, thorough, deadline):
+        checked[model_id] = model
+        yield len(checked)
+    _settle(checklist.wanted, checked)
+    listed_as: dict[str, str] = {}
+    for model_id in checklist.wanted.ids:
+        model = checked[model_id]
+        key = model_id if model.unreadable else (model.answer and model.answer.folder) or key_of(model.model_id)
+        if key in listed_as:  # an old name and a new one, or two paths to one folder
+            checklist.wanted.notes.append(
+                f"{listed_as[key]} and {model_id} are the same model, so it was checked once."
+            )
+        else:
+            listed_as[key] = model_id
+            checklist.models.append(model)
+
+
+def _settle(wanted: ModelList, checked: dict[str, Checked]) -> None:
+    """With the Hub's answers, each id outside the models' columns becomes a model, a note or an unclear entry."""
+    found = {key_of(name) for name, model in checked.items() if model.answer and not model.answer.hub_problem}
+    needed = {key_of(name) for row in wanted.one_of if found.isdisjoint(map(key_of, row)) for name in row}
+    skipped = []
+    for entry in wanted.maybe:
+        key = key_of(entry.text)
+        if key in found or key in needed:
+            name = entry.text.rpartition("/")[2]
+            if not entry.reason and name in wanted.ids and key_of(name) not in found:  # its owner was in another cell
+                wanted.ids.remove(name)
+            wanted.ids += [entry.text] * (entry.text not in wanted.ids)
+        elif not entry.reason or entry.text in wanted.ids:
+            continue
+        elif answer := checked[entry.text].answer:
+            why = f"it may be a model. {answer.hub_problem} Try again, or keep only the column of models (--column)"
+            wanted.unread.append(Unread(entry.line, entry.text, why, entry.sheet))
+        else:
+            skipped.append(entry)
+    wanted.maybe, wanted.one_of = [], []
+    wanted.skipped += skipped
+    wanted.note_skipped(skipped)
+
+
+def _look_up(lookup: Lookup, checklist: Checklist, thorough: bool, deadline: float) -> Iterator[tuple[str, Checked]]:
+    """Each id with its answer, as that arrives.
+
+    A few wait side by side, so one that hangs holds up no other. The waiting is counted from the Hub's last answer,
+    so a slow Hub is waited for and a silent one only once, however long the list is.
+    """
+    choice, catalog = StackChoice(*checklist.stack), checklist.state.require().catalog
+    # Whether a model exists matters more than refining an estimate, so those questions get the budget first.
+    to_ask = deque(sorted(checklist.to_look_up, key=lambda name: catalog.find(name) is not None))
+    waiting: dict[Future[Checked], str] = {}
+    silence, learned = 0.0, lookup.hub_lookups.learned
+
+    def check(name: str, seconds: float) -> Checked:
+        if fault := checklist.bad_folders.get(name):
+            return Checked(name, None, fault, unreadable=True)
+        try:
+            answer = lookup.answer(
+                name, choice, wait=seconds, batch=checklist.state, thorough=thorough, workload=checklist.workload
+            )
+        except (NotFound, NotLoaded) as error:  # the sample knows no real id
+            return Checked(name, None, str(error), lookup.hint)
+        return Checked.of(answer)
+
+    while to_ask or waiting:
+        if to_ask and len(waiting) < _AT_ONCE:
+            name = to_ask.popleft()
+            model = check(name, 0)  # most are known, and need no thread
+        else:
+            started = time.monotonic()
+            future = wait(waiting, return_when=FIRST_COMPLETED).done.pop()
+            name, model = waiting.pop(future), future.result()
+            silence += time.monotonic() - started
+        if learned is not (learned := lookup.hub_lookups.learned):
+            silence = 0
+        patience = min(SILENCE_SECONDS - silence, seconds_until(deadline))
+        if model.answer and model.answer.pending and patience > 0:
+            waiting[in_background(partial(check, name, patience))] = name
+        else:
+            yield name, model

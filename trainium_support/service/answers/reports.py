@@ -1,0 +1,118 @@
+"""Answers about whole stacks. Those that read every run are kept for as long as their catalog is."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from trainium_support.domain.browse.query import bounded
+from trainium_support.domain.dataset import Catalog, Model, Stack, StackChoice
+from trainium_support.domain.dataset.known import LearnedFacts
+from trainium_support.domain.errors import BadInput
+from trainium_support.domain.estimates import Estimator, backtest
+from trainium_support.domain.readers import Failure, Match
+from trainium_support.domain.reports import changes, overview
+from trainium_support.service.answers.list_report import Checklist
+from trainium_support.service.loading import State
+
+
+class Alike(NamedTuple):
+    """The models that recorded one error on one stack."""
+
+    stack: Stack
+    failure: Failure
+    models: list[Model]
+
+
+class Explanation(NamedTuple):
+    failure: Failure
+    stack: Stack | None
+    """None if no results are loaded."""
+    models: list[Model]
+    """Those that failed alike on `stack`."""
+    recorded: Sequence[Alike] = ()
+    """On every stack, newest first."""
+
+    @property
+    def elsewhere(self) -> dict[Stack, list[Model]]:
+        found: dict[Stack, list[Model]] = {}
+        for stack, _, models in self.recorded:
+            if stack != self.stack:
+                found.setdefault(stack, []).extend(models)
+        return found
+
+
+def stack_or_choice(catalog: Catalog, stack_id: str, choice: StackChoice) -> Stack:
+    return catalog.stacks.named(bounded("stack", stack_id), choice)
+
+
+def stacks_to_compare(catalog: Catalog, source: str, destination: str, choice: StackChoice) -> tuple[Stack, Stack]:
+    """Each is an id, a compiler or an SDK. By default they are the chosen stack, and the one before it."""
+    source, destination = bounded("from", source), bounded("to", destination)
+    if source:
+        before = catalog.stacks.named(source, choice)
+        # The default stack may be of another library, where nothing could break.
+        choice = replace(choice, target=choice.target or before.target, library=choice.library or before.library)
+        return before, catalog.stacks.named(destination, choice)
+    to = catalog.stacks.named(destination, choice)
+    if earlier := catalog.stacks.before(to):
+        return earlier, to
+    raise BadInput(
+        f"No versions older than {to.id} were tested with the same library and chip. Choose what to compare from."
+    )
+
+
+def comparison(catalog: Catalog, source: Stack, destination: Stack) -> changes.Comparison:
+    return catalog.remember((source, destination), lambda: changes.compare(catalog, source, destination))
+
+
+def only_for(whole: changes.Comparison, models: list[Model]) -> changes.Comparison:
+    keys = {model.key for model in models}
+    groups = ("broken", "fixed", "added", "dropped", "unchanged", "shifts")
+    kept: dict[str, Any] = {name: [each for each in getattr(whole, name) if each.model.key in keys] for name in groups}
+    return replace(whole, **kept)
+
+
+def newer_stack(catalog: Catalog, stack: Stack) -> Stack | None:
+    """The newest with the same library and target on which some model was run, if that is newer."""
+    path = catalog.stacks.on_upgrade_path(stack)
+    return next((other for other in path[: path.index(stack)] if other in catalog.stacks.tested()), None)
+
+
+def check_summary(report: Checklist, match: Match | None = None) -> dict[str, Any]:
+    """What `check --json`, its route and its tool give."""
+    newer = newer_stack(report.state.require().catalog, report.stack)
+    summary = report.summary() | {"newer_stack": newer.id if newer else None}
+    return summary | {"environment": match_summary(match)} if match else summary
+
+
+def match_summary(match: Match) -> dict[str, Any]:
+    differences = [difference._asdict() for difference in match.differences]
+    return {"stack": match.stack.id, "exact": match.exact, "differences": differences, "note": match.sentence}
+
+
+def explanation(state: State | None, choice: StackChoice, failure: Failure) -> Explanation:
+    """A log can be explained with no results at all."""
+    if state is None or state.estimator is None:
+        return Explanation(failure, None, [])
+    catalog = state.estimator.catalog
+    return explanation_on(catalog, catalog.stacks.choose(choice), failure)
+
+
+def explanation_on(catalog: Catalog, stack: Stack, failure: Failure) -> Explanation:
+    recorded = []
+    for each in catalog.stacks.all:
+        failures = overview.failures_on(catalog, each)
+        errors = {other.signature: other for _, other in failures if failure.resembles(other)}
+        recorded += [Alike(each, error, failing_alike(catalog, each, error)) for error in errors.values()]
+    models = [model for alike in recorded if alike.stack == stack for model in alike.models]
+    return Explanation(failure.in_light_of([alike.failure for alike in recorded]), stack, models, recorded)
+
+
+def failing_alike(catalog: Catalog, stack: Stack, failure: Failure) -> list[Model]:
+    return [model for model, other in overview.failures_on(catalog, stack) if other.signature == failure.signature]
+
+
+def accuracy(catalog: Catalog, stack: Stack) -> backtest.Backtest:
+    # Without what visitors looked up or the team ran, so that the figures depend on the dataset alone.
+    catalog = catalog.dataset
+    return catalog.remember(("accuracy", stack), lambda: backtest.backtest(Estimator(catalog, LearnedFacts()), stack))

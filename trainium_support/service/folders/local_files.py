@@ -1,0 +1,189 @@
+"""The files of a model's folder: its JSON, its card, and the headers of its weights. No weight is ever read."""
+
+import json
+import pickle
+import re
+import zipfile
+from collections import Counter
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from huggingface_hub import parse_local_safetensors_file_metadata
+from huggingface_hub.repocard import REGEX_YAML_BLOCK, RepoCard
+
+from trainium_support.domain.errors import BadInput
+from trainium_support.domain.text import decode
+
+_LARGEST_TEXT = 100_000_000
+_LARGEST_CARD = 200_000
+_LFS_POINTER = b"version https://git-lfs"
+_SHARD = re.compile(r"model-\d+-of-\d+\.safetensors")
+_INDEX = "model.safetensors.index.json"
+_OLD_TORCH_MAGIC = 0x1950A86A20F9469CFC6C
+_ITEM_BYTES = {"Double": 8, "Long": 8, "Float": 4, "Int": 4, "Half": 2, "BFloat16": 2, "Short": 2}
+
+
+class Unreadable(BadInput):
+    """A file is not what its name says."""
+
+
+class Weights(NamedTuple):
+    kind: str | None
+    """`safetensors`, `pytorch`, `mlx`, `gguf` or `onnx`; None if there are none."""
+    parameters: dict[str, int]
+    """By number format. Empty unless every header was read, as a part would pass for a smaller model."""
+    faults: list[str]
+    """Why they will not load."""
+    absent: bool = False
+    """Not even a part of them is there."""
+
+
+def start_of(file: Path, count: int = _LARGEST_TEXT) -> bytes:
+    try:
+        if not file.is_file():
+            if file.is_symlink():
+                advice = "Copy or download it again. A folder from the Hub's cache must be copied with `cp -rL`."
+                raise Unreadable(f"{file.name} is a link to a file that is gone. {advice}")
+            raise Unreadable(f"{file.name} is missing. Copy or download it again.")
+        with file.open("rb") as stream:
+            start = stream.read(count)
+    except OSError as error:
+        raise Unreadable(f"{file.name} cannot be read: {error.strerror}.") from None
+    if start.startswith(_LFS_POINTER):
+        raise Unreadable(f"{file.name} is a Git LFS pointer, not the file itself. Run `git lfs pull` in the folder.")
+    return start
+
+
+def json_in(file: Path) -> dict[str, Any]:
+    content = start_of(file)
+    if not content:
+        raise Unreadable(f"{file.name} is empty. Copy or download it again.")
+    try:
+        found = json.loads(decode(content, "file"))
+    except json.JSONDecodeError as error:
+        raise Unreadable(f"{file.name} is not valid JSON (line {error.lineno}). Fix it, or copy it again.") from None
+    except (BadInput, ValueError, RecursionError):
+        found = None
+    if not isinstance(found, dict):
+        raise Unreadable(f"{file.name} does not hold a JSON object. Fix it, or copy it again.")
+    return found
+
+
+def card_in(folder: Path) -> dict[str, Any]:
+    """The README's front matter. A model works without it, so a faulty one counts as none."""
+    try:
+        text = start_of(folder / "README.md", _LARGEST_CARD).decode("utf-8-sig", "replace")
+        return vars(RepoCard(text).data) if REGEX_YAML_BLOCK.match(text) else {}  # it warns if there is none
+    except Exception:  # for a value that does not suit its tag, PyYAML lets any kind of error through
+        return {}
+
+
+def weights_in(folder: Path, names: list[str]) -> Weights:
+    """The weights that Transformers would choose among the folder's files, else whichever there are."""
+    if "model.safetensors" in names or _INDEX in names:
+        try:
+            return _safetensors(_files_of("model.safetensors", folder, names))
+        except Unreadable as fault:
+            return Weights("safetensors", {}, [str(fault)])
+    if any(map(_SHARD.fullmatch, names)):
+        return Weights(
+            "safetensors", {}, [f"{_INDEX}, which lists the weight files, is missing. Copy or download it again."]
+        )
+    if any(name.startswith("pytorch_model") and name.endswith((".bin", ".bin.index.json")) for name in names):
+        return Weights("pytorch", {}, _faults_of_bin(folder, names))
+    for kind in ("gguf", "onnx"):
+        if any(name.lower().endswith(f".{kind}") for name in names):
+            return Weights(kind, {}, [])
+    others = [name for name in names if name.endswith((".safetensors", ".bin", ".pt", ".pth", ".h5", ".msgpack"))]
+    unused = f" It does not load {others[0]}." if others else ""
+    lack = f"The folder has no weights that Transformers loads, such as model.safetensors.{unused}"
+    return Weights(None, {}, [lack], absent=not others)
+
+
+def adapter_faults(folder: Path, names: list[str]) -> list[str]:
+    if "adapter_model.bin" in names and "adapter_model.safetensors" not in names:
+        return _faults_of_bin(folder, names, "adapter_model.bin")
+    return _one_safetensors(folder / "adapter_model.safetensors").faults
+
+
+def _files_of(whole: str, folder: Path, names: list[str]) -> list[Path]:
+    """The one file of that name, else the shards that its index lists."""
+    if whole in names:
+        return [folder / whole]
+    index = folder / f"{whole}.index.json"
+    places = json_in(index).get("weight_map")
+    if not (isinstance(places, dict) and places and all(isinstance(name, str) for name in places.values())):
+        raise Unreadable(f"{index.name} is damaged: it lists no weight files. Copy or download it again.")
+    return [folder / name for name in sorted(set(places.values()))]
+
+
+def _faults_of_bin(folder: Path, names: list[str], whole: str = "pytorch_model.bin") -> list[str]:
+    try:
+        for file in _files_of(whole, folder, names):
+            start = start_of(file, len(_LFS_POINTER))
+            # A zip's list of contents is at its end, so one that is cut short has none.
+            if not (zipfile.is_zipfile(file) if start.startswith(b"PK") else _is_whole_old_bin(file)):
+                state = "cut short or damaged" if start else "empty"
+                raise Unreadable(f"{file.name} is {state}. Copy or download it again.")
+    except Unreadable as fault:
+        return [str(fault)]
+    return []
+
+
+def _is_whole_old_bin(file: Path) -> bool:
+    """Before 1.6, torch wrote five pickles, and then each storage as 8 bytes of length and its numbers."""
+    sizes: dict[str, int] = {}
+
+    class Inert(dict[Any, Any]):
+        def __init__(self, *_: object) -> None:
+            pass
+
+    class Reader(pickle.Unpickler):
+        def find_class(self, module: str, name: str) -> type:
+            """Nothing that the file names is imported or run."""
+            return type(name, (Inert,), {})
+
+        def persistent_load(self, storage: Any) -> None:
+            _, kind, key, _, count, *_ = storage
+            sizes[key] = 8 + count * _ITEM_BYTES.get(kind.__name__.removesuffix("Storage"), 1)
+
+    try:
+        with file.open("rb") as stream:
+            magic, *_ = (Reader(stream, encoding="latin-1").load() for _ in range(5))
+            return bool(magic == _OLD_TORCH_MAGIC and stream.tell() + sum(sizes.values()) <= file.stat().st_size)
+    except Exception:  # a damaged pickle can raise any kind
+        return False
+
+
+def _safetensors(files: list[Path]) -> Weights:
+    each = [_one_safetensors(file) for file in files]
+    faults = [fault for weights in each for fault in weights.faults]
+    if len(faults) > 1:
+        faults[1:] = [f"In all, {len(faults)} of its {len(files)} weight files cannot be used."]
+    counts = [Counter(weights.parameters) for weights in each]
+    kind = "mlx" if any(weights.kind == "mlx" for weights in each) else "safetensors"
+    return Weights(kind, dict(sum(counts, Counter[str]())) if all(counts) else {}, faults)
+
+
+def _one_safetensors(file: Path) -> Weights:
+    """The file is 8 bytes of length, a header of that length, and then the tensors."""
+    try:
+        start = 8 + int.from_bytes(start_of(file, len(_LFS_POINTER))[:8], "little")
+        header = parse_local_safetensors_file_metadata(file)
+        # The library skips bytes that are not UTF-8, and takes any value for a number.
+        start_of(file, start)[8:].decode()
+        parameters: Counter[str] = Counter()
+        for tensor in header.tensors.values():
+            numbers = [*tensor.shape, *tensor.data_offsets]
+            if len(numbers) > 64 or not all(type(number) is int and 0 <= number < 2**62 for number in numbers):
+                raise ValueError(numbers)
+            parameters[tensor.dtype.upper()] += tensor.parameter_count
+        whole = start + max(tensor.data_offsets[1] for tensor in header.tensors.values())
+        kind = "mlx" if (header.metadata or {}).get("format") == "mlx" else "safetensors"
+    except Unreadable as fault:
+        return Weights(None, {}, [str(fault)])
+    except Exception:  # a header of the wrong form can raise any kind
+        return Weights(None, {}, [f"{file.name} has a damaged safetensors header. Copy or download it again."])
+    size = file.stat().st_size
+    state = f"{'cut short' if size < whole else 'damaged'}: it has {size:,} bytes, and its header says {whole:,}"
+    return Weights(kind, parameters, [] if size == whole else [f"{file.name} is {state}. Copy or download it again."])

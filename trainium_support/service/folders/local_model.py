@@ -1,0 +1,251 @@
+"""A model in a folder, read into the record that the Hub would make of it. For the command only, never the server."""
+
+import os
+import re
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from trainium_support.domain import ids
+from trainium_support.domain.dataset.config import excerpt_of
+from trainium_support.domain.dataset.facts import (
+    DEFAULT_TASK,
+    STANDING_TASKS,
+    ModelFacts,
+    facts_from_json,
+    kv_heads_from_config,
+)
+from trainium_support.domain.errors import BadInput
+from trainium_support.domain.estimates import releases
+from trainium_support.service.folders.local_files import (
+    Unreadable,
+    Weights,
+    adapter_faults,
+    card_in,
+    json_in,
+    start_of,
+    weights_in,
+)
+from trainium_support.service.folders.local_tokenizer import processor_faults, tokenizer_faults
+
+_FOLDER = re.compile(r"/|(?:\.\.?|~)(?:[/\\]|\Z)|[A-Za-z]:[/\\]")
+_TASKS = {
+    "ForCausalLM": DEFAULT_TASK,
+    "LMHeadModel": DEFAULT_TASK,
+    "ForMaskedLM": "fill-mask",
+    "ForSequenceClassification": "text-classification",
+    "ForTokenClassification": "token-classification",
+    "ForQuestionAnswering": "question-answering",
+    "ForImageClassification": "image-classification",
+    "ForObjectDetection": "object-detection",
+    "ForAudioClassification": "audio-classification",
+    "ForCTC": "automatic-speech-recognition",
+    "WhisperForConditionalGeneration": "automatic-speech-recognition",
+}
+_ADAPTER_TASKS = {
+    "CAUSAL_LM": DEFAULT_TASK,
+    "SEQ_CLS": "text-classification",
+    "TOKEN_CLS": "token-classification",
+    "QUESTION_ANS": "question-answering",
+    "FEATURE_EXTRACTION": "feature-extraction",
+}
+_NOTES = {
+    "pytorch": "Its weights are only in .bin files, which have no header to count parameters from, so its size is not "
+    "known. Save the model again with save_pretrained to get safetensors.",
+    "gguf": "Give the folder or Hub id of the model that the GGUF files were converted from instead.",
+    "onnx": "Give the folder or Hub id of the model that the ONNX files were converted from instead.",
+}
+
+
+class LocalModel(NamedTuple):
+    facts: ModelFacts
+    """Its id is the path as given."""
+    kv_heads: int | None
+    path: Path
+    """Absolute."""
+    notes: tuple[str, ...]
+    """What is wrong with the folder, or could not be learnt from it. Always show them."""
+    weights_broken: bool = False
+    """Missing, damaged or only pointers, so no script will load them. The first note says which."""
+    fault: str | None = None
+    """The first thing wrong with its files, weights or others, that would stop a run. It is the first note too."""
+    config: str | None = None
+    """An excerpt of its config.json."""
+    weightless: bool = False
+    """It has no weights at all, and nothing wrong with its config.json, which is enough for a plan and a dry run."""
+    base: "LocalModel | None" = None
+    """For an adapter whose base is in a folder too."""
+
+
+def is_folder(text: str) -> bool:
+    """By its form alone, so that a valid id stays an id whatever is on the disk."""
+    return bool(_FOLDER.match(text))
+
+
+def read_folder(path_as_given: str) -> LocalModel:
+    """Raises BadInput where nothing can be said about the model."""
+    folder, names = _names_in(path_as_given)
+    weights, card = weights_in(folder, names), card_in(folder)
+    is_adapter = "adapter_config.json" in names and weights.kind is None
+    if "config.json" not in names and not is_adapter and weights.kind != "gguf":
+        raise _no_config(path_as_given, folder, names)
+    try:
+        config = json_in(folder / "config.json") if "config.json" in names else {}
+        adapter = json_in(folder / "adapter_config.json") if is_adapter else {}
+    except Unreadable as fault:
+        raise BadInput(f"In {path_as_given}, {fault}") from None
+
+    # Only MLX writes `quantization`; Transformers' own word is `quantization_config`.
+    kind = "mlx" if isinstance(config.get("quantization"), dict) else weights.kind
+    base, of_base = _local_base(folder, adapter.get("base_model_name_or_path"))
+    tags = [kind or "transformers", *([] if base or of_base else _lineage(card, config, adapter, weights, is_adapter))]
+    if _has_chat_template(folder, names):
+        tags.append("conversational")
+    if isinstance(card.get("license"), str):
+        tags.append(f"license:{card['license']}")
+    record = {
+        "id": path_as_given,
+        "pipeline_tag": _task(card, config, adapter, names),
+        "library_name": "peft" if is_adapter else "transformers",
+        "tags": tags,
+        "config": config,
+        "safetensors": {"parameters": weights.parameters},
+    }
+    facts = facts_from_json(record, time.time())
+    of_weights = adapter_faults(folder, names) if is_adapter else weights.faults
+    faults, notes = [*of_weights], [None if of_weights else _NOTES.get(weights.kind or "")]
+    if not (facts.adapter or facts.other_format):
+        faults += [] if weights.absent else _input_faults(folder, names, facts, config)
+        if not start_of(folder / "config.json", 1).isascii():
+            faults.append("config.json starts with a byte order mark, which Transformers refuses. Save it without one.")
+        if facts.model_type is None:
+            notes.append("config.json has no model_type, so Transformers cannot tell its architecture.")
+        if "adapter_config.json" in names:
+            notes.append("The folder has a full model and an adapter_config.json. This answer is about the full model.")
+    if "num_virtual_tokens" in adapter:
+        faults.append("This adapter is a learned prompt. Unlike LoRA, that cannot be merged into its base model.")
+    faults += of_base
+    heads = kv_heads_from_config(config)
+    return LocalModel(
+        facts,
+        heads,
+        folder,
+        (*faults, *filter(None, notes)),
+        bool(of_weights),
+        next(iter(faults), None),
+        excerpt_of(config) if config else None,
+        weights.absent and not is_adapter and bool(of_weights) and faults == of_weights,
+        base,
+    )
+
+
+def _local_base(adapter: Path, name: object) -> tuple[LocalModel | None, list[str]]:
+    """As for peft, a folder that is there outranks a Hub id. Training wrote the path down as it was given."""
+    if not isinstance(name, str) or not name.strip():
+        return None, []
+    for start in (Path(), adapter, *adapter.parents[:2]):
+        path = os.path.realpath(start / os.path.expanduser(name)) if name.isprintable() else ""  # noqa: PTH111
+        if path and os.path.isfile(f"{path}/config.json") and not os.path.lexists(f"{path}/adapter_config.json"):  # noqa: PTH113
+            try:
+                return read_folder(path), []
+            except BadInput as fault:
+                return None, [f"Its base model cannot be read. {fault}"]
+    if is_folder(name) and not ids.parse(name):
+        advice = "Set base_model_name_or_path in adapter_config.json to the base model's folder or Hub id."
+        return None, [f"Its base model, {name}, is not a folder with a full model on this machine. {advice}"]
+    return None, []
+
+
+def _names_in(given: str) -> tuple[Path, list[str]]:
+    try:
+        folder = Path(os.path.realpath(Path(given).expanduser()))
+        return folder, sorted(file.name for file in folder.iterdir())
+    except FileNotFoundError:
+        raise BadInput(f"There is no folder {given}.") from None
+    except NotADirectoryError:
+        raise BadInput(f"{given} is a file. Give the folder that holds the model's config.json.") from None
+    except (OSError, ValueError, RuntimeError) as error:
+        raise BadInput(f"The folder {given} cannot be read: {getattr(error, 'strerror', error)}.") from None
+
+
+def _no_config(given: str, folder: Path, names: list[str]) -> BadInput:
+    advice = "Give the folder that save_pretrained wrote."
+    if "model_index.json" in names:
+        advice = "It holds a Diffusers pipeline, and only Transformers models can be read from a folder."
+    elif inner := sorted([*folder.glob("*/config.json"), *folder.glob("snapshots/*/config.json")]):
+        advice = f"Did you mean {given.rstrip('/')}/{inner[-1].parent.relative_to(folder)}?"
+    return BadInput(f"{given} has no config.json, so its architecture is not known. {advice}")
+
+
+def _lineage(
+    card: dict[str, Any], config: dict[str, Any], adapter: dict[str, Any], weights: Weights, is_adapter: bool
+) -> list[str]:
+    """The Hub's `base_model` tags."""
+    declared = card.get("base_model")
+    bases = (
+        _ids([adapter.get("base_model_name_or_path")])
+        or _ids(declared if isinstance(declared, list) else [declared])
+        or _ids([config.get("_name_or_path")])
+    )
+    if is_adapter:
+        relation = "adapter"
+    elif config.get("quantization_config") or weights.kind == "gguf":
+        relation = "quantized"
+    else:
+        relation = "merge" if len(bases) > 1 else "finetune"
+    return [f"base_model:{relation}:{base}" for base in bases]
+
+
+def _ids(values: list[Any]) -> list[str]:
+    """Training writes down whatever it loaded, which may be a folder such as `out/checkpoint-500`."""
+    found = (ids.parse(value) for value in values if isinstance(value, str))
+    return [name for name in found if name and not re.fullmatch(r"checkpoint-\d+", name.rpartition("/")[2])]
+
+
+def _has_chat_template(folder: Path, names: list[str]) -> bool:
+    if "chat_template.jinja" in names or any(folder.glob("additional_chat_templates/*.jinja")):
+        return True
+    for name in ("tokenizer_config.json", "chat_template.json", "processor_config.json"):
+        with suppress(Unreadable):
+            if json_in(folder / name).get("chat_template"):
+                return True
+    return False
+
+
+def _task(card: dict[str, Any], config: dict[str, Any], adapter: dict[str, Any], names: list[str]) -> str | None:
+    if isinstance(declared := card.get("pipeline_tag"), str):
+        return declared
+    if "modules.json" in names:  # Sentence Transformers, whose class can be that of a chat model
+        return "sentence-similarity"
+    if adapter:
+        return _ADAPTER_TASKS.get(str(adapter.get("task_type")))
+    classes = config.get("architectures")
+    name = classes[0] if isinstance(classes, list) and classes else None
+    return _task_of_class(name, config) if isinstance(name, str) else None
+
+
+def _task_of_class(name: str, config: dict[str, Any]) -> str | None:
+    newest = releases.versions()[-1]
+    support = releases.support(newest, str(config.get("model_type")))
+    if support and name in support.image_text_classes:
+        return "image-text-to-text"
+    if support and name in support.text_classes:
+        return DEFAULT_TASK
+    if task := next((task for ending, task in _TASKS.items() if name.endswith(ending)), None):
+        return task
+    if name.endswith("ForConditionalGeneration"):
+        if "vision_config" in config:
+            return "image-text-to-text"
+        return "text2text-generation" if config.get("is_encoder_decoder") else None
+    # The library's bare models have no head. A repository's own code can call anything a Model.
+    return "feature-extraction" if name.endswith("Model") and releases.has_class(newest, name) else None
+
+
+def _input_faults(folder: Path, names: list[str], facts: ModelFacts, config: dict[str, Any]) -> list[str]:
+    """What would stop a run, though the weights were sound."""
+    generates = facts.task in STANDING_TASKS
+    faults = tokenizer_faults(folder, names, is_needed=generates or "vocab_size" in config, generates=generates)
+    if facts.task == "image-text-to-text":
+        faults += processor_faults(folder, names)
+    return faults

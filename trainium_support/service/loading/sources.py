@@ -1,0 +1,191 @@
+"""Where results come from: a Hub dataset with its last good copy, or local files."""
+
+import hashlib
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from trainium_support import data_loader
+from trainium_support.data_loader import BadFile, Part, Results
+from trainium_support.domain import limits
+from trainium_support.domain.errors import NoResults
+from trainium_support.hub import Head, Hub, HubError, RemoteFile, Unreachable
+from trainium_support.service.loading.last_good import Damaged, LastGood, Manifest, SavedFile, SavedRows
+from trainium_support.service.loading.stale import GoodRows, still_needed, with_stale
+from trainium_support.service.loading.threads import in_parallel
+
+Progress = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Loaded:
+    results: Results
+    revision: str | None
+    checked_at: float
+    """When the source last confirmed that these are its results."""
+    whole: bool = True
+    save_error: OSError | None = None
+    parts: tuple[Part, ...] = ()
+    stale: tuple[GoodRows, ...] = ()
+    """Rows in `results` that the source's present files no longer give."""
+    files: tuple[SavedFile, ...] = ()
+
+
+def _after(held: Loaded | None, parts: list[Part], revision: str | None) -> Loaded:
+    """The new files' results, and those of `held` that would otherwise be lost."""
+    stale: tuple[GoodRows, ...] = ()
+    if held:
+        before = [*held.stale, *(GoodRows(part, held.checked_at) for part in held.parts)]
+        stale = still_needed(before, {part.name for part in held.parts}, parts)
+    return Loaded(with_stale(parts, stale), revision, time.time(), parts=tuple(parts), stale=stale)
+
+
+class HubSource:
+    def __init__(self, dataset: str, hub: Hub, copy: LastGood) -> None:
+        self.dataset = dataset
+        self._hub = hub
+        self._copy = copy
+
+    def at_start(self) -> Loaded | None:
+        saved = self._copy.results()
+        if saved is None:
+            return None
+        manifest, contents = saved
+        parts = _parts(manifest.files, contents)
+        stale = tuple(
+            GoodRows(replace(part, name=rows.origin), rows.good_at, rows.successors)
+            for rows in manifest.stale
+            for part in _parts((rows.file,), contents)
+            if any(part.stacks)
+        )
+        try:
+            results = with_stale(parts, stale)
+        except NoResults:
+            raise Damaged("results") from None
+        if len(stale) < len(manifest.stale):
+            results.problems.append("Some older results are missing, because the saved copy of them is damaged.")
+        whole = all(file.path in contents for file in manifest.all_files if file.sha256)
+        return Loaded(results, manifest.revision, manifest.checked_at, whole, None, tuple(parts), stale, manifest.files)
+
+    def refresh(self, held: Loaded | None, progress: Progress) -> Loaded:
+        """All of the newest revision or nothing of it. Files that the copy has whole are not fetched again."""
+        head = self._hub.head(self.dataset)
+        saved = None
+        with suppress(Damaged):
+            saved = self._copy.manifest()
+            # Another process may have saved answers that this one has never seen.
+            if saved and (not held or (saved.checked_at > held.checked_at and saved.revision != held.revision)):
+                held = self.at_start() or held
+        remote = self._list(head, held)
+        try:
+            contents = self._fetch(head.revision, remote, saved, progress)
+        except Unreachable:
+            self._copy.keep_listing(head.revision, remote)
+            raise
+        digests = {path: hashlib.sha256(content).hexdigest() for path, content in contents.items()}
+        files = tuple(SavedFile(file.path, file.oid, digests.get(file.path), file.size) for file in remote)
+        if held and held.whole and (held.revision, held.files) == (head.revision, files):
+            loaded = replace(held, checked_at=time.time(), save_error=None)
+        else:
+            loaded = replace(_after(held, _parts(files, contents), head.revision), files=files)
+        try:
+            self._save(head.revision, loaded, contents)
+        except OSError as error:
+            return replace(loaded, save_error=error)
+        return loaded
+
+    def _list(self, head: Head, held: Loaded | None) -> list[RemoteFile]:
+        """The revision's files. A list that is short would read as stacks that the dataset has dropped."""
+
+        def is_there(path: str) -> bool:
+            with suppress(HubError):  # if the Hub is away, the second listing says so
+                return head.paths is not None or self._hub.has_file(self.dataset, head.revision, path)
+            return False
+
+        known = {file.path for file in held.files} if held else set()
+        expected = known if head.paths is None else head.paths
+        remote = self._copy.take_listing(head.revision) or self._hub.parquet_files(self.dataset, head.revision)
+        if absent := expected - {file.path for file in remote}:
+            left_out = set(filter(is_there, absent))
+            remote = self._hub.parquet_files(self.dataset, head.revision)
+            if left_out := left_out - {file.path for file in remote}:
+                raise HubError(f"the Hub's list of files was incomplete (it left out {min(left_out)})")
+        return remote
+
+    def _fetch(
+        self, revision: str, remote: list[RemoteFile], saved: Manifest | None, progress: Progress
+    ) -> dict[str, bytes]:
+        if len(remote) > limits.DATASET_FILES:
+            raise NoResults(f"it has {len(remote):,} files, and the limit is {limits.DATASET_FILES:,}")
+        wanted = [file for file in remote if file.size <= limits.FILE_BYTES]
+        if sum(file.size for file in wanted) > limits.DATASET_BYTES:
+            raise NoResults(f"it is larger than the limit of {limits.DATASET_BYTES:,} bytes")
+        known = {file.oid: file for file in saved.files} if saved else {}
+
+        def fetch(file: RemoteFile) -> bytes:
+            for content in (
+                self._copy.content(known[file.oid]) if file.oid in known else None,
+                self._copy.fetched(file),
+            ):
+                if content is not None and file.matches(content):
+                    return content
+            content = self._hub.download(self.dataset, revision, file)
+            self._copy.keep_fetched(file, content)
+            return content
+
+        contents = {}
+        arriving = in_parallel(fetch, wanted)
+        for number, file in enumerate(wanted, 1):
+            progress(f"Reading results, file {number} of {len(wanted)}")
+            contents[file.path] = next(arriving)
+        return contents
+
+    def _save(self, revision: str, loaded: Loaded, contents: dict[str, bytes]) -> None:
+        stale = []
+        for number, rows in enumerate(loaded.stale):
+            sink = pa.BufferOutputStream()
+            pq.write_table(rows.part.table, sink)
+            content = contents[f"stale/{number}"] = bytes(sink.getvalue())
+            file = SavedFile(f"stale/{number}", "", hashlib.sha256(content).hexdigest(), len(content))
+            stale.append(SavedRows(file, rows.part.name, rows.good_at, rows.successors))
+        self._copy.save_results(Manifest(revision, loaded.checked_at, loaded.files, tuple(stale)), contents)
+
+
+def _parts(files: tuple[SavedFile, ...], contents: dict[str, bytes]) -> list[Part]:
+    def read(file: SavedFile) -> pa.Table:
+        data_loader.check_size(file.size)
+        if file.path not in contents:
+            raise BadFile("is damaged in the saved copy, and will be fetched again")
+        return data_loader.read_parquet(contents[file.path])
+
+    return data_loader.read_parts((file.path, partial(read, file)) for file in files)
+
+
+class LocalSource:
+    """One file, a folder of them, a checkout of the dataset, or a folder written by `save_to_disk`."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._seen: object = None
+
+    def at_start(self) -> Loaded:
+        return self.refresh(None, lambda _: None)
+
+    def refresh(self, held: Loaded | None, progress: Progress) -> Loaded:
+        try:
+            sources, files = data_loader.local_sources(self._path)
+            states = ((file, file.stat()) for file in files if file.exists())
+            seen = [(file, state.st_size, state.st_mtime_ns, state.st_ctime_ns) for file, state in states]
+        except OSError as error:
+            raise NoResults(f"it cannot be read ({error.strerror})") from None
+        if held and seen == self._seen:
+            return replace(held, checked_at=time.time())
+        loaded = _after(held, data_loader.read_parts(sources), None)
+        self._seen = seen
+        return loaded

@@ -1,0 +1,1 @@
+from views import *  # noqa: F403
