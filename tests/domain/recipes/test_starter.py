@@ -86,6 +86,6 @@ def test_a_script_stands_alone_and_holds_only_its_own_kind(base, encoder):
     script = starter.script_for("a/b", 1, images=False, sharding="none", base=base, encoder=encoder)
     lint = [sys.executable, "-m", "ruff", "check", "--isolated", "--select=F", "-"]
     assert subprocess.run(lint, input=script, text=True).returncode == 0
-    assert "domain" not in script
+    assert "import trainium" not in script and "from trainium" not in script
     assert ("peft" in script, "StaticCache" in script) == (bool(base), not encoder)
     assert (constants_of(script).get("BASE"), constants_of(script).get("ENCODER")) == (base, encoder)

@@ -201,9 +201,6 @@ class Estimator:
         size = sizing.measure(case, found.relatives).as_size()
         return Estimate(found.outcome, found.source, found.text, found.relatives, found.cautions, size=size)
 
-    def size(self, model: Model, stack: Stack, estimate: Estimate) -> Size:
-        return estimate.size
-
     def values_for(self, name: Hashable, indexes: Indexes, value_of: Callable[[int], Any], kind: type) -> NDArray[Any]:
         """A value for each of these listed models, worked out once and kept until the model's facts change."""
         count = len(self.catalog.models)

@@ -6,12 +6,11 @@ from typing import NamedTuple
 from trainium_support.domain.dataset.facts import GENERATING_TASKS, ModelFacts
 from trainium_support.domain.dataset.sdk import NEURON_DOCS
 from trainium_support.domain.dataset.stacks import DEFAULT_LIBRARY, Stack, library_name
-from trainium_support.domain.estimates import hardware, releases
+from trainium_support.domain.estimates import releases
 from trainium_support.domain.estimates.case import ModelOnStack
 from trainium_support.domain.estimates.findings import CheckName, Finding
 from trainium_support.domain.estimates.relatives import Relative, generates_as
 from trainium_support.domain.estimates.releases import Support
-from trainium_support.domain.words import byte_size
 
 _TRY_IT_YOURSELF = f"To try it yourself, see {NEURON_DOCS} for AWS's guides."
 # For each limit: its check, a short sentence for a table, and what to do. A `Limit` may have more exact words.
@@ -146,17 +145,6 @@ def excluded_for(case: ModelOnStack, *names: str) -> Limit | None:
 def limit_in_exclusion(exclusion: str) -> Limit | None:
     name = next((name for name, pattern in _EXCLUSIONS.items() if pattern.search(exclusion)), None)
     return Limit(name, f"It was left out of the tests: {exclusion.rstrip('.')}.") if name else None
-
-
-def limit_in_facts(facts: ModelFacts, stack: Stack) -> Limit | None:
-    """The first limit that the facts show by themselves. An estimate also weighs recorded runs, and finds them all."""
-    if limit := _format_limit(facts, stack) or _foreign(facts, stack):
-        return limit
-    if facts.model_type and stack.library == DEFAULT_LIBRARY and releases.covers(stack.library_version):
-        limit = _missing_from(releases.support(stack.library_version, facts.model_type), facts, stack)
-    if limit is None and facts.weight_bytes and hardware.degrees_that_hold(facts.weight_bytes, stack.target) == []:
-        return Limit("size", f"Its 16-bit weights ({byte_size(facts.weight_bytes)}) are too large for the tests.")
-    return limit
 
 
 def _format_limit(facts: ModelFacts, stack: Stack) -> Limit | None:

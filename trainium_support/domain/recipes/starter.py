@@ -68,7 +68,7 @@ def _joined(*parts: str) -> str:
         tree = ast.parse(head)
         about.append(ast.get_docstring(tree))
         lines = [ast.unparse(node) for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
-        imports |= {line for line in lines if not line.startswith("from domain")}
+        imports |= {line for line in lines if not line.startswith("from trainium_support")}
         if first := next((node.lineno for node in tree.body if isinstance(node, ast.Assign)), None):
             constants.append("\n".join(head.splitlines()[first - 1 :]))
         functions |= {block.partition("(")[0]: block for block in blocks}
