@@ -23,7 +23,7 @@ from tests.support.dataset import NEW, estimator, row
 from tests.support.fake_hub import FakeHub
 from tests.support.server import ROOT, Server, environment, until
 from trainium_support.domain.browse import Row
-from trainium_support.domain.estimates.workload import Workload
+from trainium_support.domain.workload import Workload
 from trainium_support.service.answers import Answer
 from trainium_support.service.loading import State, Store
 from trainium_support.settings import Settings

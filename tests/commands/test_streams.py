@@ -16,6 +16,8 @@ from trainium_support.commands.console import write_file
 CHECK = "check --sample sample/Qwen3-8B"
 pytestmark = pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs Linux")
 
+COMMANDS = ("serve", "check", "plan", "script", "search", "stacks", "compare", "explain", "export")
+
 
 @pytest.mark.parametrize(
     ("line", "code", "words"),
@@ -59,6 +61,15 @@ def test_ctrl_c_during_start_up(home, line, importing):
         process.send_signal(signal.SIGINT)
         rest = process.stderr.read()
     assert process.returncode == 130 and "Traceback" not in rest
+
+
+@pytest.mark.parametrize("line", ["--version", "--help", *(f"{name} --help" for name in COMMANDS)])
+def test_help_and_version_import_no_slow_library(line):
+    command = [sys.executable, "-X", "importtime", "cli.py", *line.split()]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True)
+    imported = {row.split()[-1] for row in done.stderr.splitlines()}
+    assert "argparse" in imported and "trainium-support" in done.stdout
+    assert not imported & {"pandas", "pyarrow", "numpy", "gradio", "fastapi", "huggingface_hub"}
 
 
 def test_no_command_but_serve_imports_the_web_frameworks(home):

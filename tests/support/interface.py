@@ -4,7 +4,7 @@ import argparse
 import tempfile
 
 from tests.support.server import ROOT, Server, environment
-from trainium_support.commands.main import build_parser
+from trainium_support.commands.flags import build_parser
 
 PINNED = ROOT / "tests/released.txt"
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from trainium_support.commands import shared
 from trainium_support.domain.dataset import Stack, Stacks
 from trainium_support.domain.estimates.leads import Lead
-from trainium_support.domain.estimates.workload import Workload
+from trainium_support.domain.workload import Workload
 from trainium_support.settings import Settings
 
 

@@ -16,24 +16,7 @@ from trainium_support.service.answers.list_report import Checked
 from trainium_support.service.folders import OwnLookup, own_models
 from trainium_support.settings import Settings
 
-HELP = "say whether models run on Trainium, and what to do next"
 _NO_MODEL = "Give a MODEL, such as Qwen/Qwen3-8B, or a list of models with --file LIST."
-
-
-def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = (
-        "Exits 0 if every model passed its test, 1 if one failed or was not tested, and 2 if it could not tell. "
-        "With --context or --batch, every model must also be estimated to fit in memory."
-    )
-    parser.add_argument("operands", nargs="*", metavar="MODEL", help=shared.MODEL_HELP)
-    shared.add_list_options(parser, "check the models in this text, CSV, Excel, JSON or YAML file")
-    parser.add_argument("--accept", choices=["likely"], help="also exit 0 for an untested model that is likely to run")
-    parser.add_argument(
-        "--env", metavar="FILE", help="use the tested versions nearest to yours; FILE holds the output of pip list"
-    )
-    shared.add_json_option(parser)
-    shared.add_workload_options(parser)
-    shared.add_stack_options(parser)
 
 
 def run(settings: Settings, options: argparse.Namespace) -> int:

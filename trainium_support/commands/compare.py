@@ -15,25 +15,6 @@ from trainium_support.service.answers import Checklist, reports
 from trainium_support.service.folders import OwnLookup
 from trainium_support.settings import Settings
 
-HELP = "list the models that an upgrade breaks or fixes"
-
-
-def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = (
-        "A model broke if it passed with FROM and failed with TO. "
-        "Exits 1 if a model broke, 0 if none did, and 2 if it could not tell."
-    )
-    parser.add_argument(
-        "operands",
-        nargs="*",
-        metavar="FROM [TO]",
-        help="each is a compiler version, an SDK number, or an id from the stacks command; "
-        "TO is by default the newest tested versions, and FROM the ones before them",
-    )
-    shared.add_list_options(parser, "compare only the models in this file")
-    shared.add_json_option(parser)
-    shared.add_stack_options(parser)
-
 
 def run(settings: Settings, options: argparse.Namespace) -> int:
     if len(options.operands) > 2:

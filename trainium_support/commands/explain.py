@@ -12,15 +12,7 @@ from trainium_support.domain.words import join_words, plural
 from trainium_support.service.answers import reports
 from trainium_support.settings import Settings
 
-HELP = "say what an error in a log means, and what to try"
 _NAMED = 10
-
-
-def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "For example: python3 run.py 2>&1 | trainium-support explain"
-    parser.add_argument("log", nargs="?", metavar="FILE", help="a file that holds the log (default: standard input)")
-    shared.add_json_option(parser)
-    shared.add_stack_options(parser)
 
 
 def run(settings: Settings, options: argparse.Namespace) -> int:

@@ -9,17 +9,6 @@ from trainium_support.domain.words import plural
 from trainium_support.service.answers.export import writer_for
 from trainium_support.settings import Settings
 
-HELP = "save all test results as one Parquet or CSV file"
-
-
-def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "output",
-        nargs="?",
-        default="results.parquet",
-        help="the .parquet or .csv file to write (default: results.parquet)",
-    )
-
 
 def run(settings: Settings, options: argparse.Namespace) -> int:
     write = writer_for(options.output)

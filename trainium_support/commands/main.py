@@ -3,36 +3,13 @@
 The slow imports are inside the functions, where Ctrl-C is handled.
 """
 
-import argparse
 from importlib import import_module
 from pathlib import Path
 
 from trainium_support.commands import CANNOT_TELL, console
+from trainium_support.commands.flags import build_parser
 from trainium_support.domain.errors import Refusal
-
-_COMMANDS = ("check", "plan", "script", "search", "stacks", "compare", "explain", "export")
-
-
-def build_parser() -> argparse.ArgumentParser:
-    from trainium_support.settings import Parser, add_server_options, add_source_options
-
-    parser = Parser(
-        prog="trainium-support",
-        description="Does this Hugging Face model run on AWS Trainium, and how do I run it?",
-        epilog="Start with: trainium-support check Qwen/Qwen3-8B. Add --help after a command for its options.",
-    )
-    parser.add_argument("--version", action="store_true", help="print this program's version")
-    commands = parser.add_subparsers(dest="command")
-    for server in (parser, commands.add_parser("serve", help="start the web page and the API (the default)")):
-        add_server_options(server)
-        add_source_options(server)
-    for name in _COMMANDS:
-        module = import_module(f"trainium_support.commands.{name}")
-        command = commands.add_parser(name, help=module.HELP, description=f"{module.HELP[0].upper()}{module.HELP[1:]}.")
-        command.set_defaults(run=module.run)
-        module.add_options(command)
-        add_source_options(command)
-    return parser
+from trainium_support.settings import settings_from
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -51,8 +28,6 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _run(argv: list[str] | None) -> int:
-    from trainium_support.settings import settings_from
-
     parser = build_parser()
     options, rest = parser.parse_known_args(argv)
     # argparse takes a subcommand's positional arguments only in one run, so those after an option are left over.
@@ -64,8 +39,8 @@ def _run(argv: list[str] | None) -> int:
         console.show(f"{parser.prog} {_version(parser.prog)}")
         return 0
     settings = settings_from(options)
-    if "run" in options:
-        return int(options.run(settings, options))
+    if options.command not in (None, "serve"):
+        return int(import_module(f"trainium_support.commands.{options.command}").run(settings, options))
     from trainium_support.app import serve  # only serving needs Gradio
 
     serve(settings)

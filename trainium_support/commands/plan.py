@@ -7,22 +7,12 @@ from dataclasses import replace
 from trainium_support.commands import ALL_PASS, NOT_ALL_PASS, console, shared
 from trainium_support.commands.plan_table import picture
 from trainium_support.domain.errors import NotFound, NotLoaded
-from trainium_support.domain.estimates.workload import Workload
 from trainium_support.domain.readers import ModelList
+from trainium_support.domain.workload import Workload
 from trainium_support.service.answers import Answer
 from trainium_support.service.answers.plan_report import plan_notes, plan_summary
 from trainium_support.service.folders import OwnLookup, own_models
 from trainium_support.settings import Settings
-
-HELP = "estimate whether a model fits in memory, and on how many cores"
-
-
-def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Exits 0 if it is estimated to fit on some number of cores, 1 if not, and 2 if it could not answer."
-    parser.add_argument("model", metavar="MODEL", help=shared.MODEL_HELP)
-    shared.add_workload_options(parser)
-    shared.add_json_option(parser)
-    shared.add_stack_options(parser)
 
 
 def run(settings: Settings, options: argparse.Namespace) -> int:

@@ -19,24 +19,11 @@ from trainium_support.service.answers.plan_report import PENDING
 from trainium_support.service.folders import OwnLookup
 from trainium_support.settings import Settings
 
-HELP = "write a script that runs a model, and print the other steps"
 _KINDS: dict[ScriptKind, str] = {
     "recorded": "the script that the test ran",
     "adapted": "a script adapted from a similar model's",
     "starter": "the starter script",
 }
-
-
-def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "It exits 1 if the model has no script or did not pass its test, and 2 if it could not tell."
-    parser.add_argument("model", metavar="MODEL", help="a model id, a URL, or a folder such as ./name")
-    parser.add_argument(
-        "-o", "--output", metavar="FILE", default="run.py", help="the file to write (run.py); - is standard output"
-    )
-    parser.add_argument("--starter", action="store_true", help="write our general script, which can be tried on a CPU")
-    parser.add_argument("--force", action="store_true", help="replace a file that holds something else")
-    shared.add_workload_options(parser)
-    shared.add_stack_options(parser)
 
 
 def run(settings: Settings, options: argparse.Namespace) -> int:

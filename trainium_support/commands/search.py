@@ -3,7 +3,7 @@
 import argparse
 from dataclasses import asdict
 
-from trainium_support.commands import ALL_PASS, NOT_ALL_PASS, console, shared
+from trainium_support.commands import ALL_PASS, NOT_ALL_PASS, console, flags, shared
 from trainium_support.commands.advice import Advice
 from trainium_support.domain import ids
 from trainium_support.domain.browse import Query, Row
@@ -12,25 +12,14 @@ from trainium_support.domain.words import compact
 from trainium_support.filters import select
 from trainium_support.settings import Settings
 
-HELP = "find models by name, with their results"
-_SHORT, _LONG = 15, 100
-
-
-def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Exits 0 if a model matches, 1 if none does, and 2 if it could not search."
-    parser.add_argument("operands", nargs="*", metavar="WORDS", help="parts of a name, such as qwen 8b")
-    parser.add_argument(
-        "--limit", metavar="ROWS", help=f"how many to print (default: {_SHORT}, or {Query.limit} in JSON)"
-    )
-    shared.add_json_option(parser)
-    shared.add_stack_options(parser)
+_LONG = 100
 
 
 def run(settings: Settings, options: argparse.Namespace) -> int:
     asked = {
         "view": "all",
         "q": " ".join(options.operands),
-        "limit": options.limit or (None if options.json else _SHORT),
+        "limit": options.limit or (None if options.json else flags.SEARCH_ROWS),
     }
     query = Query.parse(asdict(shared.stack_choice(options)) | asked)
     if not query.q:

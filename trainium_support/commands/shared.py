@@ -20,8 +20,8 @@ from trainium_support.domain.dataset.results import UNTESTED
 from trainium_support.domain.dataset.stacks import PARTS, without_build
 from trainium_support.domain.errors import BadInput, NotLoaded
 from trainium_support.domain.estimates.findings import TITLES
-from trainium_support.domain.estimates.workload import Workload
 from trainium_support.domain.readers.model_list import ModelList, distinct
+from trainium_support.domain.workload import Workload
 from trainium_support.service.answers import Answer, Checklist, checklist
 from trainium_support.service.answers.hub_lookups import deadline_in, seconds_until
 from trainium_support.service.folders import OwnLookup
@@ -38,34 +38,6 @@ NO_RESULTS = {"source": None, "stack": None}
 """In the JSON about a folder, when no results could be loaded."""
 SHORT_PROMPT = "The test used one short prompt. To see if longer or more prompts fit, add `--context 32k --batch 8`."
 ESTIMATE = "Estimate, not a test result."
-MODEL_HELP = "a Hub id such as Qwen/Qwen3-8B, a model's URL, or a folder such as ./name"
-
-
-def add_stack_options(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group(
-        "versions", "The newest tested versions are used unless you choose others. The stacks command lists them."
-    )
-    group.add_argument("--sdk", help="the release of Neuron, AWS's software for Trainium, such as 2.33")
-    group.add_argument("--compiler", help="the version of its compiler (neuronx-cc), such as 2.29")
-    group.add_argument("--library", help="the library that loads the model, such as transformers")
-    group.add_argument("--library-version", metavar="VERSION", help="that library's version, such as 5.24")
-    group.add_argument("--target", help="the chip, such as trn2")
-
-
-def add_json_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print the answer as JSON")
-
-
-def add_list_options(parser: argparse.ArgumentParser, about: str) -> None:
-    parser.add_argument("--file", metavar="LIST", action="append", help=f"{about}; - is standard input")
-    parser.add_argument("--column", metavar="NAME", action="append", help="read only this column or key of the list")
-
-
-def add_workload_options(parser: argparse.ArgumentParser) -> None:
-    usual = Workload()
-    length = f"the number of tokens in a prompt and its reply, such as 32k (default: {usual.context})"
-    parser.add_argument("--context", metavar="TOKENS", help=length)
-    parser.add_argument("--batch", metavar="PROMPTS", help=f"how many prompts run at once (default: {usual.batch})")
 
 
 def workload(options: argparse.Namespace) -> Workload | None:

@@ -6,15 +6,10 @@ from trainium_support.commands import ALL_PASS, console, shared
 from trainium_support.domain.dataset.results import FAIL, PASS
 from trainium_support.settings import Settings
 
-HELP = "list the sets of versions (stacks) that were tested"
 _ABOUT = (
     "A stack is a set of versions that models were tested with: the chip, the compiler (neuronx-cc), the library and "
     "its version. SDK is the release of Neuron, AWS's software for Trainium, that has that compiler."
 )
-
-
-def add_options(parser: argparse.ArgumentParser) -> None:
-    shared.add_json_option(parser)
 
 
 def run(settings: Settings, options: argparse.Namespace) -> int:

@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from trainium_support.domain import limits
 from trainium_support.domain.browse.query import STACK_PARAMETERS
 from trainium_support.domain.errors import Busy, over_limit
-from trainium_support.domain.estimates.workload import Workload
+from trainium_support.domain.workload import Workload
 from trainium_support.service.answers import Lookup
 
 from ..markup import links

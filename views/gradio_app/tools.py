@@ -15,7 +15,7 @@ from mcp.server.lowlevel.server import request_ctx
 from trainium_support.domain.browse.query import FILTERS, PARAMETERS, Query
 from trainium_support.domain.dataset import StackChoice
 from trainium_support.domain.errors import BadInput, Refusal
-from trainium_support.domain.estimates.workload import Workload
+from trainium_support.domain.workload import Workload
 from trainium_support.filters import select
 from trainium_support.service.answers import Lookup, reports
 from trainium_support.service.loading import State

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from trainium_support.domain.browse.columns import values_of
 from trainium_support.domain.browse.query import PARAMETERS
 from trainium_support.domain.errors import BadInput
-from trainium_support.domain.estimates.workload import Workload
+from trainium_support.domain.workload import Workload
 from trainium_support.filters import FIELDS, Listing, rank_of, select
 from trainium_support.service.answers import Lookup, export, reports
 from trainium_support.service.schemas import models as schemas

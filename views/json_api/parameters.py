@@ -7,7 +7,7 @@ from pydantic import Field, create_model
 
 from trainium_support.domain import limits
 from trainium_support.domain.browse.query import PAGE_SIZE, PARAMETERS, STACK_PARAMETERS, Query
-from trainium_support.domain.estimates.workload import Workload
+from trainium_support.domain.workload import Workload
 
 
 def _declared(names: Iterable[str]) -> dict[str, Any]:

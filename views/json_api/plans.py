@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from trainium_support.domain.dataset import StackChoice
 from trainium_support.domain.errors import Busy, NotFound, NotLoaded
-from trainium_support.domain.estimates.workload import Workload
+from trainium_support.domain.workload import Workload
 from trainium_support.service.answers import Answer, Lookup
 from trainium_support.service.answers.plan_report import plan_summary
 from trainium_support.service.loading import State

@@ -9,8 +9,8 @@ from fastapi import Query as FromUrl
 from fastapi.responses import JSONResponse
 
 from trainium_support.domain.dataset import StackChoice
-from trainium_support.domain.estimates.workload import Workload
 from trainium_support.domain.readers import environment, failure_in
+from trainium_support.domain.workload import Workload
 from trainium_support.service.answers import Checklist, Lookup, checklist, reports
 from trainium_support.service.loading import State
 from trainium_support.service.schemas.posts import CheckReport, Explanation, StackMatch

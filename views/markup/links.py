@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from trainium_support.domain.browse.query import FILTERS, PARAMETERS, STACK_PARAMETERS, Query
 from trainium_support.domain.dataset import Stack
-from trainium_support.domain.estimates.workload import Workload
+from trainium_support.domain.workload import Workload
 
 PAGE_PARAMETERS = (*PARAMETERS, "tab", "model", "from", "to", *Workload._fields)
 NO_FILTERS = dict.fromkeys(FILTERS, "")

@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from trainium_support.domain.browse.query import Query
 from trainium_support.domain.errors import BadInput, Busy
-from trainium_support.domain.estimates.workload import Workload
+from trainium_support.domain.workload import Workload
 from trainium_support.service.answers import checklist, export
 from trainium_support.service.answers.hub_lookups import deadline_in
 from trainium_support.service.answers.hub_search import search_hub

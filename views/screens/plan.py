@@ -19,8 +19,8 @@ from trainium_support.domain.estimates.plan import (
     Plan,
     amount,
 )
-from trainium_support.domain.estimates.workload import Workload
 from trainium_support.domain.words import byte_size, plural
+from trainium_support.domain.workload import Workload
 from trainium_support.service.answers import Answer
 
 from ..markup import macros

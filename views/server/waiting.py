@@ -11,7 +11,7 @@ from starlette.requests import Request
 from trainium_support.domain.browse.query import PAGE_SIZE, VIEWS, Query
 from trainium_support.domain.dataset import StackChoice
 from trainium_support.domain.errors import Busy
-from trainium_support.domain.estimates.workload import Workload
+from trainium_support.domain.workload import Workload
 from trainium_support.service.answers import Answer, Lookup
 from trainium_support.service.answers.hub_lookups import ANSWER_SECONDS, deadline_in, seconds_until
 from trainium_support.service.loading import State

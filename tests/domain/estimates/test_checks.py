@@ -16,8 +16,8 @@ from trainium_support.domain.estimates import hardware
 from trainium_support.domain.estimates.estimate import VERDICTS, Estimator
 from trainium_support.domain.estimates.leads import leads_for
 from trainium_support.domain.estimates.plan import COUNTS
-from trainium_support.domain.estimates.workload import Workload
 from trainium_support.domain.recipes import offers
+from trainium_support.domain.workload import Workload
 
 EARLY, LATE, FUTURE = (NEW._replace(library_version=version) for version in ("5.22.2", "5.24.0", "99.0.0"))
 ANCHORS = [row("z/anchor", stack=stack) for stack in (EARLY, LATE, FUTURE)]

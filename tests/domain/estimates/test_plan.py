@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.support.dataset import NEW, estimator, model, row
 from trainium_support.domain.errors import BadInput
-from trainium_support.domain.estimates.workload import Workload
+from trainium_support.domain.workload import Workload
 
 STACK = NEW._replace(library_version="5.24.0")
 ANCHOR = row("z/anchor", stack=STACK)

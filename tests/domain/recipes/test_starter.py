@@ -9,8 +9,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from trainium_support.domain.estimates import hardware
-from trainium_support.domain.estimates.workload import Workload
 from trainium_support.domain.recipes import starter
+from trainium_support.domain.workload import Workload
 
 
 def constants_of(script):

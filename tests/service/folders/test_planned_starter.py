@@ -7,7 +7,7 @@ from tests.service.folders.test_local_model import FIRST, SECOND, SHARDED, WHOLE
 from tests.support.dataset import NEW, model, parquet, row
 from trainium_support.domain.dataset.stacks import StackChoice
 from trainium_support.domain.errors import NotFound
-from trainium_support.domain.estimates.workload import Workload
+from trainium_support.domain.workload import Workload
 from trainium_support.service.answers import Lookup
 from trainium_support.service.folders import OwnLookup, read_folder
 from trainium_support.service.loading import Store

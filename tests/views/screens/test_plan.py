@@ -5,7 +5,7 @@ from trainium_support.views.screens import panel, plan
 from tests.support.dataset import NEW, SORT_ERROR, estimator, model, row
 from tests.views.screens.test_page import text
 from trainium_support.domain.browse import Row
-from trainium_support.domain.estimates.workload import Workload
+from trainium_support.domain.workload import Workload
 from trainium_support.service.answers import Answer
 from trainium_support.service.loading import State
 

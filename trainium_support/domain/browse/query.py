@@ -23,7 +23,7 @@ from trainium_support.domain.reports.overview import UNKNOWN_ARCHITECTURE, archi
 from trainium_support.domain.words import compact
 
 VIEWS = ("selected", *RANKINGS, "all")
-PAGE_SIZE = 50
+PAGE_SIZE = limits.USUAL_PAGE_ROWS
 ALL_TASKS = "all"
 _AMOUNT = re.compile(r"(\d+\.?\d*|\.\d+)(e\d{1,2})? ?([kmbt]?)", re.ASCII)
 _UNITS = {"": 1, "k": 1e3, "m": 1e6, "b": 1e9, "t": 1e12}

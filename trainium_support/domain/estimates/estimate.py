@@ -23,9 +23,9 @@ from trainium_support.domain.estimates.findings import CheckName, Finding
 from trainium_support.domain.estimates.plan import Plan, Planner
 from trainium_support.domain.estimates.relatives import Peers, Relative
 from trainium_support.domain.estimates.sizing import Size
-from trainium_support.domain.estimates.workload import Workload
 from trainium_support.domain.ids import Key, key_of
 from trainium_support.domain.memo import Memo
+from trainium_support.domain.workload import Workload
 
 Verdict = Literal["likely", "mixed", "unlikely", "out_of_scope", "unknown"]
 Rule = Literal["own_run", "scope", "sharding", "base", "architecture", "none"]

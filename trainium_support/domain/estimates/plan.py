@@ -10,8 +10,8 @@ from trainium_support.domain.estimates import hardware
 from trainium_support.domain.estimates.case import ModelOnStack
 from trainium_support.domain.estimates.findings import CheckState
 from trainium_support.domain.estimates.layout import ONLY_A_MINIMUM, Split, layout_of
-from trainium_support.domain.estimates.workload import Workload
 from trainium_support.domain.words import byte_size, plural
+from trainium_support.domain.workload import Workload
 
 Fits = Literal["yes", "tight", "no", "unknown"]
 COUNTS = (*hardware.DEGREES, 32, 64)

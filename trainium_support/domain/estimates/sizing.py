@@ -10,8 +10,8 @@ from trainium_support.domain.estimates.case import ModelOnStack
 from trainium_support.domain.estimates.findings import CheckState, Finding
 from trainium_support.domain.estimates.plan import Fit, Planner, amount
 from trainium_support.domain.estimates.relatives import Relative, same_architecture, same_size
-from trainium_support.domain.estimates.workload import Workload
 from trainium_support.domain.words import byte_size, plural
+from trainium_support.domain.workload import Workload
 
 _MOST = hardware.DEGREES[-1]
 _TRY_SMALLER = "Try a smaller model of the same architecture."

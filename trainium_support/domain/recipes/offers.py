@@ -16,11 +16,11 @@ from trainium_support.domain.estimates.findings import CheckName
 from trainium_support.domain.estimates.plan import NEVER_TESTED, Plan
 from trainium_support.domain.estimates.relatives import Relative, generates_as
 from trainium_support.domain.estimates.releases import Support
-from trainium_support.domain.estimates.workload import Workload
 from trainium_support.domain.recipes import starter
 from trainium_support.domain.recipes.adapt import adapt, obstacle
 from trainium_support.domain.recipes.install import installs_torchvision
 from trainium_support.domain.recipes.recipe import RUN_COMMAND, Recipe, ScriptKind, recipe_for
+from trainium_support.domain.workload import Workload
 
 _SIZING: tuple[CheckName, ...] = ("size", "sharding")
 _TRY = "How to try it"

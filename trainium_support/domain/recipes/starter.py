@@ -11,7 +11,7 @@ from trainium_support.domain import limits
 from trainium_support.domain.dataset.stacks import DEFAULT_TARGET
 from trainium_support.domain.estimates import hardware
 from trainium_support.domain.estimates.releases import Sharding
-from trainium_support.domain.estimates.workload import Workload
+from trainium_support.domain.workload import Workload
 
 LABEL = "This is our general starter script, which has never been run on Trainium."
 _MOST_RANKS = 1024

@@ -15,12 +15,12 @@ from trainium_support.domain.estimates.leads import Lead, leads_for, nearest_pas
 from trainium_support.domain.estimates.plan import Plan
 from trainium_support.domain.estimates.scope import limit_in_exclusion
 from trainium_support.domain.estimates.sizing import Size
-from trainium_support.domain.estimates.workload import Workload
 from trainium_support.domain.readers import Failure
 from trainium_support.domain.recipes import Offer, Recipe, offers
 from trainium_support.domain.recipes.machine import image_for
 from trainium_support.domain.recipes.serving import Serving, serving_for
 from trainium_support.domain.words import day, plural
+from trainium_support.domain.workload import Workload
 from trainium_support.service.loading import State
 
 _HEADLINES = {

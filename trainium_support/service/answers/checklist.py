@@ -9,9 +9,9 @@ from itertools import chain
 
 from trainium_support.domain.dataset import StackChoice
 from trainium_support.domain.errors import BadInput, NotFound, NotLoaded
-from trainium_support.domain.estimates.workload import Workload
 from trainium_support.domain.ids import key_of
 from trainium_support.domain.readers.model_list import IsKnown, ModelList, Unread, read_list
+from trainium_support.domain.workload import Workload
 from trainium_support.hub import SILENCE_SECONDS
 from trainium_support.service.answers.hub_lookups import deadline_in, seconds_until
 from trainium_support.service.answers.list_report import Checked, Checklist

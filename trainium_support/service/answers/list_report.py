@@ -9,9 +9,9 @@ from trainium_support.domain.dataset import Stack
 from trainium_support.domain.errors import BadInput
 from trainium_support.domain.estimates import hardware
 from trainium_support.domain.estimates.plan import Plan
-from trainium_support.domain.estimates.workload import Workload
 from trainium_support.domain.readers.model_list import ModelList, Unread
 from trainium_support.domain.words import join_words, plural, some
+from trainium_support.domain.workload import Workload
 from trainium_support.filters import FIELDS
 from trainium_support.service.answers.answer import Answer
 from trainium_support.service.answers.plan_report import plan_summary

@@ -11,7 +11,7 @@ from trainium_support.domain.browse import Row
 from trainium_support.domain.browse.query import bounded
 from trainium_support.domain.dataset import Catalog, Model, StackChoice
 from trainium_support.domain.errors import BadInput, NotFound, NotLoaded
-from trainium_support.domain.estimates.workload import Workload
+from trainium_support.domain.workload import Workload
 from trainium_support.hub import HubError
 from trainium_support.service.answers.answer import Answer
 from trainium_support.service.answers.hub_lookups import ANSWER_SECONDS, HubLookups, StillWaiting, deadline_in
