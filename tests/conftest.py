@@ -33,12 +33,22 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def hub(monkeypatch):
+def use_hub(monkeypatch):
+    """Points this process's Hub client at a loopback Hub."""
+
+    def use(fake):
+        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, fake.url)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "ENDPOINT", fake.url)
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+
+    return use
+
+
+@pytest.fixture
+def hub(use_hub):
     fake = FakeHub()
-    template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, fake.url)
-    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-    monkeypatch.setattr(constants, "ENDPOINT", fake.url)
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    use_hub(fake)
     yield fake
     fake.close()
 

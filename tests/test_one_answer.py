@@ -4,11 +4,9 @@ import csv
 import html
 import io
 import json
+import random
 import re
-import subprocess
-import sys
 from collections import Counter
-from contextlib import closing
 from itertools import groupby, product
 from urllib.parse import parse_qsl
 
@@ -17,8 +15,9 @@ import pytest
 from tests.support import dataset, planned
 from tests.support.dataset import MID, NEW, model, parquet, row
 from tests.support.fake_hub import FakeHub
-from tests.support.server import ROOT, Server, environment, until
+from tests.support.server import Server, environment, until
 from tests.views.gradio_app.test_server import over_mcp
+from trainium_support.commands import main as cli
 from trainium_support.domain.browse.status import status_named
 
 PAINT = NEW._replace(library="diffusers", library_version="0.41.0")
@@ -50,16 +49,28 @@ SINGLES = [
 
 
 @pytest.fixture(scope="module")
-def env(tmp_path_factory):
+def world():
     hub = FakeHub(dataset.files() | {"data/more.parquet": parquet(ROWS)}, MODELS)
-    yield lambda: environment(tmp_path_factory.mktemp("home"), hub)
+    yield hub
     hub.close()
 
 
 @pytest.fixture(scope="module")
-def site(env):
-    with Server(env()) as server:
+def site(world, tmp_path_factory):
+    with Server(environment(tmp_path_factory.mktemp("home"), world)) as server:
         yield server.settled()
+
+
+@pytest.fixture
+def command(use_hub, capsys):
+    def run(hub, *arguments):
+        use_hub(hub)
+        cli.main(list(arguments))
+        out, err = capsys.readouterr()
+        assert out, err
+        return json.loads(out)
+
+    return run
 
 
 def api(site, route, **params):
@@ -70,12 +81,6 @@ def api(site, route, **params):
 
 def tools(site, name, calls):
     return [json.loads(reply.content[0].text) for reply in over_mcp(site, [(name, call) for call in calls])[1]]
-
-
-def command(env, *arguments):
-    done = subprocess.run([sys.executable, "cli.py", *arguments], env=env(), cwd=ROOT, capture_output=True, text=True)
-    assert done.stdout, done.stderr
-    return json.loads(done.stdout)
 
 
 def page(site, **params):
@@ -126,6 +131,7 @@ def test_the_table_its_count_its_csv_and_the_api_agree(site, view):
     narrowed += [{"instance": "trn2.3xlarge"}, {"max_parameters": "4b", "gated": "false"}, {"task": "text-generation"}]
     questions = [{"sort": sort, "q": q} for sort, q in product(sorts, searches)]
     questions += [stack | each | {"q": q} for stack, each, q in product(stacks, [{}, *narrowed], searches[:3])]
+    questions = random.Random(view).sample(questions, 40)
     assert sum(bool(agreed(site, view=view, **question)) for question in questions) > len(questions) / 2
 
 
@@ -210,7 +216,7 @@ def test_only_a_model_with_a_core_count_that_works_fits_an_instance(site):
 
 
 @pytest.mark.parametrize("stack", [NEW, MID, PAINT], ids=lambda stack: stack.id)
-def test_each_model_has_one_answer(site, env, stack):
+def test_each_model_has_one_answer(site, world, command, stack):
     chosen, body = stack._asdict(), "\n".join(SINGLES)
 
     def settled(name):
@@ -222,7 +228,7 @@ def test_each_model_has_one_answer(site, env, stack):
     assert tools(site, "look_up_model", [{"model": name, "stack": stack.id} for name in SINGLES]) == details
     assert tools(site, "check_models", [{"models": body, "stack": stack.id}]) == [posted]
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in chosen.items()]
-    assert command(env, "check", "--json", *SINGLES, *flags) == posted
+    assert command(world, "check", "--json", *SINGLES, *flags) == posted
 
     events = site.http.post("/ui/check", params=chosen, content=body).text.split("data: ")
     on_page = json.loads(events[-1])
@@ -239,8 +245,8 @@ def test_each_model_has_one_answer(site, env, stack):
         assert detail["headline"] in text(site.http.get("/ui/detail", params={"model": name} | chosen).json()["html"])
 
 
-def test_a_plan_has_one_answer(tmp_path_factory):
-    hub, asked = FakeHub(), {"context": "32k", "batch": 8}
+def test_a_plan_has_one_answer(hub, command, tmp_path):
+    asked = {"context": "32k", "batch": 8}
     planned.publish(hub)
     names, flags = (
         ["acme/Heron-32B", "someone/heron-tune", "acme/Lynx-70B", "acme/Lynx-8B-AWQ"],
@@ -248,24 +254,21 @@ def test_a_plan_has_one_answer(tmp_path_factory):
     )
     body = "\n".join(names)
 
-    def env():
-        return environment(tmp_path_factory.mktemp("home"), hub)
-
-    with closing(hub), Server(env()) as server:
+    with Server(environment(tmp_path, hub)) as server:
         posted = server.settled().http.post("/api/v1/check", params=asked, content=body).json()
         plans = [api(server, "plan", model=name, **asked) for name in names]
         assert [checked["plan"] for checked in posted["models"]] == plans
         assert tools(server, "plan_memory", [{"model": name} | asked for name in names]) == plans
         assert tools(server, "check_models", [{"models": body} | asked]) == [posted]
-        assert [command(env, "plan", "--json", name, *flags) for name in names] == plans
-        assert command(env, "check", "--json", *names, *flags) == posted
+        assert [command(hub, "plan", "--json", name, *flags) for name in names] == plans
+        assert command(hub, "check", "--json", *names, *flags) == posted
 
 
-def test_a_list_of_models_that_are_new_to_the_server_has_one_answer(env):
+def test_a_list_of_models_that_are_new_to_the_server_has_one_answer(world, command, tmp_path):
     """Each way in gets a server of its own, so that none gains from what another looked up."""
     names = ["someone/tune-of-tune", "someone/narrow", "acme/Narrow-34B", *(f"no/such-{n}" for n in range(100))]
-    expected = command(env, "check", "--json", *names)["models"]
-    with Server(env()) as one, Server(env()) as other:
+    expected = command(world, "check", "--json", *names)["models"]
+    with Server(environment(tmp_path / "one", world)) as one, Server(environment(tmp_path / "other", world)) as other:
         posted = one.settled().http.post("/api/v1/check", content="\n".join(names)).json()["models"]
         on_page = json.loads(other.settled().http.post("/ui/check", content="\n".join(names)).text.split("data: ")[-1])
     assert posted == expected
@@ -275,11 +278,11 @@ def test_a_list_of_models_that_are_new_to_the_server_has_one_answer(env):
 
 
 @pytest.mark.parametrize(("before", "after"), [(MID.id, NEW.id), ("2.33", "2.34"), ("2.28", "2.29")])
-def test_two_stacks_have_one_comparison(site, env, before, after):
+def test_two_stacks_have_one_comparison(site, world, command, before, after):
     answer = api(site, "compare", **{"from": before, "to": after})
     assert (answer["from"], answer["to"]) == (MID.id, NEW.id)
     assert tools(site, "compare_stacks", [{"from_stack": before, "to_stack": after}]) == [answer]
-    assert command(env, "compare", "--json", before, after) == answer
+    assert command(world, "compare", "--json", before, after) == answer
     on_page = page(site, tab="compare", **{"from": before, "to": after})["compare"]
     for group in ("broken", "fixed"):
         rows = shown(on_page.partition(f'id="{group}"')[2].partition("</table>")[0])

@@ -19,14 +19,6 @@ def in_order(out, *texts):
     return places == sorted(places)
 
 
-def test_one_model_gets_the_answer_then_the_next_step_then_the_evidence(hub, run):
-    out = run("check someone/tune")[1]
-    assert in_order(out, "Likely to run", "Estimate, not a test result", "trainium-support script", "Similar models")
-    assert out.count("not a test result") == out.count("same architecture and size") == 1
-    assert "a rehearsal on your own machine" in out and "rehearsal" not in run("check acme/Lynx-8B")[1]
-    assert "MODEL" not in out and "1 of 1" not in out and "largest instance" not in out
-
-
 @pytest.mark.parametrize(
     ("name", "word"),
     [

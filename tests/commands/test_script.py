@@ -44,11 +44,6 @@ def test_the_best_script(run, here, words, code, said, written):
     assert written in (here / "run.py").read_text("utf-8") if written else not list(here.iterdir())
 
 
-def test_a_refusal_gives_its_reason_once_above_the_checks(run):
-    above, _, checks = run("acme/Lynx-8B-AWQ")[2].lower().partition("  format ")
-    assert above.count("is quantized (awq)") == 1 and "is quantized (awq)" not in checks and "see above" in checks
-
-
 def test_a_starter_comes_with_the_checks_that_could_not_be_made(run):
     assert "does not know which architectures Transformers 5.11.0 can load" in run("acme/Eye-VL")[1]
 

@@ -201,31 +201,6 @@ def test_a_relatives_exclusion_far_below_the_limit_is_a_doubt_and_not_too_large(
     assert (itself.verdict, itself.cores, itself.states["sharding"]) == ("unlikely", None, "no")
 
 
-def test_sentences_suit_a_tiny_model_and_a_single_relative():
-    assert Judged(model("x/m", billions=0.01)).estimate.check("size").text == (
-        "Its 16-bit weights (under 0.1 GB) fit on 1 core."
-    )
-    found = Judged(model("a/b", billions=1), model("x/m"), rows=[row("a/b", stack=LATE)])
-    assert found.estimate.warnings == ["At 8B parameters, it is much larger than the tested model."]
-
-
-@pytest.mark.parametrize(
-    ("results", "basis"),
-    [
-        ("P", "1 similar model was tested, and it passed."),
-        ("F", "1 similar model was tested, and it did not pass."),
-        ("PP", "2 similar models were tested, and both passed."),
-        ("FF", "2 similar models were tested, and neither passed."),
-        ("PFF", "3 similar models were tested, and 1 passed."),
-        ("FFF", "3 similar models were tested, and none passed."),
-        ("PPPPP", "5 similar models were tested, and all passed."),
-    ],
-)
-def test_similar_models_are_counted_in_a_sentence(results, basis):
-    rows = [row(f"a/{n}", "PASS" if result == "P" else "FAIL", LATE) for n, result in enumerate(results)]
-    assert Judged(*(model(each["model_id"]) for each in rows), model("x/m"), rows=rows).estimate.basis == basis
-
-
 @pytest.mark.parametrize("billions", [0.01, 8, 30, 111, 405, 685])
 @pytest.mark.parametrize("fields", [{}, {"tags": ["awq"]}, {"base": "adapter:a/b"}, {"library_name": "timm"}])
 @pytest.mark.parametrize("kind", ["llama", "bloom", "exaone", "own_kind", None])

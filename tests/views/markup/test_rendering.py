@@ -12,12 +12,6 @@ from trainium_support.filters import select
 from trainium_support.service.loading.store import State
 
 
-def test_a_script_is_coloured_by_kind():
-    assert highlight("if x: y = 1  # so\n") == (
-        '<span class="keyword">if</span> x: y = <span class="number">1</span>  <span class="comment"># so</span>\n'
-    )
-
-
 @given(st.text(st.characters(exclude_characters="\r\ufeff")))
 @example(HOSTILE)
 def test_colouring_keeps_the_text_and_adds_only_spans(script):

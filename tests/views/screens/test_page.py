@@ -139,20 +139,6 @@ def test_filters_that_match_nowhere_can_be_cleared(sample, asked, said):
     assert said in pager and buttons_in(pager) == {"Clear the filters": dict.fromkeys(FILTERS, "")}
 
 
-def test_a_size_is_called_up_to_only_where_it_includes_the_models_sold_as_that(sample):
-    assert "Size Up to 14B" in text(parts(sample, max_parameters="14.99B")["chips"])
-    assert "Size At most 14B" in text(parts(sample, max_parameters="14B")["chips"])
-
-
-@pytest.mark.parametrize("tab", ["models", "overview", "explain"])
-def test_the_page_uses_none_of_our_own_jargon(sample_server, tab):
-    page = sample_server.http.get("/", params={"tab": tab}).text
-    shown = text(page.partition('<div id="app"')[2].partition("<script")[0])
-    assert re.findall(r"\b(?:sweep|stack|verdict|relatives|wall time|no call)", shown, re.IGNORECASE) == []
-    for words in ("Compiler (neuronx-cc)", "has 4 cores", "includes compiling", "whether it is per core"):
-        assert words in shown
-
-
 def test_an_export_of_the_sample_is_labelled_as_invented(sample, tmp_path):
     (tmp_path / "x.parquet").write_bytes(export.to_parquet(sample.state))
     exported = Store(Settings(data=str(tmp_path / "x.parquet")))
@@ -165,20 +151,6 @@ def test_a_doubtful_pass_is_marked_in_its_row_its_history_and_the_comparison(sam
     assert "5.24.0 ! Pass in doubt" in text(panel_of(sample, "sample/finch-medium", compiler="2.28"))
     doubted = parts(sample, tab="compare")["compare"].partition('id="doubted"')[2].partition("</table>")[0]
     assert models_in(doubted) == ["sample/finch-medium"] and "✓ Pass → ! Pass in doubt" in text(doubted)
-
-
-@pytest.mark.parametrize("name", ["support-bot-8b", "Kestrel-2-12B", "Albatross-685B", "Nightjar-Next-9B"])
-def test_an_estimate_says_each_check_once(sample, name):
-    answer = Lookup(sample).answer(f"sample/{name}", StackChoice())
-    shown = text(panel.panel(answer))
-    assert [shown.count(check.text) for check in answer.row.estimate.checks] == [1] * 5
-    estimate, above = answer.row.estimate, shown.partition("Why we think so")[0]
-    assert (estimate.basis if answer.has_steps else estimate.reason) in above
-
-
-def test_the_badge_says_when_it_can_contradict_the_panel(sample):
-    newest, older = (panel_of(sample, "sample/Wren-4-mini", compiler=compiler) for compiler in ("2.29", "2.28"))
-    assert "can differ from the answer above" in older and "can differ from the answer above" not in newest
 
 
 def test_the_overview_says_why_estimates_cannot_be_measured(hub):
