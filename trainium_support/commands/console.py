@@ -81,13 +81,19 @@ def report_bug() -> None:
 def table(rows: Sequence[Sequence[str]], *, indent: str = "", on_stderr: bool = False) -> list[str]:
     """A line for each row, wrapped if the stream that they are for is a terminal."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    padded = [list(map(str.ljust, map(printable, row), widths)) for row in rows]
-    stream = sys.stderr if on_stderr else sys.stdout
-    if stream and stream.isatty():
-        with suppress(OSError):  # some consoles only pose as terminals
-            if width := os.get_terminal_size(stream.fileno()).columns:
-                return [line for row in padded for line in _wrapped(row, indent, width)]
-    return [indent + "  ".join(row).rstrip() for row in padded]
+    width, lines = _terminal_width(sys.stderr if on_stderr else sys.stdout), []
+    for row in rows:
+        *first, last = (f"{printable(cell):{room}}  " for cell, room in zip(row, widths, strict=True))
+        start = indent + "".join(first)
+        lines += _wrapped(start, last.rstrip(), width) if width else [(start + last).rstrip()]
+    return lines
+
+
+def _terminal_width(stream: TextIO | None) -> int:
+    with suppress(OSError):  # some consoles only pose as terminals
+        if stream and stream.isatty():
+            return os.get_terminal_size(stream.fileno()).columns
+    return 0
 
 
 def paragraphs(*texts: str) -> list[str]:
@@ -107,26 +113,25 @@ def blocks(*groups: Sequence[str]) -> list[str]:
     return [line for group in groups if group for line in ("", *group)][1:]
 
 
-def _wrapped(row: list[str], indent: str, width: int) -> list[str]:
-    """The last cell wraps in its column, or else below the row. The others, and a “quoted command”, stay whole."""
+def _wrapped(start: str, last: str, width: int) -> list[str]:
+    """The last cell wraps beside the others, or else below them. A word and a “quoted command” stay whole."""
     from rich.cells import cell_len
     from rich.console import Console
+    from rich.table import Table
     from rich.text import Text
 
-    def wrap(text: str, margin: int) -> list[str]:
-        lines = (line.plain.replace(_GLUE, " ").rstrip() for line in Text(text).wrap(Console(), width - margin))
-        return [" " * margin + line for line in lines if line]
-
-    # A rich Table would cut or split an id once the columns no longer fit.
-    start = indent + "".join(f"{cell.replace(' ', _GLUE)}  " for cell in row[:-1])
-    last = re.sub("“[^”]{,40}”|`[^`]{,40}`", lambda quoted: quoted[0].replace(" ", _GLUE), row[-1].rstrip())
-    longest, margin = max(map(cell_len, last.split()), default=0), cell_len(start)
-    if last and margin + max(longest, min(cell_len(last), _NARROWEST_COLUMN)) <= width:
-        first, *rest = wrap(last, margin)
-        return [start.replace(_GLUE, " ") + first[margin:], *rest]
-    if cell_len(start.rstrip()) > width:  # there is no room to line the columns up
-        start = re.sub(f"{_GLUE}+ ", " ", start)
-    return [*wrap(start, 0), *wrap(last, 4 if 4 + longest <= width else 0)]
+    last = re.sub("“[^”]{,40}”|`[^`]{,40}`", lambda quoted: quoted[0].replace(" ", _GLUE), last)
+    longest, above = max(map(cell_len, last.split()), default=0), []
+    if start.strip() and cell_len(start) + max(longest, min(cell_len(last), _NARROWEST_COLUMN)) > width:
+        above, start = _wrapped("", start.rstrip(), width), "    "
+    grid = Table.grid()
+    grid.add_column(no_wrap=True)
+    grid.add_row(Text(start), Text(last))
+    # rich would cut a word that is wider than its column.
+    screen = Console(width=max(width, cell_len(start) + longest), height=1, color_system=None)
+    with screen.capture() as drawn:
+        screen.print(grid if start else Text(last))
+    return above + [line.replace(_GLUE, " ").rstrip() for line in drawn.get().splitlines() if line.strip()]
 
 
 def printable(text: str) -> str:
