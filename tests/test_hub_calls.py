@@ -24,7 +24,7 @@ def default_stack(store):
 def test_a_call_that_drips_ends_and_hangs_up(hub, drip):
     hub.fail(drip)
     with pytest.raises(HubError, match="HTTP 503" if drip == "drip error" else "did not answer"):
-        Hub(silence=0.3).revision(DATASET)
+        Hub(silence=0.3).head(DATASET)
     assert until(lambda: hub.dripping == 0)
 
 
@@ -44,7 +44,7 @@ def test_only_a_used_up_allowance_waits_out_its_window(hub, headers, seconds):
     hub.fail((429, b"", {name: value() if callable(value) else value for name, value in headers.items()}))
     client = Hub()
     with pytest.raises(RateLimited):
-        client.revision(DATASET)
+        client.head(DATASET)
     assert client.rate_limited_for == pytest.approx(seconds, abs=15)
 
 
@@ -81,8 +81,8 @@ def test_private_models_show_only_on_request_and_are_never_saved(hub, home, monk
 def test_after_its_time_a_hub_makes_no_call_and_then_works_again(hub):
     client = Hub()
     with client.within(0), pytest.raises(Unreachable):
-        client.revision(DATASET)
-    assert not hub.requests and client.revision(DATASET) == hub.revision
+        client.head(DATASET)
+    assert not hub.requests and client.head(DATASET).revision == hub.revision
 
 
 @pytest.mark.parametrize("fault", ["hang", "drip headers", "drip body"])

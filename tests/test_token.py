@@ -53,7 +53,7 @@ def test_a_token_file_that_cannot_be_read(hub, home):
     home.mkdir()
     (home / "token").write_bytes("hf_mine".encode("utf-16"))
     client = Hub()
-    assert client.revision(DATASET) == hub.revision and client.token_is_bad
+    assert client.head(DATASET).revision == hub.revision and client.token_is_bad
 
 
 def test_a_missing_model_is_not_blamed_on_a_good_token(hub, monkeypatch):
@@ -68,7 +68,7 @@ def test_a_token_that_may_not_read_gated_repositories_is_no_fault(hub, monkeypat
     client = Hub()
     for refusal in ((401, b"", {"X-Error-Code": "GatedRepo"}), (403, b"", {"X-Error-Message": "Not for this token"})):
         hub.fail(refusal, "config.json")
-        assert client.model("big/gated").gated and client.kv_heads("big/gated") is None and not client.token_is_bad
+        assert client.model("big/gated").gated and client.config("big/gated") is None and not client.token_is_bad
     hub.fail((403, b"Blocked by a proxy"), "config.json")
     with pytest.raises(HubError, match="HTTP 403"):
-        client.kv_heads("big/gated")
+        client.config("big/gated")

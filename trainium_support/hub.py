@@ -16,15 +16,16 @@ from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import httpx2
 from huggingface_hub import __version__ as client_version
 from huggingface_hub import constants, errors, get_session, hf_hub_url
 from huggingface_hub.utils import get_token_to_send, hf_raise_for_status, parse_ratelimit_headers
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from trainium_support.domain import ids, limits
-from trainium_support.domain.dataset.config import MALFORMED, excerpt_of, heads_in
+from trainium_support.domain.dataset.config import MALFORMED, excerpt_of
 from trainium_support.domain.dataset.facts import ModelFacts, facts_from_json
 from trainium_support.domain.recipes.recipe import NEFF_BUCKET
 
@@ -40,6 +41,7 @@ _MISSING = (errors.RepositoryNotFoundError, errors.RemoteEntryNotFoundError, err
 _MAYBE_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]|\xed[\xa0-\xbf]|\x00")  # escaped, raw, or in UTF-16
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
+T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
@@ -102,6 +104,15 @@ class Head(NamedTuple):
     """Its Parquet files under data/, if the Hub named them."""
 
 
+class _Dataset(BaseModel):
+    sha: str = Field(pattern="^[A-Za-z0-9]+$")
+
+
+class _Entry(BaseModel):
+    path: str
+    type: object = None
+
+
 class Hub:
     def __init__(self, silence: float = SILENCE_SECONDS, private: bool = False) -> None:
         """With `private`, look-ups also find the private models that the token may see. Never use it for visitors."""
@@ -143,19 +154,14 @@ class Hub:
         """Seconds until the wait that the last 429 asked for ends."""
         return max(self._limited_until - time.monotonic(), 0.0)
 
-    def revision(self, dataset: str) -> str:
-        return self.head(dataset).revision
-
     def head(self, dataset: str) -> Head:
-        info = self._json(f"{constants.ENDPOINT}/api/datasets/{dataset}")
-        sha = info.get("sha") if isinstance(info, dict) else None
-        if not isinstance(sha, str) or not (sha.isascii() and sha.isalnum()):
-            raise HubError("the Hub did not say which revision is the newest")
+        reply = self._json(f"{constants.ENDPOINT}/api/datasets/{dataset}")
+        info = _valid(_Dataset, reply, "the Hub did not say which revision is the newest")
         try:
-            paths = [sibling["rfilename"] for sibling in info["siblings"]]
-            return Head(sha, frozenset(path for path in paths if path.startswith("data/") and _is_parquet(path)))
+            paths = [sibling["rfilename"] for sibling in reply["siblings"]]
+            return Head(info.sha, frozenset(path for path in paths if path.startswith("data/") and _is_parquet(path)))
         except (KeyError, TypeError, AttributeError):
-            return Head(sha, None)
+            return Head(info.sha, None)
 
     def parquet_files(self, dataset: str, revision: str) -> list[RemoteFile]:
         entries = self._pages(f"/api/datasets/{dataset}/tree/{revision}/data", {"recursive": "true"})
@@ -210,14 +216,10 @@ class Hub:
         except (ValueError, RecursionError):
             return MALFORMED
 
-    def kv_heads(self, model_id: str) -> int | None:
-        return heads_in(self.config(model_id))
-
     def cache_folders(self) -> tuple[str, ...]:
-        entries = list(self._pages(f"/api/buckets/{NEFF_BUCKET}/tree", {"recursive": "false"}))
-        if not all(isinstance(entry, dict) and isinstance(entry.get("path"), str) for entry in entries):
-            raise HubError("the Hub's list of folders was malformed")
-        return tuple(entry["path"].strip("/") for entry in entries if entry.get("type") == "directory")
+        reply = list(self._pages(f"/api/buckets/{NEFF_BUCKET}/tree", {"recursive": "false"}))
+        entries = _valid(list[_Entry], reply, "the Hub's list of folders was malformed")
+        return tuple(entry.path.strip("/") for entry in entries if entry.type == "directory")
 
     def _models(self, params: Mapping[str, Any], limit: int) -> list[ModelFacts]:
         found, malformed, now = [], False, time.time()
@@ -240,10 +242,7 @@ class Hub:
         url = httpx2.URL(constants.ENDPOINT + path, params=params)
         for _ in range(_MAX_PAGES):
             content, following = self._get(str(url), None, _JSON_BYTES)
-            page = _parse(content)
-            if not isinstance(page, list):
-                raise HubError("the Hub's answer was not a list")
-            yield from page
+            yield from _valid(list[Any], _parse(content), "the Hub's answer was not a list")
             if not following:
                 return
             # Only the cursor is taken from the link, so that the token never goes to another host.
@@ -396,6 +395,13 @@ def _parse(content: bytes) -> Any:
         return parse_json(content)
     except (ValueError, RecursionError):
         raise HubError("the Hub's answer was not JSON") from None
+
+
+def _valid(shape: type[T], reply: object, fault: str) -> T:
+    try:
+        return TypeAdapter(shape).validate_python(reply)
+    except ValidationError:
+        raise HubError(fault) from None
 
 
 def _is_parquet(path: str) -> bool:

@@ -37,16 +37,7 @@ def zipped():
 
 
 BIN = zipped()
-# What torch.save wrote for {"w": torch.zeros(3)} in the format before zip.
-OLD_BIN = bytes.fromhex(
-    "80028a0a6cfc9c46f9206aa850192e80024de9032e80027d710028581000000070726f746f636f6c5f76657273696f6e71014de903580d"
-    "0000006c6974746c655f656e6469616e710288580a000000747970655f73697a657371037d710428580500000073686f727471054b0258"
-    "03000000696e7471064b0458040000006c6f6e6771074b0475752e80027d7100580100000077710163746f7263682e5f7574696c730a5f"
-    "72656275696c645f74656e736f725f76320a71022828580700000073746f72616765710363746f7263680a466c6f617453746f72616765"
-    "0a7104580e00000039343234343431353732343434387105580300000063707571064b034e747107514b004b038571084b018571098963"
-    "636f6c6c656374696f6e730a4f726465726564446963740a710a2952710b74710c52710d732e80025d7100580e00000039343234343431"
-    "353732343434387101612e0300000000000000000000000000000000000000"
-)
+OLD_BIN = bytes.fromhex("80028a0a6cfc9c46f9206aa850192e80024de9032e")  # how torch.save began before it wrote zips
 PIECES = b"\n\x03\n\x01a" + b"\n\x83\x01" + bytes(131) + b"\x12\x02\x18\x01"  # SentencePiece: two, and settings
 SLOW = {"tokenizer.json": None, "vocab.json": {"a": 0}, "merges.txt": "#version: 0.2\n"}
 WHOLE = {"config.json": LLAMA, "model.safetensors": tensors(4, 5), "tokenizer.json": {}}
@@ -80,8 +71,8 @@ def test_a_sound_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path))
     for given_as in ("./it's mine/", "~/it's mine"):
-        facts, *rest = read_folder(given_as)[:6]
-        assert rest == [3, tmp_path / "it's mine", (), False, None]
+        facts, *rest = read_folder(given_as)[:5]
+        assert rest == [3, tmp_path / "it's mine", (), None]
         assert (facts.id, facts.task, facts.model_type, facts.parameters) == (given_as, "text-generation", "llama", 20)
         assert (facts.chat, facts.base, facts.quantization, facts.other_format) == (False, None, None, None)
 
@@ -129,8 +120,6 @@ def test_a_snapshot_of_links(tmp_path):
         (NO_WEIGHTS | {"pytorch_model.bin": POINTER}, "pytorch_model.bin is a Git LFS pointer", None),
         (NO_WEIGHTS | {"pytorch_model.bin": b""}, "pytorch_model.bin is empty", None),
         (NO_WEIGHTS | {"pytorch_model.bin": BIN[:-30]}, "pytorch_model.bin is cut short", None),
-        (NO_WEIGHTS | {"pytorch_model.bin": OLD_BIN[:-1]}, "pytorch_model.bin is cut short", None),
-        (NO_WEIGHTS | {"pytorch_model.bin": OLD_BIN[:150]}, "pytorch_model.bin is cut short", None),
         (NO_WEIGHTS | {"pytorch_model.bin": "<html>Not found</html>"}, "or damaged", None),
         (NO_WEIGHTS | {"pytorch_model.bin.index.json": {"weight_map": {"a": "1.bin"}}, "1.bin": b""}, "is empty", None),
         (NO_WEIGHTS | {"weights.safetensors": tensors(3)}, "does not load weights.safetensors", None),
@@ -140,14 +129,13 @@ def test_a_snapshot_of_links(tmp_path):
 def test_broken_weights_name_the_cause_and_never_give_a_partial_size(read, changes, cause, parameters):
     model = read(changes)
     assert cause in " ".join(model.notes)
-    assert (model.weights_broken, model.facts.parameters, model.facts.model_type) == (True, parameters, "llama")
+    assert (bool(model.fault), model.facts.parameters, model.facts.model_type) == (True, parameters, "llama")
 
 
 @pytest.mark.parametrize(
     ("changes", "note", "other_format"),
     [
         (NO_WEIGHTS | {"pytorch_model.bin": BIN}, "only in .bin files", None),
-        (NO_WEIGHTS | {"pytorch_model.bin": OLD_BIN}, "only in .bin files", None),
         (NO_WEIGHTS | {"m.Q4.gguf": b"GGUF"}, "GGUF files were converted from", "gguf"),
         (NO_WEIGHTS | {"m.Q4.gguf": b"GGUF", "config.json": None}, "GGUF files were converted from", "gguf"),
         ({"config.json": {}}, "no model_type", None),
@@ -157,13 +145,20 @@ def test_broken_weights_name_the_cause_and_never_give_a_partial_size(read, chang
 def test_notes_on_sound_weights(read, changes, note, other_format):
     model = read(changes)
     assert [note in text for text in model.notes] == [True]
-    assert (model.weights_broken, model.facts.adapter, model.facts.other_format) == (False, False, other_format)
+    assert (model.facts.adapter, model.facts.other_format) == (False, other_format)
     assert model.fault is None
+
+
+@pytest.mark.parametrize("name", ["pytorch_model.bin", "adapter_model.bin"])
+def test_a_bin_in_the_oldest_format_is_said_not_to_be_inspected(read, name):
+    adapter = {"adapter_config.json": {}} if name.startswith("adapter") else {}
+    model = read(NO_WEIGHTS | adapter | {name: OLD_BIN})
+    assert model.fault is None and name in model.notes[-1] and "not inspected" in model.notes[-1]
 
 
 def test_nothing_in_a_bin_is_run(read, tmp_path):
     made = tmp_path / "made"
-    assert read(NO_WEIGHTS | {"pytorch_model.bin": f"cos\nmkdir\n(V{made}\ntR."}).weights_broken
+    assert read(NO_WEIGHTS | {"pytorch_model.bin": f"cos\nmkdir\n(V{made}\ntR."}).fault
     assert not made.exists()
 
 
@@ -195,7 +190,7 @@ BERT = {"model_type": "bert", "architectures": ["BertForMaskedLM"], "vocab_size"
 )
 def test_what_stops_a_run_besides_the_weights(read, changes, cause):
     model = read(changes)
-    assert cause in model.fault and (model.notes, model.weights_broken) == ((model.fault,), False)
+    assert cause in model.fault and model.notes == (model.fault,)
 
 
 @pytest.mark.parametrize(
@@ -230,7 +225,7 @@ def test_a_card_with_a_value_that_cannot_be_read_counts_as_none(read, value):
         ({"config.json": None, "checkpoint-5/config.json": LLAMA}, "Did you mean .*/checkpoint-5"),
         ({"config.json": '{\n"a": }'}, r"config.json is not valid JSON \(line 2\)"),
         ({"config.json": "[" * 100_000}, "does not hold a JSON object"),
-        ({"config.json": b"\0\1\2\3\4\5\6\7"}, "does not hold a JSON object"),
+        ({"config.json": b"\0\1\2\3\4\5\6\7"}, "is not valid JSON"),
         ({"config.json": POINTER}, "Git LFS pointer"),
     ],
 )
@@ -284,7 +279,7 @@ def test_an_adapter(read, config):
     files = {"config.json": config, "adapter_config.json": adapter, "adapter_model.safetensors": tensors(2)}
     model = read(NO_WEIGHTS | files)
     assert (model.facts.adapter, model.facts.base, model.facts.task) == (True, "org/base", "text-generation")
-    assert (model.notes, model.weights_broken) == ((), False)
+    assert model.notes == ()
 
 
 def test_quantized_and_converted_weights(read):
@@ -328,4 +323,4 @@ ANY_JSON = st.recursive(
 @given(config=st.dictionaries(st.sampled_from(KEYS), ANY_JSON, max_size=4), header=ANY_JSON)
 def test_odd_json_is_answered(tmp_path, config, header):
     model = read_folder(write(tmp_path, {"config.json": config, "model.safetensors": framed({"w": header})}))
-    assert model.weights_broken and model.notes
+    assert model.fault and model.notes

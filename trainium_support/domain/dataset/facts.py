@@ -4,8 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from pydantic import Field, OnErrorOmit, TypeAdapter
+
 from trainium_support.domain import ids
 from trainium_support.domain.ids import Key
+from trainium_support.domain.lenient import Count, Lenient, Text
 
 RANKINGS = ("trending", "downloads")
 DEFAULT_TASK = "text-generation"
@@ -25,6 +28,7 @@ _KV_HEADS = ("num_key_value_heads", "num_kv_heads", "n_kv_heads", "kv_n_heads", 
 # Without grouped attention, every attention head has keys and values of its own.
 _HEADS = ("num_attention_heads", "n_head", "num_heads", "n_heads", "decoder_attention_heads", "attention_heads")
 _RELATIONS = ("finetune", "quantized", "adapter", "merge")
+_COUNTS = TypeAdapter(dict[str, OnErrorOmit[Count]])
 
 
 class ModelFacts(NamedTuple):
@@ -98,17 +102,42 @@ class HubData:
     """Excerpts of config.json. None where it was asked for, and is gated or absent."""
 
 
+class Config(Lenient):
+    model_type: Text | None = None
+    architectures: list[OnErrorOmit[Text]] = Field(default_factory=list)
+    quantization_config: dict[str, Any] = Field(default_factory=dict)
+    auto_map: object = None
+
+    @property
+    def model_class(self) -> str | None:
+        return next(iter(self.architectures), None)
+
+
+class _Quantization(Lenient):
+    quant_method: Text = "quantized"
+
+
+class _Weights(Lenient):
+    parameters: dict[str, OnErrorOmit[Count]] = Field(default_factory=dict)
+    total: Count | None = None
+
+
+class _Record(Lenient):
+    pipeline_tag: Text | None = None
+    library_name: Text | None = None
+    downloads: Count | None = None
+    tags: list[OnErrorOmit[str]] = Field(default_factory=list)
+    config: Config = Field(default_factory=Config)
+    safetensors: _Weights = Field(default_factory=_Weights)
+
+
 def facts_from_json(item: Mapping[str, Any], now: float) -> ModelFacts:
     """Read one model of the Hub's API. Any field but the id may be absent or of the wrong type."""
-    tags = [tag for tag in _typed(item.get("tags"), list) or [] if isinstance(tag, str)]
-    config = _typed(item.get("config"), dict) or {}
-    library = _typed(item.get("library_name"), str)
-    weights = _typed(item.get("safetensors"), dict) or {}
-    by_type = {name: n for name, n in (_typed(weights.get("parameters"), dict) or {}).items() if _count(n)}
-    model_type = _typed(config.get("model_type"), str)
-    masks = ("BOOL", "U8") if model_type in _WITH_STORED_MASKS else ("BOOL",)
-    by_type = {name: count for name, count in by_type.items() if name not in masks}
-    parameters = sum(by_type.values()) or _count(weights.get("total")) or None  # the Hub's total can be far too small
+    record = _Record.model_validate(item)
+    tags, config, library, weights = record.tags, record.config, record.library_name, record.safetensors
+    masks = ("BOOL", "U8") if config.model_type in _WITH_STORED_MASKS else ("BOOL",)
+    by_type = {name: count for name, count in weights.parameters.items() if count and name not in masks}
+    parameters = sum(by_type.values()) or weights.total or None  # the Hub's total can be far too small
     lineage = [tag.split(":", 2)[1:] for tag in tags if tag.startswith("base_model:") and tag.count(":") >= 2]
     lineage = [[relation, base] for relation, base in lineage if relation in _RELATIONS and ids.is_valid(base)]
     relation, base = lineage[0] if lineage else (None, None)
@@ -123,17 +152,17 @@ def facts_from_json(item: Mapping[str, Any], now: float) -> ModelFacts:
         relation, quantization = ("finetune", None) if is_plain else (relation, "quantized")
     return ModelFacts(
         id=item["id"],
-        task=_typed(item.get("pipeline_tag"), str),
+        task=record.pipeline_tag,
         library=library,
-        downloads=_count(item.get("downloads")),
+        downloads=record.downloads,
         gated=bool(item.get("gated")),
-        model_type=model_type,
-        model_class=_typed(next(iter(_typed(config.get("architectures"), list) or []), None), str),
+        model_type=config.model_type,
+        model_class=config.model_class,
         parameters=parameters,
         quantization=quantization,
         other_format="mlx" if "mlx" in tags else next(formats, None),
         adapter=relation == "adapter" or library in ("peft", "adapter-transformers"),
-        custom_code="custom_code" in tags or bool(config.get("auto_map")),
+        custom_code="custom_code" in tags or bool(config.auto_map),
         base=base,
         relation=relation,
         fetched_at=now,
@@ -143,13 +172,14 @@ def facts_from_json(item: Mapping[str, Any], now: float) -> ModelFacts:
 
 
 def kv_heads_from_config(config: object) -> int | None:
-    sections = [_typed(config, dict) or {}]
+    sections = [config if isinstance(config, dict) else {}]
     for _ in range(2):  # a multimodal model keeps its language model one or two levels down, and that comes first
-        sections[:0] = [inner for name in _TEXT_SECTIONS if (inner := _typed(sections[0].get(name), dict))][:1]
+        inner = filter(None, map(sections[0].get, _TEXT_SECTIONS))
+        sections[:0] = [section for section in inner if isinstance(section, dict)][:1]
     for section in sections:
         if section.get("multi_query") is True and not section.get("new_decoder_architecture"):
             return 1
-        if heads := next(filter(None, (_count(section.get(name)) for name in (*_KV_HEADS, *_HEADS))), None):
+        if heads := next(filter(None, map(_COUNTS.validate_python(section).get, (*_KV_HEADS, *_HEADS))), None):
             return heads
     return None
 
@@ -158,18 +188,10 @@ def _share_of_plain(by_type: dict[str, int]) -> float:
     return sum(by_type.get(name, 0) for name in _PLAIN_TYPES) / sum(by_type.values())
 
 
-def _quantization(config: dict[str, Any], tags: list[str], by_type: dict[str, int]) -> str | None:
-    if declared := _typed(config.get("quantization_config"), dict):
-        return str(_typed(declared.get("quant_method"), str) or "quantized")
+def _quantization(config: Config, tags: list[str], by_type: dict[str, int]) -> str | None:
+    if config.quantization_config:
+        return _Quantization.model_validate(config.quantization_config).quant_method
     if tag := next((tag for tag in _QUANTIZED_TAGS if tag in tags), None):
         return tag
     commonest = max(by_type, key=lambda name: by_type[name], default="BF16")
     return None if commonest in _PLAIN_TYPES else commonest.lower()
-
-
-def _typed(value: object, kind: type) -> Any:
-    return value if isinstance(value, kind) and value else None
-
-
-def _count(value: object) -> int | None:
-    return value if type(value) is int and 0 <= value < 2**62 else None

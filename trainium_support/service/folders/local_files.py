@@ -1,26 +1,26 @@
 """The files of a model's folder: its JSON, its card, and the headers of its weights. No weight is ever read."""
 
 import json
-import pickle
 import re
 import zipfile
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from huggingface_hub import parse_local_safetensors_file_metadata
 from huggingface_hub.repocard import REGEX_YAML_BLOCK, RepoCard
+from pydantic import OnErrorOmit
 
 from trainium_support.domain.errors import BadInput
-from trainium_support.domain.text import decode
+from trainium_support.domain.lenient import Lenient
 
 _LARGEST_TEXT = 100_000_000
 _LARGEST_CARD = 200_000
 _LFS_POINTER = b"version https://git-lfs"
 _SHARD = re.compile(r"model-\d+-of-\d+\.safetensors")
 _INDEX = "model.safetensors.index.json"
-_OLD_TORCH_MAGIC = 0x1950A86A20F9469CFC6C
-_ITEM_BYTES = {"Double": 8, "Long": 8, "Float": 4, "Int": 4, "Half": 2, "BFloat16": 2, "Short": 2}
+_OLD_TORCH_START = re.compile(rb"\x80.{1,10}\x8a\x0a\x6c\xfc\x9c\x46", re.DOTALL)  # its magic number, pickled
 
 
 class Unreadable(BadInput):
@@ -36,6 +36,17 @@ class Weights(NamedTuple):
     """Why they will not load."""
     absent: bool = False
     """Not even a part of them is there."""
+    note: str | None = None
+
+
+class Card(Lenient):
+    license: str | None = None
+    pipeline_tag: str | None = None
+    base_model: str | list[OnErrorOmit[str]] = ""
+
+
+class _Index(Lenient):
+    weight_map: dict[str, str] | None = None
 
 
 def start_of(file: Path, count: int = _LARGEST_TEXT) -> bytes:
@@ -59,23 +70,23 @@ def json_in(file: Path) -> dict[str, Any]:
     if not content:
         raise Unreadable(f"{file.name} is empty. Copy or download it again.")
     try:
-        found = json.loads(decode(content, "file"))
+        found = json.loads(content)
     except json.JSONDecodeError as error:
         raise Unreadable(f"{file.name} is not valid JSON (line {error.lineno}). Fix it, or copy it again.") from None
-    except (BadInput, ValueError, RecursionError):
+    except (ValueError, RecursionError):
         found = None
     if not isinstance(found, dict):
         raise Unreadable(f"{file.name} does not hold a JSON object. Fix it, or copy it again.")
     return found
 
 
-def card_in(folder: Path) -> dict[str, Any]:
+def card_in(folder: Path) -> Card:
     """The README's front matter. A model works without it, so a faulty one counts as none."""
-    try:
+    with suppress(Exception):  # for a value that does not suit its tag, PyYAML lets any kind of error through
         text = start_of(folder / "README.md", _LARGEST_CARD).decode("utf-8-sig", "replace")
-        return vars(RepoCard(text).data) if REGEX_YAML_BLOCK.match(text) else {}  # it warns if there is none
-    except Exception:  # for a value that does not suit its tag, PyYAML lets any kind of error through
-        return {}
+        if REGEX_YAML_BLOCK.match(text):  # RepoCard warns if there is none
+            return Card.model_validate(vars(RepoCard(text).data))
+    return Card()
 
 
 def weights_in(folder: Path, names: list[str]) -> Weights:
@@ -90,7 +101,7 @@ def weights_in(folder: Path, names: list[str]) -> Weights:
             "safetensors", {}, [f"{_INDEX}, which lists the weight files, is missing. Copy or download it again."]
         )
     if any(name.startswith("pytorch_model") and name.endswith((".bin", ".bin.index.json")) for name in names):
-        return Weights("pytorch", {}, _faults_of_bin(folder, names))
+        return _bin(folder, names, "pytorch_model.bin")
     for kind in ("gguf", "onnx"):
         if any(name.lower().endswith(f".{kind}") for name in names):
             return Weights(kind, {}, [])
@@ -100,10 +111,10 @@ def weights_in(folder: Path, names: list[str]) -> Weights:
     return Weights(None, {}, [lack], absent=not others)
 
 
-def adapter_faults(folder: Path, names: list[str]) -> list[str]:
+def adapter_weights(folder: Path, names: list[str]) -> Weights:
     if "adapter_model.bin" in names and "adapter_model.safetensors" not in names:
-        return _faults_of_bin(folder, names, "adapter_model.bin")
-    return _one_safetensors(folder / "adapter_model.safetensors").faults
+        return _bin(folder, names, "adapter_model.bin")
+    return _one_safetensors(folder / "adapter_model.safetensors")
 
 
 def _files_of(whole: str, folder: Path, names: list[str]) -> list[Path]:
@@ -111,48 +122,25 @@ def _files_of(whole: str, folder: Path, names: list[str]) -> list[Path]:
     if whole in names:
         return [folder / whole]
     index = folder / f"{whole}.index.json"
-    places = json_in(index).get("weight_map")
-    if not (isinstance(places, dict) and places and all(isinstance(name, str) for name in places.values())):
+    places = _Index.model_validate(json_in(index)).weight_map
+    if not places:
         raise Unreadable(f"{index.name} is damaged: it lists no weight files. Copy or download it again.")
     return [folder / name for name in sorted(set(places.values()))]
 
 
-def _faults_of_bin(folder: Path, names: list[str], whole: str = "pytorch_model.bin") -> list[str]:
+def _bin(folder: Path, names: list[str], whole: str) -> Weights:
+    note = None
     try:
         for file in _files_of(whole, folder, names):
             start = start_of(file, len(_LFS_POINTER))
-            # A zip's list of contents is at its end, so one that is cut short has none.
-            if not (zipfile.is_zipfile(file) if start.startswith(b"PK") else _is_whole_old_bin(file)):
+            if _OLD_TORCH_START.match(start):
+                note = f"{file.name} is in torch's oldest format, so it was not inspected and may be incomplete."
+            elif not zipfile.is_zipfile(file):  # its list of contents is at its end, so one that is cut short has none
                 state = "cut short or damaged" if start else "empty"
                 raise Unreadable(f"{file.name} is {state}. Copy or download it again.")
     except Unreadable as fault:
-        return [str(fault)]
-    return []
-
-
-def _is_whole_old_bin(file: Path) -> bool:
-    """Before 1.6, torch wrote five pickles, and then each storage as 8 bytes of length and its numbers."""
-    sizes: dict[str, int] = {}
-
-    class Inert(dict[Any, Any]):
-        def __init__(self, *_: object) -> None:
-            pass
-
-    class Reader(pickle.Unpickler):
-        def find_class(self, module: str, name: str) -> type:
-            """Nothing that the file names is imported or run."""
-            return type(name, (Inert,), {})
-
-        def persistent_load(self, storage: Any) -> None:
-            _, kind, key, _, count, *_ = storage
-            sizes[key] = 8 + count * _ITEM_BYTES.get(kind.__name__.removesuffix("Storage"), 1)
-
-    try:
-        with file.open("rb") as stream:
-            magic, *_ = (Reader(stream, encoding="latin-1").load() for _ in range(5))
-            return bool(magic == _OLD_TORCH_MAGIC and stream.tell() + sum(sizes.values()) <= file.stat().st_size)
-    except Exception:  # a damaged pickle can raise any kind
-        return False
+        return Weights("pytorch", {}, [str(fault)])
+    return Weights("pytorch", {}, [], note=note)
 
 
 def _safetensors(files: list[Path]) -> Weights:

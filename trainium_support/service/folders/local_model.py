@@ -7,21 +7,26 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pydantic import Field
+
 from trainium_support.domain import ids
 from trainium_support.domain.dataset.config import excerpt_of
 from trainium_support.domain.dataset.facts import (
     DEFAULT_TASK,
     STANDING_TASKS,
+    Config,
     ModelFacts,
     facts_from_json,
     kv_heads_from_config,
 )
 from trainium_support.domain.errors import BadInput
 from trainium_support.domain.estimates import releases
+from trainium_support.domain.lenient import Lenient
 from trainium_support.service.folders.local_files import (
+    Card,
     Unreadable,
     Weights,
-    adapter_faults,
+    adapter_weights,
     card_in,
     json_in,
     start_of,
@@ -58,6 +63,17 @@ _NOTES = {
 }
 
 
+class _Config(Config):
+    name_or_path: str = Field("", alias="_name_or_path")
+    quantization: dict[str, Any] | None = None
+    """Only MLX writes it; Transformers' own word is `quantization_config`."""
+
+
+class _Adapter(Lenient):
+    base_model_name_or_path: str = ""
+    task_type: str = ""
+
+
 class LocalModel(NamedTuple):
     facts: ModelFacts
     """Its id is the path as given."""
@@ -66,8 +82,6 @@ class LocalModel(NamedTuple):
     """Absolute."""
     notes: tuple[str, ...]
     """What is wrong with the folder, or could not be learnt from it. Always show them."""
-    weights_broken: bool = False
-    """Missing, damaged or only pointers, so no script will load them. The first note says which."""
     fault: str | None = None
     """The first thing wrong with its files, weights or others, that would stop a run. It is the first note too."""
     config: str | None = None
@@ -96,25 +110,27 @@ def read_folder(path_as_given: str) -> LocalModel:
     except Unreadable as fault:
         raise BadInput(f"In {path_as_given}, {fault}") from None
 
-    # Only MLX writes `quantization`; Transformers' own word is `quantization_config`.
-    kind = "mlx" if isinstance(config.get("quantization"), dict) else weights.kind
-    base, of_base = _local_base(folder, adapter.get("base_model_name_or_path"))
-    tags = [kind or "transformers", *([] if base or of_base else _lineage(card, config, adapter, weights, is_adapter))]
+    declared, tuning = _Config.model_validate(config), _Adapter.model_validate(adapter)
+    kind = weights.kind if declared.quantization is None else "mlx"
+    base, of_base = _local_base(folder, tuning.base_model_name_or_path)
+    tags = [kind or "transformers"]
+    if not (base or of_base):
+        tags += _lineage(card, declared, tuning if is_adapter else None, weights)
     if _has_chat_template(folder, names):
         tags.append("conversational")
-    if isinstance(card.get("license"), str):
-        tags.append(f"license:{card['license']}")
+    if card.license:
+        tags.append(f"license:{card.license}")
     record = {
         "id": path_as_given,
-        "pipeline_tag": _task(card, config, adapter, names),
+        "pipeline_tag": _task(card, config, tuning if adapter else None, names),
         "library_name": "peft" if is_adapter else "transformers",
         "tags": tags,
         "config": config,
         "safetensors": {"parameters": weights.parameters},
     }
     facts = facts_from_json(record, time.time())
-    of_weights = adapter_faults(folder, names) if is_adapter else weights.faults
-    faults, notes = [*of_weights], [None if of_weights else _NOTES.get(weights.kind or "")]
+    own = adapter_weights(folder, names) if is_adapter else weights
+    faults, notes = [*own.faults], [None if own.faults else _NOTES.get(weights.kind or ""), own.note]
     if not (facts.adapter or facts.other_format):
         faults += [] if weights.absent else _input_faults(folder, names, facts, config)
         if not start_of(folder / "config.json", 1).isascii():
@@ -132,17 +148,16 @@ def read_folder(path_as_given: str) -> LocalModel:
         heads,
         folder,
         (*faults, *filter(None, notes)),
-        bool(of_weights),
         next(iter(faults), None),
         excerpt_of(config) if config else None,
-        weights.absent and not is_adapter and bool(of_weights) and faults == of_weights,
+        weights.absent and not is_adapter and faults == own.faults,
         base,
     )
 
 
-def _local_base(adapter: Path, name: object) -> tuple[LocalModel | None, list[str]]:
+def _local_base(adapter: Path, name: str) -> tuple[LocalModel | None, list[str]]:
     """As for peft, a folder that is there outranks a Hub id. Training wrote the path down as it was given."""
-    if not isinstance(name, str) or not name.strip():
+    if not name.strip():
         return None, []
     for start in (Path(), adapter, *adapter.parents[:2]):
         path = os.path.realpath(start / os.path.expanduser(name)) if name.isprintable() else ""  # noqa: PTH111
@@ -178,28 +193,22 @@ def _no_config(given: str, folder: Path, names: list[str]) -> BadInput:
     return BadInput(f"{given} has no config.json, so its architecture is not known. {advice}")
 
 
-def _lineage(
-    card: dict[str, Any], config: dict[str, Any], adapter: dict[str, Any], weights: Weights, is_adapter: bool
-) -> list[str]:
+def _lineage(card: Card, config: _Config, adapter: _Adapter | None, weights: Weights) -> list[str]:
     """The Hub's `base_model` tags."""
-    declared = card.get("base_model")
-    bases = (
-        _ids([adapter.get("base_model_name_or_path")])
-        or _ids(declared if isinstance(declared, list) else [declared])
-        or _ids([config.get("_name_or_path")])
-    )
-    if is_adapter:
+    bases = _ids(card.base_model) or _ids(config.name_or_path)
+    if adapter:
+        bases = _ids(adapter.base_model_name_or_path) or bases
         relation = "adapter"
-    elif config.get("quantization_config") or weights.kind == "gguf":
+    elif config.quantization_config or weights.kind == "gguf":
         relation = "quantized"
     else:
         relation = "merge" if len(bases) > 1 else "finetune"
     return [f"base_model:{relation}:{base}" for base in bases]
 
 
-def _ids(values: list[Any]) -> list[str]:
+def _ids(names: str | list[str]) -> list[str]:
     """Training writes down whatever it loaded, which may be a folder such as `out/checkpoint-500`."""
-    found = (ids.parse(value) for value in values if isinstance(value, str))
+    found = map(ids.parse, [names] if isinstance(names, str) else names)
     return [name for name in found if name and not re.fullmatch(r"checkpoint-\d+", name.rpartition("/")[2])]
 
 
@@ -213,16 +222,15 @@ def _has_chat_template(folder: Path, names: list[str]) -> bool:
     return False
 
 
-def _task(card: dict[str, Any], config: dict[str, Any], adapter: dict[str, Any], names: list[str]) -> str | None:
-    if isinstance(declared := card.get("pipeline_tag"), str):
-        return declared
+def _task(card: Card, config: dict[str, Any], adapter: _Adapter | None, names: list[str]) -> str | None:
+    if card.pipeline_tag is not None:
+        return card.pipeline_tag
     if "modules.json" in names:  # Sentence Transformers, whose class can be that of a chat model
         return "sentence-similarity"
     if adapter:
-        return _ADAPTER_TASKS.get(str(adapter.get("task_type")))
-    classes = config.get("architectures")
-    name = classes[0] if isinstance(classes, list) and classes else None
-    return _task_of_class(name, config) if isinstance(name, str) else None
+        return _ADAPTER_TASKS.get(adapter.task_type)
+    name = Config.model_validate(config).model_class
+    return _task_of_class(name, config) if name else None
 
 
 def _task_of_class(name: str, config: dict[str, Any]) -> str | None:

@@ -5,8 +5,6 @@ from pathlib import Path
 
 from trainium_support.service.folders.local_files import Unreadable, json_in, start_of
 
-__all__ = ["processor_faults", "tokenizer_faults"]
-
 _VOCABULARIES = ("vocab*.json", "vocab*.txt", "tekken.json", "*.model", "*.spm", "*.tiktoken")
 _NEED_NO_FILE = ("ByT5Tokenizer", "CanineTokenizer", "DiaTokenizer", "PerceiverTokenizer")  # they read bytes
 _LACKING = "The folder has no {}, which a run needs. Save one there with save_pretrained."
