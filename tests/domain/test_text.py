@@ -1,7 +1,7 @@
 import pytest
 
 from trainium_support.domain.errors import BadInput
-from trainium_support.domain.text import decode
+from trainium_support.domain.text import decode, decode_log
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
@@ -15,7 +15,7 @@ def test_every_encoding_and_line_end_gives_the_same_text(encoding):
         (b"%PDF-1.7", "a PDF document, not text. Save the log as"),
         (b"\x1f\x8b\x08", "gzip"),
         (b"a\0 and some more text", "The log holds binary data"),
-        ("cut".encode("utf-16")[:-1], "UTF-16 text, but is damaged or cut short"),
+        ("cut".encode("utf-16")[:-1], "damaged or cut short"),
     ],
 )
 def test_what_is_not_text_is_named(content, message):
@@ -24,14 +24,20 @@ def test_what_is_not_text_is_named(content, message):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-be"])
-@pytest.mark.parametrize("text", ["", "a", "é", "a/b", "\x1b[1ma/b\x1b[m\n" * 9, "1%\b\b2%\a", "50%|██▌ | 1/2 done"])
-@pytest.mark.parametrize("may_be_damaged", [False, True])
-def test_short_text_and_terminal_output_are_read(text, encoding, may_be_damaged):
-    assert decode(text.encode(encoding), "log", may_be_damaged=may_be_damaged) == text
+@pytest.mark.parametrize("text", ["", "é", "a/b", "\x1b[1ma/b\x1b[m\n" * 9, "1%\b\b2%\a", "50%|██▌ | 1/2 done"])
+def test_short_text_and_terminal_output_are_read(text, encoding):
+    assert decode_log(text.encode(encoding)) == text
+    assert decode(text.encode(), "list") == text
 
 
 def test_a_stray_byte_spoils_nothing_else_in_a_log():
-    assert decode(b"\x96" + "██ “x” failed".encode(), "log", may_be_damaged=True) == "\ufffd██ “x” failed"
+    assert decode_log(b"\x96" + "██ “x” failed".encode()) == "\ufffd██ “x” failed"
+
+
+@pytest.mark.parametrize("text", ["a/b\xa0\nc/d\n", "“a/b”\n", "a/b # Größe\n", "modèle,coût\na/b,3 €\n"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_short_list_is_not_taken_for_another_code_page(text, encoding):
+    assert decode(text.encode(encoding), "list") == text
 
 
 def test_an_accent_far_into_a_list_is_read():

@@ -1,5 +1,6 @@
 """Bytes to text, however Windows, a shell or a spreadsheet saved them."""
 
+import json
 import re
 
 from trainium_support.domain.errors import BadInput
@@ -14,36 +15,39 @@ _NOT_TEXT = {
     b"\x89PNG": "a picture",
     b"\xff\xd8\xff": "a picture",
 }
-_WIDE = ("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
-# For chardet only, which takes the codes of terminals and DOS for binary data, and the lowest bytes for UTF-16.
-_CONTROLS = bytes.maketrans(b"\1\2\3\a\b\x1a\x1b", b"\0\0\0    ")
-_FEWEST_BYTES = 16  # chardet cannot judge only a few, so a shorter text is repeated
 TERMINAL_CODES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-~]|)")
 
 
-def decode(content: bytes, what: str, *, may_be_damaged: bool = False) -> str:
-    """The text, with plain line ends and no byte order marks. `what` names it in a refusal: list, log or listing.
+def decode(content: bytes, what: str) -> str:
+    """The text, with plain line ends and no byte order marks. `what` names it in a refusal."""
+    from charset_normalizer import from_bytes
 
-    A log `may_be_damaged`: it is often cut inside a character, or holds a few stray bytes from a crash.
-    """
-    import chardet
+    _refuse_other_formats(content, what)
+    # Given more to choose from, it takes some short lists for Chinese.
+    encodings = [json.detect_encoding(content).removesuffix("-sig"), "cp1252"]
+    found = from_bytes(content, cp_isolation=encodings, threshold=1.0, preemptive_behaviour=False).best()
+    if found is None or "\0" in str(found):
+        raise BadInput(f"The {what} holds binary data, or is damaged or cut short. Save it as plain text.")
+    return _tidy(str(found))
 
+
+def decode_log(content: bytes) -> str:
+    """A log is Unicode, but often cut inside a character, or with a few stray bytes from a crash."""
+    _refuse_other_formats(content, "log")
+    text = content.decode(json.detect_encoding(content), "replace")
+    if b"\0" in content and text.count("\ufffd") > 1 + len(text) // 100:
+        raise BadInput("The log holds binary data. Save it as plain text.")
+    return _tidy(text.replace("\0", ""))
+
+
+def _refuse_other_formats(content: bytes, what: str) -> None:
     for start, kind in _NOT_TEXT.items():
         if content.startswith(start):
             raise BadInput(f"This is {kind}, not text. Save the {what} as plain text.")
-    narrow = "utf-8" if may_be_damaged else "cp1252"
-    sample = content.translate(_CONTROLS) * (_FEWEST_BYTES if len(content) < _FEWEST_BYTES else 1)
-    end = len(sample) - 3 if may_be_damaged else len(sample)  # what is left of a cut character misleads it
-    allowed = ("utf-8", narrow, *_WIDE)
-    found = chardet.detect(sample, max_bytes=max(end, 1), include_encodings=allowed, no_match_encoding=narrow)
-    encoding = (found["encoding"] or narrow).lower()
-    try:
-        text = content.decode(encoding, "strict" if encoding in _WIDE and not may_be_damaged else "replace")
-    except UnicodeDecodeError:
-        raise BadInput(f"The {what} looks like {encoding.upper()} text, but is damaged or cut short.") from None
-    if "\0" in text and (not may_be_damaged or text.count("\ufffd") > 1 + len(text) // 100):
-        raise BadInput(f"The {what} holds binary data. Save it as plain text.")
-    return text.replace("\0", "").replace("\ufeff", "").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _tidy(text: str) -> str:
+    return text.replace("\ufeff", "").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def plain(text: str) -> str:

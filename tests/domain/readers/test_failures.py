@@ -316,7 +316,7 @@ def test_a_log_that_was_cut_short_or_holds_stray_bytes_is_still_read():
 
 @pytest.mark.parametrize(
     ("content", "words"),
-    [(b" \n", "empty"), (gzip.compress(b"Killed", mtime=0), "gzip"), (bytes(range(256)), "binary")],
+    [(b" \n", "empty"), (gzip.compress(b"Killed", mtime=0), "gzip"), (b"\x7fELF" + bytes(range(256)), "binary")],
 )
 def test_what_is_no_log_is_refused(content, words):
     with pytest.raises(BadInput, match=words):

@@ -9,7 +9,7 @@ from trainium_support.domain.readers.failures import log
 from trainium_support.domain.readers.failures.failure import LINE_CHARS, NO_ERROR, Failure
 from trainium_support.domain.readers.failures.kinds import KIND_OF_CODE, KINDS, SPECIAL_CASES, Kind
 from trainium_support.domain.readers.failures.log import Line
-from trainium_support.domain.text import decode, plain
+from trainium_support.domain.text import decode_log, plain
 from trainium_support.domain.words import shorten
 
 _CODE = re.compile(rf"\bNCC_([A-Z]{{3,5}}\d{{3}})\b|\b({'|'.join(KIND_OF_CODE)})\b")
@@ -44,7 +44,7 @@ def failure_of(run: Run) -> Failure | None:
 
 def failure_in(content: bytes) -> Failure:
     """The failure in a user's log, which unlike a failed run's may hold none."""
-    text = decode(content, "log", may_be_damaged=True)
+    text = decode_log(content)
     if not text.strip():
         raise BadInput("The log is empty. Give the error, or all that the run printed (add `2>&1` to its command).")
     lines = _lines_that_count(text)
