@@ -82,7 +82,6 @@ class Results:
     """Every row that was read. Those that were rejected have no run."""
     runs: list[Run]
     problems: list[str]
-    skipped_files: int
 
     @cached_property
     def tested_until(self) -> datetime | None:
@@ -169,7 +168,7 @@ def combine(parts: Sequence[Part]) -> Results:
         if stack
     ]
     pa.default_memory_pool().release_unused()
-    return Results(table, runs, problems, len(parts) - len(tables))
+    return Results(table, runs, problems)
 
 
 def check_size(size: int) -> None:

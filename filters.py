@@ -1,6 +1,5 @@
 """Query -> matched, sorted, paged rows."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,13 +8,13 @@ import numpy as np
 
 from trainium_support.domain import ids
 from trainium_support.domain.browse import Row
-from trainium_support.domain.browse.columns import COLUMNS, shown_sort
+from trainium_support.domain.browse.columns import COLUMNS
 from trainium_support.domain.browse.query import ALL_TASKS, FILTERS, Query, require
 from trainium_support.domain.browse.status import Status, statuses
 from trainium_support.domain.dataset import Catalog, Model, Stack
 from trainium_support.domain.dataset.results import EXCLUDED
 from trainium_support.domain.dataset.search import Indexes, Matches
-from trainium_support.domain.estimates.estimate import VERDICTS, Estimator
+from trainium_support.domain.estimates.estimate import Estimator
 
 FIELDS = {name: column.value for name, column in COLUMNS.items()}
 _COUNTED = ("result", "estimate", "status")
@@ -48,15 +47,6 @@ class Listing:
     def page(self) -> list[Row]:
         return self.rows(self.matched[self.query.offset : self.query.offset + self.query.limit])
 
-    def count_results(self) -> dict[str, int]:
-        counts = Counter(row.model.result_on(self.stack) for row in self.rows(self.unfiltered))
-        return {result: counts[result] for result in self.estimator.catalog.results}
-
-    def count_estimates(self) -> dict[str, int]:
-        not_run = self.unfiltered[~_ran(self.estimator.catalog, self.stack)[self.unfiltered]]
-        counts = np.bincount(self.estimator.verdict_codes(self.stack, not_run), minlength=len(VERDICTS))
-        return dict(zip(VERDICTS, counts.tolist(), strict=True))
-
     def count_statuses(self) -> dict[Status, int]:
         """By the word that the table shows."""
         known = statuses(self.estimator.catalog)
@@ -68,16 +58,11 @@ class Listing:
         return dict(zip(known.values(), np.bincount(codes, minlength=len(known)).tolist(), strict=True))
 
 
-def select(estimator: Estimator, query: Query, *, as_shown: bool = False) -> Listing:
-    """The same for the page, the API, the CSV and the tools.
-
-    `as_shown` sorts as the table's headers do, with the passes first where only they show the figure.
-    """
+def select(estimator: Estimator, query: Query) -> Listing:
+    """The same for the page, the API, the CSV and the tools."""
     catalog = estimator.catalog
     stack = catalog.stacks.choose(query.stack)
     query = _with_task(catalog, stack, query)
-    if as_shown:
-        query = replace(query, sort=shown_sort(query.sort))
     indexes, ranks = _view(catalog, stack, query)
 
     found, exact, named, note = np.empty(0, np.intp), None, None, None

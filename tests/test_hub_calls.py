@@ -70,9 +70,9 @@ def test_private_models_show_only_on_request_and_are_never_saved(hub, home, monk
     monkeypatch.setenv("HF_TOKEN", "hf_invented")
     hub.files = hub.files | {"data/secret.parquet": parquet([row("someone/secret")])}
     assert Hub().model("someone/secret") is None and Hub().search("secret", 5) == []
-    store = Store(Settings(), Hub(private=True))
+    store = Store(Settings())
     store.refresh()
-    assert store.hub.model("someone/secret").downloads == 99999
+    assert Hub(private=True).model("someone/secret").downloads == 99999
     assert store.state.require().catalog.find("someone/secret").facts is None
     saved = json.loads(next(home.rglob("hub.json")).read_text())["data"]
     assert saved["facts"] and "secret" not in json.dumps([saved["facts"], saved["rankings"], saved["kv_heads"]])

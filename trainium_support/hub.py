@@ -123,14 +123,6 @@ class Hub:
         self._limited_until = 0.0
         self._deadline = math.inf
 
-    def public(self) -> "Hub":
-        """A Hub that shows no private model, for whatever is saved or shared."""
-        if not self._private:
-            return self
-        public = Hub(self._silence)
-        public._token = self._token
-        return public
-
     @property
     def token_is_bad(self) -> bool:
         """If so, calls go on without it."""

@@ -6,11 +6,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from trainium_support.domain.browse.status import ESTIMATED
-
 from . import inline
-
-VERDICT_LABELS = {verdict: status.word for verdict, status in ESTIMATED.items()}
 
 templates = Environment(
     loader=FileSystemLoader(Path(__file__).parents[1] / "templates"),

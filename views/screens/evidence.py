@@ -14,8 +14,9 @@ from trainium_support.domain.dataset.results import Run, checks_of
 from trainium_support.domain.dataset.sdk import NEURON_DOCS
 from trainium_support.domain.dataset.stacks import Stack, library_name
 from trainium_support.domain.estimates.findings import TITLES, CheckState
-from trainium_support.domain.readers.failures import Failure, failure_of, plain
+from trainium_support.domain.readers.failures import Failure, failure_of
 from trainium_support.domain.reports import history
+from trainium_support.domain.text import plain
 from trainium_support.domain.words import compact, day, plural, shorten
 from trainium_support.service.answers import Answer, reports
 

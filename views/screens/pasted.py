@@ -35,7 +35,8 @@ def checked_list(report: Checklist) -> Markup:
         )
     rows = (rows_html([m.answer.row]) if m.answer else missing_row(m.model_id, m.note or "") for m in report.models)
     about = [] if best == report.stack else [f"These results are for {stacks.label(report.stack)}."]
-    about += [_IN_DOUBT] * bool(report.in_doubt(report.stack))
+    if report.in_doubt(report.stack):
+        about.append(_IN_DOUBT)
     html, title = macros("check"), outcome[0].upper() + outcome[1:]
     return words(
         html.best(report.best_sentence, switch or ""),

@@ -145,7 +145,7 @@ def test_a_head_count_learned_later_changes_the_counts_with_the_row():
     after = Estimator(before.catalog, LearnedFacts(kv_heads={"a/twin": 8}), before)
     for world, verdict in ((before, "likely"), (after, "out_of_scope")):
         listing = select(world, Query(view="all", result="EXCLUDED"))
-        assert (listing.page[0].estimate.verdict, listing.count_estimates()[verdict]) == (verdict, 1)
+        assert (listing.page[0].estimate.verdict, listing.count_statuses()[listing.page[0].status]) == (verdict, 1)
 
 
 def test_the_backtest_leaves_out_all_of_a_models_own_runs():

@@ -42,7 +42,7 @@ class OwnLookup(Lookup):
 
     def __init__(self, store: Store, folders: Mapping[str, LocalModel] | None = None) -> None:
         """`folders` are by their paths as given. No other text is taken for a path."""
-        self._hub, self._folders = _TokenHub(store.hub.public()), folders or {}
+        self._hub, self._folders = _TokenHub(store.hub), folders or {}
         super().__init__(store, HubLookups(store, hub=self._hub))
 
     def name_in(self, state: State, text: str) -> str:

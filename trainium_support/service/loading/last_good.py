@@ -81,9 +81,9 @@ def _from_format_1(saved: _SavedHub) -> _SavedHub:
 
 
 class LastGood:
-    def __init__(self, name: str, home: Path | None = None) -> None:
+    def __init__(self, name: str) -> None:
         # The format is in the path too, so that releases which share a cache never overwrite each other.
-        root, name = Path(home or constants.HF_HOME, "trainium-support"), name.replace("/", "--")
+        root, name = Path(constants.HF_HOME, "trainium-support"), name.replace("/", "--")
         endpoint = hashlib.sha256(constants.ENDPOINT.encode()).hexdigest()[:12]  # the address may hold a password
         self.folder = root / f"v{FORMAT}" / f"{name}@{endpoint}"
         self._folders = {FORMAT: self.folder, 1: root / "v1" / name}
@@ -145,10 +145,7 @@ class LastGood:
                 if path.suffix in (".parquet", ".partial", ".fetched") and path.name not in wanted:
                     path.unlink(missing_ok=True)
 
-    def hub_data(self) -> HubData:
-        return self.hub_data_and_old_heads()[0]
-
-    def hub_data_and_old_heads(self) -> tuple[HubData, frozenset[Key]]:
+    def hub_data(self) -> tuple[HubData, frozenset[Key]]:
         """With the models whose head counts came from format 1, and have not been asked for since."""
         saved, version = self._read("hub", _SavedHub)
         if saved is None:
@@ -161,7 +158,7 @@ class LastGood:
         data = HubData(facts, rankings, saved.renamed, saved.missing, saved.kv_heads, folders, saved.configs)
         return data, saved.old_heads
 
-    def save_hub_data(self, data: HubData, old_heads: frozenset[Key] = frozenset()) -> None:
+    def save_hub_data(self, data: HubData, old_heads: frozenset[Key]) -> None:
         saved = {
             "facts": [facts._asdict() for facts in data.facts.values()],
             "rankings": [[*name, asdict(ranking)] for name, ranking in data.rankings.items()],

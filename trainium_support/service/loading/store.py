@@ -94,8 +94,7 @@ class Store:
     def __init__(self, settings: Settings, hub: Hub | None = None, *, sample_if_empty: bool = False) -> None:
         """Opens what is on disk, without a call to the Hub. Raises NotLoaded for local files that cannot be read."""
         self.settings = settings
-        self.hub = hub or Hub()
-        self._public_hub = self.hub.public()  # what a refresh finds is saved, and a server may share the cache
+        self.hub = hub or Hub()  # never a private one: what a refresh finds is saved
         self._sample_if_empty = sample_if_empty and settings.data is None
         self._lock = threading.RLock()
         self._stopped = threading.Event()
@@ -107,7 +106,7 @@ class Store:
         self._own = OwnRuns(settings.runs)
         path = settings.local_path
         self._copy = LastGood("local" if path else settings.dataset)
-        self._source = LocalSource(path) if path else HubSource(settings.dataset, self._public_hub, self._copy)
+        self._source = LocalSource(path) if path else HubSource(settings.dataset, self.hub, self._copy)
         self.state = State("local", None) if path else State("cache", settings.dataset)
         if settings.sample:
             self._show_sample()
@@ -158,7 +157,7 @@ class Store:
         teller = threading.Thread(target=tell, daemon=True)
         teller.start()
         try:
-            with self._public_hub.within(0.9 * seconds if usable else math.inf):  # the rest is for saving
+            with self.hub.within(0.9 * seconds if usable else math.inf):  # the rest is for saving
                 self._refresh(rankings or has_old_facts, fresh_for=self.settings.refresh)
         finally:
             done.set()
@@ -170,13 +169,13 @@ class Store:
         if self.settings.sample:
             return
         self._update(refreshing=True, progress=_FIRST_STEP)
-        self._public_hub.try_token_again()  # its owner may have logged in anew
+        self.hub.try_token_again()  # its owner may have logged in anew
         faults: dict[str, str] = {}
         try:
             if self._refresh_results(faults) and self._loaded:
                 if rankings:
                     self._refresh_hub_data(self._loaded, faults, fresh_for)
-                self._own.fetch_facts(self._public_hub, self._hub_data, self._budgets[0])
+                self._own.fetch_facts(self.hub, self._hub_data, self._budgets[0])
                 self._show_own_runs()
         except Exception:
             log.exception("The refresh failed")
@@ -184,7 +183,7 @@ class Store:
         for topic, fault in faults.items():
             if self.state.faults.get(topic) != fault:
                 log.info("%s", fault)
-        token_warning = _BAD_TOKEN if self._public_hub.token_is_bad else None
+        token_warning = _BAD_TOKEN if self.hub.token_is_bad else None
         if token_warning and not self.state.token_warning:
             log.info("%s", token_warning)
         if self._loaded is None and self._sample_if_empty and not self.state.is_sample:
@@ -197,7 +196,7 @@ class Store:
         damaged = "The saved copy of the {} is damaged, and will be fetched again."
         faults = {}
         try:
-            self._hub_data, self._old_heads = self._copy.hub_data_and_old_heads()
+            self._hub_data, self._old_heads = self._copy.hub_data()
         except Damaged:
             faults["rankings"] = damaged.format("Hub rankings")
         try:
@@ -217,7 +216,7 @@ class Store:
             failures = failures + 1 if self.state.faults else 0
             wait = self.settings.refresh
             if failures:
-                wait = self._public_hub.rate_limited_for or min(wait, FIRST_RETRY_SECONDS * 2 ** min(failures - 1, 10))
+                wait = self.hub.rate_limited_for or min(wait, FIRST_RETRY_SECONDS * 2 ** min(failures - 1, 10))
             elif self._unfinished:
                 wait = min(wait, budget.WINDOW_SECONDS)
             self._stopped.wait(min(wait, threading.TIMEOUT_MAX))
@@ -244,7 +243,7 @@ class Store:
         return True
 
     def _refresh_hub_data(self, loaded: Loaded, faults: dict[str, str], fresh_for: float) -> None:
-        step = HubRefresh(self._public_hub, self._hub_data, *self._budgets, self._old_heads)
+        step = HubRefresh(self.hub, self._hub_data, *self._budgets, self._old_heads)
         self._update(progress="Fetching the Hub's rankings")
         step.rankings(self.state.require().catalog.tasks, fresh_for)
         step.bucket()

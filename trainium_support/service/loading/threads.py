@@ -9,6 +9,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+_WORKERS = 4
 
 
 def in_background(work: Callable[[], R]) -> Future[R]:
@@ -24,11 +25,11 @@ def in_background(work: Callable[[], R]) -> Future[R]:
     return future
 
 
-def in_parallel(work: Callable[[T], R], items: Iterable[T], workers: int = 4) -> Iterator[R]:
-    """The results in order. At most `workers` run at once, and none starts after the caller stops or one fails."""
+def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """The results in order. At most `_WORKERS` run at once, and none starts after the caller stops or one fails."""
     running: deque[Future[R]] = deque()
     for item in items:
-        if len(running) == workers:
+        if len(running) == _WORKERS:
             yield running.popleft().result()
         running.append(in_background(partial(work, item)))
     while running:

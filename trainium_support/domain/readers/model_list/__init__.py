@@ -4,7 +4,7 @@ A format (`plain`, `records`, `workbook`) turns a file into cells, and `pick` ap
 """
 
 from trainium_support.domain.readers.model_list.cells import IsKnown
-from trainium_support.domain.readers.model_list.pick import read_list, refuse_large
+from trainium_support.domain.readers.model_list.pick import read_list
 from trainium_support.domain.readers.model_list.report import ModelList, Unread, distinct
 
-__all__ = ["IsKnown", "ModelList", "Unread", "distinct", "read_list", "refuse_large"]
+__all__ = ["IsKnown", "ModelList", "Unread", "distinct", "read_list"]

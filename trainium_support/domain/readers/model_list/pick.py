@@ -224,7 +224,7 @@ class _Picker:
             )
         if not found.ids and not found.one_of and any(entry.reason for entry in found.maybe):
             found.one_of.append(tuple(entry.text for entry in found.maybe if entry.reason))
-        found.unread = list({(entry.sheet, *entry): entry for entry in found.unread}.values())
+        found.unread = list({(entry.sheet, entry.line, entry.text): entry for entry in found.unread}.values())
         found.notes = list(dict.fromkeys(found.notes))
         found.note_skipped(found.skipped)
         return found

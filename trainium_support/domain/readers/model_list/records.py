@@ -123,9 +123,12 @@ class _Walker:
 
     def _add(self, node: Any, cells: list[tuple[tuple[str, ...], str]], *, is_entry: bool) -> bool:
         row = Row(node.start_mark.line + 1, {}, is_entry)
-        for keys, text in cells or [((*_TOP, ""), "")] * is_entry:
+        if is_entry and not cells:
+            cells = [((*_TOP, ""), "")]
+        for keys, text in cells:
             column = self.columns.setdefault(keys, len(self.columns))
             text = text.strip() or NULL
             row.cells[column] = f"{row.cells[column]}\n{text}" if column in row.cells else text  # a duplicate key
-        self.rows += [row] * bool(row.cells)
+        if row.cells:
+            self.rows.append(row)
         return any(map(self.judge.mentions, row.cells.values()))

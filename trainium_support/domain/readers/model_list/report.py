@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from trainium_support.domain import ids, limits
 from trainium_support.domain.errors import TooLarge
@@ -18,22 +18,14 @@ def place(line: int, sheet: str) -> str:
     return f"Sheet “{sheet}”, row {line}" if line else f"Sheet “{sheet}”"
 
 
-class _Entry(NamedTuple):
+class Unread(NamedTuple):
+    """Something in the list that was not checked."""
+
     line: int
     text: str
-
-
-class Unread(_Entry):
-    """Something in the list that was not checked. It unpacks and compares as the pair `line, text`."""
-
-    reason = ""
+    reason: str = ""
     """Empty if it simply is no id."""
-    sheet = ""
-
-    def __new__(cls, line: int, text: str, reason: str = "", sheet: str = "") -> Self:
-        entry = super().__new__(cls, line, text)
-        entry.reason, entry.sheet = reason, sheet
-        return entry
+    sheet: str = ""
 
     @property
     def message(self) -> str:
