@@ -24,10 +24,9 @@ def test_what_is_not_text_is_named(content, message):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-be"])
-@pytest.mark.parametrize("text", ["", "é", "a/b", "\x1b[1ma/b\x1b[m\n" * 9, "1%\b\b2%\a", "50%|██▌ | 1/2 done"])
+@pytest.mark.parametrize("text", ["", "a", "é", "a/b", "\x1b[1ma/b\x1b[m\n" * 9, "1%\b\b2%\a", "50%|██▌ | 1/2 done"])
 def test_short_text_and_terminal_output_are_read(text, encoding):
-    assert decode_log(text.encode(encoding)) == text
-    assert decode(text.encode(), "list") == text
+    assert decode(text.encode(encoding), "list") == decode_log(text.encode(encoding)) == text
 
 
 def test_a_stray_byte_spoils_nothing_else_in_a_log():
@@ -38,6 +37,11 @@ def test_a_stray_byte_spoils_nothing_else_in_a_log():
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_a_short_list_is_not_taken_for_another_code_page(text, encoding):
     assert decode(text.encode(encoding), "list") == text
+
+
+def test_utf_8_full_of_symbols_is_still_utf_8():
+    text = "→a/b│\néc/d # ✅ü•\n"
+    assert decode(text.encode(), "list") == text
 
 
 def test_an_accent_far_into_a_list_is_read():

@@ -1,6 +1,7 @@
 """Bytes to text, however Windows, a shell or a spreadsheet saved them."""
 
 import json
+import logging
 import re
 
 from trainium_support.domain.errors import BadInput
@@ -17,18 +18,20 @@ _NOT_TEXT = {
 }
 TERMINAL_CODES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-~]|)")
 
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it takes an empty file for a damaged one
+
 
 def decode(content: bytes, what: str) -> str:
     """The text, with plain line ends and no byte order marks. `what` names it in a refusal."""
-    from charset_normalizer import from_bytes
+    from bs4 import UnicodeDammit
 
     _refuse_other_formats(content, what)
-    # Given more to choose from, it takes some short lists for Chinese.
-    encodings = [json.detect_encoding(content).removesuffix("-sig"), "cp1252"]
-    found = from_bytes(content, cp_isolation=encodings, threshold=1.0, preemptive_behaviour=False).best()
-    if found is None or "\0" in str(found):
+    # The first that fits. Libraries that guess take some short lists for Chinese, or UTF-8 for a code page.
+    encodings = [json.detect_encoding(content), "windows-1252", "latin-1"]
+    text = UnicodeDammit(content, user_encodings=encodings).unicode_markup or ""
+    if "\0" in text:
         raise BadInput(f"The {what} holds binary data, or is damaged or cut short. Save it as plain text.")
-    return _tidy(str(found))
+    return _tidy(text)
 
 
 def decode_log(content: bytes) -> str:

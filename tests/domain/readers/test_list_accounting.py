@@ -213,9 +213,7 @@ def test_a_model_that_we_do_not_know_is_read_beside_one_that_we_do(text):
 
 def test_a_row_without_its_model_is_no_heading():
     found = read("env,service,model\nprod,chat,GOOD\nprod,review,")
-    assert [entry[:2] for entry in found.unread] == [
-        (3, "prod, review")
-    ]
+    assert [entry[:2] for entry in found.unread] == [(3, "prod, review")]
 
 
 def test_a_formula_is_named():
