@@ -15,6 +15,7 @@ def test_every_encoding_and_line_end_gives_the_same_text(encoding):
         (b"%PDF-1.7", "a PDF document, not text. Save the log as"),
         (b"\x1f\x8b\x08", "gzip"),
         (b"a\0 and some more text", "The log holds binary data"),
+        ("“a/b”".encode("utf-16-le"), "Save it as plain text"),  # with no mark, the first letter must tell
         ("cut".encode("utf-16")[:-1], "damaged or cut short"),
     ],
 )

@@ -191,7 +191,7 @@ def test_an_ordinary_slash_beside_a_model_is_no_model(cell):
 @pytest.mark.parametrize("cell", ["corp/bot", "falls over, so try corp/bot", "https://hf.co/corp/bot"])
 def test_the_hub_decides_on_an_id_beside_a_model(cell):
     found = read(f'model_id,details\nGOOD,"{cell}"')
-    assert (found.ids, found.maybe) == ([GOOD], [(2, "corp/bot")])
+    assert (found.ids, [entry[:2] for entry in found.maybe]) == ([GOOD], [(2, "corp/bot")])
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ FORMS = {
     "bullets": "# Ours\n\n- `acme/One-8B`\n* [x] **acme/two**\n3. [it](https://huggingface.co/solo)\n",
     "comments": "# prod, mostly\nacme/One-8B  # big, slow\n// acme/no\nacme/two\n\n\nsolo",
     "duplicates": "acme/One-8B\nACME/one-8b\nacme/two\nsolo\nsolo",
-    "typography": "“acme/One–8B”\n\u00a0acme/two\u200b\nsolo",
+    "typography": " “acme/One–8B”\n\u00a0acme/two\u200b\nsolo",
     "json": '[\n  "acme/One-8B",\n  "acme/two",\n  "solo"\n]',
     "header": "Model\nacme/One-8B\nacme/two\nsolo",
     "csv": 'team,model_id,note\nml/core,acme/One-8B,"big,\nslow"\nweb,acme/two,\nweb,solo,n/a',
