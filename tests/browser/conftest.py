@@ -15,7 +15,7 @@ def browser():
         yield chromium.launch(playwright)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def site(tmp_path_factory):
     """The real command over the loopback Hub, shared by tests that change neither."""
     hub = FakeHub()

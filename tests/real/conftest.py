@@ -1,5 +1,3 @@
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
 
 from tests.real.downloads import HERE, output_of
@@ -11,11 +9,3 @@ def tiny(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tiny") / 'Ann\'s "tiny" models'
     output_of(HERE / "tiny_models.py", folder)
     return folder
-
-
-@pytest.fixture(scope="session", autouse=True)
-def meta_build(request):
-    """Slow, and one core's work, so it runs beside the first tests."""
-    wanted = any("library" in test.fixturenames for test in request.session.items)
-    with ThreadPoolExecutor(1) as pool:
-        yield pool.submit(output_of, HERE / "build_on_meta.py") if wanted else None

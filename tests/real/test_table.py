@@ -9,8 +9,8 @@ from trainium_support.domain.estimates import releases
 
 
 @pytest.fixture(scope="module")
-def library(meta_build):
-    return json.loads(meta_build.result())
+def library():
+    return json.loads(output_of(HERE / "build_on_meta.py"))
 
 
 def test_the_table_has_just_the_types_of_the_release(library):
