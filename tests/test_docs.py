@@ -3,6 +3,7 @@
 import doctest
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -40,9 +41,12 @@ def examples(language):
 def test_shell_examples(example, sample_server, home, tmp_path):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     env = environment(home) | {"PATH": path, "no_proxy": "*", "PYTHONUTF8": "1"}
+    # This checkout's command, whichever is installed.
+    alias = f'trainium-support() {{ python {shlex.quote(str(ROOT / "cli.py"))} "$@"; }}\n'
     for step in re.split(r"^\$ ", example.replace(ADDRESS, sample_server.url), flags=re.M)[1:]:
         command, _, shown = step.partition("\n")
-        done = subprocess.run(["bash", "-c", command], env=env, cwd=tmp_path, capture_output=True, encoding="utf-8")
+        bash = ["bash", "-c", alias + command]
+        done = subprocess.run(bash, env=env, cwd=tmp_path, capture_output=True, encoding="utf-8")
         assert done.returncode == 0, done.stderr
         assert re.fullmatch(".*".join(map(re.escape, shown.strip().split("…"))), done.stdout.strip(), re.S), done.stdout
 

@@ -193,7 +193,7 @@ def test_a_cache_that_cannot_be_written_still_serves(hub, store, home):
 
 KILLED = """
 import os, sys
-from trainium_support.service.store import Store
+from trainium_support.service.loading.store import Store
 from trainium_support.settings import Settings
 left, real = int(sys.argv[1]), os.fsync
 def fsync(file):
@@ -219,7 +219,7 @@ def test_a_kill_in_mid_write_leaves_the_old_copy_or_the_new(hub, store, home, wr
 
 
 SHARING = """
-from trainium_support.service.store import Store
+from trainium_support.service.loading.store import Store
 from trainium_support.settings import Settings
 for _ in range(12):
     store = Store(Settings())
