@@ -10,9 +10,10 @@ expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="package")
-def browser():
+def context():
+    """Shared, because Gradio's scripts load twice as fast from its cache. The page stores nothing in the browser."""
     with sync_playwright() as playwright:
-        yield chromium.launch(playwright)
+        yield chromium.launch(playwright).new_context(permissions=["clipboard-read", "clipboard-write"])
 
 
 @pytest.fixture(scope="session")
@@ -26,18 +27,17 @@ def site(tmp_path_factory):
 
 
 @pytest.fixture
-def visit(browser):
+def visit(context):
     """Opens a page, and waits until Gradio has taken it in unless `prepare` is there to hold something back.
 
     Every test also fails on a script error or a request to another host.
     """
-    contexts, faults = [], []
+    faults = []
 
     def open_page(server, query="", width=1440, scheme="light", height=900, prepare=None):
-        context = browser.new_context(viewport={"width": width, "height": height}, color_scheme=scheme)
-        context.grant_permissions(["clipboard-read", "clipboard-write"])
-        contexts.append(context)
         page = context.new_page()
+        page.set_viewport_size({"width": width, "height": height})
+        page.emulate_media(color_scheme=scheme)
         page.on("pageerror", lambda error: faults.append(error))
         page.on("request", lambda sent: sent.url.startswith((server.url, "blob:", "data:")) or faults.append(sent.url))
         if prepare:
@@ -47,6 +47,6 @@ def visit(browser):
         return page
 
     yield open_page
-    for context in contexts:
-        context.close()
+    for page in context.pages:
+        page.close()
     assert faults == []

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+# The headless shell comes first, since it spends no time on a window.
+NAMES = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 MISSING = "No Chromium was found. Install one, or set CHROMIUM to its path."
 
 
@@ -27,7 +28,8 @@ def launch(playwright):
 def install():
     installers = [[sys.executable, "-m", "playwright", "install", "chromium"]]
     if shutil.which("apt-get") and os.geteuid() == 0:
-        apt = "apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -y -qq chromium"
+        get = "DEBIAN_FRONTEND=noninteractive apt-get install -y -qq chromium"
+        apt = f"apt-get update -qq; {get} chromium-headless-shell || {get}"
         installers.insert(0, ["sh", "-c", apt])
     with sync_playwright() as playwright:
         for installer in installers:
