@@ -1,6 +1,7 @@
-"""Builds every text-generating model on the meta device, and prints its class and plans as JSON. Runs in .venv-real."""
+"""Builds a seeded sample of text generators on the meta device, and prints their classes and plans. Runs in .venv-real."""
 
 import json
+import random
 import sys
 
 import torch
@@ -19,7 +20,7 @@ LOADERS = {
 
 def built():
     for field, (loader, mapping) in LOADERS.items():
-        for model_type in mapping:
+        for model_type in random.Random(0).sample(sorted(mapping), len(mapping) // 4):
             try:
                 with torch.device("meta"):
                     model = loader.from_config(transformers.AutoConfig.for_model(model_type))

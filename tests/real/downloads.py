@@ -13,7 +13,9 @@ import pytest
 
 HERE = Path(__file__).parent
 VENV = HERE.parents[1] / ".venv-real"
-_HUB_SETTINGS = {name: value for name, value in os.environ.items() if name.startswith(("HF_HUB_", "HF_ENDPOINT"))}
+_FOUND = {name: value for name, value in os.environ.items() if name.startswith(("HF_HUB_", "HF_ENDPOINT"))}
+# Workers start after the removal, so the first process hands the settings on to them.
+_HUB_SETTINGS = json.loads(os.environ.setdefault("REAL_TESTS_HUB_SETTINGS", json.dumps(_FOUND)))
 
 
 def python(*arguments, online=False, cwd=None, variables=None):

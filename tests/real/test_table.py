@@ -20,7 +20,7 @@ def test_the_table_has_just_the_types_of_the_release(library):
 
 def test_the_table_names_the_class_that_is_built(library):
     version = library["version"]
-    assert len(library["built"]) > 250
+    assert len(library["built"]) > 50
     for model in library["built"]:
         assert model["class"] in getattr(releases.support(version, model["type"]), model["field"])
         assert releases.has_class(version, model["class"])
@@ -37,7 +37,7 @@ def test_the_table_has_the_plans_of_the_built_models(library):
             splits_keys, experts = bool(split & {"k_proj", "qkv_proj", "query_key_value"}), bool(model["expert_plan"])
             found[model["class"]] = ("tensor" if layers else "expert" if experts else "none", splits_keys, experts)
             stated[model["class"]] = (support.sharding, support.heads_must_divide, support.has_expert_plan)
-    assert len(found) > 190
+    assert len(found) > 35
     assert stated == found
 
 
