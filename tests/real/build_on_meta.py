@@ -1,4 +1,4 @@
-"""Builds a seeded sample of text generators on the meta device, and prints their classes and plans. Runs in .venv-real."""
+"""Builds a seeded sample of text generators on the meta device, and prints classes and plans. Runs in .venv-real."""
 
 import json
 import random
