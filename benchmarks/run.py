@@ -23,9 +23,9 @@ from tests.support.dataset import NEW, estimator, row
 from tests.support.fake_hub import FakeHub
 from tests.support.server import ROOT, Server, environment, until
 from trainium_support.domain.browse import Row
+from trainium_support.domain.outcomes import decide
 from trainium_support.domain.workload import Workload
-from trainium_support.service.answers import Answer
-from trainium_support.service.loading import State, Store
+from trainium_support.service.loading import Store
 from trainium_support.settings import Settings
 
 STOCK_APP = (sys.executable, "benchmarks/stock.py")
@@ -171,15 +171,14 @@ class Bench:
         models, samples = data.configured_models(), []
         stack = NEW._replace(library_version="5.24.0")  # a real release, whose layouts are known
         held = estimator([row(data.FIRST, stack=stack)], models)
-        state = State("local", None, estimator=held)
         for number in range(2000):
             name = models[number % len(models)]["id"]
             workload = Workload(1024 + 61 * number, 1 + number % 32)  # never the same twice, to defeat caches
             start = time.perf_counter()
-            answer = Answer(state, Row(held, held.known.model(name), stack), workload=workload)
+            answer = decide(Row(held, held.known.model(name), stack, workload=workload))
             plan.body(answer)
             samples.append(1000 * (time.perf_counter() - start))
-            assert any(option.longest_context for option in answer.plan.options), f"{name} has only lower bounds"
+            assert any(option.longest_context for option in answer.row.plan.options), f"{name} has only lower bounds"
         p95 = quantiles(samples, n=20)[-1]
         report("A plan and its rendering on the server, p95", f"{p95:.1f} ms", "", "5 ms", p95 < 5)
 

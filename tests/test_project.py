@@ -25,7 +25,7 @@ AT_ROOT = ["app.py", "views", "filters.py", "data_loader.py"]
 FLOORS = ["commands", "app", "views", "service", "filters", "data_loader", "hub", "settings", "domain", "sample"]
 # Within a floor, a folder may import only those before it, and the floor's own modules before them all.
 FOLDERS = {
-    "domain": ["dataset", "readers", "reports", "estimates", "browse", "recipes"],
+    "domain": ["dataset", "readers", "reports", "estimates", "browse", "recipes", "outcomes"],
     "service": ["loading", "answers", "schemas", "folders"],
     "views": ["server", "markup", "json_api", "screens", "gradio_app", "routes", "__init__"],
 }

@@ -79,7 +79,7 @@ def test_a_list_starts_with_its_best_versions_and_gives_the_failures_of_both(hub
 
 def test_mixed_evidence_leads_to_the_versions_with_better_evidence(run):
     (step,) = commands(run("check --sample sample/Kestrel-2-12B")[1])
-    assert step == "check sample/Kestrel-2-12B --compiler 2.28 --sample" and "Likely to run" in run(step)[1]
+    assert step == "script sample/Kestrel-2-12B --compiler 2.28 --sample" and run(f"{step} -o -")[0] == 0
 
 
 def test_the_ways_that_work_come_before_the_error(hub, run):

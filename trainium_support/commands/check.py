@@ -2,7 +2,7 @@
 
 import argparse
 import time
-from dataclasses import replace
+from dataclasses import astuple
 
 from trainium_support.commands import ALL_PASS, CANNOT_TELL, NOT_ALL_PASS, check_list, check_one, console, shared
 from trainium_support.commands.advice import Advice
@@ -14,6 +14,7 @@ from trainium_support.domain.words import join_words, plural, some
 from trainium_support.service.answers import Checklist, reports
 from trainium_support.service.answers.list_report import Checked
 from trainium_support.service.folders import OwnLookup, own_models
+from trainium_support.service.schemas.posts import CheckReport
 from trainium_support.settings import Settings
 
 _NO_MODEL = "Give a MODEL, such as Qwen/Qwen3-8B, or a list of models with --file LIST."
@@ -46,8 +47,11 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     reading = time.monotonic()
     folders, bad_folders = shared.read_folders(wanted.ids)
     started += time.monotonic() - reading  # a slow disk must not use up the time for the Hub
-    report = shared.checked(OwnLookup(store, folders), state, wanted, choice, started, workload, bad_folders)
-    accepted = not (report.unaccepted or report.wanted.unread) and bool(options.accept or report.all_pass)
+    stack, with_plans = state.require().catalog.stacks.choose(choice), bool(options.context or options.batch)
+    report = Checklist(state, stack, wanted, workload, with_plans, bad_folders)
+    shared.checked(OwnLookup(store, folders), report, started)
+    stopped = report.unaccepted(["doubt", options.accept])
+    accepted = not (stopped or wanted.unread)
 
     advice = Advice(settings, options, state.require().catalog.stacks, report.stack)
     newer = _about_newer(report, advice)
@@ -56,32 +60,35 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
             console.say(f"note: {hint}")
         if newer:
             console.say(f"note: {newer[0]}", *newer[1:])
-        console.show_json(reports.check_summary(report, match) | ({"accepted": accepted} if options.accept else {}))
+        summary = CheckReport.of(report).as_json() | ({"environment": match.model_dump(mode="json")} if match else {})
+        console.show_json(summary | ({"accepted": accepted} if options.accept else {}))
     else:
         answer = (check_one if len(report.models) == 1 else check_list).report(report, advice)
         upgrade = [*console.paragraphs(*newer[:1]), *newer[1:]]
-        gate = console.paragraphs(*_acceptance(report, asked=bool(options.accept)))
+        gate = console.paragraphs(
+            *([_acceptance(report, stopped)] if options.accept else _what_would_pass(report, stopped))
+        )
         console.show(*console.blocks(_about(match) if match else [], answer, upgrade, gate))
     if report.wanted.unread or bad_folders:
         return CANNOT_TELL
     return ALL_PASS if accepted else NOT_ALL_PASS
 
 
-def _acceptance(report: Checklist, *, asked: bool) -> list[str]:
-    stopped, likely = report.unaccepted, len(report.models) - report.passed
+def _acceptance(report: Checklist, stopped: list[str]) -> str:
     if report.wanted.unread:
-        return ["Not accepted, because part of the list could not be read."] * asked
+        return "Not accepted, because part of the list could not be read."
     if stopped:
-        waiting = [answer.row.model.id for answer in report.answers if answer.pending and answer.row.estimate]
+        waiting = [outcome.row.model.id for outcome in report.outcomes if outcome.pending and outcome.row.estimate]
         why = f" The Hub has not yet answered about {some(waiting)}, so try again." if waiting else ""
-        return [f"Not accepted: {some(stopped)}.{why}"] * asked
-    if asked:
-        return [
-            f"Accepted, with an estimate in place of a test for {plural(likely, 'model')}." if likely else "Accepted."
-        ]
-    return [
-        "The exit code is 1, because only a test counts as a pass. To count “likely” too, add `--accept likely`."
-    ] * bool(likely)
+        return f"Not accepted: {some(stopped)}.{why}"
+    likely = report.count("likely")
+    return f"Accepted, with an estimate in place of a test for {plural(likely, 'model')}." if likely else "Accepted."
+
+
+def _what_would_pass(report: Checklist, stopped: list[str]) -> list[str]:
+    if not stopped or report.wanted.unread or report.unaccepted(["doubt", "likely"]):
+        return []
+    return ["The exit code is 1, because only a test counts as a pass. To count “likely” too, add `--accept likely`."]
 
 
 def _without_results(given: list[str], lists: list[str], options: argparse.Namespace, problem: str) -> None:
@@ -90,15 +97,14 @@ def _without_results(given: list[str], lists: list[str], options: argparse.Names
     if not (folders or bad_folders):
         return
     others = [name for name in given if name not in folders | bad_folders] + [f"the list {name}" for name in lists]
-    workload = shared.workload(options)
-    report = own_models.without_results(list(folders.values()), shared.stack_choice(options))
-    planned = [Checked.of(replace(answer, workload=workload)) for answer in report.answers]
-    planned += [Checked(name, None, fault, unreadable=True) for name, fault in bad_folders.items()]
-    report = replace(report, models=planned, workload=workload)
+    choice, workload = shared.stack_choice(options), shared.workload(options)
+    report = own_models.without_results(list(folders.values()), choice, workload)
+    report.models += [Checked(name, None, fault, unreadable=True) for name, fault in bad_folders.items()]
+    report.with_plans = bool(options.context or options.batch)
     notes = [f"No test results could be loaded, so this is for {report.stack.library_label} on {report.stack.target}."]
     notes += [f"Without them, {join_words(others)} could not be checked."] if others else []
     if options.json:
-        summary = reports.check_summary(report)
+        summary = CheckReport.of(report).as_json()
         summary |= {"accepted": False} if options.accept else {}
         unknown = {"largest_instance": None, "stacks": [], "notes": notes, "problems": [problem]}
         for model in summary["models"]:
@@ -107,9 +113,8 @@ def _without_results(given: list[str], lists: list[str], options: argparse.Names
         console.show_json(summary | shared.NO_RESULTS | unknown)
     elif folders:
         blocks = [console.paragraphs(*notes)]
-        for checked in report.models:
-            if answer := checked.answer:
-                blocks += [check_one.verdict(answer), check_one.fit(checked), check_one.evidence(answer)]
+        for outcome in report.outcomes:
+            blocks += [check_one.verdict(outcome), check_one.fit(outcome.row), check_one.evidence(outcome)]
         console.show(*console.blocks(*blocks))
 
 
@@ -124,8 +129,8 @@ def _package_list(options: argparse.Namespace, choice: StackChoice) -> bytes | N
 
 
 def _about(match: Match, *, on_stderr: bool = False) -> list[str]:
-    rows = [("PACKAGE", "YOURS", "TESTED"), *match.differences] if match.differences else []
-    return [*console.paragraphs(match.sentence), *console.table(rows, on_stderr=on_stderr)]
+    rows = [("PACKAGE", "YOURS", "TESTED"), *map(astuple, match.differences)] if match.differences else []
+    return [*console.paragraphs(match.note), *console.table(rows, on_stderr=on_stderr)]
 
 
 def _about_newer(report: Checklist, advice: Advice) -> list[str]:
@@ -133,6 +138,6 @@ def _about_newer(report: Checklist, advice: Advice) -> list[str]:
     newer = reports.newer_stack(report.state.require().catalog, report.stack)
     if newer is None:
         return []
-    text = f"There are newer test results. With {advice.stacks.label(newer)}, {report.outcome(newer)}."
+    text = f"There are newer test results. With {advice.stacks.label(newer)}, {report.tally(newer)}."
     command = advice.command("compare", report.stack.id, newer.id, *([] if advice.options.operands else advice.lists))
     return [f"{text} To see what an upgrade changes:", f"    {command}"]

@@ -6,13 +6,14 @@ from typing import Any
 
 from trainium_support.commands import ALL_PASS, CANNOT_TELL, NOT_ALL_PASS, console, shared
 from trainium_support.commands.advice import Advice
-from trainium_support.domain.dataset import Stack, StackChoice
+from trainium_support.domain.dataset import Stack
 from trainium_support.domain.errors import BadInput
 from trainium_support.domain.reports import changes
 from trainium_support.domain.reports.changes import Change, Comparison
 from trainium_support.domain.words import plural
 from trainium_support.service.answers import Checklist, reports
 from trainium_support.service.folders import OwnLookup
+from trainium_support.service.schemas.models import StackChanges
 from trainium_support.settings import Settings
 
 
@@ -33,14 +34,12 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
         wanted = shared.models_in(state, lists, [], options.column, with_folders=True)
         folders, bad = shared.read_folders(wanted.ids)
         pair, lookup = (comparison.source, comparison.destination), OwnLookup(store, folders)
-        report = shared.checked(lookup, state, wanted, StackChoice(*pair[1]), started, None, bad)
-        models = sorted((answer.row.model for answer in report.answers), key=lambda model: -(model.downloads or 0))
+        report = shared.checked(lookup, Checklist(state, pair[1], wanted, bad_folders=bad), started)
+        models = sorted((row.model for row in report.rows), key=lambda model: -(model.downloads or 0))
         comparison = changes.compare(catalog, *pair, models)
         gaps = _warn_of_gaps(report, comparison)
 
     if options.json:
-        from trainium_support.service.schemas.models import StackChanges  # only JSON needs pydantic
-
         console.show_json(StackChanges.of(state, comparison).model_dump(mode="json") | gaps)
     else:
         advice, to = Advice(settings, options, catalog.stacks, comparison.destination), comparison.destination
@@ -59,14 +58,15 @@ def _warn_of_gaps(report: Checklist, comparison: Comparison) -> dict[str, list[A
     unknown, unproven, stacks = [], [], report.state.require().catalog.stacks
     pair = comparison.source, comparison.destination
     for checked in report.models:
-        if checked.answer is None or checked.answer.hub_problem:
+        if checked.outcome is None or checked.outcome.hub_problem:
             unknown.append(checked.model_id)
             console.say(f"error: {checked.model_id} was not compared. {checked.note}")
-        elif absent := [stacks.label(stack) for stack in pair if not checked.answer.row.model.run_on(stack)]:
+        elif absent := [stacks.label(stack) for stack in pair if not checked.outcome.row.model.run_on(stack)]:
             unproven.append(checked.model_id)
             where = "either set of versions" if len(absent) == 2 else absent[0]
             console.say(f"warning: {checked.model_id} was not compared, because it was not tested with {where}.")
-    return {"unknown": unknown, "not_compared": unproven, "unreadable": report.summary()["unreadable"]}
+    unread = [{"line": entry.line, "text": entry.text} for entry in report.wanted.unread]
+    return {"unknown": unknown, "not_compared": unproven, "unreadable": unread}
 
 
 def _table(comparison: Comparison, advice: Advice, *, with_all: bool) -> list[str]:

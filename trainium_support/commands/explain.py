@@ -10,6 +10,7 @@ from trainium_support.domain.errors import BadInput, NotLoaded
 from trainium_support.domain.readers import Failure, failure_in
 from trainium_support.domain.words import join_words, plural
 from trainium_support.service.answers import reports
+from trainium_support.service.schemas.posts import Explanation
 from trainium_support.settings import Settings
 
 _NAMED = 10
@@ -29,8 +30,6 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
         state = None
     found = reports.explanation(state, choice, failure)
     if options.json:
-        from trainium_support.service.schemas.posts import Explanation  # only JSON needs pydantic
-
         console.show_json(Explanation.of(state, found).model_dump(mode="json"))
         return 0
     if not failure.is_known:

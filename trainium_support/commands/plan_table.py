@@ -41,7 +41,7 @@ def _size(count: int | None, at_least: bool) -> str:
     if count is None:
         return MISSING
     value, unit = next(((count / size, unit) for size, unit in _UNITS if count >= size), (count / 1e6, "MB"))
-    return f"{'≥' * at_least}{value:.{1 if value < 99.95 else 0}f} {unit}"
+    return f"{'≥' if at_least else ''}{value:.{1 if value < 99.95 else 0}f} {unit}"
 
 
 def _bar(option: Option, core_bytes: int | None) -> str:
@@ -59,11 +59,12 @@ def _bar(option: Option, core_bytes: int | None) -> str:
 def _key(plan: Plan) -> list[str]:
     drawn = [option for option in plan.options if option.splits != "no"]
     signs = ["█ weights", "▒ cache (the text so far)", "│ a full core"]
-    marks = ["> marks the fewest cores that fit."] * bool(plan.cores)
-    if any((option.copies or 1) > 1 for option in drawn):
-        marks.append("× is how many copies of the model the instance holds.")
-    bound = ["≥ marks a minimum: the real figure may be much larger."] * any(option.at_least for option in drawn)
-    return ["   ".join(signs), *marks, *bound]
+    marks = {
+        "> marks the fewest cores that fit.": plan.cores,
+        "× is how many copies of the model the instance holds.": any((option.copies or 1) > 1 for option in drawn),
+        "≥ marks a minimum: the real figure may be much larger.": any(option.at_least for option in drawn),
+    }
+    return ["   ".join(signs), *(text for text, is_used in marks.items() if is_used)]
 
 
 def _conclusion(plan: Plan) -> list[str]:

@@ -2,21 +2,16 @@
 
 import argparse
 import os
-import time
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from trainium_support.commands import ALL_PASS, NOT_ALL_PASS, check_one, console, shared
 from trainium_support.commands.advice import Advice
 from trainium_support.domain.errors import BadInput, NotFound, NotLoaded
-from trainium_support.domain.readers import ModelList
-from trainium_support.domain.recipes import Offer
+from trainium_support.domain.outcomes import Outcome, Way, sentences, steps
+from trainium_support.domain.recipes import Recipe
 from trainium_support.domain.recipes.machine import Step
 from trainium_support.domain.recipes.recipe import ScriptKind
-from trainium_support.service.answers import Answer
-from trainium_support.service.answers.plan_report import PENDING
-from trainium_support.service.folders import OwnLookup
 from trainium_support.settings import Settings
 
 _KINDS: dict[ScriptKind, str] = {
@@ -27,21 +22,24 @@ _KINDS: dict[ScriptKind, str] = {
 
 
 def run(settings: Settings, options: argparse.Namespace) -> int:
-    answer = _answer(settings, options)
-    advice = Advice(settings, options, answer.row.estimator.catalog.stacks, answer.row.stack)
+    state, outcome = shared.one_outcome(settings, options)
+    row, way = outcome.row, outcome.here
+    if outcome.hub_problem:
+        raise NotLoaded(f"Nothing was written for {row.model.id}. {outcome.hub_problem}")
+    if row.sized_by == "plan" and row.plan.fault:
+        raise BadInput(f"Nothing was written. {row.plan.fault}")
+    advice = Advice(settings, options, row.estimator.catalog.stacks, row.stack)
     try:
-        offer = answer.offer
-        if options.starter or offer is None or not offer.recipe.script:
-            offer = answer.starter()
+        if options.starter or way is None or not way.has_script:
+            way = steps.starter_of(outcome)
     except NotFound as refusal:
-        estimate = answer.row.estimate  # the refusal quotes a check, which may be the one that decided this
-        is_quoted = estimate and estimate.deciding == [(estimate.objection or estimate.check("sharding")).name]
-        about = _about(answer, advice, with_reason=not is_quoted)
-        checks = shared.checks_table(answer, on_stderr=True, after_reasons=True)
-        console.say(f"error: Nothing was written. {refusal}", *_plan_notes(answer), "", *about, *checks)
+        about = _about(outcome, advice, is_invented=state.is_invented, is_refused=True)
+        checks = shared.checks_table(outcome, on_stderr=True, after_reasons=True)
+        console.say(f"error: Nothing was written. {refusal}", *check_one.plan_notes(row), "", *about, *checks)
         return NOT_ALL_PASS
 
-    recipe, content = offer.recipe, (offer.recipe.script or "").encode()
+    recipe = steps.recipe_of(way)
+    content = (recipe.script or "").encode()
     if options.output == "-":
         console.show_bytes(content)
         done = "Printed"
@@ -49,29 +47,11 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
         recipe = replace(recipe, file=options.output)
         is_new = _save(options.output, content, force=options.force)
         done = f"Wrote {recipe.file}:" if is_new else f"{recipe.file} already holds"
-    has_failed = bool(answer.row.run and answer.row.run.failed)
-    failing = ", which reproduces the failure" if has_failed and recipe.kind == "recorded" else ""
-    written = f"{done} {_KINDS[recipe.kind]}{failing}."
+    failing = ", which reproduces the failure" if way.reproduces_failure else ""
+    remarks = console.paragraphs(f"{done} {_KINDS[way.kind]}{failing}.", *_remarks(outcome, way))
     tell = console.say if options.output == "-" else console.show
-    remarks = console.paragraphs(written, *_remarks(answer, offer))
-    tell(*_about(answer, advice), "", *remarks, *_steps(answer, offer._replace(recipe=recipe), advice))
-    return NOT_ALL_PASS if has_failed else ALL_PASS
-
-
-def _answer(settings: Settings, options: argparse.Namespace) -> Answer:
-    choice, workload = shared.stack_choice(options), shared.workload(options)
-    names, folders = shared.read_operands([options.model])
-    started = time.monotonic()
-    store = shared.open_store(settings, with_hub_facts=True)
-    report = shared.checked(OwnLookup(store, folders), store.state, ModelList(names), choice, started, workload)
-    (checked,) = report.models
-    if checked.answer is None:
-        raise NotFound(checked.note)
-    if checked.answer.hub_problem:
-        raise NotLoaded(f"Nothing was written for {checked.model_id}. {checked.note}")
-    if checked.plan_fault:
-        raise BadInput(f"Nothing was written. {checked.plan_fault}")
-    return checked.answer
+    tell(*_about(outcome, advice, is_invented=state.is_invented), "", *remarks, *_steps(way, recipe, advice))
+    return NOT_ALL_PASS if row.run and row.run.failed else ALL_PASS
 
 
 def _save(name: str, content: bytes, *, force: bool) -> bool:
@@ -96,50 +76,46 @@ def _save(name: str, content: bytes, *, force: bool) -> bool:
     return True
 
 
-def _about(answer: Answer, advice: Advice, *, with_reason: bool = True) -> list[str]:
+def _about(outcome: Outcome, advice: Advice, *, is_invented: bool, is_refused: bool = False) -> list[str]:
     """As in the panel, the ways that work come before what went wrong."""
-    row, invented = answer.row, "Invented sample. " if answer.state.is_invented else ""
-    estimated = f" {shared.estimate_label(answer)}" if row.estimate else ""
-    reasons = " ".join(answer.reasons[0 if with_reason else 1 :])
-    leads = (advice.lead(lead, row.model.id) for lead in answer.leads)
-    first = filter(None, [f"{invented}{row.model.id}: {answer.headline}.{estimated}", reasons, *leads])
-    rest = [answer.record_sentence]
-    if answer.pending:
-        rest.append(PENDING)
-    if row.run and row.run.passed and not answer.workload:  # a plan's notes say it too
-        rest.append(shared.SHORT_PROMPT)
-    serving = check_one.serving(None if answer.is_promising else answer.serving)
-    return [*console.paragraphs(*first), *serving, *check_one.cause(answer), *console.paragraphs(*rest)]
+    row, reasons = outcome.row, sentences.reasons(outcome)
+    quoted = outcome.starter.finding if is_refused and not isinstance(outcome.starter, Way) else None
+    if quoted and row.estimate and row.estimate.deciding == [quoted.name]:  # the refusal has given this reason
+        reasons = reasons[1:]
+    title = f"{row.model.id}: {sentences.headline(outcome)}." + (f" {shared.ESTIMATE}" if row.estimate else "")
+    leads = (advice.lead(lead, row.model.id) for lead in outcome.leads)
+    first = filter(None, [f"Invented sample. {title}" if is_invented else title, " ".join(reasons), *leads])
+    rest = [sentences.record(row), *([sentences.PENDING] if outcome.pending else []), *check_one.short_prompt(row)]
+    serving = check_one.serving(outcome.serving if outcome.trust == "none" else None)
+    return [*console.paragraphs(*first), *serving, *check_one.cause(row), *console.paragraphs(*rest)]
 
 
-def _plan_notes(answer: Answer) -> Sequence[str]:
-    return answer.plan.notes if answer.workload else []
-
-
-def _remarks(answer: Answer, offer: Offer) -> list[str]:
-    lines = [answer.plan.headline + ("" if answer.row.estimate else f" {shared.ESTIMATE}")] if answer.workload else []
-    lines += _plan_notes(answer)
+def _remarks(outcome: Outcome, way: Way) -> list[str]:
+    row, lines = way.row, []
+    if row.sized_by == "plan":
+        lines += [row.plan.headline + ("" if outcome.row.estimate else f" {shared.ESTIMATE}"), *row.plan.notes]
     # What could still stop it, since the checks are not printed.
-    if (estimate := answer.row.outlook) and not answer.encoder:
-        doubts = [estimate.check("library"), *([estimate.check("sharding")] if answer.cores else [])]
+    if (estimate := row.outlook) and not outcome.encoder:
+        doubts = [estimate.check("library"), *([estimate.check("sharding")] if estimate.cores else [])]
         lines += [check.text for check in doubts if check.state == "unknown"]
-    theirs = answer.row.run and not answer.row.run.own
-    if theirs and answer.row.run and not answer.row.run.script:
-        lines.append("The dataset has no script for its test, so that result is not this script's.")
-    elif theirs and offer.recipe.kind == "starter":
-        lines.append("The test used another script, so its result says nothing about this one.")
-    if answer.folder and not answer.folder.isprintable():
+    if row.run and not row.run.own:
+        if not row.run.script:
+            lines.append("The dataset has no script for its test, so that result is not this script's.")
+        elif way.kind == "starter":
+            lines.append("The test used another script, so its result says nothing about this one.")
+    if row.folder and not row.folder.path.isprintable():
         lines.append("The folder's path has a character that cannot be printed, so the steps show a space for it.")
     return lines
 
 
-def _steps(answer: Answer, offer: Offer, advice: Advice) -> list[str]:
-    recipe, starter, steps = offer.recipe, answer.rehearsal_for(offer), offer.recipe.steps
+def _steps(way: Way, recipe: Recipe, advice: Advice) -> list[str]:
+    starter, shown = steps.rehearsal_of(way, recipe), recipe.steps
     if starter and (first := starter.rehearsal):
-        again = advice.command("script", answer.row.model.id, "--starter", "-o", starter.file, versions=advice.stack)
-        steps = [first if starter is recipe else first._replace(command=f"{again}\n{first.command}"), *steps]
-    lines = ["", offer.title, *console.paragraphs(*filter(None, [offer.note, recipe.token_note]))]
-    for number, step in enumerate(steps, 1):
+        again = advice.command("script", way.row.model.id, "--starter", "-o", starter.file, versions=way.row.stack)
+        shown = [first if starter is recipe else first._replace(command=f"{again}\n{first.command}"), *shown]
+    notes = filter(None, [steps.note_on(way, recipe), recipe.token_note])
+    lines = ["", steps.title_of(way, advice.stack), *console.paragraphs(*notes)]
+    for number, step in enumerate(shown, 1):
         lines += _step(f"{number}. {step.title}", step)
     return lines + (_step(recipe.option.title, recipe.option) if recipe.option else [])
 

@@ -10,6 +10,7 @@ from trainium_support.domain.browse import Query, Row
 from trainium_support.domain.errors import BadInput
 from trainium_support.domain.words import compact
 from trainium_support.filters import select
+from trainium_support.service.schemas.models import ModelPage
 from trainium_support.settings import Settings
 
 _LONG = 100
@@ -28,8 +29,6 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     listing = select(state.require(), query)
     rows, total = listing.page, len(listing.matched)
     if options.json:
-        from trainium_support.service.schemas.models import ModelPage  # only JSON needs pydantic
-
         console.show_json(ModelPage.of(state, listing).model_dump(mode="json"))
         return ALL_PASS if total else NOT_ALL_PASS
     lines, stacks = [listing.note] if listing.note else [], state.require().catalog.stacks

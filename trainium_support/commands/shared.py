@@ -5,7 +5,7 @@ import os
 import shlex
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import combinations, product
 from pathlib import Path
@@ -18,13 +18,14 @@ from trainium_support.domain.browse.status import dataset_says
 from trainium_support.domain.dataset import Run, Stack, StackChoice, Stacks, doubt_about
 from trainium_support.domain.dataset.results import UNTESTED
 from trainium_support.domain.dataset.stacks import PARTS, without_build
-from trainium_support.domain.errors import BadInput, NotLoaded
+from trainium_support.domain.errors import BadInput, NotFound, NotLoaded
 from trainium_support.domain.estimates.findings import TITLES
+from trainium_support.domain.outcomes import Outcome
 from trainium_support.domain.readers.model_list import ModelList, distinct
 from trainium_support.domain.workload import Workload
-from trainium_support.service.answers import Answer, Checklist, checklist
+from trainium_support.service.answers import Checklist, checklist
 from trainium_support.service.answers.hub_lookups import deadline_in, seconds_until
-from trainium_support.service.folders import OwnLookup
+from trainium_support.service.folders import OwnLookup, own_models
 from trainium_support.service.folders.local_model import LocalModel, is_folder, read_folder
 from trainium_support.service.loading import State, Store
 from trainium_support.settings import Settings
@@ -40,7 +41,7 @@ SHORT_PROMPT = "The test used one short prompt. To see if longer or more prompts
 ESTIMATE = "Estimate, not a test result."
 
 
-def workload(options: argparse.Namespace) -> Workload | None:
+def workload(options: argparse.Namespace) -> Workload:
     return Workload.parse(options.context, options.batch)
 
 
@@ -93,12 +94,6 @@ def open_store(settings: Settings, *, with_hub_facts: bool) -> Store:
         age = words.age(time.time() - state.loaded.checked_at)
         say(f"warning: This answer is from the last good copy of the test results, which is {age} old.")
     return store
-
-
-def read_operands(operands: list[str]) -> tuple[list[str], dict[str, LocalModel]]:
-    """Each model's id or path, in order, and what the folders among them hold."""
-    names = list(map(model_name, operands))
-    return names, {name: read_folder(name) for name in names if is_folder(name)}
 
 
 def model_name(text: str) -> str:
@@ -174,21 +169,13 @@ def _located(path: str, list_name: str) -> str:
     return beside if is_folder(beside) else f"./{beside}"
 
 
-def checked(
-    lookup: OwnLookup,
-    state: State,
-    wanted: ModelList,
-    choice: StackChoice,
-    started: float,
-    workload: Workload | None = None,
-    bad_folders: Mapping[str, str] | None = None,
-) -> Checklist:
-    """`started` is the monotonic time before the store was opened."""
-    deadline = deadline_in(LOOKUP_SECONDS + seconds_until(started + REFRESH_SECONDS))
+def checked(lookup: OwnLookup, report: Checklist, started: float) -> Checklist:
+    """Fills in the report. `started` is the monotonic time before the store was opened."""
+    deadline, wanted = deadline_in(LOOKUP_SECONDS + seconds_until(started + REFRESH_SECONDS)), report.wanted
     said, unclear = len(wanted.notes), len(wanted.unread)
-    bad = bad_folders or {}
-    wanted.ids = list(dict.fromkeys(name if name in bad else _recorded_id(state, name) for name in wanted.ids))
-    report = checklist.begin(lookup, wanted, choice, state=state, workload=workload, bad_folders=bad)
+    names = (name if name in report.bad_folders else _recorded_id(report.state, name) for name in wanted.ids)
+    wanted.ids = list(dict.fromkeys(names))
+    checklist.begin(lookup, report)
     total = len(report.to_look_up)
     notice = threading.Timer(_QUIET_SECONDS, say, ["note: Waiting for the Hub to answer about the models."])
     notice.start()
@@ -206,6 +193,30 @@ def checked(
     return report
 
 
+def one_outcome(settings: Settings, options: argparse.Namespace, *, plan: bool = False) -> tuple[State, Outcome]:
+    """About the command's MODEL. A plan of a folder can do without test results."""
+    choice, asked = stack_choice(options), workload(options)
+    name = model_name(options.model)
+    folders = {name: read_folder(name)} if is_folder(name) else {}
+    started = time.monotonic()
+    try:
+        store = open_store(settings, with_hub_facts=True)
+    except NotLoaded as error:
+        if not (plan and folders):
+            raise
+        report = own_models.without_results(list(folders.values()), choice, asked)
+        say(f"warning: {error}")
+        say(f"note: Without test results, this is for {report.stack.library_label} on {report.stack.target}.")
+    else:
+        stack = store.state.require().catalog.stacks.choose(choice)
+        report = Checklist(store.state, stack, ModelList([name]), asked, with_plans=plan)
+        checked(OwnLookup(store, folders), report, started)
+    (model,) = report.models
+    if model.outcome is None:
+        raise NotFound(model.fault)
+    return report.state, model.outcome
+
+
 def _recorded_id(state: State, name: str) -> str:
     """A folder in the Hub's cache is a copy of its model, so a run of that model answers for it.
 
@@ -216,11 +227,6 @@ def _recorded_id(state: State, name: str) -> str:
         return name
     say(f"note: {name} is a downloaded copy of {model.id}, so the answer is about that model on the Hub.")
     return model.id
-
-
-def estimate_label(answer: Answer) -> str:
-    """Beside a plan, it must be clear that the estimate's core count is for another workload."""
-    return ESTIMATE + (" That core count is for one short prompt." if answer.workload and answer.cores else "")
 
 
 def status_word(row: Row) -> str:
@@ -236,11 +242,11 @@ def result_word(run: Run | None) -> str:
     return f"{word} ({'; '.join(filter(None, ['your own run', dataset_says(run)]))})" if run and run.own else word
 
 
-def checks_table(answer: Answer, *, on_stderr: bool = False, after_reasons: bool = False) -> list[str]:
+def checks_table(outcome: Outcome, *, on_stderr: bool = False, after_reasons: bool = False) -> list[str]:
     """`after_reasons` is for where the answer's reasons were printed, which quote the checks that decided it."""
-    estimate = answer.row.outlook
+    estimate = outcome.row.outlook
     if estimate is None:
         return []
-    said = estimate.deciding if after_reasons and not answer.encoder else ()
-    rows = [(TITLES[name], state, "See above." if name in said else text) for name, state, text, *_ in estimate.checks]
+    said = estimate.deciding if after_reasons and not outcome.encoder else ()
+    rows = [(TITLES[c.name], c.state, "See above." if c.name in said else c.text) for c in estimate.checks]
     return console.table(rows, indent="  ", on_stderr=on_stderr)

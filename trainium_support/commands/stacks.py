@@ -4,6 +4,7 @@ import argparse
 
 from trainium_support.commands import ALL_PASS, console, shared
 from trainium_support.domain.dataset.results import FAIL, PASS
+from trainium_support.service.schemas.models import StackList
 from trainium_support.settings import Settings
 
 _ABOUT = (
@@ -15,8 +16,6 @@ _ABOUT = (
 def run(settings: Settings, options: argparse.Namespace) -> int:
     state = shared.open_store(settings, with_hub_facts=False).state
     if options.json:
-        from trainium_support.service.schemas.models import StackList  # only JSON needs pydantic
-
         console.show_json(StackList.of(state).model_dump(mode="json"))
         return ALL_PASS
     catalog = state.require().catalog

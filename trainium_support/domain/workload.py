@@ -17,18 +17,32 @@ class Workload(NamedTuple):
     batch: int = 1
 
     @classmethod
-    def parse(cls, context: object, batch: object) -> "Workload | None":
-        """None if neither is given."""
+    def parse(cls, context: object, batch: object) -> "Workload":
+        """A value that is None or empty keeps its default."""
         texts = {
             name: "" if value is None else str(value).strip()
             for name, value in (("context", context), ("batch", batch))
         }
-        given = {name: _count(name, text) for name, text in texts.items() if text}
-        return cls(**given) if given else None
+        return cls(**{name: _count(name, text) for name, text in texts.items() if text})
+
+    def covers(self, other: "Workload") -> bool:
+        return self.context >= other.context and self.batch >= other.batch
 
     @property
     def label(self) -> str:
         return f"{self.context:,} token{'s' if self.context > 1 else ''} and a batch of {self.batch:,}"
+
+    @property
+    def unusual(self) -> dict[str, int]:
+        """The values that an address or a command has to name."""
+        return {name: value for name, value in self._asdict().items() if value != self._field_defaults[name]}
+
+    @property
+    def phrase(self) -> str:
+        return "one short prompt" if self == SHORT_PROMPT else self.label
+
+
+SHORT_PROMPT = Workload()
 
 
 def _count(name: str, text: str) -> int:

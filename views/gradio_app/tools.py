@@ -15,6 +15,7 @@ from mcp.server.lowlevel.server import request_ctx
 from trainium_support.domain.browse.query import FILTERS, PARAMETERS, Query
 from trainium_support.domain.dataset import StackChoice
 from trainium_support.domain.errors import BadInput, Refusal
+from trainium_support.domain.outcomes import Question, steps
 from trainium_support.domain.workload import Workload
 from trainium_support.filters import select
 from trainium_support.service.answers import Lookup, reports
@@ -22,6 +23,7 @@ from trainium_support.service.loading import State
 from trainium_support.service.schemas import models as schemas
 
 from ..json_api import plans, posts
+from ..json_api.parameters import CheckParams
 from ..server.waiting import REPORTS, answer_for, by_cost
 
 P = ParamSpec("P")
@@ -59,11 +61,11 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
             stack: The versions to use, as an id from list_stacks. Empty means the newest.
             include_script: Also return the text of run.py (about 12 kB): as run_py if it was tested, as adapted_run_py if not.
         """  # noqa: E501
-        answer = await answer_for(lookup, model, _choice(state, stack), state)
-        detail = schemas.ModelDetail.of(answer).model_dump(mode="json")
+        outcome = await answer_for(lookup, state, Question(model, _choice(state, stack)))
+        detail = schemas.ModelDetail.of(state, outcome).model_dump(mode="json")
         if include_script:
-            detail["run_py"] = answer.recipe and answer.recipe.script
-            detail["adapted_run_py"] = answer.adapted and answer.adapted.script
+            detail |= {"run_py": None, "adapted_run_py": None}
+            detail["run_py" if outcome.row.run else "adapted_run_py"] = outcome.here and steps.script_of(outcome.here)
         return json.dumps(detail)
 
     async def compare_stacks(state: State, from_stack: str = "", to_stack: str = "") -> str:
@@ -104,8 +106,12 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
             context: Tokens in a prompt with its reply, such as 32k. With this or batch, each model gets a plan as from plan_memory, and all_fit says whether all are estimated to fit.
             batch: How many prompts are run at once.
         """  # noqa: E501
-        content, workload = _bytes(models, "models"), Workload.parse(context, batch)
-        return json.dumps(await posts.check_list(lookup, content, _choice(state, stack), (), state, workload))
+        typed = {"context": context, "batch": batch}
+        params = CheckParams(
+            **vars(_choice(state, stack)), **{k: "" if v is None else str(v) for k, v in typed.items()}
+        )
+        report = await posts.begin_list(lookup, state, _bytes(models, "models"), params)
+        return json.dumps(await posts.check_list(lookup, report))
 
     async def match_environment(state: State, packages: str) -> str:
         """Find the tested Trainium software versions nearest to someone's installed packages, and what differs.
@@ -126,7 +132,9 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
             batch: How many prompts are run at once. Empty means 1.
             stack: The versions to use, as an id from list_stacks. Empty means the newest.
         """  # noqa: E501
-        plan = await plans.plan_for(lookup, model, _choice(state, stack), state, Workload.parse(context, batch))
+        plan = await plans.plan_for(
+            lookup, state, Question(model, _choice(state, stack), Workload.parse(context, batch))
+        )
         return plan.model_dump_json()
 
     offered = search_models, look_up_model, compare_stacks, list_stacks, explain_error, check_models, match_environment

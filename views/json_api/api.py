@@ -1,6 +1,5 @@
 """The JSON API and the downloads under /api/v1."""
 
-from contextlib import nullcontext
 from difflib import get_close_matches
 from typing import Annotated
 
@@ -11,6 +10,7 @@ from pydantic import BaseModel
 from trainium_support.domain.browse.columns import values_of
 from trainium_support.domain.browse.query import PARAMETERS
 from trainium_support.domain.errors import BadInput
+from trainium_support.domain.outcomes import Question
 from trainium_support.domain.workload import Workload
 from trainium_support.filters import FIELDS, Listing, rank_of, select
 from trainium_support.service.answers import Lookup, export, reports
@@ -21,7 +21,7 @@ from ..markup import links
 from ..server.waiting import BULK, REPORTS, answer_for, by_cost, state_of
 from . import parameters
 from .badge import badge
-from .plans import plan_for, unless_too_early
+from .plans import plan_for, script_in
 
 PREFIX = "/api/v1"
 _PARAMETERS = {*PARAMETERS, *Workload._fields, "model", "adapted", "starter", "from", "to"}
@@ -67,22 +67,21 @@ def api_routes(lookup: Lookup) -> APIRouter:
         request: Request, params: Annotated[parameters.RankedModelParams, FromUrl()]
     ) -> schemas.ModelDetail:
         """One model's result or estimate, with the steps to run it."""
-        query = params.query()
-        answer = await answer_for(lookup, params.model, query.stack, state_of(request, lookup))
-        return schemas.ModelDetail.of(answer, rank_of(answer.row.estimator.catalog, answer.row.model, query))
+        state, query = state_of(request, lookup), params.query()
+        outcome = await answer_for(lookup, state, Question(params.model, query.stack))
+        return schemas.ModelDetail.of(state, outcome, rank_of(state.require().catalog, outcome.row.model, query))
 
     @routes.get("/plan")
     async def plan(request: Request, params: Annotated[parameters.PlanParams, FromUrl()]) -> MemoryPlan:
         """Will it fit? Estimates the memory needed on each core, for each core count, at a context length and batch."""
-        return await plan_for(lookup, params.model, params.query().stack, state_of(request, lookup), params.workload())
+        return await plan_for(lookup, state_of(request, lookup), params.question())
 
     @routes.get("/run.py", response_class=_Script)
     async def run_py(request: Request, params: Annotated[parameters.ScriptParams, FromUrl()]) -> Response:
         """The script that was tested, or an untested one. `context` or `batch` gives the plan's starter script."""
-        state, workload = state_of(request, lookup), params.workload()
-        answer = await answer_for(lookup, params.model, params.query().stack, state, workload=workload)
-        with unless_too_early(answer) if workload else nullcontext():
-            return _Script(answer.script(adapted=params.adapted, starter=params.starter), headers=_download("run.py"))
+        outcome = await answer_for(lookup, state_of(request, lookup), params.question())
+        script = script_in(outcome, adapted=params.adapted, starter=params.starter or params.names_workload)
+        return _Script(script, headers=_download("run.py"))
 
     @routes.get("/compare", response_model=schemas.StackChanges)
     async def compare(request: Request, params: Annotated[parameters.CompareParams, FromUrl()]) -> Response:

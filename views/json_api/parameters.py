@@ -7,6 +7,7 @@ from pydantic import Field, create_model
 
 from trainium_support.domain import limits
 from trainium_support.domain.browse.query import PAGE_SIZE, PARAMETERS, STACK_PARAMETERS, Query
+from trainium_support.domain.outcomes import Question
 from trainium_support.domain.workload import Workload
 
 
@@ -38,8 +39,12 @@ class WorkloadParams(StackParams):
     )
     batch: str = Field("", description="How many prompts are run at once. A plan's default is 1.")
 
-    def workload(self) -> Workload | None:
+    def workload(self) -> Workload:
         return Workload.parse(self.context, self.batch)
+
+    @property
+    def names_workload(self) -> bool:
+        return bool(self.context.strip() or self.batch.strip())
 
 
 class CheckParams(WorkloadParams):
@@ -56,7 +61,8 @@ class RankedModelParams(ModelParams):
 
 
 class PlanParams(WorkloadParams, ModelParams):
-    pass
+    def question(self) -> Question:
+        return Question(self.model, self.query().stack, self.workload())
 
 
 class ScriptParams(PlanParams):

@@ -1,6 +1,5 @@
 """The POST routes under /api/v1. A body is the file itself: it is read in memory and never stored."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Annotated, Any
 
@@ -10,7 +9,6 @@ from fastapi.responses import JSONResponse
 
 from trainium_support.domain.dataset import StackChoice
 from trainium_support.domain.readers import environment, failure_in
-from trainium_support.domain.workload import Workload
 from trainium_support.service.answers import Checklist, Lookup, checklist, reports
 from trainium_support.service.loading import State
 from trainium_support.service.schemas.posts import CheckReport, Explanation, StackMatch
@@ -37,9 +35,7 @@ def post_routes(lookup: Lookup) -> APIRouter:
     async def check(request: Request, params: Annotated[CheckParams, FromUrl()]) -> JSONResponse:
         """Each listed model's test result or estimate, as `trainium-support check --json` prints it."""
         content, state = await read_upload(request, "check"), state_of(request, lookup)
-        return JSONResponse(
-            await check_list(lookup, content, params.query().stack, params.column, state, params.workload())
-        )
+        return JSONResponse(await check_list(lookup, await begin_list(lookup, state, content, params)))
 
     return routes
 
@@ -49,42 +45,31 @@ async def explain_log(state: State, content: bytes, choice: StackChoice) -> Expl
 
 
 async def match_packages(state: State, content: bytes) -> StackMatch:
-    return StackMatch.of(state, await BULK.run(partial(environment.match, content, state.require().catalog)))
+    match = await BULK.run(partial(environment.match, content, state.require().catalog))
+    return StackMatch(**dict(match), source=state.source)
 
 
-async def begin_list(
-    lookup: Lookup,
-    content: bytes,
-    choice: StackChoice,
-    columns: Sequence[str] = (),
-    state: State | None = None,
-    workload: Workload | None = None,
-) -> Checklist:
+async def begin_list(lookup: Lookup, state: State, content: bytes, params: CheckParams) -> Checklist:
     """Whatever can be refused is refused here, before a reply has begun."""
-    state = state or lookup.store.state
-    report = await BULK.run(
-        lambda: checklist.begin(
-            lookup, checklist.read_models(state, content, columns), choice, state=state, workload=workload
-        )
-    )
+
+    def begin() -> Checklist:
+        stack, workload = state.require().catalog.stacks.choose(params.query().stack), params.workload()
+        wanted = checklist.read_models(state, content, params.column)
+        report = Checklist(state, stack, wanted, workload, with_plans=params.names_workload)
+        checklist.begin(lookup, report)
+        return report
+
+    report = await BULK.run(begin)
     LISTS.admit()
     return report
 
 
-async def check_list(
-    lookup: Lookup,
-    content: bytes,
-    choice: StackChoice,
-    columns: Sequence[str] = (),
-    state: State | None = None,
-    workload: Workload | None = None,
-) -> dict[str, Any]:
-    report = await begin_list(lookup, content, choice, columns, state, workload)
+async def check_list(lookup: Lookup, report: Checklist) -> dict[str, Any]:
     async with LISTS.turn():
         steps = checklist.fill(lookup, report)
         while await on_hub_thread(lambda: next(steps, None)):  # a step at a time, so that it stops when cancelled
             pass
-        return await on_hub_thread(partial(reports.check_summary, report))
+        return await on_hub_thread(lambda: CheckReport.of(report).as_json())
 
 
 def _body(route: str, description: str) -> dict[str, Any]:

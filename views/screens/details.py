@@ -11,7 +11,8 @@ from trainium_support.domain.browse.query import PAGE_SIZE, STACK_PARAMETERS, Qu
 from trainium_support.domain.dataset import StackChoice
 from trainium_support.domain.errors import BadInput, NotLoaded, Refusal, TooLarge
 from trainium_support.domain.memo import Memo
-from trainium_support.service.answers import Answer, Lookup
+from trainium_support.domain.outcomes import Outcome, Question, sentences
+from trainium_support.service.answers import Lookup
 from trainium_support.service.answers.hub_lookups import ANSWER_SECONDS
 from trainium_support.service.answers.lookup import sample_stands_in
 from trainium_support.service.loading import State
@@ -28,27 +29,31 @@ _AHEAD = Lane(1, 8)
 """Nobody is waiting for this work, so little of it may queue."""
 
 
-def basis_of(state: State) -> str:
+def basis_of(state: State, outcome: Outcome | None = None) -> str:
     """Changes with anything on the server that a panel is made from, so that the page knows to drop those it holds.
 
     New results, own runs and facts from the Hub each make a new estimator.
     """
-    if not (state.estimator and state.loaded):
+    estimator = outcome.row.estimator if outcome else state.estimator
+    if not (estimator and state.loaded):
         return ""
-    return f"{state.estimator.memo('basis', secrets.token_hex, 8)} {state.loaded.revision}"
+    return f"{estimator.memo('basis', secrets.token_hex, 8)} {state.loaded.revision}"
 
 
 def stack_choice(params: Mapping[str, str]) -> StackChoice:
     return Query.parse({name: params.get(name) for name in STACK_PARAMETERS}).stack
 
 
+def question_in(params: Mapping[str, str]) -> Question:
+    return Question(params.get("model", ""), stack_choice(params), Typed.of(params).workload())
+
+
 async def detail_reply(
     lookup: Lookup, state: State, params: Mapping[str, str], wait: float = ANSWER_SECONDS
 ) -> dict[str, Any]:
     try:
-        model, workload = params.get("model", ""), Typed.of(params).workload()
-        answer = await answer_for(lookup, model, stack_choice(params), state, wait, workload)
-        return _drawn(answer, params) | {"basis": basis_of(answer.state)}
+        outcome = await answer_for(lookup, state, question_in(params), wait=wait)
+        return _drawn(state, outcome, params) | {"basis": basis_of(state, outcome)}
     except Refusal as refusal:
         is_early = sample_stands_in(state) and isinstance(refusal, BadInput)
         html = panel.refusal(NotLoaded("The results are not loaded yet.") if is_early else refusal)
@@ -80,22 +85,26 @@ def _without_the_hub(lookup: Lookup, state: State, model: str, params: Mapping[s
     if state.require().known.model(model) is None:
         return None
     try:
-        choice, workload = stack_choice(params), Typed.of(params).workload()
-        # One of a batch starts no question once its time is up, and is pending if it had one to ask.
-        answer = lookup.answer(model, choice, wait=0, batch=state, thorough=True, workload=workload)
+        # One of many starts no question once its time is up, and is pending if it had one to ask.
+        outcome = lookup.answer(state, question_in(params)._replace(model=model), wait=0, in_bulk=True)
         if params.get("tab") == "compare" or Typed.of(params) != NOTHING_TYPED:
-            return _drawn(answer, params)
-        row, kept = answer.row, answer.row.estimator.memo("panels", Memo, _KEPT)  # most visitors start at the same rows
-        return kept((row.model.id, row.stack, answer.pending, basis_of(state)), _drawn, answer, params)
+            return _drawn(state, outcome, params)
     except Refusal:
         return None
+    row, kept = outcome.row, outcome.row.estimator.memo("panels", Memo, _KEPT)  # most visitors start at the same rows
+    return kept((row.model.id, row.stack, outcome.pending, basis_of(state)), _drawn, state, outcome, params)
 
 
-def _drawn(answer: Answer, params: Mapping[str, str]) -> dict[str, Any]:
-    row = answer.row
+def _drawn(state: State, outcome: Outcome, params: Mapping[str, str]) -> dict[str, Any]:
+    row = outcome.row
     if params.get("tab") == "compare":
         html = compare.script_panel(row.estimator.catalog, row.model, stack_choice(params), params)
     else:
-        html = panel.panel(answer, Typed.of(params))
-    title = f"Does {row.model.id} run on Trainium?"
-    return {"html": html, "pending": answer.pending, "title": title, "summary": answer.summary}
+        html = panel.panel(state, outcome, Typed.of(params))
+    summary = ("Invented sample. " if state.is_invented else "") + sentences.summary(outcome)
+    return {
+        "html": html,
+        "pending": outcome.pending,
+        "title": f"Does {row.model.id} run on Trainium?",
+        "summary": summary,
+    }

@@ -14,11 +14,14 @@ from trainium_support.domain.dataset.results import Run, checks_of
 from trainium_support.domain.dataset.sdk import NEURON_DOCS
 from trainium_support.domain.dataset.stacks import Stack, library_name
 from trainium_support.domain.estimates.findings import TITLES, CheckState
+from trainium_support.domain.outcomes import Outcome
 from trainium_support.domain.readers.failures import Failure, failure_of
+from trainium_support.domain.recipes.serving import Serving
 from trainium_support.domain.reports import history
 from trainium_support.domain.text import plain
 from trainium_support.domain.words import compact, day, plural, shorten
-from trainium_support.service.answers import Answer, reports
+from trainium_support.service.answers import reports
+from trainium_support.service.loading import State
 
 from ..markup import links, macros
 from ..markup.inline import chip, link, model_link, outside_link, strong, with_code, words
@@ -50,26 +53,27 @@ class Cell(NamedTuple):
     note: str | None = None
 
 
-def sections(answer: Answer) -> list[Markup]:
+def sections(state: State, outcome: Outcome) -> list[Markup]:
     """Each is folded. Its key keeps it open from one model to the next."""
-    row, html = answer.row, macros("detail")
+    row, html = outcome.row, macros("detail")
     why = "Why we think so" if row.estimate else "What went wrong" if row.failure else "What the test checked"
     record = "Your own run's record" if row.recorded and row.recorded.own else "The dataset's record"
+    served = None if outcome.trust == "none" else outcome.serving  # otherwise the answer has it
     found = {
-        ("why", why): _why(answer),
+        ("why", why): _why(outcome),
         ("history", "Other versions"): _history(row),
-        ("serving", "Serving"): [html.paragraph(serving(answer))] if answer.serving and answer.is_promising else [],
+        ("serving", "Serving"): [html.paragraph(serving(served))] if served else [],
         ("record", record): _record(row.recorded),
         ("published", "The published result"): _displaced(row.recorded.displaced if row.recorded else None),
         ("badge", "Model card badge"): _badge(row) if row.run and ids.is_valid(row.model.id) else [],
     }
-    return [*(html.fold_out(*name, blocks) for name, blocks in found.items() if blocks), _sources(answer)]
+    return [*(html.fold_out(*name, blocks) for name, blocks in found.items() if blocks), _sources(state, row.model.id)]
 
 
-def checklist(answer: Answer) -> Markup:
-    estimate = answer.row.outlook
+def checklist(outcome: Outcome) -> Markup:
+    estimate = outcome.row.outlook
     assert estimate is not None
-    said = () if answer.has_steps or answer.encoder else estimate.deciding  # the answer has them whole
+    said = () if outcome.way or outcome.encoder else estimate.deciding  # the answer has them whole
     texts = {check.name: "See above." if check.name in said else check.text for check in estimate.checks}
     checks = [(_MARKS[check.state], TITLES[check.name], with_links(texts[check.name])) for check in estimate.checks]
     return Markup(macros("detail").checklist(checks))
@@ -80,8 +84,8 @@ def cause(failure: Failure, *, explained: bool = True) -> Markup:
     return Markup(macros("detail").cause(meaning, failure.cause))
 
 
-def serving(answer: Answer) -> Markup | None:
-    return words(answer.serving.sentence, outside_link("AWS's guide", answer.serving.url)) if answer.serving else None
+def serving(found: Serving) -> Markup:
+    return words(found.sentence, outside_link("AWS's guide", found.url))
 
 
 def with_links(text: str) -> Markup:
@@ -95,15 +99,15 @@ def _meaning(failure: Failure) -> Markup:
     return words(with_code(failure.kind.explanation), page)
 
 
-def _why(answer: Answer) -> list[Markup]:
-    row, html = answer.row, macros("detail")
+def _why(outcome: Outcome) -> list[Markup]:
+    row, html = outcome.row, macros("detail")
     if row.run:
-        return _error(answer) if row.failure else _checked(row.run) if row.run.passed else []
-    if answer.hub_problem:
+        return _error(outcome) if row.failure else _checked(row.run) if row.run.passed else []
+    if outcome.hub_problem:
         return []
-    merged = [html.muted("These checks are about the merged model.")] if answer.merged else []
+    merged = [html.muted("These checks are about the merged model.")] if row.merged else []
     method = html.paragraph(link("How estimates work", links.to_tab("estimates")))
-    return [*merged, checklist(answer), *_relatives(row), method]
+    return [*merged, checklist(outcome), *_relatives(row), method]
 
 
 def failing_alike(failure: Failure, models: Sequence[Model], stack: Stack) -> Markup:
@@ -113,17 +117,17 @@ def failing_alike(failure: Failure, models: Sequence[Model], stack: Stack) -> Ma
     return Markup(macros("detail").muted(words("These models failed the same way with these versions:", named, more)))
 
 
-def _error(answer: Answer) -> list[Markup]:
-    row, html = answer.row, macros("detail")
+def _error(outcome: Outcome) -> list[Markup]:
+    row, html = outcome.row, macros("detail")
     assert row.run and row.failure
     alike = [m for m in reports.failing_alike(row.estimator.catalog, row.stack, row.failure) if m is not row.model]
     error = row.run.text("error")
     blocks = [
-        answer.working_offer and html.paragraph(_meaning(row.failure)),
+        outcome.elsewhere and html.paragraph(_meaning(row.failure)),
         error and html.error(plain(error)),
         alike and failing_alike(row.failure, alike, row.stack),
     ]
-    return [*(Markup(block) for block in blocks if block), *steps.failing(answer)]
+    return [*(Markup(block) for block in blocks if block), *steps.failing(outcome)]
 
 
 def _checked(run: Run) -> list[Markup]:
@@ -197,9 +201,8 @@ def _record(run: Run | None) -> list[Markup]:
     return [macros("detail").record([(name, shorten(value, _VALUE_CHARS)) for name, value in values if value])]
 
 
-def _sources(answer: Answer) -> Markup:
-    model_id, state, html = answer.row.model.id, answer.state, macros("detail")
-    sources = []
+def _sources(state: State, model_id: str) -> Markup:
+    html, sources = macros("detail"), []
     if ids.is_valid(model_id) and not state.is_invented:
         sources.append(outside_link("Model page", links.hub_url(model_id)))
     if state.dataset and state.loaded and (revision := state.loaded.revision):

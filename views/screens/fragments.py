@@ -16,20 +16,21 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from trainium_support.domain.browse.query import Query
 from trainium_support.domain.errors import BadInput, Busy
-from trainium_support.domain.workload import Workload
 from trainium_support.service.answers import checklist, export
 from trainium_support.service.answers.hub_lookups import deadline_in
 from trainium_support.service.answers.hub_search import search_hub
 from trainium_support.service.answers.list_report import COLUMNS, Checklist
 from trainium_support.service.answers.lookup import Lookup
 from trainium_support.service.loading import State
+from trainium_support.service.schemas.plans import MemoryPlan
 
+from ..json_api.parameters import CheckParams
 from ..json_api.posts import begin_list
 from ..markup import links
 from ..server.uploads import read_upload
 from ..server.waiting import BULK, LISTS, REPORTS, answer_for, by_cost, on_hub_thread, state_of
 from . import pasted, plan, steps, tabs
-from .details import basis_of, detail_reply, details_ahead, stack_choice
+from .details import basis_of, detail_reply, details_ahead, question_in, stack_choice
 from .plan import Typed
 from .table import hub_parts
 
@@ -90,35 +91,31 @@ def fragment_routes(lookup: Lookup) -> APIRouter:
     async def memory_plan(request: Request) -> JSONResponse:
         """Fetched after the panel is painted, since it may have to wait for the model's config.json."""
         params, state = request.query_params, state_of(request, lookup)
-        typed = Typed.of(params)
-        if faults := typed.faults():
+        if faults := Typed.of(params).faults():
             return JSONResponse({"html": "", "faults": faults})
-        workload = typed.workload() or Workload()
-        answer = await answer_for(lookup, params.get("model", ""), stack_choice(params), state, _POLL_SECONDS, workload)
-        summary = None if answer.pending else answer.plan.headline
-        basis = basis_of(answer.state)
-        return JSONResponse({"html": plan.body(answer), "pending": answer.pending, "summary": summary, "basis": basis})
+        outcome = await answer_for(lookup, state, question_in(params), wait=_POLL_SECONDS, plan=True)
+        found = None if outcome.pending else MemoryPlan.of(state, outcome)
+        reply = {"html": plan.body(outcome), "pending": outcome.pending, "summary": found and found.headline}
+        return JSONResponse(reply | {"basis": basis_of(state, outcome)})
 
     @routes.get("/script")
     async def script(request: Request) -> JSONResponse:
         """Fetched after the panel is painted. As JSON, because parsing HTML would turn CRLF into LF."""
-        params, state = request.query_params, state_of(request, lookup)
-        model, workload = params.get("model", ""), Workload.parse(*Typed.of(params))
-        answer = await answer_for(lookup, model, stack_choice(params), state, workload=workload)
-        return JSONResponse(await REPORTS.run(partial(steps.script_texts, answer)))
+        outcome = await answer_for(lookup, state_of(request, lookup), question_in(request.query_params))
+        return JSONResponse(await REPORTS.run(partial(steps.script_texts, outcome)))
 
     @routes.get("/hub")
     async def hub(request: Request) -> JSONResponse:
         query, state = Query.parse(request.query_params), state_of(request, lookup)
-        found = await on_hub_thread(partial(search_hub, lookup, query, deadline_in(), state))
+        found = await on_hub_thread(partial(search_hub, lookup, state, query, deadline_in()))
         has_learned = lookup.hub_lookups.learned is not state.learned  # so no panel that the page holds is current
         return JSONResponse(hub_parts(found) | ({"basis": ""} if has_learned else {}))
 
     @routes.post("/check")
     async def check(request: Request) -> StreamingResponse:
         """The body is the list itself: it is read in memory and never stored."""
-        content = await read_upload(request, "check")
-        report = await begin_list(lookup, content, stack_choice(request.query_params), state=state_of(request, lookup))
+        content, params = await read_upload(request, "check"), CheckParams(**vars(stack_choice(request.query_params)))
+        report = await begin_list(lookup, state_of(request, lookup), content, params)
         return StreamingResponse(_progress(lookup, report), media_type="text/event-stream")
 
     @routes.post("/explain")

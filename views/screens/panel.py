@@ -1,15 +1,16 @@
 """The detail panel: the answer, then the commands, then the evidence, folded."""
 
-from contextlib import suppress
-from dataclasses import replace
-
 from markupsafe import Markup
 
+from trainium_support.domain.browse import Row
+from trainium_support.domain.browse.status import ESTIMATED, status_of
+from trainium_support.domain.dataset import Run
 from trainium_support.domain.errors import NotFound, Refusal
+from trainium_support.domain.estimates import Estimate
 from trainium_support.domain.estimates.leads import Lead
-from trainium_support.domain.recipes.offers import how_to_measure
+from trainium_support.domain.outcomes import Outcome, sentences
 from trainium_support.domain.words import MISSING, byte_size, compact, duration, gigabytes
-from trainium_support.service.answers import Answer
+from trainium_support.service.loading import State
 from trainium_support.settings import how_to_install
 
 from ..markup import links, macros
@@ -17,11 +18,11 @@ from ..markup.inline import link, strong, with_code, words
 from . import evidence, plan, steps
 
 
-def panel(answer: Answer, typed: plan.Typed = plan.NOTHING_TYPED) -> Markup:
-    row, html, commands = answer.row, macros("detail"), steps.best(answer)
-    top = html.top(row.model.id, links.to_model(row.model.id, row.stack), _about(answer))
-    lead = html.section("answer", [*_verdicts(answer, typed), *([] if commands else _way_on(answer))])
-    return words(top, lead, commands, plan.fold(typed), *evidence.sections(answer))
+def panel(state: State, outcome: Outcome, typed: plan.Typed = plan.NOTHING_TYPED) -> Markup:
+    row, html = outcome.row, macros("detail")
+    top = html.top(row.model.id, links.to_model(row.model.id, row.stack), _about(state, row))
+    lead = html.section("answer", [*_verdicts(outcome, typed), *_way_on(outcome)])
+    return words(top, lead, steps.section(state, outcome), plan.fold(typed), *evidence.sections(state, outcome))
 
 
 def refusal(error: Refusal) -> Markup:
@@ -29,9 +30,8 @@ def refusal(error: Refusal) -> Markup:
     return Markup(macros("detail").refusal(title, with_code(str(error))))
 
 
-def _about(answer: Answer) -> Markup:
-    facts = answer.row.facts
-    invented = answer.state.is_invented and strong("Invented sample")
+def _about(state: State, row: Row) -> Markup:
+    facts, invented = row.facts, state.is_invented and strong("Invented sample")
     if facts is None:
         return words(invented)
     parameters = facts.true_parameters and f"{compact(facts.true_parameters)} parameters"
@@ -41,54 +41,56 @@ def _about(answer: Answer) -> Markup:
     return words(*(Markup("<span>{}</span>").format(fact) for fact in known))
 
 
-def _verdicts(answer: Answer, typed: plan.Typed) -> list[Markup]:
-    if answer.workload:
-        runs = answer.is_promising and not answer.row.doubt
-        both = [plan.verdict(answer, runs=runs), _verdict(answer)]
-        return both if runs else both[::-1]
-    unread = "The context or batch below cannot be used, so this answer is for one short prompt."
-    return [_verdict(answer), macros("detail").warning(unread)] if typed.faults() else [_verdict(answer)]
+def _verdicts(outcome: Outcome, typed: plan.Typed) -> list[Markup]:
+    row = outcome.row
+    verdicts = [_recorded(outcome, row.run)] if row.run else [_estimated(outcome, row.estimate)] if row.estimate else []
+    if row.sized_by == "plan" and not outcome.hub_problem:
+        verdicts.insert(0 if outcome.trust in ("pass", "likely") else 1, plan.verdict(outcome))
+    if typed.faults():
+        unread = "The context or batch below cannot be used, so this answer is for one short prompt."
+        verdicts.append(macros("detail").warning(unread))
+    return verdicts
 
 
-def _way_on(answer: Answer) -> list[Markup]:
+def _way_on(outcome: Outcome) -> list[Markup]:
     """For a model that has no steps only because no core count is known for it."""
-    html = macros("detail")
-    if answer.pending:
+    if outcome.pending or not outcome.blocker or outcome.blocker.cause not in ("cores", "fit"):
         return []
-    measure = with_code(f"{how_to_measure(answer.row.model.id)} {how_to_install()}")
-    if answer.workload and replace(answer, workload=None).offer:
-        plain = link("see the steps for one short prompt", links.url(**plan.NOTHING_TYPED._asdict()))
-        text = words("There are no steps for this context and batch. You can ", plain, ".", between="")
-        with suppress(Refusal):
-            text = words(text, any(option.fits == "unknown" for option in answer.plan.options) and measure)
-        return [html.paragraph(text)]
-    if answer.needs_measuring:
-        return [html.paragraph(words("It is not known how many cores it needs.", measure))]
-    return []
+    measure = with_code(f"{sentences.how_to_measure(outcome.row.model.id)} {how_to_install()}")
+    if outcome.blocker.cause == "cores":
+        return [macros("detail").paragraph(words("It is not known how many cores it needs.", measure))]
+    plain = link("see the answer for one short prompt", links.url(**plan.NOTHING_TYPED._asdict()))
+    text = words("There are no steps for this context and batch. You can ", plain, ".", between="")
+    is_open = any(option.fits == "unknown" for option in outcome.row.plan.options)
+    return [macros("detail").paragraph(words(text, is_open and measure))]
 
 
-def _verdict(answer: Answer) -> Markup:
+def _estimated(outcome: Outcome, estimate: Estimate) -> Markup:
     """The best news that is true comes first."""
-    html, row, status = macros("detail"), answer.row, answer.status
-    leads = words(*map(_lead, answer.leads))
-    serving = None if answer.is_promising else evidence.serving(answer)
-    scope = "For one short prompt:" if answer.workload and answer.cores else None
-    if row.estimate:
-        working = (
-            html.working("Fetching its details from the Hub") if answer.pending else answer.hub_problem and html.again()
-        )
-        sentences = [] if answer.hub_problem and answer.pending else answer.sentences(brief=answer.has_steps)
-        lines = [words(*map(evidence.with_links, sentences)), leads, working]
-        lines.insert(0 if answer.serving and answer.serving.validated else 2, serving)
-        predicts = not (answer.hub_problem or row.estimate.other_library_pass)
-        label = words(predicts and strong("Estimate, not a test result."), answer.record_sentence)
-        return Markup(html.estimate(status, answer.headline, label, list(filter(None, lines)), scope))
+    html = macros("detail")
+    reasons = [] if outcome.hub_problem and outcome.pending else sentences.reasons(outcome, brief=bool(outcome.way))
+    lines = [words(*map(evidence.with_links, reasons)), words(*map(_lead, outcome.leads))]
+    if outcome.serving and outcome.trust == "none":
+        lines.insert(0 if outcome.serving.validated else 2, evidence.serving(outcome.serving))
+    if outcome.pending:
+        lines.append(html.working("Fetching its details from the Hub"))
+    elif outcome.hub_problem:
+        lines.append(html.again())
+    predicts = not (outcome.hub_problem or estimate.other_library_pass)
+    label = words(predicts and strong("Estimate, not a test result."), sentences.record(outcome.row))
+    status = ESTIMATED[estimate.verdict]
+    return Markup(html.estimate(status, sentences.headline(outcome), label, list(filter(None, lines))))
+
+
+def _recorded(outcome: Outcome, run: Run) -> Markup:
+    row, leads = outcome.row, words(*map(_lead, outcome.leads))
     # With versions that work at hand, what the error means can wait in its fold.
-    cause = evidence.cause(row.failure, explained=not answer.working_offer) if row.failure else _figures(answer)
-    short = row.run and row.run.passed and not (scope or row.run.own) and "The test was one short prompt."
-    never = not (answer.is_promising or leads) and "It has no pass with other versions either."
-    lines = [leads and strong(leads), cause, serving, words(answer.record_sentence, short, never)]
-    return Markup(html.recorded(status, answer.headline, list(filter(None, lines)), scope))
+    cause = evidence.cause(row.failure, explained=not outcome.elsewhere) if row.failure else _figures(row, run)
+    serving = run.failed and outcome.serving and evidence.serving(outcome.serving)
+    extent = run.passed and row.sized_by == "run" and not run.own and "The test was one short prompt."
+    never = run.failed and not leads and "It has no pass with other versions either."
+    lines = [leads and strong(leads), cause, serving, words(sentences.record(row), extent, never)]
+    return Markup(macros("detail").recorded(status_of(run), sentences.headline(outcome), list(filter(None, lines))))
 
 
 def _lead(lead: Lead) -> Markup:
@@ -96,9 +98,8 @@ def _lead(lead: Lead) -> Markup:
     return words(lead.before, target, lead.after, between="")
 
 
-def _figures(answer: Answer) -> Markup | None:
-    run, facts = answer.row.run, answer.row.facts
-    assert run is not None
+def _figures(row: Row, run: Run) -> Markup | None:
+    facts = row.facts
     capacity, weights = run.record.get("hbm_capacity_gb"), facts.weight_bytes if facts else None
     peak = "peak memory"
     if (run.cores or 1) > 1:

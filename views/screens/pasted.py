@@ -1,5 +1,7 @@
 """Answers to what a visitor pastes: a list of models, a log, or a package listing."""
 
+from dataclasses import astuple
+
 from markupsafe import Markup
 
 from trainium_support.domain.dataset import Catalog, Stack
@@ -19,25 +21,26 @@ _IN_DOUBT = "A pass is in doubt when the model ran, but the test's own check of 
 
 def checked_list(report: Checklist) -> Markup:
     stacks, total, best = report.state.require().catalog.stacks, len(report.models), report.best
-    outcome = report.outcome(report.stack)
+    tally = report.tally(report.stack)
     switch = best and best != report.stack and button("Use those versions", links.to_stack(best))
     warnings = [line.message for line in report.wanted.unread]
-    if unasked := [answer for answer in report.answers if answer.hub_problem]:
+    if unasked := [outcome for outcome in report.outcomes if outcome.hub_problem]:
         others = f" and {len(unasked) - 1:,} more" if unasked[1:] else ""
         warnings.append(f"{unasked[0].row.model.id}{others}: {unasked[0].hub_problem}")
     bars = []
-    for stack, passed, failed in report.scores:
+    for score in report.scores:
+        stack, passed, failed = score.stack, score.passed, score.failed
         label = stacks.brief(stack, stacks.default) + (" (best)" if stack == best else "")
         doubts, share = len(report.in_doubt(stack)), (passed + failed) / total
         clean, rest = passed - doubts, _rest(total, failed, doubts)
         bars.append(
             Bar(label, links.to_stack(stack), clean, failed, share, str(clean), rest, stack == report.stack, doubts)
         )
-    rows = (rows_html([m.answer.row]) if m.answer else missing_row(m.model_id, m.note or "") for m in report.models)
+    rows = (rows_html([m.outcome.row]) if m.outcome else missing_row(m.model_id, m.note or "") for m in report.models)
     about = [] if best == report.stack else [f"These results are for {stacks.label(report.stack)}."]
     if report.in_doubt(report.stack):
         about.append(_IN_DOUBT)
-    html, title = macros("check"), outcome[0].upper() + outcome[1:]
+    html, title = macros("check"), tally[0].upper() + tally[1:]
     return words(
         html.best(report.best_sentence, switch or ""),
         html.report(title, [*about, report.need_sentence], map(with_code, warnings), report.wanted.notes),
@@ -78,9 +81,9 @@ def matched_packages(content: bytes, catalog: Catalog) -> Markup:
     found = environment.match(content, catalog)
     # With no pair of its own, Compare looks forward from the chosen versions.
     use = links.to_stack(found.stack, **{"from": "", "to": ""})
-    table = found.differences and macros("compare").packages(found.differences, "Yours", "Tested")
+    table = found.differences and macros("compare").packages(map(astuple, found.differences), "Yours", "Tested")
     buttons = [button(f"Use {catalog.stacks.label(found.stack)}", use)]
     if reports.newer_stack(catalog, found.stack):
         upgrade = links.to_stack(found.stack, **{"from": "", "to": "", "tab": "compare", "model": ""})
         buttons.append(button("See what an upgrade changes", upgrade))
-    return words(macros("detail").paragraph(with_code(found.sentence)), table, macros("check").actions(buttons))
+    return words(macros("detail").paragraph(with_code(found.note)), table, macros("check").actions(buttons))

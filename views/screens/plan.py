@@ -19,9 +19,9 @@ from trainium_support.domain.estimates.plan import (
     Plan,
     amount,
 )
+from trainium_support.domain.outcomes import Outcome
 from trainium_support.domain.words import byte_size, plural
-from trainium_support.domain.workload import Workload
-from trainium_support.service.answers import Answer
+from trainium_support.domain.workload import SHORT_PROMPT, Workload
 
 from ..markup import macros
 from ..markup.inline import words
@@ -55,9 +55,9 @@ class Typed(NamedTuple):
                 found[name] = str(fault)
         return found
 
-    def workload(self) -> Workload | None:
-        """None too for a bad value, which must not cost the visitor the panel."""
-        return None if self.faults() else Workload.parse(*self)
+    def workload(self) -> Workload:
+        """A bad value must not cost the visitor the panel, which says that it was not used."""
+        return SHORT_PROMPT if self.faults() else Workload.parse(*self)
 
 
 NOTHING_TYPED = Typed()
@@ -83,39 +83,36 @@ class Line(NamedTuple):
 
 def fold(typed: Typed) -> Markup:
     """Without the plan, which the page's script fetches once the panel is painted."""
-    return Markup(macros("plan").fold(typed, Workload(), any(typed)))
+    return Markup(macros("plan").fold(typed, SHORT_PROMPT, any(typed)))
 
 
-def verdict(answer: Answer, *, runs: bool) -> Markup:
-    """The plan in a sentence, for the top of the panel. Room in memory is good news only about a model that `runs`."""
-    html = macros("plan")
-    if answer.pending:
+def verdict(outcome: Outcome) -> Markup:
+    """The plan in a sentence, for the top of the panel. Room in memory is good news only about a model that runs."""
+    html, plan, facts = macros("plan"), outcome.row.plan, outcome.row.facts
+    if outcome.pending:
         return Markup(html.verdict(_MARKS["unknown"], macros("detail").working("Working out whether it fits")))
-    try:
-        plan, facts = answer.plan, answer.row.facts
-    except Refusal as refusal:
-        return Markup(html.verdict(_MARKS["unknown"], str(refusal)))
+    if plan.fault:
+        return Markup(html.verdict(_MARKS["unknown"], plan.fault))
     if plan.cores is None:
         return Markup(html.verdict(_overall(plan), plan.headline))
-    if runs:
+    if outcome.trust in ("pass", "likely"):
         return Markup(html.verdict(ESTIMATED["likely"], plan.headline))
     is_copy = facts and not facts.is_whole
     caveat = "It counts only memory, and for the whole, unquantized model." if is_copy else MEMORY_ONLY
     return Markup(html.verdict(ESTIMATED["out_of_scope"], plan.headline, caveat))
 
 
-def body(answer: Answer) -> Markup:
-    if answer.pending:
+def body(outcome: Outcome) -> Markup:
+    if outcome.pending:
         return words(macros("detail").working("Fetching its config.json from the Hub"))
-    plan = answer.plan
-    passed_on = answer.cores if answer.row.run else None
+    plan, run = outcome.row.plan, outcome.row.run
+    passed_on = run.cores if run and run.passed else None
     lines = [_line(plan, option, has_passed=option.cores == passed_on) for option in plan.options]
     core = f"One {plan.stack.target} core ({byte_size(plan.core_bytes)})" if plan.core_bytes else None
     has_bounds = any(line.bar and line.bar.at_least for line in lines)
     usable = round(100 * hardware.USABLE_SHARE)
-    workload = Workload(plan.context, plan.batch).label
     notes = [COUNTED if note == NOT_MODELLED else note for note in plan.notes]  # the fold has explained the cache
-    return Markup(macros("plan").body(workload, lines, core, usable, has_bounds, notes))
+    return Markup(macros("plan").body(outcome.row.workload.label, lines, core, usable, has_bounds, notes))
 
 
 def _overall(plan: Plan) -> Status:

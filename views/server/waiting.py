@@ -2,17 +2,15 @@
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from functools import partial
 from typing import TypeVar
 
 from anyio import CapacityLimiter, Semaphore, move_on_after, to_thread
 from starlette.requests import Request
 
 from trainium_support.domain.browse.query import PAGE_SIZE, VIEWS, Query
-from trainium_support.domain.dataset import StackChoice
 from trainium_support.domain.errors import Busy
-from trainium_support.domain.workload import Workload
-from trainium_support.service.answers import Answer, Lookup
+from trainium_support.domain.outcomes import Outcome, Question
+from trainium_support.service.answers import Lookup
 from trainium_support.service.answers.hub_lookups import ANSWER_SECONDS, deadline_in, seconds_until
 from trainium_support.service.loading import State
 
@@ -83,20 +81,13 @@ async def on_hub_thread(work: Callable[[], R]) -> R:
 
 
 async def answer_for(
-    lookup: Lookup,
-    model: str,
-    choice: StackChoice,
-    state: State | None = None,
-    wait: float = ANSWER_SECONDS,
-    workload: Workload | None = None,
-) -> Answer:
-    """With a `workload`, even a listed model may wait on the Hub, for its config.json."""
-    state = state or lookup.store.state
-    ask = partial(lookup.answer, model, choice, state=state, workload=workload)
-    if not (workload or lookup.may_wait(model, state)):
-        return ask()
+    lookup: Lookup, state: State, question: Question, *, wait: float = ANSWER_SECONDS, plan: bool = False
+) -> Outcome:
+    """A listed model is answered at once from what is held, unless a plan needs its config.json."""
+    if not (plan or lookup.may_wait(state, question)):
+        return lookup.answer(state, question, wait=0)
     deadline = deadline_in(wait)  # time spent queueing for a thread counts too
-    return await on_hub_thread(lambda: ask(wait=seconds_until(deadline)))
+    return await on_hub_thread(lambda: lookup.answer(state, question, wait=seconds_until(deadline), plan=plan))
 
 
 def state_of(request: Request, lookup: Lookup) -> State:

@@ -16,7 +16,6 @@ from trainium_support.domain.estimates import hardware
 from trainium_support.domain.estimates.estimate import VERDICTS, Estimator
 from trainium_support.domain.estimates.leads import leads_for
 from trainium_support.domain.estimates.plan import COUNTS
-from trainium_support.domain.recipes import offers
 from trainium_support.domain.workload import Workload
 
 EARLY, LATE, FUTURE = (NEW._replace(library_version=version) for version in ("5.22.2", "5.24.0", "99.0.0"))
@@ -35,10 +34,10 @@ class Judged:
         world = Estimator(world.catalog, LearnedFacts(world.learned.facts, missing=frozenset(gone)))
         subject = world.known.model(models[-1]["id"])
         self.estimate = world.judge(subject, stack)
-        self.verdict, self.reason, self.cores = self.estimate.verdict, self.estimate.reason, self.estimate.size.cores
+        self.verdict, self.reason, self.cores = self.estimate.verdict, self.estimate.reason, self.estimate.cores
         self.states = {check.name: check.state for check in self.estimate.checks}
         self.leads = leads_for(world, subject, stack, self.estimate)
-        instance = hardware.smallest_instance(stack.target, self.estimate.size.needed)
+        instance = hardware.smallest_instance(stack.target, self.estimate.needed)
         self.instance = instance and instance.name
 
 

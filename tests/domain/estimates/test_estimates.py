@@ -21,7 +21,7 @@ def judge(*models, rows=(), heads=None):
     world = estimator([*TESTED, *rows], [*FACTS, *models], heads)
     subject = world.known.model(models[-1]["id"])
     estimate = world.judge(subject, NEW)
-    return estimate.verdict, [r.model.id for r in estimate.evidence], estimate.size.cores
+    return estimate.verdict, [r.model.id for r in estimate.evidence], estimate.cores
 
 
 def test_its_own_run_on_the_nearest_stack_comes_first():

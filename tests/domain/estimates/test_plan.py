@@ -62,7 +62,7 @@ def test_a_context_past_the_models_limit_is_planned_with_a_note():
 def test_without_a_configuration_nothing_is_said_to_fit():
     plan, estimate = planned(without_config(dense("x/m")), workload=Workload())
     assert [option.fits for option in plan.options[:3]] == ["no", "no", "unknown"]
-    assert plan.cores is None and all(option.at_least for option in plan.options) and estimate.size.cores == 4
+    assert plan.cores is None and all(option.at_least for option in plan.options) and estimate.cores == 4
 
 
 def test_a_gated_model_borrows_from_a_public_one_of_the_same_type_and_count_and_says_so():
@@ -82,7 +82,7 @@ def test_a_copy_is_planned_as_its_original(copy):
 def test_a_relatives_count_gives_way_to_a_plan_that_rules_it_out():
     rows = [row("a/b", stack=STACK, cores=2)]
     plan, estimate = planned(dense("a/b"), dense("x/m", base="finetune:a/b"), rows=rows, workload=Workload())
-    assert (estimate.verdict, estimate.size.cores, plan.cores) == ("likely", 4, 4)
+    assert (estimate.verdict, estimate.cores, plan.cores) == ("likely", 4, 4)
 
 
 @given(
@@ -94,18 +94,17 @@ def test_a_relatives_count_gives_way_to_a_plan_that_rules_it_out():
 def test_the_estimate_never_disagrees_with_the_plan(layers, kv_heads, kind, has_config):
     subject = dense("x/m", layers, kv_heads, kind)
     plan, estimate = planned(subject if has_config else without_config(subject), workload=Workload())
-    named = next((option for option in plan.options if option.cores == estimate.size.cores), None)
+    named = next((option for option in plan.options if option.cores == estimate.cores), None)
     assert named is None or named.fits in ("yes", "unknown")
     if plan.cores and plan.cores <= 16 and kind != "own_kind":
-        assert estimate.size.cores == plan.cores
+        assert estimate.cores == plan.cores
         assert "no" not in (estimate.check("size").state, estimate.check("sharding").state)
 
 
 @pytest.mark.parametrize("config", [[1], dense("x/m")["config_file"] | {"num_hidden_layers": -3}])
 def test_a_malformed_configuration_is_an_error_for_a_plan_and_a_caution_for_an_estimate(config):
     world = estimator([ANCHOR], [dense("x/m", config_file=config)])
-    with pytest.raises(BadInput, match=r"No plan can be made for x/m.*config\.json"):
-        world.plan(world.known.model("x/m"), STACK, LONG)
+    assert "config.json" in world.plan(world.known.model("x/m"), STACK, LONG).fault
     assert any("config.json" in caution for caution in world.judge(world.known.model("x/m"), STACK).cautions)
 
 
@@ -113,7 +112,7 @@ def test_a_malformed_configuration_is_an_error_for_a_plan_and_a_caution_for_an_e
     ("text", "tokens"), [("32k", 32768), ("32K", 32768), (" 32,768 ", 32768), (7, 7), ("1m", 2**20)]
 )
 def test_a_context_as_people_write_it(text, tokens):
-    assert (Workload.parse(text, ""), Workload.parse(None, "")) == (Workload(tokens, 1), None)
+    assert (Workload.parse(text, ""), Workload.parse(None, "")) == (Workload(tokens, 1), Workload())
 
 
 @pytest.mark.parametrize("text", [0, "-1", "1.5", "1e9", "9" * 5000, "many", "٣", "3,2", "999m", True])

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from dataclasses import astuple
 
 import pytest
 from hypothesis import given
@@ -77,8 +78,12 @@ def matched(text):
 @pytest.mark.parametrize("name", LISTINGS)
 def test_every_format_gives_the_same_answer(name):
     found = matched(LISTINGS[name])
-    assert (found.stack, found.exact, found.differences) == (SECOND, True, [("torch", "2.13.0", "2.14.0")])
-    assert found.sentence == (
+    assert (found.stack, found.exact, [*map(astuple, found.differences)]) == (
+        SECOND,
+        True,
+        [("torch", "2.13.0", "2.14.0")],
+    )
+    assert found.note == (
         "Your versions were tested: neuronx-cc 2.28 and Transformers 5.22.2 on trn2 (Neuron SDK 2.33). "
         "Your results may differ, because you have another version of torch."
     )
@@ -86,7 +91,7 @@ def test_every_format_gives_the_same_answer(name):
 
 def test_an_sdk_number_given_as_the_compiler():
     found = matched("neuronx-cc 2.33\ntransformers 5.22.2")
-    assert (found.stack, found.exact) == (SECOND, False) and "number of a Neuron SDK" in found.sentence
+    assert (found.stack, found.exact) == (SECOND, False) and "number of a Neuron SDK" in found.note
     assert matched("neuronx-cc 2.33.100.0\ntransformers 5.22.2").stack == THIRD
 
 
@@ -143,7 +148,7 @@ def test_only_what_is_installed_is_read(line, expected):
 )
 def test_the_nearest_stack(text, stack, exact, words):
     found = matched(text)
-    assert (found.stack, found.exact) == (stack, exact) and words in found.sentence
+    assert (found.stack, found.exact) == (stack, exact) and words in found.note
 
 
 @pytest.mark.parametrize(
@@ -158,7 +163,7 @@ def test_the_nearest_stack(text, stack, exact, words):
 def test_the_tested_versions_with_another_backend_or_none_were_not_tested(more, words):
     found = matched(f"neuronx-cc {CC}\ntransformers 5.22.2\n{more}")
     assert (found.stack, found.exact) == (SECOND, False)
-    assert words in found.sentence and "were tested" not in found.sentence
+    assert words in found.note and "were tested" not in found.note
 
 
 @pytest.mark.parametrize(
@@ -171,7 +176,7 @@ def test_builds_that_differ_only_in_their_counter_are_the_same(version, same):
 
 def test_differences_are_among_the_packages_listed():
     text = "neuronx-cc 2.27.1.0\ntorch 2.14.0+cpu\nnumpy 1.0\nPython 3.12.3\naws-neuronx-dkms 2.30.2.0\nnki 0.1.0"
-    assert matched(text).differences == [
+    assert [*map(astuple, matched(text).differences)] == [
         ("neuronx-cc", "2.27.1.0", CC),
         ("python", "3.12.3", "3.14.6"),
         ("aws-neuronx-dkms", "2.30.2.0", "2.31.7.0"),
@@ -200,7 +205,7 @@ PIECES = [*PACKAGES, *PACKAGES.values(), *' \n=-.+|{}":', "Name: ", "Version: ",
 def test_any_input_is_matched_or_refused(content):
     with suppress(BadInput):
         found = match(content, CATALOG)
-        assert found.stack in TESTED and (found.exact or not found.sentence.startswith("Your stack"))
+        assert found.stack in TESTED and (found.exact or not found.note.startswith("Your stack"))
 
 
 @given(st.sampled_from(TESTED), st.lists(st.from_regex(r"[a-z]{1,8}-(torch|transformers)==\d\.\d", fullmatch=True)))

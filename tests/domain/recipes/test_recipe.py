@@ -18,6 +18,7 @@ from trainium_support.domain.dataset.facts import CacheFolders
 from trainium_support.domain.dataset.results import checks_of, doubt_about
 from trainium_support.domain.estimates import hardware
 from trainium_support.domain.recipes.install import packages_in_script
+from trainium_support.domain.recipes.machine import Machine
 from trainium_support.domain.recipes.recipe import cache_folder, recipe_for
 
 STUB = """#!/bin/bash
@@ -34,7 +35,9 @@ def run_of(**columns):
 
 def recipe(gated=False, options=(), **columns):
     run = run_of(**columns)
-    return recipe_for(run, CacheFolders(), gated=gated, cores=run.cores, script=run.script, **dict(options))
+    options = {"kind": "recorded"} | dict(options)
+    where = {name: options.pop(name, None) for name in ("weight_bytes", "folder", "base")}
+    return recipe_for(Machine(run, run.cores, gated, **where), CacheFolders(), script=run.script, **options)
 
 
 def steps(**arguments):
@@ -128,22 +131,28 @@ def test_packages_come_from_a_valid_pip_line_else_from_the_columns(line, package
 
 def test_the_container_needs_both_versions_and_takes_a_supported_group_of_chips(tmp_path):
     known = recipe(gated=True, stack=OLD, cores=8)
-    call = bash(known.container, tmp_path)[0][0]
+    call = bash(known.machine.container, tmp_path)[0][0]
     assert [word for word in call if "device" in word] == [f"--device=/dev/neuron{chip}" for chip in range(4)]
-    assert "HF_TOKEN" in call and "sdk2.33.0" in call[-2] and known.instance.name == "trn2.48xlarge"
-    assert recipe(stack=OLD, torch_neuronx="2.13.0").container is None
-    assert recipe(stack=NEW).container is None
-    assert recipe(stack=OLD._replace(compiler="2.28.7631.0+other")).container is None
-    assert [recipe(stack=OLD, cores=n).container.count("--device") for n in (1, 4, 16, 32, 64)] == [1, 1, 4, 8, 16]
+    assert "HF_TOKEN" in call and "sdk2.33.0" in call[-2] and known.machine.instance.name == "trn2.48xlarge"
+    assert recipe(stack=OLD, torch_neuronx="2.13.0").machine.container is None
+    assert recipe(stack=NEW).machine.container is None
+    assert recipe(stack=OLD._replace(compiler="2.28.7631.0+other")).machine.container is None
+    assert [recipe(stack=OLD, cores=n).machine.container.count("--device") for n in (1, 4, 16, 32, 64)] == [
+        1,
+        1,
+        4,
+        8,
+        16,
+    ]
 
 
 def test_the_graphs_and_the_weights_outlive_the_container(tmp_path):
     plan = recipe(stack=OLD)
-    call = bash(plan.container, tmp_path)[0][0]
+    call = bash(plan.machine.container, tmp_path)[0][0]
     kept = [value.partition(":")[2] for option, value in pairwise(call) if option == "-v"]
     assert kept == [plan.sync.split()[-1], "/hub_cache"] and ("-e", "HF_HUB_CACHE=/hub_cache") in pairwise(call)
     local = recipe(stack=OLD, options={"kind": "starter", "folder": "/hub_cache"})
-    assert local.container.count("-v ") == 1 and "Hub" not in local.steps[1].text
+    assert local.machine.container.count("-v ") == 1 and "Hub" not in local.steps[1].text
     assert "/tmp/neff_cache" in steps()["container"].text  # with no container, nothing keeps them
 
 
@@ -160,7 +169,7 @@ def test_the_steps_begin_with_the_instance():
     assert "trn2.3xlarge" in instance.title
     assert all(words in instance.text for words in ("Deep Learning AMI", "512 GB", "16.4 GB"))
     assert instance.command is None and "regions" in instance.warning and "pricing" in instance.links[0][1]
-    assert found["container"].command.startswith("docker run") and recipe(stack=OLD).environment is None
+    assert found["container"].command.startswith("docker run") and recipe(stack=OLD).machine.environment is None
     assert "delete the weights" in found["run"].warning and found["run"].command == "python3 run.py"
     assert "disk of 800 GB" in steps(cores=16, options={"weight_bytes": 300 * 10**9})["instance"].text
     assert list(steps(run_py=None))[-1] == "run.py"
@@ -170,10 +179,14 @@ def test_the_steps_begin_with_the_instance():
 def test_without_an_image_the_machine_images_environment_is_activated_and_checked(tmp_path, compiler):
     plan = recipe(neuronx_cc=compiler, torch="2.13.0")
     step = plan.steps[1]
-    assert plan.container is None and step.command == plan.environment and "the tests used 2.13.0" in step.warning
-    assert any(plan.environment.splitlines()[0] in note for note in plan.notes)
+    assert (
+        plan.machine.container is None
+        and step.command == plan.machine.environment
+        and "the tests used 2.13.0" in step.warning
+    )
+    assert any(plan.machine.environment.splitlines()[0] in note for note in plan.notes)
     (tmp_path / "activate").write_text(f"export INSTALLED={compiler}\n")
-    for block in (plan.environment, plan.everything):
+    for block in (plan.machine.environment, plan.everything):
         here = block.replace("/opt/aws_neuronx_venv_torch_neuronx_2_14_0/bin", ".")
         assert bash(here, tmp_path, INSTALLED="2.1")[1] == ""
         assert "has 2.1" in bash(block, tmp_path, INSTALLED="2.1")[1]
@@ -190,8 +203,8 @@ def test_an_arm_host_is_offered_no_x86_image(monkeypatch):
     monkeypatch.setattr(hardware, "INSTANCES", [hardware.Instance("trn3en.24xlarge", "trn3", 16, "It is Arm.")])
     plan = recipe(stack=OLD._replace(target="trn3"))
     instance, container = plan.steps[:2]
-    assert plan.instance.name == "trn3en.24xlarge" and plan.instance.caveat in instance.warning
-    assert (plan.container, plan.environment, container.command) == (None, None, None)
+    assert plan.machine.instance.name == "trn3en.24xlarge" and plan.machine.instance.caveat in instance.warning
+    assert (plan.machine.container, plan.machine.environment, container.command) == (None, None, None)
     assert "Deep Learning AMI" not in instance.text and "/opt/aws" not in plan.everything
     assert "(SDK 2.33) do not run" in instance.warning
     assert "do not run" not in steps(target="trn3")["instance"].warning
@@ -262,8 +275,11 @@ def test_an_endless_pip_line_is_not_read():
 
 
 def test_a_private_model_gets_the_token_and_no_talk_of_a_licence(tmp_path):
-    plan = recipe(stack=OLD).for_private_model()
-    assert "HF_TOKEN" in bash(plan.container, tmp_path)[0][0] and "HF_TOKEN" not in recipe(stack=OLD).container
+    plan = replace(recipe(True, stack=OLD), private=True)
+    assert (
+        "HF_TOKEN" in bash(plan.machine.container, tmp_path)[0][0]
+        and "HF_TOKEN" not in recipe(stack=OLD).machine.container
+    )
     assert "is private" in plan.notes[0] and plan.token_note == plan.notes[0]
     assert "is private, and HF_TOKEN is not set" in plan.everything and "licence" not in " ".join(plan.notes)
 
@@ -277,10 +293,10 @@ def test_the_commands_name_the_chosen_file(tmp_path, file, name):
 
 def test_a_local_folder_is_mounted_read_only_whatever_its_name(tmp_path):
     folder = '/data/it\'s "my", $(model):1'
-    call = bash(recipe(stack=OLD, options={"kind": "starter", "folder": folder}).container, tmp_path)[0][0]
+    call = bash(recipe(stack=OLD, options={"kind": "starter", "folder": folder}).machine.container, tmp_path)[0][0]
     fields = next(csv.reader([call[call.index("--mount") + 1]]))
     assert fields == ["type=bind", f"source={folder}", f"target={folder}", "readonly"]
-    assert "target=/workspace" not in recipe(stack=OLD, options={"folder": "/workspace"}).container
+    assert "target=/workspace" not in recipe(stack=OLD, options={"folder": "/workspace"}).machine.container
 
 
 def test_pip_is_held_to_the_images_torch_and_compiler_and_to_nothing_that_the_recipe_needs(tmp_path):

@@ -6,19 +6,21 @@ import threading
 import pytest
 
 from tests.support.dataset import MID, NEW, OLD, parquet, row
-from trainium_support.domain.dataset.stacks import StackChoice
 from trainium_support.domain.readers.model_list import ModelList, read_list
 from trainium_support.filters import FIELDS
-from trainium_support.service.answers import checklist
+from trainium_support.service.answers import Checklist, checklist
 from trainium_support.service.answers.list_report import COLUMNS
 from trainium_support.service.answers.lookup import Lookup
 from trainium_support.service.loading.store import Store
+from trainium_support.service.schemas.posts import CheckReport
 from trainium_support.settings import Settings
 
 
 def checked(store, text, **options):
     lookup = Lookup(store)
-    report = checklist.begin(lookup, checklist.read_models(store.state, text.encode()), StackChoice())
+    wanted = checklist.read_models(store.state, text.encode())
+    report = Checklist(store.state, store.state.require().catalog.stacks.default, wanted)
+    checklist.begin(lookup, report)
     steps = list(range(1, len(report.to_look_up) + 1))
     assert list(checklist.fill(lookup, report, **options)) == steps
     return report
@@ -42,7 +44,7 @@ def test_released_columns_keep_their_places_and_every_field_has_one():
 
 
 def test_the_summary_says_what_was_left_out_and_merged(store):
-    summary = checked(store, "old-timer\ncommunity/old-timer\n# acme/Fox-2B\nthe big one").summary()
+    summary = CheckReport.of(checked(store, "old-timer\ncommunity/old-timer\n# acme/Fox-2B\nthe big one")).as_json()
     assert (len(summary["models"]), summary["all_pass"]) == (1, False)
     assert summary["unreadable"] == [{"line": 4, "text": "the big one"}]
     assert summary["left_out"] == [
@@ -76,11 +78,13 @@ def test_an_id_that_could_not_be_looked_up_is_never_passed_over(hub, store):
 
 def test_a_name_without_its_owner_gets_a_suggestion(store):
     (model,) = checked(store, "Model,Owner\nLynx-8B,Ana").models
-    assert (model.model_id, model.answer) == ("Lynx-8B", None) and "Did you mean acme/Lynx-8B?" in model.note
+    assert (model.model_id, model.outcome) == ("Lynx-8B", None) and "Did you mean acme/Lynx-8B?" in model.note
 
 
 def test_what_is_left_out_is_bounded_and_counted(store):
-    summary = checked(store, "acme/Lynx-8B\n" + "".join(f"# old/m{n}\n" for n in range(5_000))).summary()
+    summary = CheckReport.of(
+        checked(store, "acme/Lynx-8B\n" + "".join(f"# old/m{n}\n" for n in range(5_000)))
+    ).as_json()
     assert (len(summary["left_out"]), summary["left_out_count"]) == (100, 5_000)
     assert summary["notes"][0].endswith("(line 11) and 4,990 more.")
 
@@ -128,7 +132,7 @@ def test_the_best_versions_pass_the_most_and_then_fail_the_fewest(hub, old, midd
     ],
 )
 def test_the_outcome_accounts_for_every_model(store, names, outcome):
-    assert checked(store, names.replace(" ", "\n")).outcome(NEW) == outcome
+    assert checked(store, names.replace(" ", "\n")).tally(NEW) == outcome
 
 
 def test_lists_add_up_without_losing_anything():
@@ -136,12 +140,11 @@ def test_lists_add_up_without_losing_anything():
     assert one + one == ModelList(one.ids * 2, one.unread * 2, one.notes * 2, one.skipped * 2)
 
 
-@pytest.mark.parametrize("thorough", [False, True])
-def test_a_silent_hub_is_waited_for_once_however_long_the_list_is(hub, store, monkeypatch, thorough):
+def test_a_silent_hub_is_waited_for_once_however_long_the_list_is(hub, store, monkeypatch):
     monkeypatch.setattr(checklist, "SILENCE_SECONDS", 0.2)
     hub.fail("hang")
-    report = checked(store, "acme/Lynx-8B\n" + "\n".join(f"no/such-{n}" for n in range(200)), thorough=thorough)
-    assert report.models[0].passed
+    report = checked(store, "acme/Lynx-8B\n" + "\n".join(f"no/such-{n}" for n in range(200)))
+    assert report.models[0].outcome.trust == "pass"
     assert all("did not answer in time" in model.note for model in report.models[1:])
     assert hub.count("/no/") <= 4  # each further wait would have asked about another
 

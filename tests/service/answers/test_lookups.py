@@ -7,7 +7,7 @@ import pytest
 from tests.support.dataset import model, parquet, row
 from tests.support.server import until
 from trainium_support.domain.browse.query import Query
-from trainium_support.domain.dataset.stacks import StackChoice
+from trainium_support.domain.outcomes import Question
 from trainium_support.service.answers import hub_lookups
 from trainium_support.service.answers.hub_lookups import HubLookups, deadline_in
 from trainium_support.service.answers.hub_search import search_hub
@@ -51,7 +51,7 @@ def test_private_models_are_never_shown_even_with_a_token(hub, client, monkeypat
     api = client(store)
     assert ask(api, "someone/hidden").status_code == 404
     assert api.get("models?view=all&q=hidden").json()["total"] == 0
-    assert search_hub(Lookup(store), Query(q="hidden"), deadline_in()).rows == []
+    assert search_hub(Lookup(store), store.state, Query(q="hidden"), deadline_in()).rows == []
 
 
 def test_hits_and_misses_are_cached(api, hub):
@@ -64,10 +64,10 @@ def test_simultaneous_questions_are_merged(store, hub):
     lookup = Lookup(store)
     hub.fail("stall")
     with ThreadPoolExecutor(8) as pool:
-        waiting = list(pool.map(lambda _: lookup.answer("someone/tune", StackChoice(), wait=0.05), range(8)))
+        waiting = list(pool.map(lambda _: lookup.answer(store.state, Question("someone/tune"), wait=0.05), range(8)))
     assert all("did not answer in time" in answer.hub_problem for answer in waiting)
     hub.recover()
-    assert lookup.answer("someone/tune", StackChoice(), wait=30).row.estimate.verdict == "likely"
+    assert lookup.answer(store.state, Question("someone/tune"), wait=30).row.estimate.verdict == "likely"
     assert hub.count("someone/tune") == 1
 
 
@@ -97,7 +97,7 @@ def test_a_spent_budget_is_said_and_everything_local_still_works(store, hub, cli
     api = client(lookup)
     assert [ask(api, f"no/such{n}").status_code for n in range(5)] == [404, 404, 404, 404, 200]
     assert "as often as it may" in ask(api, "no/more").json()["estimate"]["reason"]
-    assert "as often as it may" in search_hub(lookup, Query(q="tune"), deadline_in()).problem
+    assert "as often as it may" in search_hub(lookup, store.state, Query(q="tune"), deadline_in()).problem
     assert ask(api, "acme/Lynx-8B").json()["result"] == "PASS" and hub.count("/no/") == 4
     store.refresh()
     assert store.state.problems == []
@@ -119,15 +119,15 @@ def test_the_refresh_spends_its_budget_on_tested_models_first(hub, monkeypatch):
 
 def test_hub_search_adds_only_what_no_list_has(store):
     lookup = Lookup(store)
-    assert search_hub(lookup, Query(q="lynx"), deadline_in()).rows == []
-    assert len(search_hub(lookup, Query(q="tune"), deadline_in()).rows) == 3
+    assert search_hub(lookup, store.state, Query(q="lynx"), deadline_in()).rows == []
+    assert len(search_hub(lookup, store.state, Query(q="tune"), deadline_in()).rows) == 3
 
 
 def test_what_visitors_look_up_is_bounded(store, monkeypatch):
     monkeypatch.setattr(hub_lookups, "_CACHED", 2)
     lookup = Lookup(store)
     for name in ("tune", "narrow", "gated-tune", "tune"):
-        assert lookup.answer(f"someone/{name}", StackChoice()).row.facts
+        assert lookup.answer(store.state, Question(f"someone/{name}")).row.facts
     assert len(store.state.estimator.learned.facts) == 2
 
 
@@ -143,9 +143,9 @@ def test_a_base_is_found_under_its_old_name_and_a_deleted_one_reads_as_deleted(a
 def test_an_answer_that_the_hub_is_slow_with_is_pending(store, hub):
     lookup = Lookup(store)
     hub.fail("stall")
-    assert lookup.answer("someone/tune", StackChoice(), wait=0).pending
+    assert lookup.answer(store.state, Question("someone/tune"), wait=0).pending
     hub.recover()
-    until(lambda: not lookup.answer("someone/tune", StackChoice(), wait=0).pending)
+    until(lambda: not lookup.answer(store.state, Question("someone/tune"), wait=0).pending)
 
 
 def test_a_server_fetches_the_heads_that_its_tables_depend_on(hub, client):

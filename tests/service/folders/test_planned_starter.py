@@ -5,9 +5,9 @@ import pytest
 from tests.domain.recipes.test_starter import constants_of
 from tests.service.folders.test_local_model import FIRST, SECOND, SHARDED, WHOLE, write
 from tests.support.dataset import NEW, model, parquet, row
-from trainium_support.domain.dataset.stacks import StackChoice
 from trainium_support.domain.errors import NotFound
-from trainium_support.domain.workload import Workload
+from trainium_support.domain.outcomes import Question, steps
+from trainium_support.domain.workload import SHORT_PROMPT, Workload
 from trainium_support.service.answers import Lookup
 from trainium_support.service.folders import OwnLookup, read_folder
 from trainium_support.service.loading import Store
@@ -33,57 +33,58 @@ def ask(hub, tmp_path):
     store = Store(Settings())
     store.refresh()
 
-    def answer(subject, workload=None):
+    def answer(subject, workload=SHORT_PROMPT):
         if isinstance(subject, str):
-            return Lookup(store).answer(subject, StackChoice(), thorough=True, workload=workload)
+            return Lookup(store).answer(store.state, Question(subject, workload=workload))
         write(tmp_path / "m", subject)
         name = str(tmp_path / "m")
-        return OwnLookup(store, {name: read_folder(name)}).answer(name, StackChoice(), workload=workload)
+        return OwnLookup(store, {name: read_folder(name)}).answer(store.state, Question(name, workload=workload))
 
     yield answer
     store.stop()
 
 
-def settings_of(answer):
-    assert answer.offer == answer.starter() and answer.offer.recipe.script == answer.script(adapted=True)
-    return [constants_of(answer.offer.recipe.script)[name] for name in ("CORES", "CONTEXT", "BATCH")]
+def settings_of(outcome):
+    assert outcome.way is outcome.starter
+    return [constants_of(steps.script_of(outcome.way))[name] for name in ("CORES", "CONTEXT", "BATCH")]
 
 
-def test_a_workload_outranks_a_recorded_pass(ask):
-    assert ask("acme/Lynx-8B").recipe.kind == "recorded"
-    answer = ask("acme/Lynx-8B", Workload(32768, 16))
-    assert settings_of(answer) == [8, 32768, 16] and answer.script(adapted=False) == answer.recipe.script
-    assert answer.recipe.instance.name == "trn2.48xlarge" and "8 copies" in answer.plan.chosen.text
+def test_a_larger_workload_outranks_a_recorded_pass(ask):
+    assert ask("acme/Lynx-8B").way.kind == ask("acme/Lynx-8B", Workload(1024, 1)).way.kind == "recorded"
+    outcome = ask("acme/Lynx-8B", Workload(32768, 16))
+    assert settings_of(outcome) == [8, 32768, 16]
+    assert steps.recipe_of(outcome.way).machine.instance.name == outcome.row.instance.name == "trn2.48xlarge"
+
+
+def test_a_smaller_workload_keeps_the_cores_of_the_pass_and_is_still_run_as_asked(ask):
+    outcome = ask("acme/Lynx-70B", Workload(512))
+    assert (outcome.row.sized_by, settings_of(outcome)) == ("run", [8, 512, 1])
 
 
 def test_a_plan_may_use_more_cores_than_were_ever_tested(ask):
-    assert ask("someone/huge").offer is None
-    answer = ask("someone/huge", Workload(2048))
-    assert settings_of(answer) == [32, 2048, 1] and "No model was tested on more than 16 cores" in answer.offer.note
+    assert ask("someone/huge").blocker.finding.name == "size"
+    assert settings_of(ask("someone/huge", Workload(2048))) == [32, 2048, 1]
 
 
 def test_where_nothing_fits_the_refusal_names_a_context_that_does(ask):
-    answer = ask({"config.json": SEVENTY}, Workload(131072, 8))
-    longest = max(option.longest_context or 0 for option in answer.plan.options)
-    with pytest.raises(NotFound, match=f"does not fit on any number.*longest that fits is {longest:,} tokens"):
-        answer.script(adapted=False)
-    assert answer.offer is None
+    outcome = ask({"config.json": SEVENTY}, Workload(131072, 8))
+    longest = max(option.longest_context or 0 for option in outcome.row.plan.options)
+    with pytest.raises(NotFound, match=f"{longest:,} tokens"):
+        steps.starter_of(outcome)
+    assert (outcome.way, outcome.blocker.cause) == (None, "fit")
     assert settings_of(ask({"config.json": SEVENTY}, Workload(longest, 8))) == [8, longest, 8]
 
 
-def test_where_nothing_is_known_to_fit_the_refusal_offers_the_dry_run(ask):
-    with pytest.raises(NotFound, match=r"may or may not fit.*--dry-run --ranks N --context 4096 --batch 2"):
-        ask("acme/Lynx-70B", Workload(4096, 2)).starter()
+def test_where_nothing_is_known_to_fit_there_is_no_script(ask):
+    assert ask("acme/Lynx-70B", Workload(4096, 2)).blocker.cause == "fit"
 
 
 @pytest.mark.parametrize(("config", "cores"), [(SEVENTY, 8), (HUGE, 1)])
 def test_a_config_alone_gets_a_starter_that_begins_with_a_dry_run(ask, config, cores):
-    answer = ask({"config.json": config})
-    assert (answer.headline, answer.row.estimate.verdict) == ("It has no weights yet", "out_of_scope")
-    assert "dry run" in answer.reasons[-1] and settings_of(answer) == [cores, 1024, 1]
-    assert answer.offer.recipe.rehearse == "python3 run.py --dry-run"
-    assert "Save the weights" in answer.offer.recipe.steps[-1].warning
-    assert ("need more than the 16 cores" in answer.offer.note) == (config is HUGE)
+    outcome = ask({"config.json": config})
+    assert (outcome.trust, settings_of(outcome)) == ("none", [cores, 1024, 1])
+    assert steps.recipe_of(outcome.way).rehearse == "python3 run.py --dry-run"
+    assert bool(outcome.way.despite) == (config is HUGE)
 
 
 @pytest.mark.parametrize(
@@ -96,11 +97,11 @@ def test_a_config_alone_gets_a_starter_that_begins_with_a_dry_run(ask, config, c
     ],
 )
 def test_partly_missing_weights_or_a_config_that_will_not_load_get_none(ask, files):
-    assert ask(files).offer is None
+    assert ask(files).way is None
 
 
 def test_the_dry_run_is_offered_where_a_rehearsal_would_not_fit(ask):
-    assert ask(WHOLE).starter().recipe.rehearse == "python3 run.py --cpu"
-    recipe = ask("acme/Lynx-70B").starter().recipe
+    assert steps.recipe_of(ask(WHOLE).starter).rehearse == "python3 run.py --cpu"
+    recipe = steps.recipe_of(ask("acme/Lynx-70B").starter)
     assert recipe.rehearse == "python3 run.py --dry-run"
     assert "--dry-run" in str(recipe.rehearsal) and "--cpu" in str(recipe.rehearsal)

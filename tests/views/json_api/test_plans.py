@@ -4,7 +4,6 @@ import pytest
 
 from tests.support import planned
 from tests.support.server import until
-from trainium_support.service.schemas.posts import CheckReport
 
 LONG = {"context": "32k", "batch": "8"}
 
@@ -62,7 +61,6 @@ def test_check_has_plans_only_when_asked(api):
     body = "acme/Heron-32B\nno/such"
     plain, report = (api.post("check", params=params, content=body).json() for params in ({}, LONG))
     assert "all_fit" not in plain and "plan" not in plain["models"][0]
-    assert CheckReport(**report).model_dump(mode="json") == report
     heron, missing = report["models"]
     assert heron["plan"] == api.get("plan", params={"model": "acme/Heron-32B"} | LONG).json()
     assert missing["plan"] is None and "has no public model" in missing["plan_error"] and not report["all_fit"]

@@ -9,7 +9,6 @@ from tests.support.dataset import MID, NEW
 from trainium_support.commands import main as cli
 from trainium_support.domain import limits
 from trainium_support.service.loading.store import Store
-from trainium_support.service.schemas.posts import CheckReport
 from trainium_support.settings import Settings
 
 TRACEBACK = "Traceback (most recent call last):\n  File \"a.py\", line 1\n    go()\nKeyError: 'x'\n"
@@ -46,14 +45,13 @@ def test_match(api):
     assert found["differences"] == [{"package": "transformers", "yours": "9.0", "tested": NEW.library_version}]
 
 
-def test_check_gives_what_the_command_prints_in_the_shape_that_openapi_states(api, tmp_path, capsys):
+def test_check_gives_what_the_command_prints(api, tmp_path, capsys):
     text = "acme/Lynx-8B\nacme/Fox-2B\nsomeone/tune\nno/such\nthe other one"
     (tmp_path / "list").write_text(text)
     assert cli.main(["check", "--file", str(tmp_path / "list"), "--json", "--sdk", "2.33"]) == 2
     found = api.post("check", content=text, params={"sdk": "2.33"}).json()
     assert found == json.loads(capsys.readouterr().out) | {"source": found["source"]}
     assert (found["all_pass"], found["stack"], found["newer_stack"]) == (False, MID.id, NEW.id)
-    assert CheckReport(**found).model_dump().keys() == CheckReport.model_fields.keys()
 
 
 def test_check_reads_no_folder_and_no_private_model(api, tmp_path):

@@ -12,6 +12,7 @@ from tests.support.dataset import HOSTILE
 from tests.support.server import Server, environment
 from trainium_support.domain.browse.query import FILTERS
 from trainium_support.domain.dataset.stacks import StackChoice
+from trainium_support.domain.outcomes import Question
 from trainium_support.service.answers import export
 from trainium_support.service.answers.lookup import Lookup
 from trainium_support.service.loading.store import Store
@@ -41,7 +42,9 @@ def parts(store, **params):
 
 
 def panel_of(store, model_id, **choice):
-    return panel.panel(Lookup(store).answer(model_id, StackChoice(**choice)))
+    return panel.panel(
+        store.state, Lookup(store).answer(store.state, Question(model_id, StackChoice(**choice)), wait=0)
+    )
 
 
 def test_the_first_html_has_the_rows_and_starts_gradio(sample_server):

@@ -5,25 +5,27 @@ from trainium_support.views.screens import panel, plan
 from tests.support.dataset import NEW, SORT_ERROR, estimator, model, row
 from tests.views.screens.test_page import text
 from trainium_support.domain.browse import Row
+from trainium_support.domain.outcomes import decide
 from trainium_support.domain.workload import Workload
-from trainium_support.service.answers import Answer
 from trainium_support.service.loading import State
 
+STATE = State("local", None)
 
-def answer(name, stack=NEW, **fields):
+
+def answer(name, stack=NEW, context=1024, **fields):
     rows = [row("a/passed", stack=stack), row("a/failed", "FAIL", stack, error=SORT_ERROR), row("a/bare", stack=stack)]
     held = estimator(rows, [model("a/passed"), model("a/failed")])
-    return Answer(State("local", None, estimator=held), Row(held, held.known.model(name), stack), **fields)
+    return decide(Row(held, held.known.model(name), stack, workload=Workload(context)), **fields)
 
 
 def test_room_in_memory_never_comes_before_a_failure():
-    passed, failed = (text(panel.panel(answer(name, workload=Workload(2048)))) for name in ("a/passed", "a/failed"))
-    assert passed.index("With 2,048 tokens") < passed.index("For one short prompt:") < passed.index("Ran on 1 core")
+    passed, failed = (text(panel.panel(STATE, answer(name, context=2048))) for name in ("a/passed", "a/failed"))
+    assert passed.index("With 2,048 tokens") < passed.index("Ran on 1 core")
     assert failed.index("Failed on 1 core") < failed.index("With 2,048 tokens")
 
 
 def test_there_is_no_verdict_on_memory_and_nothing_to_copy_until_the_configuration_has_come():
-    html = panel.panel(answer("a/passed", workload=Workload(2048), pending=True))
+    html = panel.panel(STATE, answer("a/passed", context=2048, pending=True))
     assert "Working out whether it fits" in html and "Copy run.py" not in html and "no steps" not in html
 
 
@@ -36,5 +38,5 @@ def test_an_unknown_size_or_chip_draws_no_bar():
 
 def test_each_bad_value_is_named():
     assert list(plan.Typed("-1", "many").faults()) == ["context", "batch"]
-    assert plan.Typed("32k", "0").workload() is None
+    assert plan.Typed("32k", "0").workload() == Workload()
     assert plan.Typed("", "8").workload() == Workload(batch=8)

@@ -1,15 +1,20 @@
-"""A model as one stack sees it: its one status, and the short reason beside it."""
+"""What is known of one model, with one set of versions and one workload. Each part is worked out when first read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal, NamedTuple
 
 from trainium_support.domain.browse.status import ESTIMATED, Status, status_of
 from trainium_support.domain.dataset import Model, ModelFacts, Run, Stack, doubt_about
+from trainium_support.domain.dataset.facts import DEFAULT_TASK
 from trainium_support.domain.dataset.results import why_in_doubt
-from trainium_support.domain.estimates import Estimate, Estimator, hardware
+from trainium_support.domain.estimates import Estimate, Estimator, hardware, releases
+from trainium_support.domain.estimates.findings import Finding
+from trainium_support.domain.estimates.plan import Plan
 from trainium_support.domain.estimates.scope import limit_in_exclusion
 from trainium_support.domain.readers import Failure, failure_of
 from trainium_support.domain.words import plural
+from trainium_support.domain.workload import SHORT_PROMPT, Workload
 
 _ONCE_MERGED = {
     "likely": "it is likely to run",
@@ -20,12 +25,33 @@ _ONCE_MERGED = {
 }
 
 
+class Folder(NamedTuple):
+    """Where a model lies on the user's own disk, and what reading it found."""
+
+    path: str
+    notes: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    """Checks that the Hub's kind of facts cannot make. Each takes the place of the estimate's own."""
+    weightless: bool = False
+    """It has a config.json but no weights yet, which is enough for a plan and a dry run."""
+    on_base: "tuple[Model, Folder] | None" = None
+    """For an adapter whose base is a folder too: the merged model, and that folder."""
+
+    @property
+    def is_damaged(self) -> bool:
+        return any(finding.state == "no" for finding in self.findings)
+
+
 @dataclass(frozen=True)
 class Row:
     estimator: Estimator
     model: Model
     stack: Stack
     rank: int | None = None
+    workload: Workload = SHORT_PROMPT
+    folder: Folder | None = None
+    private: bool = False
+    """Only the user's own token shows it."""
 
     @property
     def recorded(self) -> Run | None:
@@ -42,17 +68,26 @@ class Row:
 
     @cached_property
     def estimate(self) -> Estimate | None:
-        return None if self.run else self.estimator.judge(self.model, self.stack)
+        if self.run:
+            return None
+        estimate = self.estimator.judge(self.model, self.stack)
+        for finding in self.folder.findings if self.folder else ():
+            estimate = estimate.overruled_by(finding)
+        return estimate
 
     @cached_property
     def merged(self) -> "Row | None":
         """For an adapter whose base is known: the model that merging the two gives."""
-        model = self.estimator.merged(self.model)
-        return Row(self.estimator, model, self.stack) if model else None
+        if self.folder and self.folder.is_damaged:
+            return None
+        model, folder = (self.folder and self.folder.on_base) or (self.estimator.merged(self.model), None)
+        return replace(self, model=model, folder=folder) if model else None
 
     @property
     def base(self) -> str | None:
         """What a script merges an adapter into: a Hub id, or a folder's absolute path."""
+        if self.merged and self.merged.folder:
+            return self.merged.folder.path
         return self.merged.facts.base if self.merged and self.merged.facts else None
 
     @property
@@ -68,18 +103,55 @@ class Row:
     def doubt(self) -> str | None:
         return doubt_about(self.run) if self.run else None
 
+    @cached_property
+    def plan(self) -> Plan:
+        row = (
+            self.merged if self.merged and self.merged.folder else self
+        )  # the planner follows a base on the Hub itself
+        return self.estimator.plan(row.model, self.stack, self.workload)
+
     @property
-    def cores_needed(self) -> int | None:
-        """Recorded for a pass, else those whose memory its weights take. A failed run shows no need."""
-        if self.estimate:
-            return self.estimate.size.needed
+    def sized_by(self) -> Literal["run", "estimate", "plan"]:
+        """A run speaks for its own workload and any smaller, and so does an estimate that rests on the tests."""
+        if self.run:
+            return "run" if self.run.workload.covers(self.workload) else "plan"
+        return "estimate" if SHORT_PROMPT.covers(self.workload) else "plan"
+
+    @property
+    def cores(self) -> int | None:
+        """A count that holds the workload. A failed run shows only what it was given."""
+        if self.sized_by == "plan":
+            return self.plan.cores
+        if self.outlook:
+            return self.outlook.cores
         return self.run.cores if self.run and self.run.passed else None
 
     @property
+    def lacks_room(self) -> bool:
+        """The workload is beyond what was run, and no core count is known to hold it."""
+        return self.sized_by == "plan" and self.cores is None
+
+    @property
+    def support(self) -> releases.Support | None:
+        """What this version of Transformers has for the architecture that would be run."""
+        facts = (self.merged or self).facts
+        return releases.support(self.stack.library_version, facts.model_type or "") if facts else None
+
+    @property
+    def takes_images(self) -> bool:
+        """The classes decide where they can, since a task is only a label that the author chose."""
+        facts, support = (self.merged or self).facts or ModelFacts(""), self.support
+        if support:
+            text, image = (facts.model_class in each for each in (support.text_classes, support.image_text_classes))
+            if text == image:
+                text, image = bool(support.text_classes), bool(support.image_text_classes)
+            if text != image:
+                return image
+        return facts.task not in (None, DEFAULT_TASK)
+
+    @property
     def instance(self) -> hardware.Instance | None:
-        """The smallest that it fits. Room for the weights is not enough: that takes a core count that works."""
-        cores = self.outlook.size.cores if self.outlook else self.cores_needed
-        return hardware.smallest_instance(self.stack.target, cores)
+        return hardware.smallest_instance(self.stack.target, self.cores)
 
     @property
     def status(self) -> Status:
@@ -97,7 +169,7 @@ class Row:
             doubt = why_in_doubt(self.run) if self.run else None
             return doubt and f"{doubt[0].upper()}{doubt[1:]}."
         if self.merged and (merged := self.merged.estimate):
-            on = f" on {plural(merged.size.cores, 'core')}" if merged.size.cores and merged.verdict == "likely" else ""
+            on = f" on {plural(merged.cores, 'core')}" if merged.cores and merged.verdict == "likely" else ""
             return f"It is an adapter. Once merged, {_ONCE_MERGED[merged.verdict]}{on}."
         if self.recorded:
             why = self.recorded.why_excluded
@@ -107,6 +179,6 @@ class Row:
             says_more = (self.estimate.verdict != "unknown" and not is_named) or self.estimate.other_library_pass
             left_out = f"It was left out of the tests: {why.rstrip('.')}."
             return f"{self.estimate.basis} {left_out}" if says_more else left_out
-        cores = self.estimate.size.cores
+        cores = self.estimate.cores
         needs = "It should fit on" if self.estimate.verdict == "likely" else "If it runs, it needs"
         return f"{self.estimate.basis} {needs} {plural(cores, 'core')}." if cores else self.estimate.basis

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from trainium_support.domain.dataset.stacks import DEFAULT_LIBRARY, Stack
+from trainium_support.domain.workload import SHORT_PROMPT, Workload
 
 PASS, FAIL, EXCLUDED, UNTESTED = "PASS", "FAIL", "EXCLUDED", "UNTESTED"
 
@@ -39,6 +40,7 @@ class Run:
     """Whether it is from the team's own files, and not from the dataset."""
     displaced: "Run | None" = None
     """The dataset's row that an own run hides."""
+    workload: Workload = SHORT_PROMPT
 
     @property
     def is_of_folder(self) -> bool:

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 from packaging.version import InvalidVersion, Version
+from pydantic import Field, PlainSerializer
 
 from trainium_support.domain.dataset.sdk import RELEASES, Release, release_numbered, release_of
 from trainium_support.domain.errors import BadInput
@@ -83,6 +84,13 @@ def in_full(stack: Stack, known: Sequence[Stack]) -> list[Stack]:
         for version in sorted(_matching_versions(stack.library_version, versions) or {stack.library_version})
     ]
     return [each for each in meant if each in known] or meant
+
+
+StackId = Annotated[
+    Stack,
+    PlainSerializer(lambda stack: stack.id, return_type=str),
+    Field(description="A set of versions, written target/compiler/library/library_version."),
+]
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ def backtest(estimator: Estimator, stack: Stack) -> Backtest:
         score.passed[estimate.verdict] += run.passed
         facts = estimator.known.facts(model)
         if run.passed and run.cores and facts and facts.weight_bytes:
-            cores = estimate.size.cores
+            cores = estimate.cores
             by_memory = hardware.cores_for(facts.weight_bytes, estimator.known.kv_heads(model), stack.target)
             score.sized += 1
             score.size_exact += cores == run.cores

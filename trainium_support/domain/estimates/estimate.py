@@ -5,7 +5,7 @@ docs/estimates.md gives the rules and their limits.
 
 import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, get_args
 
@@ -22,7 +22,6 @@ from trainium_support.domain.estimates.case import ModelOnStack
 from trainium_support.domain.estimates.findings import CheckName, Finding
 from trainium_support.domain.estimates.plan import Plan, Planner
 from trainium_support.domain.estimates.relatives import Peers, Relative
-from trainium_support.domain.estimates.sizing import Size
 from trainium_support.domain.ids import Key, key_of
 from trainium_support.domain.memo import Memo
 from trainium_support.domain.workload import Workload
@@ -33,7 +32,7 @@ VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 _KEPT_VALUES = 4_000_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Estimate:
     verdict: Verdict
     rule: Rule
@@ -46,7 +45,10 @@ class Estimate:
     instead: str | None = None
     """For an adapter or a quantized copy, the id of the model that it is made from."""
     checks: Sequence[Finding] = ()
-    size: Size = Size(None, "")  # noqa: RUF009 - it is frozen
+    cores: int | None = None
+    """For one short prompt: a recorded pass's count, or the plan's."""
+    needed: int | None = None
+    """The cores whose memory the weights take, beyond 16 too. It may be no usable count, so no sentence has it."""
     needs_remote_code: bool = False
     other_library_pass: Run | None = None
     """Its pass with another library, where it was never run with this one."""
@@ -58,10 +60,29 @@ class Estimate:
     def check(self, name: CheckName) -> Finding:
         return next(finding for finding in self.checks if finding.name == name)
 
+    def overruled_by(self, finding: Finding) -> "Estimate":
+        """With one check made by other means, such as reading a folder's files."""
+        checks = [finding if check.name == finding.name else check for check in self.checks]
+        if finding.state != "no":
+            return replace(self, checks=checks, reason=finding.text if self.deciding == [finding.name] else self.reason)
+        return Estimate(
+            verdict="out_of_scope",
+            rule="scope",
+            reason=finding.text,
+            advice=finding.advice,
+            deciding=[finding.name],
+            checks=checks,
+            needed=self.needed,
+        )
+
     @property
     def objection(self) -> Finding | None:
         """The first check that says no."""
         return next((finding for finding in self.checks if finding.state == "no"), None)
+
+    @property
+    def quotes_exclusion(self) -> bool:
+        return any(self.check(name).quotes_exclusion for name in self.deciding)
 
     @property
     def warnings(self) -> list[str]:
@@ -108,39 +129,37 @@ def _conclude(case: ModelOnStack) -> Estimate:
         sized = sized._replace(cores=None)
     elif limits:
         text, brief = " ".join(check.text for check in limits), " ".join(check.brief for check in limits)
-        deciding = limits[-1]._replace(text=text, brief=brief, advice=_way_out(case, limits[-1], checks))
+        deciding = replace(limits[-1], text=text, brief=brief, advice=_way_out(case, limits[-1], checks))
         verdict, rule = "out_of_scope", "scope"
-        sized = sized._replace(cores=None, needed=sized.cores or sized.needed)
+        sized = sized._replace(cores=None)
     elif sized.sharding.state == "no":
         verdict, rule, deciding = "unlikely", "sharding", sized.sharding
     elif found.outcome in ("likely", "unknown") and sized.needed and sized.size.state == "unknown":
         verdict, rule, deciding = "unknown", "sharding", sized.size
     elif found.outcome == "likely" and sized.needed and not sized.cores:
         verdict, rule = "unknown", "sharding"
-        deciding = sized.sharding._replace(brief="No number of cores is known to work.")
+        deciding = replace(sized.sharding, brief="No number of cores is known to work.")
     elif found.outcome == "likely" and needs_code and not case.own_runs:
-        verdict, rule, deciding = (
-            "unknown",
-            "none",
-            checks[1]._replace(brief="It may need its own code (trust_remote_code)."),
-        )
+        verdict, rule = "unknown", "none"
+        deciding = replace(checks[1], brief="It may need its own code (trust_remote_code).")
     else:
         verdict, rule, deciding = found.outcome, found.source, found.finding
     return Estimate(
-        verdict,
-        rule,
-        deciding.text,
-        found.relatives,
-        [*(found.cautions if rule == found.source else ()), *sized.cautions],
-        deciding.advice,
-        deciding.brief,
-        case.facts.original if case.facts and not case.own_runs else None,
-        checks,
-        sized.as_size(),
-        needs_code,
-        elsewhere,
-        [check.name for check in limits] if rule == "scope" else [deciding.name],
-        scope.remote_code_dispute(case),
+        verdict=verdict,
+        rule=rule,
+        reason=deciding.text,
+        evidence=found.relatives,
+        cautions=[*(found.cautions if rule == found.source else ()), *sized.cautions],
+        advice=deciding.advice,
+        basis=deciding.brief,
+        instead=case.facts.original if case.facts and not case.own_runs else None,
+        checks=checks,
+        cores=sized.cores,
+        needed=sized.needed,
+        needs_remote_code=needs_code,
+        other_library_pass=elsewhere,
+        deciding=[check.name for check in limits] if rule == "scope" else [deciding.name],
+        dispute=scope.remote_code_dispute(case),
     )
 
 
@@ -198,8 +217,8 @@ class Estimator:
         case = self._case(model, stack)
         case.own_runs = []
         found = evidence.from_others(case)
-        size = sizing.measure(case, found.relatives).as_size()
-        return Estimate(found.outcome, found.source, found.text, found.relatives, found.cautions, size=size)
+        cores = sizing.measure(case, found.relatives).cores
+        return Estimate(verdict=found.outcome, rule=found.source, reason=found.text, cores=cores)
 
     def values_for(self, name: Hashable, indexes: Indexes, value_of: Callable[[int], Any], kind: type) -> NDArray[Any]:
         """A value for each of these listed models, worked out once and kept until the model's facts change."""
@@ -218,10 +237,6 @@ class Estimator:
         return self.values_for(
             stack, indexes, lambda at: VERDICTS.index(self.judge(models[at], stack).verdict), np.int8
         )
-
-    def lacks_heads(self, model: Model) -> bool:
-        facts = self.known.facts(model)
-        return bool(facts and not facts.gated and not self.known.asked_for_heads(model) and self.shape_matters(model))
 
     def shape_matters(self, model: Model) -> bool:
         """Whether config.json could change its estimate. One core holds a small model whatever its shape."""

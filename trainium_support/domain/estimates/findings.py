@@ -1,6 +1,7 @@
 """The five checks that make up an estimate, and what one of them found."""
 
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Literal
 
 CheckName = Literal["format", "library", "size", "sharding", "relatives"]
 CheckState = Literal["yes", "no", "unknown"]
@@ -21,12 +22,19 @@ QUESTIONS: dict[CheckName, str] = {
 }
 
 
-class Finding(NamedTuple):
+@dataclass(frozen=True)
+class Check:
     name: CheckName
     state: CheckState
     text: str
+
+
+@dataclass(frozen=True)
+class Finding(Check):
     brief: str = ""
     """A short sentence for a table, where this finding can decide the estimate."""
     advice: str | None = None
     limit: str | None = None
     """The name of the limit that a `no` of the first three checks has met."""
+    quotes_exclusion: bool = False
+    """Its text has the dataset's reason for leaving the model out."""

@@ -1,11 +1,13 @@
 """Where to go from an answer that is not a clean pass: another stack, or the model that it is made from."""
 
-from typing import NamedTuple
+from pydantic import Field, computed_field
 
 from trainium_support.domain.dataset import Model, Run, Stack
 from trainium_support.domain.dataset.results import why_in_doubt
+from trainium_support.domain.dataset.stacks import StackId
 from trainium_support.domain.estimates.estimate import Estimate, Estimator
 from trainium_support.domain.estimates.evidence import whose
+from trainium_support.domain.values import Value
 
 _UNTESTED = {
     "likely": "is untested but likely to run",
@@ -16,15 +18,17 @@ _UNTESTED = {
 }
 
 
-class Lead(NamedTuple):
-    """A sentence that ends in a link."""
+class Lead(Value):
+    """Other versions, or another model, to try."""
 
-    before: str
-    label: str = ""
     model_id: str | None = None
-    stack: Stack | None = None
-    after: str = "."
+    stack: StackId | None = None
+    before: str = Field(exclude=True)
+    label: str = Field(default="", exclude=True)
+    """The part of the sentence that is a link."""
+    after: str = Field(default=".", exclude=True)
 
+    @computed_field  # type: ignore[prop-decorator]
     @property
     def text(self) -> str:
         return f"{self.before}{self.label}{self.after}"
@@ -37,11 +41,11 @@ def leads_for(estimator: Estimator, model: Model, stack: Stack, estimate: Estima
         found = [found[0] or _better_stack(estimator, model, stack, estimate), _origin(estimator, model, stack)]
         original = estimator.known.model(estimate.instead) if estimate.instead else None
         if original and (lead := _own_pass(estimator, original, stack)):
-            found.append(lead._replace(before="Try that model instead. It passed with "))
+            found.append(lead.model_copy(update={"before": "Try that model instead. It passed with "}))
     return [lead for lead in found if lead]
 
 
-def nearest_pass(estimator: Estimator, model: Model, stack: Stack) -> Run | None:
+def _nearest_pass(estimator: Estimator, model: Model, stack: Stack) -> Run | None:
     """Its pass on another stack, where that is better than what it has on this one."""
     here = model.run_on(stack)
     passes = [row.stack for row in model.rows.values() if row.clean_pass]
@@ -51,12 +55,14 @@ def nearest_pass(estimator: Estimator, model: Model, stack: Stack) -> Run | None
 
 
 def _own_pass(estimator: Estimator, model: Model, stack: Stack) -> Lead | None:
-    if (run := nearest_pass(estimator, model, stack)) is None:
+    if (run := _nearest_pass(estimator, model, stack)) is None:
         return None
     here, doubt = model.run_on(stack), why_in_doubt(run)
     after = f"{whose(run)}, but {doubt}." if doubt else f"{whose(run)}."
     words = "It passed with no such doubt using " if here and here.passed else "It passed with "
-    return Lead(words, estimator.catalog.stacks.label(run.stack), model.id, run.stack, after)
+    return Lead(
+        before=words, label=estimator.catalog.stacks.label(run.stack), after=after, model_id=model.id, stack=run.stack
+    )
 
 
 def _better_stack(estimator: Estimator, model: Model, stack: Stack, estimate: Estimate) -> Lead | None:
@@ -80,7 +86,7 @@ def _better_stack(estimator: Estimator, model: Model, stack: Stack, estimate: Es
     who = "its base model" if better[best].rule == "base" else "the most similar models all"
     gain = gains.get(blocking.name, f"with which {who} passed") + " (counting your own runs)" * is_own
     words = "It is likely to run with " if better[best].verdict == "likely" else "It has a better chance with "
-    return Lead(words, stacks.label(best), model.id, best, f", {gain}.")
+    return Lead(before=words, label=stacks.label(best), after=f", {gain}.", model_id=model.id, stack=best)
 
 
 def _origin(estimator: Estimator, model: Model, stack: Stack) -> Lead | None:
@@ -90,15 +96,16 @@ def _origin(estimator: Estimator, model: Model, stack: Stack) -> Lead | None:
         return None
     base = known.model(facts.base)
     if known.is_gone(facts.base) and not (base and base.was_run):
-        return Lead(f"Its base model, {facts.base}, was deleted from the Hub or made private")
+        return Lead(before=f"Its base model, {facts.base}, was deleted from the Hub or made private")
     if facts.original is None:
         return None
+    name = base.id if base else facts.base
     if base is None:
-        return Lead("It is made from ", facts.base, facts.base, stack, ", so check that model next.")
-    if run := base.run_on(stack):
+        after = ", so check that model next."
+    elif run := base.run_on(stack):
         doubt = why_in_doubt(run)
         fate = ("passed" if run.passed else "did not pass with these versions") + whose(run)
-        fate += f", but {doubt}" if doubt else ""
+        after = f", which {fate}, but {doubt}." if doubt else f", which {fate}."
     else:
-        fate = _UNTESTED[estimator.judge(base, stack).verdict]
-    return Lead("It is made from ", base.id, base.id, stack, f", which {fate}.")
+        after = f", which {_UNTESTED[estimator.judge(base, stack).verdict]}."
+    return Lead(before="It is made from ", label=name, after=after, model_id=name, stack=stack)

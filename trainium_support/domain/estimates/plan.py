@@ -1,17 +1,21 @@
-"""Will it fit? One core's memory for each core count. The estimate's size and sharding checks ask this too."""
+"""Will it fit? One core's memory for each core count. Any count that no run recorded is chosen here."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from trainium_support.domain.dataset import DEFAULT_LIBRARY, Stack
+from pydantic import Field
+
+from trainium_support.domain.dataset import DEFAULT_LIBRARY
+from trainium_support.domain.dataset.stacks import StackId
 from trainium_support.domain.errors import BadInput
 from trainium_support.domain.estimates import hardware
 from trainium_support.domain.estimates.case import ModelOnStack
 from trainium_support.domain.estimates.findings import CheckState
 from trainium_support.domain.estimates.layout import ONLY_A_MINIMUM, Split, layout_of
+from trainium_support.domain.values import Value
 from trainium_support.domain.words import byte_size, plural
-from trainium_support.domain.workload import Workload
+from trainium_support.domain.workload import SHORT_PROMPT, Workload
 
 Fits = Literal["yes", "tight", "no", "unknown"]
 COUNTS = (*hardware.DEGREES, 32, 64)
@@ -40,32 +44,34 @@ class Fit(NamedTuple):
         return (self.weights_bytes or 0) + (self.cache_bytes or 0)
 
 
-class Option(NamedTuple):
+class Option(Value):
     cores: int
-    splits: CheckState
-    weights_bytes: int | None
-    cache_bytes: int | None
-    at_least: bool
-    fits: Fits
-    longest_context: int | None
-    instance: str | None
-    copies: int | None
+    splits: CheckState = Field(description="Whether this release of the library can split it across these cores.")
+    weights_bytes: int | None = Field(description="The 16-bit weights on one core. Null where it is not known.")
+    cache_bytes: int | None = Field(description="The key-value cache on one core. Null where it is not known.")
+    at_least: bool = Field(description="The figures are only a lower bound, so `fits` is `no` or `unknown`.")
+    fits: Fits = Field(
+        description="`yes` within 80% of a core's memory, `tight` up to 100%, `no` above that or if it cannot be split."
+    )
+    longest_context: int | None = Field(description="The longest that fits at this batch, up to `max_context`.")
+    instance: str | None = Field(description="The smallest instance type with that many cores.")
+    copies: int | None = Field(description="How many such groups of cores the instance has.")
     text: str
 
 
-class Plan(NamedTuple):
+class Plan(Value):
     model_id: str
-    stack: Stack
+    stack: StackId
     context: int
     batch: int
-    max_context: int | None
-    options: Sequence[Option]
-    notes: Sequence[str]
-    cores: int | None
-    """The fewest that fit."""
-    core_bytes: int | None
-    """All the memory of one core."""
+    max_context: int | None = Field(description="The longest context that the model supports, in tokens.")
+    options: list[Option] = Field(description="One for each core count, fewest first.")
+    notes: list[str] = Field(description="Show these with the figures.")
+    cores: int | None = Field(description="The fewest cores whose `fits` is `yes`.")
+    core_bytes: int | None = Field(description="All the memory of one core.")
     headline: str
+    fault: str | None = Field(exclude=True)
+    """What is wrong with its config.json. The figures are then only lower bounds, and are not shown."""
 
     @property
     def chosen(self) -> Option | None:
@@ -102,6 +108,52 @@ class Planner:
         """A pass on several cores, though the release cannot split this type: its script brought a way of its own."""
         if self.layout.sharding == "none":
             self.witness = case.pass_despite(lambda other: other is None or other.sharding == "none", fewest_cores=2)
+        whole_weights = self.layout.weights(1)
+        self.weights = whole_weights.bytes if whole_weights.exact else parameters and 2 * parameters
+        self.needed = hardware.cores_to_hold(self.weights, case.stack.target) if self.weights else None
+        """The cores whose memory the weights take, which may be no count that it can be split across."""
+
+    @property
+    def cautions(self) -> list[str]:
+        cautions = [str(self.fault)] if self.fault else []
+        sized_base = next((base for base, theirs in self.case.bases if theirs.weight_bytes), None)
+        if sized_base and not (self.case.facts and self.case.facts.weight_bytes):
+            cautions.insert(0, f"Its size is not known, so this assumes the size of its base model, {sized_base.id}.")
+        return cautions
+
+    def likeliest(self) -> Fit | None:
+        """For one short prompt, within the tests' core counts: the fewest cores that fit.
+
+        So small a cache hardly matters. If no count is sure, it is the fewest that nothing known speaks against.
+        """
+        counts = (count for count in hardware.DEGREES if self.needed and count >= self.needed)
+        hopeful = None
+        for fit in (self.fit(count, SHORT_PROMPT) for count in counts):
+            if fit.fits == "yes":
+                return fit
+            if hopeful is None and self._is_hopeful(fit):
+                hopeful = fit
+        return hopeful
+
+    def _is_hopeful(self, fit: Fit) -> bool:
+        if not self.has_room(fit.total) or self.rules_out(fit) or not self.suits_heads(fit.cores):
+            return False
+        is_a_guide = self.layout.spreads_evenly or not fit.at_least
+        return fit.cores == 1 or (is_a_guide and self.case.model_type is not None)
+
+    def rules_out(self, fit: Fit) -> bool:
+        """Whether the model cannot be split across so many cores."""
+        if fit.cores == 1 or fit.fits == "yes":
+            return False
+        return fit.split.state == "no" or (self.layout.sharding == "none" and not self.witness)
+
+    @property
+    def assumes_tensor_split(self) -> bool:
+        """Where the way of splitting is not known, tensor parallelism's usual rule is the safer guess."""
+        return self.layout.sharding not in ("tensor", "expert") and self.case.stack.library == DEFAULT_LIBRARY
+
+    def suits_heads(self, cores: int) -> bool:
+        return not (self.assumes_tensor_split and self.heads and self.heads % cores)
 
     def fit(self, cores: int, workload: Workload) -> Fit:
         split, weights, cache = (
@@ -131,21 +183,20 @@ class Planner:
         return total <= (self.core_bytes or 0) * hardware.USABLE_SHARE
 
     def plan(self, workload: Workload) -> Plan:
-        """Raises BadInput for a malformed config.json."""
-        if self.fault:
-            raise BadInput(f"No plan can be made for {self.case.model.id}. {self.fault}")
         options = [self._option(self.fit(cores, workload), workload) for cores in COUNTS]
         best = next((option for option in options if option.fits == "yes"), None)
         return Plan(
-            self.asked.model.id,
-            self.case.stack,
-            *workload,
-            self.layout.max_context,
-            options,
-            [*self.notes, *self._remarks(workload, options), *self.layout.notes, NOT_MODELLED],
-            best.cores if best else None,
-            self.core_bytes,
-            f"With {workload.label}, {_outcome(options, self.case.stack.target)}",
+            model_id=self.asked.model.id,
+            stack=self.case.stack,
+            context=workload.context,
+            batch=workload.batch,
+            max_context=self.layout.max_context,
+            options=options,
+            notes=[*self.notes, *self._remarks(workload, options), *self.layout.notes, NOT_MODELLED],
+            cores=best.cores if best else None,
+            core_bytes=self.core_bytes,
+            headline=f"With {workload.label}, {_outcome(options, self.case.stack.target)}",
+            fault=f"No plan can be made for {self.case.model.id}. {self.fault}" if self.fault else None,
         )
 
     def _option(self, fit: Fit, workload: Workload) -> Option:
@@ -159,8 +210,18 @@ class Planner:
                 text += f" You pay for all {instance.cores} of its cores{enough}."
         if fit.cores > hardware.DEGREES[-1] and fit.fits != "no":
             text += f" {NEVER_TESTED}"
-        figures = fit.weights_bytes, fit.cache_bytes, fit.at_least, fit.fits, self._longest(fit, workload.batch)
-        return Option(fit.cores, fit.split.state, *figures, instance and instance.name, copies, text)
+        return Option(
+            cores=fit.cores,
+            splits=fit.split.state,
+            weights_bytes=fit.weights_bytes,
+            cache_bytes=fit.cache_bytes,
+            at_least=fit.at_least,
+            fits=fit.fits,
+            longest_context=self._longest(fit, workload.batch),
+            instance=instance.name if instance else None,
+            copies=copies,
+            text=text,
+        )
 
     def _verdict(self, fit: Fit) -> str:
         if fit.split.state == "no":
@@ -198,11 +259,11 @@ class Planner:
             remarks.append(f"A context of {workload.context:,} tokens is longer than the model's limit of {limit:,}.")
         if (run := case.model.run_on(case.stack)) and run.cores:
             where = f"{'passed' if run.passed else 'did not pass'} on {plural(run.cores, 'core')}"
-            remarks.append(f"In its test, with one short prompt, it {where}.")
+            remarks.append(f"In its test, with {run.workload.phrase}, it {where}.")
             if not run.passed:
                 remarks.append(MEMORY_ONLY)
             elif any(option.cores == run.cores and option.fits == "no" for option in options):
-                short = self.fit(run.cores, Workload())
+                short = self.fit(run.cores, run.workload)
                 remarks += ["That test's script may split the model in another way."] if short.fits == "no" else []
         if not any(map(case.known.config, case.config_sources())):
             why = "The model is gated and its" if case.facts and case.facts.gated else "Its"

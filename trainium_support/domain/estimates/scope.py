@@ -58,6 +58,7 @@ class Limit(NamedTuple):
     reason: str
     brief: str = ""
     way_out: str = ""
+    is_exclusion: bool = False
 
     @property
     def label(self) -> str:
@@ -69,7 +70,7 @@ class Limit(NamedTuple):
 
     @property
     def finding(self) -> Finding:
-        return Finding(_LIMITS[self.name][0], "no", self.reason, self.label, self.advice, self.name)
+        return Finding(_LIMITS[self.name][0], "no", self.reason, self.label, self.advice, self.name, self.is_exclusion)
 
 
 def check_format(case: ModelOnStack) -> Finding:
@@ -144,7 +145,7 @@ def excluded_for(case: ModelOnStack, *names: str) -> Limit | None:
 
 def limit_in_exclusion(exclusion: str) -> Limit | None:
     name = next((name for name, pattern in _EXCLUSIONS.items() if pattern.search(exclusion)), None)
-    return Limit(name, f"It was left out of the tests: {exclusion.rstrip('.')}.") if name else None
+    return Limit(name, f"It was left out of the tests: {exclusion.rstrip('.')}.", is_exclusion=True) if name else None
 
 
 def _format_limit(facts: ModelFacts, stack: Stack) -> Limit | None:

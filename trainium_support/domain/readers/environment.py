@@ -3,9 +3,9 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
+from pydantic import Field
 
 from trainium_support.domain.dataset import Catalog
 from trainium_support.domain.dataset.sdk import release_numbered
@@ -13,6 +13,7 @@ from trainium_support.domain.dataset.stacks import (
     DEFAULT_LIBRARY,
     DEFAULT_TARGET,
     Stack,
+    StackId,
     library_name,
     version_key,
     without_build,
@@ -20,6 +21,7 @@ from trainium_support.domain.dataset.stacks import (
 from trainium_support.domain.errors import BadInput
 from trainium_support.domain.readers.package_list import COMPILER, DRIVER, PYTHON, versions_in
 from trainium_support.domain.text import decode
+from trainium_support.domain.values import Value
 from trainium_support.domain.words import join_words
 
 _BACKEND = "torch-neuronx"
@@ -42,20 +44,18 @@ _WHAT_TO_DO = "Give the output of `pip list` from the environment that runs your
 _PLACES, _PLACE = 8, 10**12
 
 
-class Difference(NamedTuple):
+@dataclass(frozen=True)
+class Difference:
     package: str
     yours: str
     tested: str
 
 
-@dataclass(frozen=True)
-class Match:
-    stack: Stack
-    exact: bool
-    """The listing has the stack's compiler and library version, and shows no other chip or backend."""
-    differences: list[Difference]
-    """Among the packages that both the listing and the stack's rows name."""
-    sentence: str
+class Match(Value):
+    stack: StackId = Field(description="The nearest tested set of versions.")
+    exact: bool = Field(description="You have that compiler and library version, and no other chip or backend.")
+    differences: list[Difference] = Field(description="The listed packages of which another version was tested.")
+    note: str
 
 
 def match(content: bytes, catalog: Catalog) -> Match:
@@ -132,7 +132,7 @@ def match(content: bytes, catalog: Catalog) -> Match:
     for library in sorted(yours.keys() & set(libraries) - {_library(stack)}):
         other = min((each for each in stacks if _library(each) == library), key=remoteness)
         sentences.append(f"For {library_name(library)} models, the nearest are {catalog.stacks.label(other)}.")
-    return Match(stack, is_exact, differences, " ".join(sentences))
+    return Match(stack=stack, exact=is_exact, differences=differences, note=" ".join(sentences))
 
 
 def _sign_of_xla(yours: dict[str, str]) -> str | None:

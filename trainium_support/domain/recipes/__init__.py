@@ -1,6 +1,5 @@
 """How to run a model: the steps and the script."""
 
-from trainium_support.domain.recipes.offers import Offer
 from trainium_support.domain.recipes.recipe import Recipe
 
-__all__ = ["Offer", "Recipe"]
+__all__ = ["Recipe"]

@@ -4,10 +4,11 @@ import ast
 import re
 import warnings
 from collections.abc import Iterator
+from functools import lru_cache
+from itertools import chain, repeat
 
 from trainium_support.domain import ids
 from trainium_support.domain.dataset import ModelFacts, Run
-from trainium_support.domain.words import plural
 
 _FILE_NAME = "<recorded script>"
 _REMOTE_CODE = "trust_remote_code"
@@ -16,73 +17,44 @@ _RUNNER = re.compile(r"""^RUNNER *= *["'](\w+)["']""", re.MULTILINE)
 _RUNNER_TASKS = {"run_dense": "text-generation", "run_multimodal": "image-text-to-text"}
 
 
-def obstacle(run: Run, donor: ModelFacts | None, facts: ModelFacts, cores: int) -> str | None:
-    """Why the script of `run`, whose model is `donor`, would not suit this model on `cores`. None if it would."""
-    script = f"The script recorded for {run.model_id}"
-    if run.cores is None:
-        return f"{script} does not come with a core count."
+def suits(run: Run, donor: ModelFacts | None, facts: ModelFacts, cores: int) -> bool:
+    """Whether the script of `run`, whose model is `donor`, would suit this model on `cores`."""
     # A one-core script loads the whole model a second time, on the CPU, and has no sharding to turn on.
-    if (run.cores == 1) != (cores == 1):
-        return f"{script} is for {plural(run.cores, 'core')}, and this model needs {plural(cores, 'core')}."
-    if run.passed and ids.key_of(facts.id) in (ids.key_of(run.model_id), donor and ids.key_of(donor.id)):
-        return None  # it already ran this very model
+    if run.cores is None or (run.cores == 1) != (cores == 1):
+        return False
     donor = donor or ModelFacts(run.model_id)
-    mismatch = _other_kind(run, donor, facts) or _other_prompt(run, donor, facts)
-    return f"{script} {mismatch}." if mismatch else None
+    return _is_same_kind(run, donor, facts) and _takes_same_prompt(run, donor, facts)
 
 
-def _other_kind(run: Run, donor: ModelFacts, facts: ModelFacts) -> str | None:
+def _is_same_kind(run: Run, donor: ModelFacts, facts: ModelFacts) -> bool:
     """Each script has one load class, which follows its runner."""
     declared = _RUNNER.search(run.script or "")
-    runner_task = _RUNNER_TASKS.get(declared[1] if declared else run.text("runner") or "")
     pairs = (
-        ("task", runner_task, facts.task),
-        ("task", donor.task, facts.task),
-        ("class", donor.model_class, facts.model_class),
-        ("type", donor.model_type, facts.model_type),
+        (_RUNNER_TASKS.get(declared[1] if declared else run.text("runner") or ""), facts.task),
+        (donor.task, facts.task),
+        (donor.model_class, facts.model_class),
+        (donor.model_type, facts.model_type),
     )
-    for what, theirs, ours in pairs:
-        if theirs and ours and theirs != ours:
-            return f"is for the {what} {theirs}, and this model's is {ours}"
-    if not any(theirs and ours for _, theirs, ours in pairs):
-        return "loads one kind of model, and it is not known whether this one is of that kind"
-    return None
+    agreed = [theirs == ours for theirs, ours in pairs if theirs and ours]
+    return bool(agreed) and all(agreed)
 
 
-def _other_prompt(run: Run, donor: ModelFacts, facts: ModelFacts) -> str | None:
+def _takes_same_prompt(run: Run, donor: ModelFacts, facts: ModelFacts) -> bool:
     if "apply_chat_template" in (run.script or "") and not facts.chat:
-        ours = "it is not known whether this model has one" if facts.chat is None else "this model has none"
-        return f"needs a chat template, and {ours}"
-    if donor.chat and facts.chat is False:
-        return "is for a model with a chat template, and this model has none"
-    if donor.chat is False and facts.chat:
-        return "is for a model with no chat template, and this model has one"
-    return None
+        return False
+    return None in (donor.chat, facts.chat) or donor.chat == facts.chat
 
 
 def adapt(run: Run, model_id: str, cores: int, *, heads_known: bool = True) -> str | None:
     """The script with its model id and core count changed and remote code off; None unless that is certain."""
     source = (run.script or "").removeprefix("\ufeff")
-    # An odd escape in a script is not ours to warn of. This filter matches nothing else, so it is never taken back.
-    warnings.filterwarnings("ignore", module=_FILE_NAME)
-    try:
-        tree = ast.parse(source, _FILE_NAME)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    places = _places(source, run.model_id, run.cores)
+    if places is None or not ids.is_valid(model_id):
         return None
-    name, degree = _only_constant(tree, "MODEL_ID"), _only_constant(tree, "TP")
-    switches = _remote_code_switches(tree)
-    if name is None or degree is None or switches is None or not ids.is_valid(model_id):
-        return None
-    if str(name.value).lower() != run.model_id.lower() or degree.value != run.cores or _tied_to_model(tree, name):
-        return None
-
-    edits = [(name, f'"{model_id}"'), (degree, str(cores)), *((switch, "False") for switch in switches)]
+    texts = chain([f'"{model_id}"', str(cores)], repeat("False"))
     lines = source.encode().splitlines(keepends=True)  # ast counts columns in bytes
-    for node, text in sorted(edits, key=lambda edit: (edit[0].lineno, edit[0].col_offset), reverse=True):
-        if node.end_lineno != node.lineno:
-            return None
-        line = lines[node.lineno - 1]
-        lines[node.lineno - 1] = line[: node.col_offset] + text.encode() + line[node.end_col_offset :]
+    for (number, start, end), text in sorted(zip(places, texts, strict=False), reverse=True):
+        lines[number - 1] = lines[number - 1][:start] + text.encode() + lines[number - 1][end:]
     origin = ascii(f"{run.model_id} on {run.stack.id}")
     header = (
         f"# ADAPTED AND UNTESTED: nobody has run this script for {model_id}.\n"
@@ -95,6 +67,27 @@ def adapt(run: Run, model_id: str, cores: int, *, heads_known: bool = True) -> s
         )
     lines.insert(source.startswith("#!"), header.encode())
     return b"".join(lines).decode()
+
+
+@lru_cache(maxsize=256)  # one script serves many relatives, and parsing it takes milliseconds
+def _places(source: str, model_id: str, cores: int | None) -> list[tuple[int, int, int | None]] | None:
+    """The line and columns of its model's id, its core count, and each switch for remote code."""
+    # An odd escape in a script is not ours to warn of. This filter matches nothing else, so it is never taken back.
+    warnings.filterwarnings("ignore", module=_FILE_NAME)
+    try:
+        tree = ast.parse(source, _FILE_NAME)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+    name, degree = _only_constant(tree, "MODEL_ID"), _only_constant(tree, "TP")
+    switches = _remote_code_switches(tree)
+    if name is None or degree is None or switches is None:
+        return None
+    if str(name.value).lower() != model_id.lower() or degree.value != cores or _tied_to_model(tree, name):
+        return None
+    nodes = [name, degree, *switches]
+    if any(node.end_lineno != node.lineno for node in nodes):
+        return None
+    return [(node.lineno, node.col_offset, node.end_col_offset) for node in nodes]
 
 
 def _only_constant(tree: ast.Module, name: str) -> ast.Constant | None:

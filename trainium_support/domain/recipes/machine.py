@@ -97,7 +97,7 @@ class Machine:
         token = ["-e HF_TOKEN"] if self.needs_token else []
         options = ["--ipc=host --cap-add SYS_ADMIN --cap-add IPC_LOCK", *token]
         mounts = [f"--mount {shlex.quote(_mount(folder))}" for folder in (self.folder, self.base_folder) if folder]
-        weights = " ".join([*mounts, *[_WEIGHTS_VOLUME] * self._downloads])
+        weights = " ".join([*mounts, _WEIGHTS_VOLUME] if self._downloads else mounts)
         lines = [f"docker run -it {_devices(self.cores)}", " ".join(options), f"{_GRAPHS_VOLUME} {weights}"]
         return " \\\n  ".join([*lines, f"{shlex.quote(image)} bash"])
 

@@ -4,14 +4,12 @@ import base64
 import re
 import shlex
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Literal
 
-from trainium_support.domain.dataset import Run
 from trainium_support.domain.dataset.facts import CacheFolders
 from trainium_support.domain.dataset.stacks import without_build
-from trainium_support.domain.estimates import hardware
 from trainium_support.domain.recipes import starter
 from trainium_support.domain.recipes.install import pip_command, recorded_packages, rehearsal_command, starter_packages
 from trainium_support.domain.recipes.machine import NEFF_FOLDER, Machine, Step, compiler_check
@@ -33,16 +31,12 @@ ScriptKind = Literal["recorded", "adapted", "starter"]
 
 @dataclass(frozen=True)
 class Recipe:
-    instance: hardware.Instance | None
-    container: str | None
+    machine: Machine
+    kind: ScriptKind
+    script: str | None
     install: str | None
     sync: str | None
     cache: CacheState
-    script: str | None
-    compiler: str
-    gated: bool
-    kind: ScriptKind = "recorded"
-    machine: Machine | None = None
     images: bool = False
     private: bool = False
     file: str = "run.py"
@@ -55,15 +49,6 @@ class Recipe:
     """For a starter: it is only for rehearsing a model whose steps have another script."""
     local_install: str | None = None
     """For a starter: what a rehearsal needs on the user's own machine."""
-
-    def for_private_model(self) -> "Recipe":
-        machine = self.machine and replace(self.machine, needs_token=True)
-        return replace(self, private=True, machine=machine, container=machine.container if machine else None)
-
-    @property
-    def environment(self) -> str | None:
-        """Where no container is known: activates the machine image's environment, and checks its compiler."""
-        return self.machine.environment if self.machine else None
 
     @property
     def run(self) -> str | None:
@@ -96,8 +81,7 @@ class Recipe:
     def origin(self) -> str | None:
         """Set for a script that nobody has run."""
         if self.kind == "adapted":
-            donor = self.machine.run.model_id if self.machine else "a similar model"
-            return f"Nobody has run this script. It is adapted from the test of {donor}."
+            return f"Nobody has run this script. It is adapted from the test of {self.machine.run.model_id}."
         return starter.LABEL if self.kind == "starter" else None
 
     @property
@@ -108,7 +92,7 @@ class Recipe:
             links = [f"{label}: {address}" for label, address in step.links]
             if step.name in ("instance", "container"):
                 notes.append(" ".join(filter(None, [f"{step.title}.", step.text, step.warning, *links])))
-        if self.machine and self.environment:
+        if self.machine.environment:
             notes.append(f"Activate the environment with: source {self.machine.activate}")
         notes += [self._install_warning, self.cache_note]
         if self.script:
@@ -130,7 +114,7 @@ class Recipe:
         if "SWEEP_MODEL_DIR" in (self.script or ""):
             deletes = "The script downloads the weights to $SWEEP_MODEL_DIR, and deletes them afterwards."
         return [
-            *[_REMOTE_CODE] * self.runs_remote_code,
+            *([_REMOTE_CODE] if self.runs_remote_code else []),
             deletes,
             "The script can exit 0 with wrong output, so read the verdict that it prints.",
         ]
@@ -153,7 +137,7 @@ class Recipe:
             brief += f" It needs {memory}."
         if self.stands_in:
             brief = f"As run.py needs Trainium, this uses our general script. {brief}"
-        if variables := self.machine and self.machine.without_chip:
+        if variables := self.machine.without_chip:
             text.append(
                 "With AWS's Neuron packages installed, you can also try the compiler without a chip "
                 f"(we have not run this): `{variables} {_python(self.file)}`."
@@ -164,9 +148,8 @@ class Recipe:
     @property
     def steps(self) -> list[Step]:
         """On the instance, in order. There is no `run` step without a script."""
-        machine = self.machine.steps if self.machine else []
         sync = [] if self.kind == "starter" else [self._sync_step()]
-        return [*machine, self._install_step(), *sync, *self._script_steps()]
+        return [*self.machine.steps, self._install_step(), *sync, *self._script_steps()]
 
     @property
     def option(self) -> Step | None:
@@ -175,7 +158,7 @@ class Recipe:
 
     @property
     def token_note(self) -> str | None:
-        return _PRIVATE if self.private else _GATED if self.gated else None
+        return _PRIVATE if self.private else _GATED if self.machine.needs_token else None
 
     @property
     def _install_warning(self) -> str | None:
@@ -192,7 +175,7 @@ class Recipe:
         text = "Run this in bash. It leaves the torch and the compiler that are there as they are."
         if not self.install:
             text = "The dataset's version numbers are not ones that pip can install, so choose the packages yourself."
-        elif self.rehearse and self.machine and "torchvision" in self.install:
+        elif self.rehearse and "torchvision" in self.install:
             text += f" Its torchvision is the one that the test of {self.machine.run.model_id} used."
         links = (("PyTorch's builds", TORCH_PAGE),) if self._install_warning else ()
         return Step("install", "Install the packages", text, self.install, links, self._install_warning)
@@ -210,7 +193,7 @@ class Recipe:
         if not self.script:
             return [Step("run.py", "Save run.py", brief="The dataset has no script for this test.")]
         name = PurePath(self.file).name
-        save = f"Save it as {name} {'in the container' if self.container else 'on the instance'}."
+        save = f"Save it as {name} {'in the container' if self.machine.container else 'on the instance'}."
         if self.kind == "recorded":
             save = f"This is the script that the test ran. {save}"
         elif self.kind == "adapted":
@@ -220,11 +203,11 @@ class Recipe:
         if self.kind == "starter":
             if self.weightless:
                 warnings.append("Save the weights and the tokenizer in the model's folder first.")
-            if self.machine and not self.machine.cores:
+            if not self.machine.cores:
                 text.append("The core count is not known. If the model does not fit, add `--ranks N` to use N cores.")
-            if self.machine and self.machine.folder:
+            if self.machine.folder:
                 text.append("If the model's folder has another path there, add `--model PATH`.")
-            if self.machine and self.machine.base_folder:
+            if self.machine.base_folder:
                 text.append("If its base model has another path there, add `--base PATH`.")
             text.append("To keep the outcome for `trainium-support check --runs`, add `--record runs.jsonl`.")
         return [
@@ -238,10 +221,10 @@ class Recipe:
         if self.script is None or self.install is None:
             return None
         lines = ["(", "set -e"]
-        if activate := self.machine and self.machine.activate:
+        if activate := self.machine.activate:
             # A container, or an environment that the user chose, already has a compiler.
             lines.append(f"command -v neuronx-cc >/dev/null || [ ! -f {activate} ] || source {activate}")
-        lines += compiler_check(self.compiler)
+        lines += compiler_check(self.machine.run.stack.compiler)
         if self.token_note:
             warning = f"Warning: this model is {'private' if self.private else 'gated'}, and HF_TOKEN is not set."
             lines.append(f'[ -n "${{HF_TOKEN:-}}" ] || echo "{warning}" >&2')
@@ -252,40 +235,22 @@ class Recipe:
 
 
 def recipe_for(
-    run: Run,
-    listing: CacheFolders,
-    *,
-    gated: bool,
-    cores: int | None,
-    script: str | None,
-    kind: ScriptKind = "recorded",
-    weight_bytes: int | None = None,
-    images: bool = False,
-    folder: str | None = None,
-    base: str | None = None,
+    machine: Machine, listing: CacheFolders, *, script: str | None, kind: ScriptKind, images: bool = False
 ) -> Recipe:
-    """The steps for `run`'s stack, with the given core count and script.
-
-    For a starter, any run of the stack lends its versions. `images` says that the model takes pictures, and `folder`
-    is the absolute path of a local model. An adapter has its `base`, as a Hub id or an absolute path.
-    """
+    """For a starter, any run of the stack lends its versions. `images` says that the model takes pictures."""
+    run, is_ours = machine.run, kind == "starter"
     graphs, cache = cache_folder(run.stack.compiler, listing)
     source = shlex.quote(f"hf://buckets/{NEFF_BUCKET}/{graphs}")
-    machine = Machine(run, cores, gated, weight_bytes, folder, base)
-    packages = starter_packages(run, images=images, adapter=bool(base)) if kind == "starter" else recorded_packages(run)
+    packages = starter_packages(run, images=images, adapter=bool(machine.base)) if is_ours else recorded_packages(run)
     return Recipe(
-        instance=machine.instance,
-        container=machine.container,
+        machine=machine,
+        kind=kind,
+        script=script,
         install=pip_command(packages),
         sync=None if cache == "absent" else f"hf buckets sync {source} {NEFF_FOLDER}",
         cache=cache,
-        script=script,
-        compiler=run.stack.compiler,
-        gated=gated,
-        kind=kind,
-        machine=machine,
         images=images,
-        local_install=rehearsal_command(packages, images=images) if kind == "starter" else None,
+        local_install=rehearsal_command(packages, images=images) if is_ours else None,
     )
 
 

@@ -1,19 +1,19 @@
 """What AWS says about serving a model, which a pass in the tests does not show."""
 
-from typing import NamedTuple
+from pydantic import Field
 
 from trainium_support.domain.dataset import ModelFacts
 from trainium_support.domain.dataset.sdk import NEURON_DOCS, RELEASES, Architecture, Release, Served
 from trainium_support.domain.ids import key_of
+from trainium_support.domain.values import Value
 from trainium_support.domain.words import join_words
 
 ENGINE = "vLLM Neuron"
 
 
-class Serving(NamedTuple):
+class Serving(Value):
     engine: str
-    validated: bool
-    """True for this very checkpoint, False for only its architecture."""
+    validated: bool = Field(description="True if AWS validated this very model, false if only its architecture.")
     targets: tuple[str, ...]
     sdk: str
     url: str
@@ -56,4 +56,4 @@ def _is_of(facts: ModelFacts, architecture: Architecture) -> bool:
 
 def _serving(release: Release, served: Served, targets: tuple[str, ...], *, validated: bool) -> Serving:
     url = f"{NEURON_DOCS}/vllm-neuron/docs/model-recipes/{served.page}.html"
-    return Serving(ENGINE, validated, targets, release.number, url)
+    return Serving(engine=ENGINE, validated=validated, targets=targets, sdk=release.number, url=url)

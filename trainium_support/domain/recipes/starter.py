@@ -11,7 +11,7 @@ from trainium_support.domain import limits
 from trainium_support.domain.dataset.stacks import DEFAULT_TARGET
 from trainium_support.domain.estimates import hardware
 from trainium_support.domain.estimates.releases import Sharding
-from trainium_support.domain.workload import Workload
+from trainium_support.domain.workload import SHORT_PROMPT, Workload
 
 LABEL = "This is our general starter script, which has never been run on Trainium."
 _MOST_RANKS = 1024
@@ -24,7 +24,7 @@ def script_for(
     images: bool,
     sharding: Sharding,
     target: str = DEFAULT_TARGET,
-    workload: Workload | None = None,
+    workload: Workload = SHORT_PROMPT,
     base: str | None = None,
     encoder: Literal["embedding", "classifier"] | None = None,
 ) -> str:
@@ -32,7 +32,7 @@ def script_for(
 
     With `base`, which is one too, the model is a LoRA adapter of it. With `encoder`, it generates no text.
     """
-    context, batch = workload or Workload()
+    context, batch = workload
     values = {
         "MODEL": _literal(model),
         "BASE": _literal(base or ""),

@@ -50,7 +50,8 @@ class Shift(NamedTuple):
     after: float
 
 
-class PackageChange(NamedTuple):
+@dataclass(frozen=True)
+class PackageChange:
     package: str
     before: str | None
     after: str | None

@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from functools import partial
 from itertools import chain
@@ -10,8 +10,8 @@ from itertools import chain
 from trainium_support.domain.dataset import StackChoice
 from trainium_support.domain.errors import BadInput, NotFound, NotLoaded
 from trainium_support.domain.ids import key_of
+from trainium_support.domain.outcomes import Question
 from trainium_support.domain.readers.model_list import IsKnown, ModelList, Unread, read_list
-from trainium_support.domain.workload import Workload
 from trainium_support.hub import SILENCE_SECONDS
 from trainium_support.service.answers.hub_lookups import deadline_in, seconds_until
 from trainium_support.service.answers.list_report import Checked, Checklist
@@ -39,46 +39,34 @@ def read_models(
     )
 
 
-def begin(
-    lookup: Lookup,
-    wanted: ModelList,
-    choice: StackChoice,
-    *,
-    state: State | None = None,
-    workload: Workload | None = None,
-    bad_folders: Mapping[str, str] | None = None,
-) -> Checklist:
-    """Everything that can be refused is refused here, before any look-up. `state` is the one that the caller read."""
-    state = state or lookup.store.state
-    stack = state.require().catalog.stacks.choose(choice)
+def begin(lookup: Lookup, checklist: Checklist) -> None:
+    """Everything that can be refused is refused here, before any look-up."""
+    wanted = checklist.wanted
     if not wanted.ids and not wanted.one_of:
         causes = [entry.message for entry in (wanted.unread + wanted.skipped)[:3]]
         raise BadInput(" ".join(["No model was found in the list.", *causes]))
-    checklist = Checklist(state, stack, wanted, workload=workload, bad_folders=bad_folders or {})
     for model_id in chain(wanted.ids, *wanted.one_of):
         if model_id not in checklist.bad_folders:
-            lookup.name_in(state, model_id)
-    return checklist
+            lookup.name_in(checklist.state, model_id)
 
 
-def fill(
-    lookup: Lookup, checklist: Checklist, *, thorough: bool = True, deadline: float | None = None
-) -> Iterator[int]:
-    """Check each model, yielding how many are done. Unless `thorough`, an estimate uses only the facts that are held.
+def fill(lookup: Lookup, checklist: Checklist, *, deadline: float | None = None) -> Iterator[int]:
+    """Check each model, yielding how many are done.
 
     After `deadline`, a monotonic time that a long list extends, the Hub is not waited for.
     """
     extra = _SECONDS_EACH * max(len(checklist.to_look_up) - _SHORT_LIST, 0)
     deadline = extra + (deadline_in(_LIST_SECONDS) if deadline is None else deadline)
     checked: dict[str, Checked] = {}
-    for model_id, model in _look_up(lookup, checklist, thorough, deadline):
+    for model_id, model in _look_up(lookup, checklist, deadline):
         checked[model_id] = model
         yield len(checked)
     _settle(checklist.wanted, checked)
     listed_as: dict[str, str] = {}
     for model_id in checklist.wanted.ids:
         model = checked[model_id]
-        key = model_id if model.unreadable else (model.answer and model.answer.folder) or key_of(model.model_id)
+        folder = model.outcome and model.outcome.row.folder
+        key = folder.path if folder else model_id if model.unreadable else key_of(model.model_id)
         if key in listed_as:  # an old name and a new one, or two paths to one folder
             checklist.wanted.notes.append(
                 f"{listed_as[key]} and {model_id} are the same model, so it was checked once."
@@ -90,7 +78,7 @@ def fill(
 
 def _settle(wanted: ModelList, checked: dict[str, Checked]) -> None:
     """With the Hub's answers, each id outside the models' columns becomes a model, a note or an unclear entry."""
-    found = {key_of(name) for name, model in checked.items() if model.answer and not model.answer.hub_problem}
+    found = {key_of(name) for name, model in checked.items() if model.outcome and not model.outcome.hub_problem}
     needed = {key_of(name) for row in wanted.one_of if found.isdisjoint(map(key_of, row)) for name in row}
     skipped = []
     for entry in wanted.maybe:
@@ -99,11 +87,12 @@ def _settle(wanted: ModelList, checked: dict[str, Checked]) -> None:
             name = entry.text.rpartition("/")[2]
             if not entry.reason and name in wanted.ids and key_of(name) not in found:  # its owner was in another cell
                 wanted.ids.remove(name)
-            wanted.ids += [entry.text] * (entry.text not in wanted.ids)
+            if entry.text not in wanted.ids:
+                wanted.ids.append(entry.text)
         elif not entry.reason or entry.text in wanted.ids:
             continue
-        elif answer := checked[entry.text].answer:
-            why = f"it may be a model. {answer.hub_problem} Try again, or keep only the column of models (--column)"
+        elif outcome := checked[entry.text].outcome:
+            why = f"it may be a model. {outcome.hub_problem} Try again, or keep only the column of models (--column)"
             wanted.unread.append(Unread(entry.line, entry.text, why, entry.sheet))
         else:
             skipped.append(entry)
@@ -112,7 +101,7 @@ def _settle(wanted: ModelList, checked: dict[str, Checked]) -> None:
     wanted.note_skipped(skipped)
 
 
-def _look_up(lookup: Lookup, checklist: Checklist, thorough: bool, deadline: float) -> Iterator[tuple[str, Checked]]:
+def _look_up(lookup: Lookup, checklist: Checklist, deadline: float) -> Iterator[tuple[str, Checked]]:
     """Each id with its answer, as that arrives.
 
     A few wait side by side, so one that hangs holds up no other. The waiting is counted from the Hub's last answer,
@@ -128,12 +117,11 @@ def _look_up(lookup: Lookup, checklist: Checklist, thorough: bool, deadline: flo
         if fault := checklist.bad_folders.get(name):
             return Checked(name, None, fault, unreadable=True)
         try:
-            answer = lookup.answer(
-                name, choice, wait=seconds, batch=checklist.state, thorough=thorough, workload=checklist.workload
-            )
+            question = Question(name, choice, checklist.workload)
+            outcome = lookup.answer(checklist.state, question, wait=seconds, in_bulk=True, plan=checklist.with_plans)
         except (NotFound, NotLoaded) as error:  # the sample knows no real id
             return Checked(name, None, str(error), lookup.hint)
-        return Checked.of(answer)
+        return Checked(outcome.row.model.id, outcome)
 
     while to_ask or waiting:
         if to_ask and len(waiting) < _AT_ONCE:
@@ -147,7 +135,7 @@ def _look_up(lookup: Lookup, checklist: Checklist, thorough: bool, deadline: flo
         if learned is not (learned := lookup.hub_lookups.learned):
             silence = 0
         patience = min(SILENCE_SECONDS - silence, seconds_until(deadline))
-        if model.answer and model.answer.pending and patience > 0:
+        if model.outcome and model.outcome.pending and patience > 0:
             waiting[in_background(partial(check, name, patience))] = name
         else:
             yield name, model

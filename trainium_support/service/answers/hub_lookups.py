@@ -78,18 +78,10 @@ class HubLookups:
         return found
 
     def complete(
-        self,
-        model: Model,
-        stack: Stack,
-        deadline: float,
-        *,
-        in_bulk: bool = False,
-        estimator: Estimator | None = None,
-        for_plan: bool = False,
+        self, estimator: Estimator, model: Model, stack: Stack, deadline: float, *, in_bulk: bool, for_plan: bool
     ) -> bool:
         """Fetch what an estimate or plan lacks, waiting until `deadline`. True if some of it is still on its way."""
         asked: set[Hashable] = set()
-        estimator = estimator or self._store.state.require()
         for _ in range(MAX_CHAIN + 1):
             estimator = estimator.knowing(self.learned)
             lacking = self._lacking(estimator, model, stack, deadline if in_bulk else None, for_plan)

@@ -6,6 +6,7 @@ from trainium_support.domain import ids
 from trainium_support.domain.browse import Query, Row
 from trainium_support.domain.dataset import Model
 from trainium_support.domain.errors import NotFound
+from trainium_support.domain.outcomes import Question
 from trainium_support.hub import HubError
 from trainium_support.service.answers.hub_lookups import StillWaiting, seconds_until
 from trainium_support.service.answers.lookup import Lookup
@@ -24,14 +25,14 @@ class HubMatches:
     """Whether the Hub's answer is still on its way."""
 
 
-def search_hub(lookup: Lookup, query: Query, deadline: float, state: State | None = None) -> HubMatches:
-    state, text = state or lookup.store.state, ids.unwrap(query.q)
+def search_hub(lookup: Lookup, state: State, query: Query, deadline: float) -> HubMatches:
+    text = ids.unwrap(query.q)
     if state.is_sample or len(text) < MIN_CHARS or ids.is_other_address(text) or state.require().catalog.find(text):
         return HubMatches()
     missing = None
     if pasted := ids.pasted(query.q):
         try:
-            answer = lookup.answer(pasted, query.stack, wait=seconds_until(deadline), state=state)
+            answer = lookup.answer(state, Question(pasted, query.stack), wait=seconds_until(deadline))
         except NotFound as error:
             missing = str(error)  # it may be half typed, so the search goes on
         else:

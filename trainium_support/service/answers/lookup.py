@@ -9,11 +9,11 @@ from rapidfuzz.distance import OSA
 from trainium_support.domain import ids, limits
 from trainium_support.domain.browse import Row
 from trainium_support.domain.browse.query import bounded
-from trainium_support.domain.dataset import Catalog, Model, StackChoice
+from trainium_support.domain.dataset import Catalog, Model, Stack
 from trainium_support.domain.errors import BadInput, NotFound, NotLoaded
-from trainium_support.domain.workload import Workload
+from trainium_support.domain.outcomes import Outcome, Question, decide
+from trainium_support.domain.workload import SHORT_PROMPT
 from trainium_support.hub import HubError
-from trainium_support.service.answers.answer import Answer
 from trainium_support.service.answers.hub_lookups import ANSWER_SECONDS, HubLookups, StillWaiting, deadline_in
 from trainium_support.service.loading import State, Store
 from trainium_support.settings import how_to_install
@@ -34,10 +34,12 @@ class Lookup:
         self.store = store
         self.hub_lookups = hub_lookups or HubLookups(store)
 
-    def may_wait(self, text: str, state: State | None = None) -> bool:
-        """Whether answering about this model could wait on the Hub. It never does for a listed one."""
-        estimator = (state or self.store.state).estimator
-        return estimator is not None and not estimator.catalog.find(ids.unwrap(text[: limits.QUERY_CHARS]))
+    def may_wait(self, state: State, question: Question) -> bool:
+        """Whether answering could wait on the Hub. It never does for a listed model and what the tests ran."""
+        if state.estimator is None:
+            return False
+        is_listed = state.estimator.catalog.find(ids.unwrap(question.model[: limits.QUERY_CHARS]))
+        return not (is_listed and SHORT_PROMPT.covers(question.workload))
 
     def name_in(self, state: State, text: str) -> str:
         """The name of the model that `answer` would be about. It refuses what `answer` would, with no look-up."""
@@ -45,51 +47,51 @@ class Lookup:
 
     def answer(
         self,
-        text: str,
-        choice: StackChoice,
+        state: State,
+        question: Question,
         *,
         wait: float = ANSWER_SECONDS,
-        batch: State | None = None,
-        thorough: bool = False,
-        state: State | None = None,
-        workload: Workload | None = None,
-    ) -> Answer:
-        """A listed model is answered at once, unless `thorough` asks to wait for facts that may refine its estimate.
+        in_bulk: bool = False,
+        plan: bool = False,
+    ) -> Outcome:
+        """Waits `wait` seconds at most for the facts that the answer needs.
 
-        `state` is the one that the request has read. `batch` is the same, for a model that is one of a whole list.
-        With a `workload`, it also waits for the config.json that a plan needs.
+        `in_bulk` is for one of many, and `plan` for a caller who shows the plan even where the answer does not need it.
         """
-        state, in_bulk = batch or state or self.store.state, batch is not None
         estimator = state.require()
-        stack = estimator.catalog.stacks.choose(choice)
-        model_id = model_id_in(state, text)
-        listed = estimator.catalog.find(model_id)
+        stack = estimator.catalog.stacks.choose(question.versions)
+        deadline = deadline_in(wait)
+        try:
+            row = self._row(state, question, stack, deadline, in_bulk=in_bulk)
+        except HubError as error:
+            problem = f"It could not be looked up, so it may or may not exist: {error}."
+            row = Row(estimator, Model(model_id_in(state, question.model)), stack, workload=question.workload)
+            return decide(row, pending=isinstance(error, StillWaiting), hub_problem=problem)
         if state.is_sample:
-            if listed is None:
-                raise NotFound(f"The sample data has no model {model_id}.{_suggestion(estimator.catalog, model_id)}")
-            return Answer(state, Row(estimator, listed, stack), workload=workload)
+            return decide(self._informed(row))
+        subject = row.merged if row.merged and row.merged.folder else row
+        pending = self.hub_lookups.complete(
+            subject.estimator, subject.model, stack, deadline, in_bulk=in_bulk, for_plan=plan or row.sized_by == "plan"
+        )
+        return decide(self._informed(row), pending=pending)
 
-        at_once = listed is not None and not (thorough or workload)
-        deadline = 0.0 if at_once else deadline_in(wait)
+    def _row(self, state: State, question: Question, stack: Stack, deadline: float, *, in_bulk: bool) -> Row:
+        """Raises HubError if the Hub could not say whether the model exists."""
+        estimator, model_id = state.require(), model_id_in(state, question.model)
         model = estimator.known.model(model_id)
+        if model is None and state.is_sample:
+            raise NotFound(f"The sample data has no model {model_id}.{_suggestion(estimator.catalog, model_id)}")
         if model is None:
-            try:
-                facts = self.hub_lookups.model(model_id, deadline, in_bulk=in_bulk)
-            except HubError as error:
-                problem = f"It could not be looked up, so it may or may not exist: {error}."
-                return Answer(state, Row(estimator, Model(model_id), stack), problem, isinstance(error, StillWaiting))
+            facts = self.hub_lookups.model(model_id, deadline, in_bulk=in_bulk)
             if facts is None:
                 meant = _suggestion(estimator.catalog, model_id) or " Check the spelling."
                 raise NotFound(f"The Hugging Face Hub has no public model {model_id}.{meant} {self.hint}")
             model = estimator.catalog.find(facts.id) or Model(facts.id, facts)
-        # A long list of known models is answered from what is held, as the table is.
-        pending = not (at_once and in_bulk) and self.hub_lookups.complete(
-            model, stack, deadline, in_bulk=in_bulk, estimator=estimator, for_plan=workload is not None
-        )
-        estimator = estimator.knowing(self.hub_lookups.learned)
-        return Answer(
-            replace(state, estimator=estimator), Row(estimator, model, stack), pending=pending, workload=workload
-        )
+        return Row(estimator, model, stack, workload=question.workload)
+
+    def _informed(self, row: Row) -> Row:
+        """With all that the Hub has answered by now."""
+        return replace(row, estimator=row.estimator.knowing(self.hub_lookups.learned))
 
 
 def ids_by_name(catalog: Catalog) -> dict[str, str]:

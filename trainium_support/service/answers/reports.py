@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from trainium_support.domain.browse.query import bounded
 from trainium_support.domain.dataset import Catalog, Model, Stack, StackChoice
 from trainium_support.domain.dataset.known import LearnedFacts
 from trainium_support.domain.errors import BadInput
 from trainium_support.domain.estimates import Estimator, backtest
-from trainium_support.domain.readers import Failure, Match
+from trainium_support.domain.readers import Failure
 from trainium_support.domain.reports import changes, overview
-from trainium_support.service.answers.list_report import Checklist
 from trainium_support.service.loading import State
 
 
@@ -65,29 +64,10 @@ def comparison(catalog: Catalog, source: Stack, destination: Stack) -> changes.C
     return catalog.remember((source, destination), lambda: changes.compare(catalog, source, destination))
 
 
-def only_for(whole: changes.Comparison, models: list[Model]) -> changes.Comparison:
-    keys = {model.key for model in models}
-    groups = ("broken", "fixed", "added", "dropped", "unchanged", "shifts")
-    kept: dict[str, Any] = {name: [each for each in getattr(whole, name) if each.model.key in keys] for name in groups}
-    return replace(whole, **kept)
-
-
 def newer_stack(catalog: Catalog, stack: Stack) -> Stack | None:
     """The newest with the same library and target on which some model was run, if that is newer."""
     path = catalog.stacks.on_upgrade_path(stack)
     return next((other for other in path[: path.index(stack)] if other in catalog.stacks.tested()), None)
-
-
-def check_summary(report: Checklist, match: Match | None = None) -> dict[str, Any]:
-    """What `check --json`, its route and its tool give."""
-    newer = newer_stack(report.state.require().catalog, report.stack)
-    summary = report.summary() | {"newer_stack": newer.id if newer else None}
-    return summary | {"environment": match_summary(match)} if match else summary
-
-
-def match_summary(match: Match) -> dict[str, Any]:
-    differences = [difference._asdict() for difference in match.differences]
-    return {"stack": match.stack.id, "exact": match.exact, "differences": differences, "note": match.sentence}
 
 
 def explanation(state: State | None, choice: StackChoice, failure: Failure) -> Explanation:

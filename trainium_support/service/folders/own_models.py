@@ -2,24 +2,25 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from dataclasses import replace
 
 from trainium_support.domain.browse import Row
+from trainium_support.domain.browse.rows import Folder
 from trainium_support.domain.dataset import Catalog, Model
 from trainium_support.domain.dataset.facts import HubData, ModelFacts
 from trainium_support.domain.dataset.known import LearnedFacts
 from trainium_support.domain.dataset.results import UNTESTED, Run
 from trainium_support.domain.dataset.stacks import DEFAULT_LIBRARY, DEFAULT_TARGET, Stack, StackChoice, Stacks
 from trainium_support.domain.errors import BadInput
-from trainium_support.domain.estimates import Estimate, Estimator, releases
+from trainium_support.domain.estimates import Estimator, releases
 from trainium_support.domain.estimates.findings import Finding
 from trainium_support.domain.ids import Key, key_of
+from trainium_support.domain.outcomes import Question, decide
 from trainium_support.domain.readers import ModelList
+from trainium_support.domain.workload import Workload
 from trainium_support.hub import Hub
-from trainium_support.service.answers import Answer, Lookup
-from trainium_support.service.answers.hub_lookups import ANSWER_SECONDS, HubLookups, deadline_in
+from trainium_support.service.answers import Lookup
+from trainium_support.service.answers.hub_lookups import HubLookups
 from trainium_support.service.answers.list_report import Checked, Checklist
 from trainium_support.service.folders.folder_runs import runs_of
 from trainium_support.service.folders.local_model import LocalModel
@@ -48,18 +49,16 @@ class OwnLookup(Lookup):
     def name_in(self, state: State, text: str) -> str:
         return text if text in self._folders else super().name_in(state, text)
 
-    def answer(self, text: str, choice: StackChoice, *, wait: float = ANSWER_SECONDS, **options: Any) -> Answer:
-        if text not in self._folders:
-            answer = super().answer(text, choice, wait=wait, **options)
-            return replace(answer, private=answer.row.model.key in self._hub.private_models)
-        local, state = self._folders[text], options.get("batch") or options.get("state") or self.store.state
-        estimator = state.require()
-        stack = estimator.catalog.stacks.choose(choice)
-        model, workload = Model(text, (local.base or local).facts), options.get("workload")
-        pending = not state.is_sample and self.hub_lookups.complete(
-            model, stack, deadline_in(wait), estimator=estimator, for_plan=bool(workload and not local.facts.is_whole)
-        )
-        return replace(_answer(local, state, self.hub_lookups.learned, stack), pending=pending, workload=workload)
+    def _row(self, state: State, question: Question, stack: Stack, deadline: float, *, in_bulk: bool) -> Row:
+        if local := self._folders.get(question.model):
+            return _folder_row(state.require(), local, stack, question.workload)
+        row = super()._row(state, question, stack, deadline, in_bulk=in_bulk)
+        return replace(row, private=row.model.key in self._hub.private_models)
+
+    def _informed(self, row: Row) -> Row:
+        if row.folder:
+            return _with_config(row, self._folders[row.model.id], self.hub_lookups.learned)
+        return super()._informed(row)
 
 
 class _TokenHub(Hub):
@@ -77,71 +76,29 @@ class _TokenHub(Hub):
         return facts
 
 
-@dataclass(frozen=True)
-class _FolderRow(Row):
-    known_already: tuple[Finding, ...] = ()
-    """Checks that the Hub's kind of facts cannot make. Each takes the place of the estimate's own."""
-
-    on_local_base: tuple[Row, str] | None = None
-    """For an adapter: the merged model, and its base's folder."""
-
-    @cached_property
-    def merged(self) -> Row | None:
-        if any(found.state == "no" for found in self.known_already):
-            return None
-        return self.on_local_base[0] if self.on_local_base else Row(self.estimator, self.model, self.stack).merged
-
-    @property
-    def base(self) -> str | None:
-        return self.on_local_base[1] if self.on_local_base else super().base
-
-    @cached_property
-    def estimate(self) -> Estimate | None:
-        if self.run:
-            return None
-        estimate = self.estimator.judge(self.model, self.stack)
-        for found in self.known_already:
-            replaced = estimate.check(found.name)
-            estimate = replace(estimate, checks=[found if check is replaced else check for check in estimate.checks])
-            if found.state == "no":
-                size = replace(estimate.size, cores=None)
-                refused = Estimate("out_of_scope", "scope", found.text, advice=found.advice, deciding=[found.name])
-                estimate = replace(refused, checks=estimate.checks, size=size)
-            elif estimate.deciding == [found.name]:
-                estimate = replace(estimate, reason=found.text)
-        return estimate
-
-
-def _answer(
-    local: LocalModel, state: State, learned: LearnedFacts, stack: Stack, *findings: Finding, with_runs: bool = True
-) -> Answer:
-    catalog, merged = state.require().catalog, None
-    runs, stale = runs_of(local.path, catalog.folder_runs) if with_runs and not local.fault else ({}, [])
-    model = Model(local.facts.id, local.facts, runs)
+def _folder_row(estimator: Estimator, local: LocalModel, stack: Stack, workload: Workload, *findings: Finding) -> Row:
+    runs, stale = ({}, []) if local.fault else runs_of(local.path, estimator.catalog.folder_runs)
+    folder = _folder(local, findings)._replace(notes=(*local.notes, *stale))
     if base := local.base:
-        facts = base.facts._replace(id=local.facts.id, task=local.facts.task or base.facts.task)
-        merged = (
-            _answer(base._replace(facts=facts), state, learned, stack, *findings, with_runs=False).row,
-            str(base.path),
-        )
-    # An estimator of its own, because keys ignore case and paths do not.
-    heads, configs = {**learned.kv_heads, model.key: local.kv_heads}, {**learned.configs, model.key: local.config}
-    estimator = state.require().knowing(replace(learned, kv_heads=heads, configs=configs))
-    advice = _WITHOUT_WEIGHTS if local.weightless else None
-    broken = [Finding("format", "no", local.fault, advice=advice)] if local.fault else []
-    row = _FolderRow(estimator, model, stack, known_already=(*findings, *broken), on_local_base=merged)
-    state = replace(state, estimator=estimator)
-    return Answer(
-        state,
-        row,
-        folder=str(local.path),
-        notes=(*local.notes, *stale),
-        damaged=bool(local.fault),
-        weightless=local.weightless,
-    )
+        merged = base.facts._replace(id=local.facts.id, task=local.facts.task or base.facts.task)
+        folder = folder._replace(on_base=(Model(merged.id, merged), _folder(base, findings)))
+    return Row(estimator, Model(local.facts.id, local.facts, runs), stack, workload=workload, folder=folder)
 
 
-def without_results(folders: list[LocalModel], choice: StackChoice) -> Checklist:
+def _folder(local: LocalModel, findings: tuple[Finding, ...]) -> Folder:
+    if local.fault:
+        findings += (Finding("format", "no", local.fault, advice=_WITHOUT_WEIGHTS if local.weightless else None),)
+    return Folder(str(local.path), local.notes, findings, local.weightless)
+
+
+def _with_config(row: Row, local: LocalModel, learned: LearnedFacts) -> Row:
+    """In an estimator of its own, because keys ignore case and paths do not."""
+    whole, key = local.base or local, row.model.key
+    heads, configs = {**learned.kv_heads, key: whole.kv_heads}, {**learned.configs, key: whole.config}
+    return replace(row, estimator=row.estimator.knowing(replace(learned, kv_heads=heads, configs=configs)))
+
+
+def without_results(folders: list[LocalModel], choice: StackChoice, workload: Workload) -> Checklist:
     """What the table of Transformers releases tells by itself. The stack has no compiler, and was never tested."""
     target, library = choice.target.strip().lower() or DEFAULT_TARGET, choice.library.strip().lower() or DEFAULT_LIBRARY
     stack = Stack(target, "", library, choice.library_version.strip())
@@ -150,5 +107,8 @@ def without_results(folders: list[LocalModel], choice: StackChoice) -> Checklist
         stack = covered.choose(StackChoice(library=library, library_version=stack.library_version))
     catalog = Catalog([Run("", stack, UNTESTED, None, None, None, {})], HubData())  # a catalog needs a row for a stack
     state = State("local", None, estimator=Estimator(catalog, LearnedFacts()))
-    answers = [_answer(local, state, LearnedFacts(), stack, _NO_RELATIVES) for local in folders]
-    return Checklist(state, stack, ModelList(), [Checked.of(answer) for answer in answers])
+    report = Checklist(state, stack, ModelList(), workload)
+    for local in folders:
+        row = _with_config(_folder_row(state.require(), local, stack, workload, _NO_RELATIVES), local, LearnedFacts())
+        report.models.append(Checked(local.facts.id, decide(row)))
+    return report

@@ -2,31 +2,27 @@
 
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from trainium_support.domain import ids
 from trainium_support.domain.browse.columns import COLUMNS, values_of
 from trainium_support.domain.dataset.results import Run, checks_of, doubt_about
+from trainium_support.domain.dataset.stacks import StackId
 from trainium_support.domain.estimates import Verdict, hardware
-from trainium_support.domain.estimates.findings import CheckName, CheckState
+from trainium_support.domain.estimates.findings import Check
+from trainium_support.domain.estimates.leads import Lead
+from trainium_support.domain.outcomes import Outcome, Way, sentences, steps
 from trainium_support.domain.readers import Failure
-from trainium_support.domain.recipes import Offer
-from trainium_support.domain.recipes.recipe import Recipe, ScriptKind
-from trainium_support.domain.reports.changes import Change, Comparison
+from trainium_support.domain.recipes.recipe import ScriptKind
+from trainium_support.domain.recipes.serving import Serving
+from trainium_support.domain.reports.changes import Change, Comparison, PackageChange
 from trainium_support.filters import Listing
-from trainium_support.service.answers import Answer
 from trainium_support.service.loading.store import Source, State
 
 _CHANGE_LISTS = ("broken", "fixed", "added", "dropped", "doubted")
-_FIRST_RELEASE_COLUMNS = 10
-"""Programs build rows from these alone, so every later column has a default."""
-_ROW_FIELDS: dict[str, Any] = {
-    column.name: (column.kind, Field(... if place < _FIRST_RELEASE_COLUMNS else None, description=column.description))
-    for place, column in enumerate(COLUMNS.values())
-}
-StackId = Annotated[str, Field(description="A set of versions, written target/compiler/library/library_version.")]
+_ROW_FIELDS: dict[str, Any] = {name: (each.kind, Field(description=each.description)) for name, each in COLUMNS.items()}
 
 
 class Error(BaseModel):
@@ -91,7 +87,7 @@ class StackList(Sourced):
 
 
 class ModelRow(create_model("Row", **_ROW_FIELDS)):  # type: ignore[misc]
-    model_config = ConfigDict(json_schema_serialization_defaults_required=True)  # an answer always has them
+    pass
 
 
 class ModelPage(Sourced):
@@ -105,7 +101,7 @@ class ModelPage(Sourced):
         rows = [ModelRow(**values_of(row)) for row in listing.page]
         not_loaded = state.not_loaded_for(ids.pasted(listing.query.q))
         note = f"{not_loaded} These rows are invented." if not_loaded else listing.note
-        return cls(source=state.source, total=len(listing.matched), stack=listing.stack.id, note=note, rows=rows)
+        return cls(source=state.source, total=len(listing.matched), stack=listing.stack, note=note, rows=rows)
 
 
 class Steps(BaseModel):
@@ -119,18 +115,21 @@ class Steps(BaseModel):
     script: ScriptKind | None = Field(
         default=None, description="Where its run.py is from. Only `recorded` was tested on Trainium."
     )
-    stack: str | None = Field(default=None, description="The versions that these steps set up.")
+    stack: StackId | None = Field(default=None, description="The versions that these steps set up.")
 
     @classmethod
-    def of(cls, recipe: Recipe | None, offer: Offer | None = None) -> Self:
-        if recipe is None:
-            return cls()
+    def of(cls, way: Way) -> Self:
+        recipe = steps.recipe_of(way)
         return cls(
-            **{name: getattr(recipe, name) for name in ("container", "environment", "install", "sync", "run")},
-            instance=recipe.instance.name if recipe.instance else None,
-            notes=list(dict.fromkeys([*recipe.notes, *([offer.note] if offer and offer.note else [])])),
+            instance=recipe.machine.instance.name if recipe.machine.instance else None,
+            container=recipe.machine.container,
+            environment=recipe.machine.environment,
+            install=recipe.install,
+            sync=recipe.sync,
+            run=recipe.run,
+            notes=list(filter(None, dict.fromkeys([*recipe.notes, steps.note_on(way, recipe)]))),
             script=recipe.kind if recipe.script else None,
-            stack=offer.run.stack.id if offer else None,
+            stack=way.run.stack,
         )
 
 
@@ -145,26 +144,6 @@ class FailureInfo(BaseModel):
         return cls(kind=failure.kind.name, code=failure.code, line=failure.line, url=failure.url) if failure else None
 
 
-class CheckInfo(BaseModel):
-    name: CheckName
-    state: CheckState
-    text: str
-
-
-class LeadInfo(BaseModel):
-    text: str
-    model_id: str | None
-    stack: str | None
-
-
-class ServingInfo(BaseModel):
-    engine: str
-    validated: bool = Field(description="True if AWS validated this very model, false if only its architecture.")
-    targets: list[str]
-    sdk: str
-    url: str
-
-
 class EstimateInfo(BaseModel):
     verdict: Verdict
     reason: str
@@ -175,27 +154,27 @@ class EstimateInfo(BaseModel):
     adapted_recipe: Steps | None = Field(
         description="Steps that were not tested with these versions. Their script is `run.py?adapted=true`."
     )
-    checks: list[CheckInfo] = []
+    checks: list[Check]
     once_merged: Verdict | None = Field(
         default=None, description="For an adapter: `verdict` once it is merged into its base model."
     )
 
     @classmethod
-    def of(cls, answer: Answer) -> Self | None:
-        estimate = answer.row.estimate
-        if estimate is None:
+    def of(cls, outcome: Outcome) -> Self | None:
+        row = outcome.row
+        if not (row.estimate and row.outlook):
             return None
-        holder = hardware.smallest_instance(answer.row.stack.target, (answer.size or estimate.size).needed)
+        holder = hardware.smallest_instance(row.stack.target, row.outlook.needed)
         return cls(
-            verdict=estimate.verdict,
-            reason=answer.explanation or estimate.reason,
-            pending=answer.pending,
-            cores=answer.cores,
-            evidence=[relative.model.id for relative in estimate.evidence],
+            verdict=row.estimate.verdict,
+            reason=sentences.explanation(outcome, row.estimate),
+            pending=outcome.pending,
+            cores=row.cores,
+            evidence=[relative.model.id for relative in row.estimate.evidence],
             instance=holder.name if holder else None,
-            adapted_recipe=Steps.of(answer.adapted, answer.offer) if answer.adapted else None,
-            checks=[CheckInfo(**check._asdict()) for check in estimate.checks],
-            once_merged=answer.merged.verdict if answer.merged else None,
+            adapted_recipe=Steps.of(outcome.here) if outcome.here else None,
+            checks=list(row.estimate.checks),
+            once_merged=row.outlook.verdict if row.merged else None,
         )
 
 
@@ -209,9 +188,7 @@ class HistoryEntry(BaseModel):
     @classmethod
     def of(cls, run: Run) -> Self:
         hidden = run.displaced.result if run.displaced else None
-        return cls(
-            stack=run.stack.id, result=run.result, doubt=doubt_about(run), own_run=run.own, dataset_result=hidden
-        )
+        return cls(stack=run.stack, result=run.result, doubt=doubt_about(run), own_run=run.own, dataset_result=hidden)
 
 
 class ModelDetail(ModelRow, Sourced):
@@ -225,36 +202,34 @@ class ModelDetail(ModelRow, Sourced):
     checks: list[str] = Field(description="What the run's output was checked against.")
     tested_at: datetime | None = Field(description="Null for a model that was not run.")
     extra: dict[str, str] = Field(description="The row's values in columns that this app does not know.")
-    headline: str = Field("", description="The answer in a few words, as the page gives it.")
-    leads: list[LeadInfo] = Field([], description="Other versions or models to try.")
-    serving: ServingInfo | None = None
+    headline: str = Field(description="The answer in a few words, as the page gives it.")
+    leads: list[Lead] = Field(description="Other versions or models to try.")
+    serving: Serving | None
     failure_key: str | None = Field(
         default=None, description="Give it to `models` as `error` to list the models that fail the same way."
     )
 
     @classmethod
-    def of(cls, answer: Answer, rank: int | None = None) -> Self:
-        row, recorded = answer.row, answer.row.recorded
+    def of(cls, state: State, outcome: Outcome, rank: int | None = None) -> Self:
+        row, recorded = outcome.row, outcome.row.recorded
         rows = (row.model.rows[stack] for stack in row.estimator.catalog.stacks.all if stack in row.model.rows)
         return cls(
             **values_of(replace(row, rank=rank)),
-            source=answer.state.source,
-            stack=row.stack.id,
+            source=state.source,
+            stack=row.stack,
             error=recorded.text("error") if recorded else None,
             versions=recorded.versions if recorded else {},
-            recipe=Steps.of(answer.recipe, answer.offer),
+            recipe=Steps.of(outcome.here) if outcome.here and row.run else Steps(),
             history=list(map(HistoryEntry.of, rows)),
-            failure=FailureInfo.of(answer.failure),
-            estimate=EstimateInfo.of(answer),
+            failure=FailureInfo.of(row.failure),
+            estimate=EstimateInfo.of(outcome),
             checks=[check.sentence for check in checks_of(row.run)] if row.run else [],
             tested_at=row.run.tested_at if row.run else None,
             extra=recorded.extras if recorded else {},
-            headline=answer.headline,
-            failure_key=answer.failure.key if answer.failure else None,
-            leads=[
-                LeadInfo(text=a.text, model_id=a.model_id, stack=a.stack.id if a.stack else None) for a in answer.leads
-            ],
-            serving=ServingInfo(**answer.serving._asdict()) if answer.serving else None,
+            headline=sentences.headline(outcome),
+            failure_key=row.failure.key if row.failure else None,
+            leads=outcome.leads,
+            serving=outcome.serving,
         )
 
 
@@ -273,12 +248,6 @@ class LargeChange(BaseModel):
     before: float
     after: float
     own_run: bool = Field(default=False, exclude_if=lambda own: not own, description="Either result is your own run.")
-
-
-class PackageChange(BaseModel):
-    package: str
-    before: str | None
-    after: str | None
 
 
 class StackChanges(Sourced):
@@ -315,7 +284,7 @@ class StackChanges(Sourced):
             source=state.source,
             from_stack=comparison.source.id,
             to=comparison.destination.id,
-            packages=[PackageChange(**package._asdict()) for package in comparison.packages],
+            packages=comparison.packages,
             changed=[
                 LargeChange(model_id=shift.model.id, own_run=comparison.is_by_own_run(shift.model), **shift._asdict())
                 for shift in comparison.shifts

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from trainium_support.domain import ids, limits
 from trainium_support.domain.errors import TooLarge
@@ -18,11 +17,16 @@ def place(line: int, sheet: str) -> str:
     return f"Sheet “{sheet}”, row {line}" if line else f"Sheet “{sheet}”"
 
 
-class Unread(NamedTuple):
-    """Something in the list that was not checked."""
-
+@dataclass(frozen=True)
+class Entry:
     line: int
     text: str
+
+
+@dataclass(frozen=True)
+class Unread(Entry):
+    """Something in the list that was not checked."""
+
     reason: str = ""
     """Empty if it simply is no id."""
     sheet: str = ""

@@ -1,0 +1,165 @@
+"""The rules, from top to bottom: how far an answer can be trusted, and which script runs the model."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from itertools import islice
+
+from trainium_support.domain.browse import Row
+from trainium_support.domain.dataset import DEFAULT_LIBRARY, Run
+from trainium_support.domain.dataset.facts import DEFAULT_TASK, GENERATING_TASKS
+from trainium_support.domain.estimates import Estimate
+from trainium_support.domain.estimates.encoders import Encoder, encoder_of
+from trainium_support.domain.estimates.findings import CheckName
+from trainium_support.domain.estimates.leads import Lead, leads_for
+from trainium_support.domain.estimates.relatives import Relative, generates_as
+from trainium_support.domain.outcomes.outcome import Blocker, Outcome, Trust, Way
+from trainium_support.domain.recipes.adapt import adapt, suits
+from trainium_support.domain.recipes.install import installs_torchvision
+from trainium_support.domain.recipes.serving import serving_for
+
+
+def decide(row: Row, *, pending: bool = False, hub_problem: str | None = None) -> Outcome:
+    trust = trust_in(row)
+    leads = leads_for(row.estimator, row.model, row.stack, row.estimate)
+    starter = _starter(row)
+    here = _way(row, starter)
+    return Outcome(
+        row=row,
+        trust=trust,
+        encoder=_untested_encoder(row),
+        leads=leads,
+        serving=serving_for(row.model.id, row.facts),
+        starter=starter,
+        here=here,
+        elsewhere=None if trust in ("pass", "likely") and here else _with_other_versions(row, leads),
+        pending=pending,
+        hub_problem=hub_problem,
+    )
+
+
+def trust_in(row: Row) -> Trust:
+    if row.run and row.run.passed:
+        return "doubt" if row.doubt else "pass"
+    return "likely" if row.outlook and row.outlook.verdict == "likely" else "none"
+
+
+def _way(row: Row, starter: Way | Blocker) -> Way | None:
+    """Its own recorded script, else a relative's adapted, else our starter."""
+    ours = starter if isinstance(starter, Way) else None
+    if row.folder:  # the tests' scripts delete their weights folder
+        return ours
+    for model, run in _scripts_to_try(row):
+        if run.workload != row.workload or run.stack.target != row.stack.target:  # they take no context or batch
+            continue
+        if model is row.model and (run.script or (run is row.run and not run.own)):
+            return Way(row, "recorded", run, run.cores, rehearsal=ours if run.failed else None)
+        if model is not row.model and _can_adapt(row, Relative(model, run)):
+            return Way(row, "adapted", run, row.cores, rehearsal=ours)
+    return ours
+
+
+def _scripts_to_try(row: Row) -> list[Relative]:
+    if row.estimate is None:
+        return [Relative(row.model, row.run)] if row.run else []
+    if (passed := row.estimate.other_library_pass) and encoder_of(row.facts):
+        return [Relative(row.model, passed)]  # with sentence-transformers, say, which outranks a script nobody has run
+    return row.estimate.donors
+
+
+def _can_adapt(row: Row, donor: Relative) -> bool:
+    estimate, facts = row.estimate, row.facts
+    if not (estimate and facts and estimate.cores):
+        return False
+    if facts.custom_code and estimate.check("library").state != "yes":
+        return False
+    is_suited = suits(donor.run, donor.model.facts, facts, estimate.cores)
+    return is_suited and adapt(donor.run, row.model.id, estimate.cores) is not None
+
+
+def _with_other_versions(row: Row, leads: list[Lead]) -> Way | None:
+    """On the same chip, where it passed or is likely to run."""
+    for lead in leads:
+        if lead.model_id == row.model.id and lead.stack and lead.stack.target == row.stack.target:
+            other = replace(row, stack=lead.stack)
+            way = _way(other, _starter(other)) if trust_in(other) != "none" else None
+            if way and way.has_script:
+                return way
+    return None
+
+
+def _starter(asked: Row) -> Way | Blocker:
+    row = asked.merged or asked
+    weightless = bool(asked.folder and asked.folder.weightless)
+    estimate = (None if weightless else row.estimate) or row.estimator.judge(row.model, row.stack)
+    run = asked.run or row.estimator.catalog.any_row(row.stack)
+    if asked.merged is None and encoder_of(row.facts):
+        return _against_encoder(row, estimate) or Way(asked, "starter", run, 1)
+
+    cores = asked.cores or estimate.cores  # a failed run, and a folder with no weights, have none of their own
+    waived: list[CheckName] = []
+    if weightless or asked.sized_by == "plan":  # a dry run costs nothing, and a plan has its own word on size
+        waived += ["size", "sharding"]
+    is_retry = any(theirs.own and model is row.model for model, theirs in estimate.evidence)
+    if weightless or asked.run or is_retry:  # only a starter can be rehearsed, so a failure does not rule it out
+        waived += ["relatives"]
+    if blocker := _against_text(row, estimate, waived):
+        return blocker
+    if asked.lacks_room:
+        return Blocker("fit")
+    if asked.takes_images:
+        run = _pass_with_torchvision(row) or run
+    sized: list[CheckName] = ["size", "sharding"] if asked.sized_by == "plan" else []
+    return Way(asked, "starter", run, cores, despite=None if asked.run else _against_text(row, estimate, sized))
+
+
+def _against_text(row: Row, estimate: Estimate, waived: Collection[CheckName]) -> Blocker | None:
+    for check in estimate.checks:
+        if check.state == "no" and check.name not in waived:
+            return Blocker("check", check)
+    if blocker := _against_any(row, estimate):
+        return blocker
+    if not _generates_text(row, estimate):
+        return Blocker("kind")
+    if estimate.needed and not estimate.cores and "sharding" not in waived:
+        return Blocker("cores", estimate.check("sharding"))
+    return None
+
+
+def _against_encoder(row: Row, estimate: Estimate) -> Blocker | None:
+    for check in estimate.checks[:3]:
+        if check.state == "no" and check.limit != "task":
+            return Blocker("check", check)
+    return _against_any(row, estimate) or (Blocker("one_core") if (estimate.needed or 1) > 1 else None)
+
+
+def _against_any(row: Row, estimate: Estimate) -> Blocker | None:
+    if estimate.needs_remote_code:
+        return Blocker("remote_code")
+    return None if row.stack.library == DEFAULT_LIBRARY else Blocker("library")
+
+
+def _generates_text(row: Row, estimate: Estimate) -> bool:
+    if row.facts is None:
+        return False
+    if row.facts.task:
+        return row.facts.task in GENERATING_TASKS
+    if name := row.facts.model_class:
+        is_listed = row.support and generates_as(row.support, row.facts.model_type or "", name)
+        return name.endswith("ForCausalLM") or bool(is_listed)
+    return any(relative.model.task in GENERATING_TASKS for relative in estimate.evidence)
+
+
+def _untested_encoder(row: Row) -> Encoder | None:
+    limits = [check.limit for check in row.estimate.checks if check.state == "no"] if row.estimate else []
+    return encoder_of(row.facts) if limits == ["task"] else None
+
+
+def _pass_with_torchvision(row: Row) -> Run | None:
+    """Many image processors need torchvision, and only a pass shows a way to install it that suits the stack."""
+    catalog = row.estimator.catalog
+
+    def find() -> list[Run]:
+        runs = (run for model, run in catalog.runs_on(row.stack) if run.passed and model.task != DEFAULT_TASK)
+        return list(islice(filter(installs_torchvision, runs), 1))
+
+    return next(iter(catalog.remember(("torchvision", row.stack), find)), None)

@@ -1,0 +1,89 @@
+"""A question, and what was decided about it. Every way in reads these values, and none decides anything itself."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from trainium_support.domain.browse import Row
+from trainium_support.domain.dataset import Run, StackChoice
+from trainium_support.domain.estimates.encoders import Encoder
+from trainium_support.domain.estimates.findings import Finding
+from trainium_support.domain.estimates.leads import Lead
+from trainium_support.domain.recipes.recipe import ScriptKind
+from trainium_support.domain.recipes.serving import Serving
+from trainium_support.domain.workload import SHORT_PROMPT, Workload
+
+Trust = Literal["pass", "doubt", "likely", "none"]
+"""A clean pass, a pass whose output is in doubt, a likely estimate, or none of these."""
+
+
+class Question(NamedTuple):
+    model: str
+    """As the user gave it."""
+    versions: StackChoice = StackChoice()
+    workload: Workload = SHORT_PROMPT
+
+
+class Blocker(NamedTuple):
+    """Why our own script could not work."""
+
+    cause: Literal["check", "remote_code", "library", "kind", "one_core", "cores", "fit"]
+    finding: Finding | None = None
+
+
+@dataclass(frozen=True)
+class Way:
+    """How to run a model."""
+
+    row: Row
+    """What it is for, which may be other versions than were asked about."""
+    kind: ScriptKind
+    run: Run
+    """Its versions are the ones to set up, and its script is the one to run or adapt."""
+    cores: int | None
+    despite: Blocker | None = None
+    """What speaks against it, without ruling it out."""
+    rehearsal: "Way | None" = None
+    """A starter to try first, since the tests' scripts cannot run on a CPU."""
+
+    @property
+    def has_script(self) -> bool:
+        return self.kind != "recorded" or bool(self.run.script)
+
+    @property
+    def reproduces_failure(self) -> bool:
+        return self.kind == "recorded" and self.run.failed
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    row: Row
+    """The question, with the run or estimate that answers it, the plan, the cores and the instance."""
+    trust: Trust
+    encoder: Encoder | None
+    """Set where its kind is all that keeps it from an estimate."""
+    leads: list[Lead]
+    serving: Serving | None
+    starter: Way | Blocker
+    here: Way | None
+    """The best way with the versions that were asked about."""
+    elsewhere: Way | None
+    """A way with other versions, where those do better."""
+    pending: bool
+    """Facts that may change it are still being fetched."""
+    hub_problem: str | None
+    """Why the Hub could not be asked about a model that no list has."""
+
+    @property
+    def way(self) -> Way | None:
+        return self.elsewhere or self.here
+
+    @property
+    def blocker(self) -> Blocker | None:
+        return self.starter if self.way is None and isinstance(self.starter, Blocker) else None
+
+    def is_accepted(self, also: Collection[Trust]) -> bool:
+        """Whether a release gate lets it through. An estimate that still waits for the Hub may yet change."""
+        if self.row.lacks_room or (self.pending and self.row.estimate):
+            return False
+        return self.trust == "pass" or self.trust in also

@@ -1,0 +1,196 @@
+"""An outcome in words. The panel, the API, the tools and the command all say these."""
+
+from trainium_support.domain import ids
+from trainium_support.domain.browse import Row
+from trainium_support.domain.browse.status import status_of
+from trainium_support.domain.dataset.results import FAIL, Run, why_in_doubt
+from trainium_support.domain.dataset.stacks import library_name
+from trainium_support.domain.estimates import Estimate
+from trainium_support.domain.outcomes.outcome import Blocker, Outcome
+from trainium_support.domain.words import day, plural
+
+PENDING = "Some details have not come from the Hub yet, so asking again may give a better answer."
+_HEADLINES = {
+    "likely": "Likely to run",
+    "mixed": "It may run, but the evidence is mixed",
+    "unlikely": "Unlikely to run",
+    "out_of_scope": "Outside the scope of the tests",
+    "unknown": "It is not known whether it runs",
+}
+
+
+def headline(outcome: Outcome) -> str:
+    row = outcome.row
+    if row.estimate:
+        return _estimated(outcome, row.estimate)
+    assert row.run is not None
+    text = _recorded(row, row.run)
+    return f"Your own run: {_lowered(text)}" if row.run.own else text
+
+
+def _recorded(row: Row, run: Run) -> str:
+    where = f" on {plural(run.cores, 'core')}" if run.cores else ""
+    if run.failed:
+        return f"Failed{where}" if run.result == FAIL else f"Did not pass: {run.result}"
+    if row.doubt:
+        return f"Ran{where}, but {why_in_doubt(run)}"
+    if row.sized_by == "plan":  # the instance for that run may be too small for this workload
+        return f"Ran{where} with a smaller workload"
+    if (instance := row.instance) is None:
+        return f"Ran{where}"
+    # The dataset does not say which instance it used.
+    room = f"all of a {instance.name}" if instance.cores == run.cores else f"a {instance.name} has {instance.cores}"
+    return f"Ran{where} ({room})"
+
+
+def _estimated(outcome: Outcome, estimate: Estimate) -> str:
+    row = outcome.row
+    if outcome.hub_problem and outcome.pending:
+        return "Asking the Hub about it"
+    if passed := estimate.other_library_pass:
+        doubt = "" if passed.clean_pass else " (in doubt)"
+        return f"Not tested with {library_name(row.stack.library)}, but passed with {passed.stack.library_label}{doubt}"
+    if row.folder and row.folder.is_damaged:
+        return "It has no weights yet" if row.folder.weightless else "Its files cannot be loaded"
+    if outcome.encoder and not row.merged:
+        return f"It is not known whether this {outcome.encoder.noun} runs"
+    text = _HEADLINES[(row.outlook or estimate).verdict]
+    if outcome.trust == "likely" and (share := _share(row)):
+        text += f", on {share}"
+    return f"Once merged: {_lowered(text)}" if row.merged else text
+
+
+def _lowered(text: str) -> str:
+    return text[0].lower() + text[1:]
+
+
+def _share(row: Row) -> str | None:
+    """Its cores, as a part of the instance to rent. A plan's own headline has its count."""
+    if row.sized_by == "plan" or not row.cores:
+        return None
+    return row.instance.share(row.cores) if row.instance else plural(row.cores, "core")
+
+
+def record(row: Row) -> str:
+    """What was recorded about it with these versions."""
+    versions = f"the compiler {row.estimator.catalog.stacks.label(row.stack)}"
+    if row.run and row.run.own:
+        theirs = row.run.displaced
+        also = f" The published result for these versions is “{status_of(theirs).word}”." if theirs else ""
+        return f"You ran it on {day(row.run.tested_at)} with {versions}.{also}"
+    if row.run:
+        happened = "failed" if row.run.result == FAIL else "was tested"
+        return f"It {happened} on {day(row.run.tested_at)} with {versions}."
+    if row.recorded is None:
+        return f"It has not been tested with {versions}."
+    if row.outlook and row.outlook.quotes_exclusion and not row.merged:
+        return f"The tests with {versions} left it out."
+    return f"The tests with {versions} left it out: “{row.recorded.why_excluded.rstrip('.')}”."
+
+
+def summary(outcome: Outcome) -> str:
+    """The answer in a line, for a link's preview."""
+    row = outcome.row
+    estimate = f" Estimate, not a test result. {row.estimate.basis}".rstrip() if row.estimate else ""
+    failure = f" {row.failure.kind.label}." if row.failure else ""
+    return f"{headline(outcome)}.{estimate}{failure} {record(row)}"
+
+
+def folder_notes(row: Row) -> tuple[str, ...]:
+    return row.folder.notes if row.folder else ()
+
+
+def reasons(outcome: Outcome, *, brief: bool = False) -> list[str]:
+    """An estimate's reason and caveats, without its checks and leads. `brief` leaves out what the checks spell out."""
+    row, estimate = outcome.row, outcome.row.outlook
+    if estimate is None or outcome.hub_problem:
+        return [outcome.hub_problem] if outcome.hub_problem else []
+    if outcome.encoder and not row.merged:
+        lack = "this one" if row.model.task in row.estimator.catalog.tasks else f"{outcome.encoder.noun}s"
+        way = "To find out, run the starter script, which compares Trainium's output with the CPU's."
+        return [f"The dataset has no results for {lack} yet.", *folder_notes(row), *([way] if outcome.here else [])]
+    texts = [f"It is an adapter, so it is merged into {row.base} first."] if row.merged else []
+    if not _is_said_by_lead(outcome, estimate):
+        texts.append(estimate.basis if brief else estimate.reason)
+    texts += [*estimate.warnings, *folder_notes(row)]
+    if estimate.verdict == "unknown" and estimate.check("library").state == "yes" and not brief:
+        texts.append(estimate.check("library").text)
+    if estimate.verdict == "out_of_scope" and not (row.folder and row.folder.is_damaged):
+        texts.append("That does not mean that it cannot run.")
+    if outcome.trust != "likely" and (share := _share(row)):  # a likely one's headline says it
+        texts.append(f"If it runs, it would need {share}.")
+    is_served = outcome.serving and outcome.serving.validated and estimate.check("size").state == "no"
+    if estimate.advice and not is_served:
+        texts.append(estimate.advice)
+    return list(filter(None, dict.fromkeys(texts)))
+
+
+def _is_said_by_lead(outcome: Outcome, estimate: Estimate) -> bool:
+    """Its reason is its own pass with other versions, and the first lead goes there."""
+    if not (outcome.leads and (estimate.rule == "own_run" or estimate.other_library_pass)):
+        return False
+    run = estimate.evidence[0].run
+    return run.clean_pass and outcome.leads[0].stack == run.stack
+
+
+def explanation(outcome: Outcome, estimate: Estimate) -> str:
+    """An estimate's whole reasoning, for those who do not see the panel."""
+    if outcome.hub_problem:
+        return outcome.hub_problem
+    texts = [estimate.reason, *reasons(outcome), *(lead.text for lead in outcome.leads)]
+    if outcome.trust == "likely" and (share := _share(outcome.row)):
+        texts.append(f"It would need {share}.")
+    if estimate.verdict != "out_of_scope" and outcome.row.sized_by != "plan":
+        texts.append(estimate.check("size").text)
+        if (estimate.needed or 0) > 1:
+            texts.append(estimate.check("sharding").text)
+    return " ".join(dict.fromkeys(texts))
+
+
+def note(outcome: Outcome) -> str | None:
+    """For its row in a list. A clean published pass needs none."""
+    row = outcome.row
+    if row.estimate:
+        excluded = f" {record(row)}" if row.recorded else ""
+        return outcome.hub_problem or f"Estimate: {headline(outcome)}. {explanation(outcome, row.estimate)}{excluded}"
+    problem = f"{row.failure.kind.label}: {row.failure.cause}" if row.failure else None
+    if row.run and row.run.own:
+        doubt = f"{headline(outcome)}." if row.doubt else None
+        return " ".join(filter(None, [record(row), *folder_notes(row), problem or doubt]))
+    return problem or (None if outcome.trust == "pass" else headline(outcome))
+
+
+def blocker(row: Row, found: Blocker) -> str:
+    text = found.finding.text if found.finding else ""
+    match found.cause:
+        case "check":
+            return text
+        case "remote_code":
+            return "It needs the code in its own repository, which the starter script never runs."
+        case "library":
+            return f"The starter script is written for Transformers, and you chose {row.stack.library_label}."
+        case "kind":
+            return "It is not known to be a model that generates text."
+        case "one_core":
+            return "It needs more than one core, and the script for this kind of model uses only one."
+        case "cores":
+            return f"{text} {how_to_measure(row.model.id)}"
+        case "fit":
+            return row.plan.fault or f"{row.plan.headline} {_way_to_fit(row)}"
+
+
+def _way_to_fit(row: Row) -> str:
+    if longest := max(option.longest_context or 0 for option in row.plan.options):
+        smaller = ", or more with a smaller batch" if row.workload.batch > 1 else ""
+        return f"The longest that fits is {longest:,} tokens{smaller}."
+    return how_to_measure(row.model.id)
+
+
+def how_to_measure(model_id: str) -> str:
+    """A folder that has only config.json gets a starter with a dry run, whatever its size."""
+    fetch = f"run `hf download {model_id} config.json --local-dir only-config`"
+    first = fetch if ids.is_valid(model_id) else "copy its config.json to a new folder, only-config"
+    return (
+        f"To measure it on your own machine, {first}. Then run `trainium-support script ./only-config`, "
+        "whose dry run takes any `--ranks`, `--context` and `--batch`."
+    )
