@@ -11,11 +11,11 @@ from trainium_support.domain.browse.rows import Row
 from trainium_support.domain.dataset.facts import facts_from_json, kv_heads_from_config
 from trainium_support.domain.dataset.known import LearnedFacts
 from trainium_support.domain.dataset.sdk import NEURON_DOCS
-from trainium_support.domain.errors import NotFound
 from trainium_support.domain.estimates import hardware
 from trainium_support.domain.estimates.estimate import VERDICTS, Estimator
 from trainium_support.domain.estimates.leads import leads_for
 from trainium_support.domain.estimates.plan import COUNTS
+from trainium_support.domain.outcomes import decide
 from trainium_support.domain.workload import Workload
 
 EARLY, LATE, FUTURE = (NEW._replace(library_version=version) for version in ("5.22.2", "5.24.0", "99.0.0"))
@@ -327,10 +327,9 @@ def test_a_model_that_passed_with_its_own_code_keeps_its_script_and_gets_no_star
     world = estimator([*ANCHORS, row("x/m", stack=EARLY)], [model("x/m", "own_kind")])
     later = Row(world, world.known.model("x/m"), LATE)
     assert later.estimate.verdict == "likely" and "trust_remote_code" in later.estimate.check("library").text
-    assert offers.borrowed(later).recipe.kind == "recorded"
+    assert decide(later).way.kind == "recorded"
     for stack in (EARLY, LATE):
-        with pytest.raises(NotFound, match="needs the code in its own repository"):
-            offers.from_starter(Row(world, world.known.model("x/m"), stack))
+        assert decide(Row(world, world.known.model("x/m"), stack)).starter.cause == "remote_code"
 
 
 def test_the_dataset_and_the_release_are_said_to_disagree_about_remote_code():
