@@ -151,8 +151,10 @@ def test_a_chosen_column_is_all_that_is_read(text):
 
 def test_a_chosen_column_must_exist_and_be_filled():
     assert read("model,base\nGOOD,BAD", "base").ids == [BAD]
-    assert [entry[:2] for entry in read("now,next\nGOOD,BAD\nGOOD,", "next").unread] == [(3, GOOD)]
-    assert [entry[:2] for entry in read('[{"next": "BAD"},\n{"now": "GOOD"}]', "next").unread] == [(2, GOOD)]
+    assert [(entry.line, entry.text) for entry in read("now,next\nGOOD,BAD\nGOOD,", "next").unread] == [(3, GOOD)]
+    assert [(entry.line, entry.text) for entry in read('[{"next": "BAD"},\n{"now": "GOOD"}]', "next").unread] == [
+        (2, GOOD)
+    ]
     with pytest.raises(BadInput, match=r"no column or key “nxt”\. It has “now” and “next”"):
         read("now,next\nGOOD,BAD", "nxt")
 
@@ -191,7 +193,7 @@ def test_an_ordinary_slash_beside_a_model_is_no_model(cell):
 @pytest.mark.parametrize("cell", ["corp/bot", "falls over, so try corp/bot", "https://hf.co/corp/bot"])
 def test_the_hub_decides_on_an_id_beside_a_model(cell):
     found = read(f'model_id,details\nGOOD,"{cell}"')
-    assert (found.ids, [entry[:2] for entry in found.maybe]) == ([GOOD], [(2, "corp/bot")])
+    assert (found.ids, [(entry.line, entry.text) for entry in found.maybe]) == ([GOOD], [(2, "corp/bot")])
 
 
 @pytest.mark.parametrize(
@@ -213,7 +215,7 @@ def test_a_model_that_we_do_not_know_is_read_beside_one_that_we_do(text):
 
 def test_a_row_without_its_model_is_no_heading():
     found = read("env,service,model\nprod,chat,GOOD\nprod,review,")
-    assert [entry[:2] for entry in found.unread] == [(3, "prod, review")]
+    assert [(entry.line, entry.text) for entry in found.unread] == [(3, "prod, review")]
 
 
 def test_a_formula_is_named():

@@ -58,7 +58,7 @@ def test_a_sheet_of_other_names_is_not_read_as_models_but_one_of_models_is():
         sheet.append(row)
     assert_both(saved(workbook))
     sheet["A1"], sheet["A2"] = "LLM", "The big one"
-    assert [entry[:2] for entry in read(saved(workbook)).unread] == [(2, "The big one, ann@example.com")]
+    assert [(entry.line, entry.text) for entry in read(saved(workbook)).unread] == [(2, "The big one, ann@example.com")]
 
 
 @pytest.mark.parametrize("declared", ["A1:A1", "A1:XFD1048576", "nonsense"])
