@@ -29,7 +29,7 @@ def serve(settings: Settings) -> None:
     with suppress(KeyboardInterrupt), _bind(settings) as listener:
         with _without_garbage_collection():
             store = Store(settings, sample_if_empty=True)
-            served = site(Lookup(store))
+            served = site(Lookup(store), settings)
         # Only h11 limits the size of headers. Open streams (MCP, a list being checked) must not hold up Ctrl-C.
         config = uvicorn.Config(served, http="h11", log_level="warning", timeout_graceful_shutdown=1)
         # A keystroke waits this long each time that it needs Python's lock back from a busy thread; 5 ms by default.

@@ -61,7 +61,7 @@ class Listing:
 def select(estimator: Estimator, query: Query) -> Listing:
     """The same for the page, the API, the CSV and the tools."""
     catalog = estimator.catalog
-    stack = catalog.stacks.choose(query.stack)
+    stack = catalog.stacks.choose(query.versions)
     query = _with_task(catalog, stack, query)
     indexes, ranks = _view(catalog, stack, query)
 
@@ -101,7 +101,7 @@ def count_in(listing: Listing, stack: Stack, view: str, task: str) -> int:
 def rank_of(catalog: Catalog, model: Model, query: Query) -> int | None:
     """A model's place in the query's ranking, if it has one."""
     index = catalog.index_of(model.id)
-    stack = catalog.stacks.choose(query.stack)
+    stack = catalog.stacks.choose(query.versions)
     return _view(catalog, stack, _with_task(catalog, stack, query))[1].get(index) if index is not None else None
 
 

@@ -13,7 +13,7 @@ from trainium_support.domain.errors import BadInput
 
 DATASET = "aws-neuron/torch-neuronx-model-support"
 T = TypeVar("T")
-_GIVEN, _RUNS = "given to ", "runs of "
+_GIVEN = "given to "
 
 
 def how_to_install() -> str:
@@ -33,6 +33,8 @@ class Settings:
     data: str | None = None
     runs: tuple[str, ...] = ()
     """Files of the team's own runs."""
+    allow_host: tuple[str, ...] = ()
+    """The names, beside this machine's own, under which a server with such runs may be asked."""
 
     @property
     def local_path(self) -> Path | None:
@@ -86,14 +88,7 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--sample", action="store_true", default=unset, help="use invented sample results, with no network"
     )
-    # A list for each parser, because a subcommand's values overwrite those before it.
-    runs: dict[str, Any] = {"action": "append", "dest": _RUNS + parser.prog, "default": unset}
-    parser.add_argument(
-        "--runs",
-        metavar="FILE",
-        help="add the results of your own runs, which override the published ones; can be repeated",
-        **runs,
-    )
+    _add_repeatable(parser, "runs", "FILE", "add the results of your own runs to the published ones")
     parser.add_argument(
         "--refresh", metavar="SECONDS", default=unset, help="how often to look for newer results (default: 900)"
     )
@@ -104,6 +99,14 @@ def add_server_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--port", default=argparse.SUPPRESS, help="port to listen on (default: the first free one from 7860)"
     )
+    _add_repeatable(parser, "allow_host", "NAME", "with --runs, also answer requests for this host name")
+
+
+def _add_repeatable(parser: argparse.ArgumentParser, name: str, metavar: str, about: str) -> None:
+    """A list for each parser, because a subcommand's values overwrite those before it."""
+    flag, place = f"--{name.replace('_', '-')}", f"{name} of {parser.prog}"
+    about += "; can be repeated"
+    parser.add_argument(flag, metavar=metavar, action="append", dest=place, default=argparse.SUPPRESS, help=about)
 
 
 def settings_from(options: argparse.Namespace, environment: Mapping[str, str] = os.environ) -> Settings:
@@ -121,20 +124,26 @@ def settings_from(options: argparse.Namespace, environment: Mapping[str, str] = 
                     raise BadInput(f"{origin} must be {expected}, not “{value}”.") from None
         return None
 
+    def repeated(name: str, separator: str) -> tuple[str, ...]:
+        given = [
+            value for place, values in vars(options).items() if place.startswith(f"{name} of ") for value in values
+        ]
+        given = given or environment.get(f"TRAINIUM_SUPPORT_{name.upper()}", "").split(separator)
+        return tuple(value for value in given if value.strip())
+
     data, sample = read("data", str, "a source"), bool(read("sample", _flag, "1 or 0"))
     if data and sample:
         if hasattr(options, "data") == hasattr(options, "sample"):
             raise BadInput("--data and --sample each choose where the results come from. Give only one.")
         data, sample = (data, False) if hasattr(options, "data") else (None, True)
-    runs = [file for name, files in vars(options).items() if name.startswith(_RUNS) for file in files]
-    runs = runs or environment.get("TRAINIUM_SUPPORT_RUNS", "").split(os.pathsep)
     return Settings(
         host=read("host", str, "an address", "GRADIO_SERVER_NAME") or Settings.host,
         port=read("port", _port, "a port from 0 to 65535", "GRADIO_SERVER_PORT"),
         sample=sample,
         refresh=read("refresh", _seconds, "a number of seconds above 0") or Settings.refresh,
         data=data,
-        runs=tuple(file for file in runs if file.strip()),
+        runs=repeated("runs", os.pathsep),
+        allow_host=(*repeated("allow_host", ","), *filter(None, environment.get("SPACE_HOST", "").split(","))),
     )
 
 

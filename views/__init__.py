@@ -1,12 +1,17 @@
 """The Gradio page, its fragments, the JSON API and the MCP tools."""
 
+from starlette.types import ASGIApp
+
 from trainium_support.service.answers import Lookup
+from trainium_support.settings import Settings
 
 from .routes import routes as own_routes
 from .server import Front
+from .server.private import Private
 
 
-def site(lookup: Lookup) -> Front:
+def site(lookup: Lookup, settings: Settings) -> ASGIApp:
     from .gradio_app import gradio_app  # importing Gradio takes seconds, so a bad option is refused before it
 
-    return Front(own_routes(lookup), gradio_app(lookup))
+    front = Front(own_routes(lookup), gradio_app(lookup))
+    return Private(front, [settings.host, *settings.allow_host]) if settings.runs else front

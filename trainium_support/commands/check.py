@@ -9,6 +9,7 @@ from trainium_support.commands.advice import Advice
 from trainium_support.domain import limits
 from trainium_support.domain.dataset import StackChoice
 from trainium_support.domain.errors import BadInput, NotLoaded
+from trainium_support.domain.outcomes import Trust
 from trainium_support.domain.readers import Match, environment
 from trainium_support.domain.words import join_words, plural, some
 from trainium_support.service.answers import Checklist, reports
@@ -17,6 +18,7 @@ from trainium_support.service.folders import OwnLookup, own_models
 from trainium_support.service.schemas.posts import CheckReport
 from trainium_support.settings import Settings
 
+_LESSER: dict[Trust, str] = {"likely": "a likely estimate", "doubt": "a pass in doubt"}
 _NO_MODEL = "Give a MODEL, such as Qwen/Qwen3-8B, or a list of models with --file LIST."
 
 
@@ -50,8 +52,7 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     stack, with_plans = state.require().catalog.stacks.choose(choice), bool(options.context or options.batch)
     report = Checklist(state, stack, wanted, workload, with_plans, bad_folders)
     shared.checked(OwnLookup(store, folders), report, started)
-    stopped = report.unaccepted(["doubt", options.accept])
-    accepted = not (stopped or wanted.unread)
+    accepted = not (report.unaccepted(options.accept) or wanted.unread)
 
     advice = Advice(settings, options, state.require().catalog.stacks, report.stack)
     newer = _about_newer(report, advice)
@@ -65,30 +66,34 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     else:
         answer = (check_one if len(report.models) == 1 else check_list).report(report, advice)
         upgrade = [*console.paragraphs(*newer[:1]), *newer[1:]]
-        gate = console.paragraphs(
-            *([_acceptance(report, stopped)] if options.accept else _what_would_pass(report, stopped))
-        )
+        gate = console.paragraphs(*_gate(report, options.accept))
         console.show(*console.blocks(_about(match) if match else [], answer, upgrade, gate))
     if report.wanted.unread or bad_folders:
         return CANNOT_TELL
     return ALL_PASS if accepted else NOT_ALL_PASS
 
 
-def _acceptance(report: Checklist, stopped: list[str]) -> str:
+def _gate(report: Checklist, also: list[Trust]) -> list[str]:
+    """What the exit code rests on, where the answer does not show that by itself."""
+    stopped = report.unaccepted(also)
     if report.wanted.unread:
-        return "Not accepted, because part of the list could not be read."
-    if stopped:
-        waiting = [outcome.row.model.id for outcome in report.outcomes if outcome.pending and outcome.row.estimate]
-        why = f" The Hub has not yet answered about {some(waiting)}, so try again." if waiting else ""
-        return f"Not accepted: {some(stopped)}.{why}"
-    likely = report.count("likely")
-    return f"Accepted, with an estimate in place of a test for {plural(likely, 'model')}." if likely else "Accepted."
-
-
-def _what_would_pass(report: Checklist, stopped: list[str]) -> list[str]:
-    if not stopped or report.wanted.unread or report.unaccepted(["doubt", "likely"]):
-        return []
-    return ["The exit code is 1, because only a test counts as a pass. To count “likely” too, add `--accept likely`."]
+        return ["Not accepted, because part of the list could not be read."] if also else []
+    if not stopped:
+        counts = [
+            f"{plural(count, 'model')} with {_LESSER[trust]}" for trust in _LESSER if (count := report.count(trust))
+        ]
+        return [f"Accepted, counting {join_words(counts)}." if counts else "Accepted."] if also else []
+    lines = [f"Not accepted: {some(stopped)}."] if also else []
+    if also and (waiting := [each.row.model.id for each in report.outcomes if each.pending and each.row.estimate]):
+        lines.append(f"The Hub has not yet answered about {some(waiting)}, so try again.")
+    if not report.unaccepted(_LESSER):
+        lacking = [trust for trust in _LESSER if report.count(trust) and trust not in also]
+        what, flags = (
+            join_words([_LESSER[trust] for trust in lacking]),
+            " ".join(f"--accept {each}" for each in lacking),
+        )
+        lines.append(f"The exit code is 1, because only a clean pass counts. To count {what} too, add `{flags}`.")
+    return lines
 
 
 def _without_results(given: list[str], lists: list[str], options: argparse.Namespace, problem: str) -> None:

@@ -41,7 +41,7 @@ def _summary(checklist: Checklist, advice: Advice) -> list[str]:
         lines[0] += f" {advice.switch_to(best)}" if best else ""
         lines += [f"The table is for {advice.stacks.label(here)}: {checklist.tally(here)}."]
     if names := checklist.in_doubt(here):
-        lines += [f"The test's own check of the output did not agree for {join_words(names)}."]
+        lines += [f"The output was not shown to be right for {join_words(names)}."]
     return lines
 
 

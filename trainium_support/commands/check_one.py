@@ -13,7 +13,8 @@ from trainium_support.service.answers import Checklist
 
 def report(checklist: Checklist, advice: Advice) -> list[str]:
     (checked,) = checklist.models
-    outcome, result = checked.outcome, f"Result: {checked.as_dict()['result']}."
+    outcome = checked.outcome
+    result = f"Result: {'PASS IN DOUBT' if outcome and outcome.trust == 'doubt' else checked.as_dict()['result']}."
     if outcome is None:
         return console.paragraphs(checked.fault or checked.model_id, result)
     row = outcome.row
@@ -34,6 +35,8 @@ def report(checklist: Checklist, advice: Advice) -> list[str]:
 def verdict(outcome: Outcome) -> list[str]:
     row = outcome.row
     title = f"{row.model.id}: {sentences.headline(outcome)}."
+    if row.lacks_room:  # good news about another workload must not come first
+        title = f"{row.model.id}: {row.plan.fault or row.plan.headline} {sentences.headline(outcome)}."
     if row.run:
         return console.paragraphs(title, *sentences.folder_notes(row))
     pending = sentences.PENDING if outcome.pending else None
@@ -53,10 +56,11 @@ def fit(row: Row) -> list[str]:
     """The plan, where that is what the core count rests on."""
     if row.sized_by != "plan":
         return []
-    if row.plan.fault:
-        return console.paragraphs(row.plan.fault)
+    if row.plan.fault:  # the verdict has it
+        return []
     label = "" if row.estimate else f" {shared.ESTIMATE}"
-    return console.paragraphs(f"Will it fit?{label}", " ".join([row.plan.headline, *plan_notes(row)]), NOT_MODELLED)
+    headline = [] if row.lacks_room else [row.plan.headline]
+    return console.paragraphs(f"Will it fit?{label}", " ".join([*headline, *plan_notes(row)]), NOT_MODELLED)
 
 
 def plan_notes(row: Row) -> list[str]:

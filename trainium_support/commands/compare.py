@@ -28,7 +28,7 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     state = store.state
     catalog = state.require().catalog
     source, destination = [*options.operands, "", ""][:2]
-    comparison = reports.comparison(catalog, *reports.stacks_to_compare(catalog, source, destination, choice))
+    comparison = reports.comparison(catalog, *reports.stacks_asked_for(catalog, source, destination, choice))
     gaps: dict[str, list[Any]] = {}
     if lists:
         wanted = shared.models_in(state, lists, [], options.column, with_folders=True)
@@ -50,7 +50,12 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
             )
     if gaps.get("unreadable"):
         return CANNOT_TELL
-    return NOT_ALL_PASS if comparison.broken else CANNOT_TELL if gaps.get("unknown") else ALL_PASS
+    if comparison.broken or comparison.newly_in_doubt:
+        return NOT_ALL_PASS
+    if comparison.source == comparison.destination or not comparison.run_on_both:
+        console.say("error: Nothing was compared. Choose two sets of versions that the models were both tested with.")
+        return CANNOT_TELL
+    return CANNOT_TELL if gaps.get("unknown") else ALL_PASS
 
 
 def _warn_of_gaps(report: Checklist, comparison: Comparison) -> dict[str, list[Any]]:
@@ -71,9 +76,10 @@ def _warn_of_gaps(report: Checklist, comparison: Comparison) -> dict[str, list[A
 
 def _table(comparison: Comparison, advice: Advice, *, with_all: bool) -> list[str]:
     """Without a list, too many models are added and dropped to name them all."""
-    groups = {"broke": comparison.broken, "fixed": comparison.fixed}
+    groups = {"broke": comparison.broken, "in doubt": comparison.newly_in_doubt, "fixed": comparison.fixed}
     if with_all:
-        groups |= {"dropped": comparison.dropped, "added": comparison.added, "none": comparison.unchanged}
+        same = [change for change in comparison.unchanged if change not in groups["in doubt"]]
+        groups |= {"dropped": comparison.dropped, "added": comparison.added, "none": same}
     pair = comparison.source, comparison.destination
     rows = [
         [change.model.id, name, *map(shared.result_word, (change.before, change.after)), _cause(change)]

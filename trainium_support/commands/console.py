@@ -8,7 +8,7 @@ import stat
 import sys
 import threading
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import FrameType
@@ -192,6 +192,17 @@ def read_file(name: str, most: int, what: str) -> bytes:
     if len(content) > most:
         raise over_limit(what, most)
     return content
+
+
+def replace_own(path: Path, content: bytes, is_own: Callable[[Path], bool], what: str, *, force: bool) -> None:
+    """Writes over nothing but a file that the same command wrote, unless `force` is given."""
+    try:
+        is_in_the_way = not force and path.is_file() and path.stat().st_size > 0 and not is_own(path)
+    except OSError as error:
+        raise BadInput(f"Cannot write {path}: {error.strerror}.") from None
+    if is_in_the_way:
+        raise BadInput(f"{path} already exists, and is not {what}. Give another name, or add --force to replace it.")
+    write_file(path, content)
 
 
 def write_file(path: Path, content: bytes) -> None:

@@ -39,12 +39,19 @@ def build_parser() -> argparse.ArgumentParser:
 
 def _check(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
-        "Exits 0 if every model passed its test, 1 if one failed or was not tested, and 2 if it could not tell. "
+        "Exits 0 if every model passed its test with no doubt about its output, 1 if one did not, "
+        "and 2 if it could not tell. "
         "With --context or --batch, every model must also be estimated to fit in memory."
     )
     parser.add_argument("operands", nargs="*", metavar="MODEL", help=_MODEL)
     _add_list_options(parser, "check the models in this text, CSV, Excel, JSON or YAML file")
-    parser.add_argument("--accept", choices=["likely"], help="also exit 0 for an untested model that is likely to run")
+    parser.add_argument(
+        "--accept",
+        choices=["likely", "doubt"],
+        action="append",
+        default=[],
+        help="also exit 0 for a likely estimate, or for a pass whose output is in doubt; can be repeated",
+    )
     parser.add_argument(
         "--env", metavar="FILE", help="use the tested versions nearest to yours; FILE holds the output of pip list"
     )
@@ -84,8 +91,8 @@ def _search(parser: argparse.ArgumentParser) -> None:
 
 def _compare(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
-        "A model broke if it passed with FROM and failed with TO. "
-        "Exits 1 if a model broke, 0 if none did, and 2 if it could not tell."
+        "A model broke if it passed with FROM, and with TO it failed or its output came into doubt. "
+        "Exits 1 if a model broke, 0 if none did, and 2 if it could not tell or compared nothing."
     )
     parser.add_argument(
         "operands",
@@ -113,12 +120,14 @@ def _export(parser: argparse.ArgumentParser) -> None:
         default="results.parquet",
         help="the .parquet or .csv file to write (default: results.parquet)",
     )
+    parser.add_argument("--force", action="store_true", help="replace a file that is not an earlier export")
 
 
 def _add_stack_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group(
         "versions", "The newest tested versions are used unless you choose others. The stacks command lists them."
     )
+    group.add_argument("--stack", metavar="ID", help="a whole set of versions, by its id from the stacks command")
     group.add_argument("--sdk", help="the release of Neuron, AWS's software for Trainium, such as 2.33")
     group.add_argument("--compiler", help="the version of its compiler (neuronx-cc), such as 2.29")
     group.add_argument("--library", help="the library that loads the model, such as transformers")

@@ -17,7 +17,7 @@ def picture(plan: Plan) -> list[str]:
     label = f"{shared.ESTIMATE} It is for {plan.stack.library_label}."
     rows = [line for option in plan.options for line in _row(option, plan)]
     return [
-        *console.paragraphs(title, label),
+        *console.paragraphs(*([plan.headline] if plan.is_too_long else []), title, label),
         *("", _HEAD, *rows, ""),
         *console.paragraphs(*_key(plan), "", *_conclusion(plan)),
     ]
@@ -30,7 +30,7 @@ def _row(option: Option, plan: Plan) -> list[str]:
     weights, cache = (_size(count, option.at_least) for count in (option.weights_bytes, option.cache_bytes))
     tokens = option.longest_context
     longest = f"{tokens:,}" if tokens is not None and tokens < 10**8 else compact(tokens)
-    verdict = _WORDS[option.fits]
+    verdict = "✕ limit" if plan.is_too_long else _WORDS[option.fits]
     instance = (option.instance or MISSING) + (f" ×{option.copies}" if (option.copies or 1) > 1 else "")
     memory = f"{_bar(option, plan.core_bytes)} {verdict} {longest:>{17 - len(verdict)}}"
     return [f"{cores} {weights:>8} {cache:>8}  {memory}  {instance}"]
@@ -71,7 +71,7 @@ def _conclusion(plan: Plan) -> list[str]:
     """The headline, then the words for the best count, which give what its row has no room for."""
     hopeful = [option for fits in ("yes", "tight", "unknown") for option in plan.options if option.fits == fits]
     if not (hopeful and hopeful[0].weights_bytes):
-        return [plan.headline]
+        return [] if plan.is_too_long else [plan.headline]
     best, most = hopeful[0], hardware.DEGREES[-1]
     lines = [plan.headline, best.text]
     if best.cores <= most and any(option.cores > most for option in hopeful):

@@ -8,7 +8,7 @@ from pathlib import Path
 from trainium_support.commands import ALL_PASS, NOT_ALL_PASS, check_one, console, shared
 from trainium_support.commands.advice import Advice
 from trainium_support.domain.errors import BadInput, NotFound, NotLoaded
-from trainium_support.domain.outcomes import Outcome, Way, sentences, steps
+from trainium_support.domain.outcomes import Outcome, Way, decide, sentences, steps
 from trainium_support.domain.recipes import Recipe
 from trainium_support.domain.recipes.machine import Step
 from trainium_support.domain.recipes.recipe import ScriptKind
@@ -23,15 +23,14 @@ _KINDS: dict[ScriptKind, str] = {
 
 def run(settings: Settings, options: argparse.Namespace) -> int:
     state, outcome = shared.one_outcome(settings, options)
-    row, way = outcome.row, outcome.here
+    row = outcome.row
     if outcome.hub_problem:
         raise NotLoaded(f"Nothing was written for {row.model.id}. {outcome.hub_problem}")
     if row.sized_by == "plan" and row.plan.fault:
         raise BadInput(f"Nothing was written. {row.plan.fault}")
     advice = Advice(settings, options, row.estimator.catalog.stacks, row.stack)
     try:
-        if options.starter or way is None or not way.has_script:
-            way = steps.starter_of(outcome)
+        way = _way(outcome, starter=options.starter)
     except NotFound as refusal:
         about = _about(outcome, advice, is_invented=state.is_invented, is_refused=True)
         checks = shared.checks_table(outcome, on_stderr=True, after_reasons=True)
@@ -48,10 +47,22 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
         is_new = _save(options.output, content, force=options.force)
         done = f"Wrote {recipe.file}:" if is_new else f"{recipe.file} already holds"
     failing = ", which reproduces the failure" if way.reproduces_failure else ""
-    remarks = console.paragraphs(f"{done} {_KINDS[way.kind]}{failing}.", *_remarks(outcome, way))
+    written = f"{done} {_KINDS[way.kind]}{failing}."
+    if way.row.stack != row.stack:
+        written += f" It and its steps are for {advice.stacks.label(way.row.stack)}, where this model does better."
+    remarks = console.paragraphs(written, *_remarks(outcome, way))
     tell = console.say if options.output == "-" else console.show
     tell(*_about(outcome, advice, is_invented=state.is_invented), "", *remarks, *_steps(way, recipe, advice))
     return NOT_ALL_PASS if row.run and row.run.failed else ALL_PASS
+
+
+def _way(outcome: Outcome, *, starter: bool) -> Way:
+    """The panel's, but a test's own script is given as it ran, failed or not. Raises NotFound with the reason."""
+    way = outcome.here if outcome.here and outcome.here.kind == "recorded" else outcome.way
+    if way and way.has_script and not starter:
+        return way
+    better = decide(outcome.elsewhere.row).starter if outcome.elsewhere else None
+    return better if isinstance(better, Way) else steps.starter_of(outcome)
 
 
 def _save(name: str, content: bytes, *, force: bool) -> bool:

@@ -46,7 +46,7 @@ def workload(options: argparse.Namespace) -> Workload:
 
 
 def stack_choice(options: argparse.Namespace) -> StackChoice:
-    return Query.parse({part: getattr(options, part) for part in vars(StackChoice())}).stack
+    return Query.parse({part: getattr(options, part) for part in vars(StackChoice())}).versions
 
 
 def flags_for(stacks: Stacks, wanted: Stack) -> str:

@@ -39,7 +39,7 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
     async def search_models(
         state: State, query: str, view: str = "all", stack: str = "", limit: int = 10, *filters: object
     ) -> str:
-        """Find Hugging Face models by part of a name, with their results on AWS Trainium. Only the result PASS means that a model passed the test; estimate_verdict is an estimate, not a test result. If source is "sample", every result is invented.
+        """Find Hugging Face models by part of a name, with their results on AWS Trainium. Only the status PASS means that a model passed the test with no doubt about its output; estimate_verdict is an estimate, not a test result. If source is "sample", every result is invented.
 
         Args:
             query: Words of the model's name, its id or its URL. Empty lists the view.
@@ -47,7 +47,7 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
             stack: The versions to use, as an id from list_stacks. Empty means the newest.
             limit: How many rows to return, at most 1000.
         """  # noqa: E501 - Gradio takes the description from the first line
-        params = {"q": query, "view": view, "limit": limit} | vars(_choice(state, stack))
+        params = {"q": query, "view": view, "limit": limit} | vars(_choice(stack))
         wanted = Query.parse(params | dict(zip(_NARROWING, filters, strict=False)))
         return await by_cost(
             wanted, lambda: schemas.ModelPage.of(state, select(state.require(), wanted)).model_dump_json()
@@ -61,7 +61,7 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
             stack: The versions to use, as an id from list_stacks. Empty means the newest.
             include_script: Also return the text of run.py (about 12 kB): as run_py if it was tested, as adapted_run_py if not.
         """  # noqa: E501
-        outcome = await answer_for(lookup, state, Question(model, _choice(state, stack)))
+        outcome = await answer_for(lookup, state, Question(model, _choice(stack)))
         detail = schemas.ModelDetail.of(state, outcome).model_dump(mode="json")
         if include_script:
             detail |= {"run_py": None, "adapted_run_py": None}
@@ -92,13 +92,12 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
             log: The error, a compiler code such as NCC_EOOM001, or the log. Of a long log, send the last few hundred lines.
             stack: The versions to use, as an id from list_stacks. Empty means the newest.
         """  # noqa: E501
-        choice = _choice(state, stack) if state.estimator else StackChoice()
-        return (await posts.explain_log(state, _bytes(log, "log"), choice)).model_dump_json()
+        return (await posts.explain_log(state, _bytes(log, "log"), _choice(stack))).model_dump_json()
 
     async def check_models(
         state: State, models: str, stack: str = "", context: str | int = "", batch: str | int = ""
     ) -> str:
-        """Check a list of Hugging Face models against the test results for one set of Trainium software versions. all_pass is true only if every model passed the test; an estimate never counts as a pass. If source is "sample", every result is invented.
+        """Check a list of Hugging Face models against the test results for one set of Trainium software versions. all_pass is true only if every model passed the test; an estimate or a pass in doubt never counts. If source is "sample", every result is invented.
 
         Args:
             models: Model ids or URLs, one a line, or the text of a CSV, JSON or YAML list.
@@ -107,9 +106,7 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
             batch: How many prompts are run at once.
         """  # noqa: E501
         typed = {"context": context, "batch": batch}
-        params = CheckParams(
-            **vars(_choice(state, stack)), **{k: "" if v is None else str(v) for k, v in typed.items()}
-        )
+        params = CheckParams(**vars(_choice(stack)), **{k: "" if v is None else str(v) for k, v in typed.items()})
         report = await posts.begin_list(lookup, state, _bytes(models, "models"), params)
         return json.dumps(await posts.check_list(lookup, report))
 
@@ -132,9 +129,7 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
             batch: How many prompts are run at once. Empty means 1.
             stack: The versions to use, as an id from list_stacks. Empty means the newest.
         """  # noqa: E501
-        plan = await plans.plan_for(
-            lookup, state, Question(model, _choice(state, stack), Workload.parse(context, batch))
-        )
+        plan = await plans.plan_for(lookup, state, Question(model, _choice(stack), Workload.parse(context, batch)))
         return plan.model_dump_json()
 
     offered = search_models, look_up_model, compare_stacks, list_stacks, explain_error, check_models, match_environment
@@ -180,5 +175,5 @@ def _with_filters(tool: Callable[P, Awaitable[str]]) -> Callable[P, Awaitable[st
     return tool
 
 
-def _choice(state: State, stack: str) -> StackChoice:
-    return StackChoice(*reports.stack_or_choice(state.require().catalog, stack, StackChoice()))
+def _choice(stack: str) -> StackChoice:
+    return Query.parse({"stack": stack}).versions

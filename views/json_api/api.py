@@ -1,6 +1,5 @@
 """The JSON API and the downloads under /api/v1."""
 
-from difflib import get_close_matches
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -8,10 +7,7 @@ from fastapi import Query as FromUrl
 from pydantic import BaseModel
 
 from trainium_support.domain.browse.columns import values_of
-from trainium_support.domain.browse.query import PARAMETERS
-from trainium_support.domain.errors import BadInput
 from trainium_support.domain.outcomes import Question
-from trainium_support.domain.workload import Workload
 from trainium_support.filters import FIELDS, Listing, rank_of, select
 from trainium_support.service.answers import Lookup, export, reports
 from trainium_support.service.schemas import models as schemas
@@ -24,7 +20,6 @@ from .badge import badge
 from .plans import plan_for, script_in
 
 PREFIX = "/api/v1"
-_PARAMETERS = {*PARAMETERS, *Workload._fields, "model", "adapted", "starter", "from", "to"}
 _BEFORE_THE_STACK = 18
 """Programs read the CSV by position, so a row's newer fields go after the stack's."""
 
@@ -42,7 +37,7 @@ def api_routes(lookup: Lookup) -> APIRouter:
     refusals = {"4XX": "The request cannot be answered.", "503": "The results are not loaded."}
     routes = APIRouter(
         prefix=PREFIX,
-        dependencies=[Depends(_refuse_misspelt)],
+        dependencies=[Depends(parameters.refuse_unused)],
         responses={status: {"model": schemas.Error, "description": text} for status, text in refusals.items()},
     )
 
@@ -68,7 +63,7 @@ def api_routes(lookup: Lookup) -> APIRouter:
     ) -> schemas.ModelDetail:
         """One model's result or estimate, with the steps to run it."""
         state, query = state_of(request, lookup), params.query()
-        outcome = await answer_for(lookup, state, Question(params.model, query.stack))
+        outcome = await answer_for(lookup, state, Question(params.model, query.versions))
         return schemas.ModelDetail.of(state, outcome, rank_of(state.require().catalog, outcome.row.model, query))
 
     @routes.get("/plan")
@@ -88,7 +83,7 @@ def api_routes(lookup: Lookup) -> APIRouter:
         """The models that broke, or were fixed, added or dropped, between two sets of versions."""
         state = state_of(request, lookup)
         catalog = state.require().catalog
-        pair = reports.stacks_to_compare(catalog, params.source, params.to, params.query().stack)
+        pair = reports.stacks_asked_for(catalog, params.source, params.to, params.query().versions)
         return await REPORTS.run(lambda: _json(schemas.StackChanges.of(state, reports.comparison(catalog, *pair))))
 
     @routes.get("/models.csv", response_class=_Csv)
@@ -106,17 +101,9 @@ def api_routes(lookup: Lookup) -> APIRouter:
     @routes.get("/badge.svg", response_class=_Svg)
     async def badge_svg(request: Request, params: Annotated[parameters.ModelParams, FromUrl()]) -> Response:
         """A badge for a model card. It shows test results only, never an estimate."""
-        return _Svg(badge(state_of(request, lookup), params.model, params.query().stack))
+        return _Svg(badge(state_of(request, lookup), params.model, params.query().versions))
 
     return routes
-
-
-async def _refuse_misspelt(request: Request) -> None:
-    """Ignoring `library-version` would answer for another stack. Unlike names, such as a cache buster's, may pass."""
-    for name in request.query_params.keys() - _PARAMETERS:
-        longer = [field for field in Workload._fields if field in name.lower()]  # batch_size, max_context
-        if near := get_close_matches(name.lower(), _PARAMETERS, 1, 0.8) or longer:
-            raise BadInput(f"Unknown parameter “{name}”. Did you mean {near[0]}?")
 
 
 def _json(answer: BaseModel) -> Response:

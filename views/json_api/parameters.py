@@ -1,13 +1,17 @@
 """The API's parameters, from the fields of Query."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Collection, Iterable
+from typing import Any, get_origin
 
+from fastapi import Request
 from pydantic import Field, create_model
+from rapidfuzz import fuzz
 
 from trainium_support.domain import limits
 from trainium_support.domain.browse.query import PAGE_SIZE, PARAMETERS, STACK_PARAMETERS, Query
+from trainium_support.domain.errors import BadInput
 from trainium_support.domain.outcomes import Question
+from trainium_support.domain.words import join_words, shorten
 from trainium_support.domain.workload import Workload
 
 
@@ -62,7 +66,7 @@ class RankedModelParams(ModelParams):
 
 class PlanParams(WorkloadParams, ModelParams):
     def question(self) -> Question:
-        return Question(self.model, self.query().stack, self.workload())
+        return Question(self.model, self.query().versions, self.workload())
 
 
 class ScriptParams(PlanParams):
@@ -77,3 +81,27 @@ class CompareParams(StackParams):
     to: str = Field(
         "", description="An `id` from `stacks`, a compiler version or an SDK number. By default the chosen versions."
     )
+
+
+async def refuse_unused(request: Request) -> None:
+    """An answer that passed over a parameter would be the answer to another question."""
+    models = (field.field_info.annotation for field in request.scope["route"].dependant.query_params)
+    taken = {field.alias or name: field for model in models for name, field in model.model_fields.items()}
+    for name in request.query_params:
+        if name not in taken:
+            raise unused_parameter(name, taken)
+        if len(set(request.query_params.getlist(name))) > 1 and get_origin(taken[name].annotation) is not list:
+            raise BadInput(f"The parameter “{name}” was given twice, with different values. Give it once.")
+
+
+def unused_parameter(name: str, taken: Collection[str]) -> BadInput:
+    refusal = f"The parameter “{shorten(name, 60)}” is not used here."
+    if not taken:
+        return BadInput(f"{refusal} Ask without parameters.")
+    typed = name.lower()
+
+    def nearness(other: str) -> tuple[bool, float]:
+        """A name within the other outranks a slip: q is for query, and context for max_context."""
+        return typed.startswith(other) or typed.endswith(f"_{other}") or typed in other, fuzz.ratio(typed, other)
+
+    return BadInput(f"{refusal} The nearest is “{max(taken, key=nearness)}”. You can give {join_words(list(taken))}.")

@@ -24,7 +24,9 @@ def post_routes(lookup: Lookup) -> APIRouter:
     @routes.post("/explain", openapi_extra=_body("explain", "An error, or a whole log."))
     async def explain(request: Request, params: Annotated[StackParams, FromUrl()]) -> Explanation:
         """The cause of the failure in a log, what to do about it, and the models that failed the same way."""
-        return await explain_log(state_of(request, lookup), await read_upload(request, "explain"), params.query().stack)
+        return await explain_log(
+            state_of(request, lookup), await read_upload(request, "explain"), params.query().versions
+        )
 
     @routes.post("/match", openapi_extra=_body("match", "The output of pip list, pip freeze or the like."))
     async def match(request: Request) -> StackMatch:
@@ -53,7 +55,7 @@ async def begin_list(lookup: Lookup, state: State, content: bytes, params: Check
     """Whatever can be refused is refused here, before a reply has begun."""
 
     def begin() -> Checklist:
-        stack, workload = state.require().catalog.stacks.choose(params.query().stack), params.workload()
+        stack, workload = state.require().catalog.stacks.choose(params.query().versions), params.workload()
         wanted = checklist.read_models(state, content, params.column)
         report = Checklist(state, stack, wanted, workload, with_plans=params.names_workload)
         checklist.begin(lookup, report)

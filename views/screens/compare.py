@@ -6,6 +6,7 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from trainium_support.domain.browse import COLUMNS
+from trainium_support.domain.browse.query import bounded
 from trainium_support.domain.browse.status import dataset_says, status_of
 from trainium_support.domain.dataset import Catalog, Model, Stack, StackChoice, Stacks
 from trainium_support.domain.readers import failure_of
@@ -38,7 +39,7 @@ class Entry(NamedTuple):
 
 def parts(catalog: Catalog, choice: StackChoice, params: Mapping[str, str]) -> dict[str, str]:
     source, to = _asked(catalog, choice, params)
-    later = reports.stack_or_choice(catalog, to, choice)
+    later = catalog.stacks.named(bounded("to", to), choice)
     if not source and catalog.stacks.before(later) is None:
         text = "No older versions were tested with this library and chip. Under From, choose what to compare with."
         return {"compare_pickers": _pickers(catalog.stacks, None, later), "compare": macros("table").nothing(text)}

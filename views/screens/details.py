@@ -41,7 +41,7 @@ def basis_of(state: State, outcome: Outcome | None = None) -> str:
 
 
 def stack_choice(params: Mapping[str, str]) -> StackChoice:
-    return Query.parse({name: params.get(name) for name in STACK_PARAMETERS}).stack
+    return Query.parse({name: params.get(name) for name in STACK_PARAMETERS}).versions
 
 
 def question_in(params: Mapping[str, str]) -> Question:

@@ -45,7 +45,8 @@ def _verdicts(outcome: Outcome, typed: plan.Typed) -> list[Markup]:
     row = outcome.row
     verdicts = [_recorded(outcome, row.run)] if row.run else [_estimated(outcome, row.estimate)] if row.estimate else []
     if row.sized_by == "plan" and not outcome.hub_problem:
-        verdicts.insert(0 if outcome.trust in ("pass", "likely") else 1, plan.verdict(outcome))
+        is_first = outcome.trust in ("pass", "likely") or row.plan.is_too_long
+        verdicts.insert(0 if is_first else 1, plan.verdict(outcome))
     if typed.faults():
         unread = "The context or batch below cannot be used, so this answer is for one short prompt."
         verdicts.append(macros("detail").warning(unread))

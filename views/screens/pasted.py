@@ -16,7 +16,7 @@ from . import evidence
 from .overview import Bar, chart
 from .table_columns import missing_row, plain_table, rows_html
 
-_IN_DOUBT = "A pass is in doubt when the model ran, but the test's own check of its output did not agree."
+_IN_DOUBT = "A pass is in doubt when the model ran, but its output was not shown to be right."
 
 
 def checked_list(report: Checklist) -> Markup:
@@ -31,10 +31,10 @@ def checked_list(report: Checklist) -> Markup:
     for score in report.scores:
         stack, passed, failed = score.stack, score.passed, score.failed
         label = stacks.brief(stack, stacks.default) + (" (best)" if stack == best else "")
-        doubts, share = len(report.in_doubt(stack)), (passed + failed) / total
-        clean, rest = passed - doubts, _rest(total, failed, doubts)
+        doubts = score.in_doubt
+        share, rest = (passed + doubts + failed) / total, _rest(total, failed, doubts)
         bars.append(
-            Bar(label, links.to_stack(stack), clean, failed, share, str(clean), rest, stack == report.stack, doubts)
+            Bar(label, links.to_stack(stack), passed, failed, share, str(passed), rest, stack == report.stack, doubts)
         )
     rows = (rows_html([m.outcome.row]) if m.outcome else missing_row(m.model_id, m.note or "") for m in report.models)
     about = [] if best == report.stack else [f"These results are for {stacks.label(report.stack)}."]

@@ -33,6 +33,7 @@ _MARKS: dict[Fits, Status] = {
     "unknown": Status("?", "Not known", "unknown", True),
 }
 _NO_SPLIT = Status("✕", "Cannot split", "unlikely", True)
+_TOO_LONG = Status("✕", "Too long", "unlikely", True)
 
 
 class Typed(NamedTuple):
@@ -135,7 +136,8 @@ def _line(plan: Plan, option: Option, *, has_passed: bool) -> Line:
         option.cores > hardware.DEGREES[-1] and option.fits != "no" and NEVER_TESTED,
     ]
     bar, chosen = Bar(weights, cache, option.at_least), option.cores == plan.cores
-    return Line(option.cores, label, _MARKS[option.fits], bar, list(filter(None, facts)), words(*remarks), chosen)
+    mark = _TOO_LONG if plan.is_too_long else _MARKS[option.fits]
+    return Line(option.cores, label, mark, bar, list(filter(None, facts)), words(*remarks), chosen)
 
 
 def _memory(option: Option) -> str:

@@ -50,7 +50,7 @@ def _models(visit: Visit) -> dict[str, str]:
 
 
 def _compare(visit: Visit) -> dict[str, str]:
-    return compare.parts(visit.state.require().catalog, visit.query.stack, visit.params)
+    return compare.parts(visit.state.require().catalog, visit.query.versions, visit.params)
 
 
 ALL = (
@@ -78,7 +78,7 @@ def page(state: State, params: Mapping[str, str]) -> dict[str, Any]:
             raise unknown_value("tab", bounded("tab", name), TABS)
         else:
             query = Query.parse(params)
-            visit = Visit(state, query, state.estimator.catalog.stacks.choose(query.stack), params, reply)
+            visit = Visit(state, query, state.estimator.catalog.stacks.choose(query.versions), params, reply)
             parts |= tab.handler(visit) | _stack_parts(visit, tab)
             reply["show"], stack = tab.name, visit.stack
     except BadInput as error:

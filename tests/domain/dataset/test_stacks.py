@@ -79,7 +79,7 @@ def test_a_link_leads_back_to_its_stack_and_search(members, text):
     known = stacks(*members)
     for member in members:
         query = Query.parse(dict(parse_qsl(url(member, q=text)[1:])))
-        assert (known.choose(query.stack), query.q) == (member, text.strip())
+        assert (known.choose(query.versions), query.q) == (member, text.strip())
         assert known.by_id(member.id) == member
 
 

@@ -11,13 +11,14 @@ from gradio_client import Client
 from mcp import ClientSession
 from mcp.client.streamable_http import streamable_http_client
 
-from tests.support.server import ROOT, environment
+from tests.support.server import ROOT, Server, environment
 from trainium_support.domain import limits
 
 TOOLS = [
     *("search_models", "look_up_model", "compare_stacks", "list_stacks"),
     *("explain_error", "check_models", "match_environment", "plan_memory"),
 ]
+PERMISSION = "access-control-allow-origin"
 
 
 def over_mcp(server, calls):
@@ -50,6 +51,33 @@ def test_mcp(sample_server):
     assert compared == sample_server.http.get("/api/v1/compare").json()
     assert len(stacks["stacks"]) == 4
     assert plan == sample_server.http.get("/api/v1/plan?model=sample/Qwen3-8B&context=4k").json()
+
+
+def test_a_tool_names_an_argument_that_it_does_not_use(sample_server):
+    _, [reply] = over_mcp(sample_server, [("look_up_model", {"model": "sample/Qwen3-8B", "stack_id": "2.28"})])
+    assert reply.isError and all(
+        name in json.loads(reply.content[0].text)["detail"] for name in ("“stack_id”", "“stack”")
+    )
+
+
+def test_own_runs_are_kept_from_other_sites(sample_server, home, tmp_path):
+    (tmp_path / "runs.csv").write_text("model_id,result,neuronx_cc,library_version\nours/secret,FAIL,2.29,5.24\n")
+    options = "--sample", "--runs", tmp_path / "runs.csv", "--allow-host", "Models.Corp.example"
+    origin = {"Origin": "http://localhost:3000"}
+    assert sample_server.http.get("/api/v1/models", headers=origin | {"Host": "a.example"}).headers[PERMISSION] == "*"
+    with Server(environment(home), *options) as server:
+        server.settled()
+        for path in ("/", "/api/v1/models", "/ui/page", "/gradio_api/info", "/gradio_api/mcp/schema"):
+            for host, status in {
+                "localhost:1": 200,
+                "[::1]": 200,
+                "models.corp.example:80": 200,
+                "a.example": 400,
+            }.items():
+                reply = server.http.get(path, headers=origin | {"Host": host})
+                assert (reply.status_code, reply.headers.get(PERMISSION)) == (status, None), (path, host)
+        preflight = origin | {"Access-Control-Request-Method": "POST"}
+        assert PERMISSION not in server.http.options("/gradio_api/mcp/", headers=preflight).headers
 
 
 def test_mcp_marks_a_refusal_as_an_error_and_keeps_its_json(sample_server):

@@ -203,6 +203,7 @@ class Query:
         spell=_spell_statuses,
         several=True,
     )
+    stack: str = _parameter("A whole set of versions, as the id that `stacks` and every answer give.")
 
     @classmethod
     def parse(cls, params: Mapping[str, Any]) -> "Query":
@@ -240,8 +241,8 @@ class Query:
         return keys
 
     @property
-    def stack(self) -> StackChoice:
-        return StackChoice(self.target, self.compiler, self.library, self.library_version, self.sdk)
+    def versions(self) -> StackChoice:
+        return StackChoice(self.target, self.compiler, self.library, self.library_version, self.sdk, self.stack)
 
     @property
     def ranked(self) -> bool:

@@ -1,9 +1,10 @@
 """The word that the table shows for a model, which its sort, its filter and its counts go by too."""
 
+from collections import Counter
 from functools import lru_cache
 from typing import NamedTuple
 
-from trainium_support.domain.dataset import Catalog
+from trainium_support.domain.dataset import Catalog, Stack
 from trainium_support.domain.dataset.results import EXCLUDED, FAIL, PASS, UNTESTED, Run, doubt_about
 from trainium_support.domain.words import shorten
 
@@ -50,6 +51,12 @@ def dataset_says(run: Run | None) -> str | None:
     """For where an own run hides another result."""
     hidden = run and run.displaced
     return f"published: {status_of(hidden).word}" if run and hidden and hidden.result != run.result else None
+
+
+def counts_on(catalog: Catalog, stack: Stack) -> Counter[str]:
+    """By result, with the passes in doubt apart."""
+    doubts = len(catalog.in_doubt(stack))
+    return catalog.counts[stack] + Counter({PASS: -doubts, IN_DOUBT.name: doubts})
 
 
 def statuses(catalog: Catalog) -> dict[str, Status]:

@@ -102,6 +102,8 @@ class StackChoice:
     library: str = ""
     library_version: str = ""
     sdk: str = ""
+    stack: str = ""
+    """An id, or whatever else `Stacks.named` takes. The other parts must then agree with it."""
 
 
 class Stacks:
@@ -127,8 +129,14 @@ class Stacks:
         """The stack asked for. Never another one: a value that does not exist is an error."""
         stacks = self.all
         chosen: list[str] = []
+        if name := choice.stack.strip():
+            stacks = [self.named(name, choice)]
+            chosen.append(f"the versions {name}")
         if sdk := choice.sdk.strip():
-            stacks = self._of_sdk(sdk, choice.compiler.strip())
+            of_sdk = self._of_sdk(sdk, choice.compiler.strip())
+            if set(stacks).isdisjoint(of_sdk):
+                raise _untested("SDK", sdk, (stack.sdk for stack in stacks if stack.sdk), chosen)
+            stacks = [stack for stack in stacks if stack in of_sdk]
             chosen.append(f"SDK {sdk}")
         for part in ("target", "library", "compiler", "library_version"):
             if not (wanted := getattr(choice, part).strip()):
@@ -193,9 +201,9 @@ class Stacks:
             return self.choose(choice)
         is_compiler = _matching_versions(text, list(self._compilers))
         if release_numbered(text) and not is_compiler:
-            return self.choose(replace(choice, compiler="", sdk=text))
+            return self.choose(replace(choice, compiler="", sdk=text, stack=""))
         if is_compiler or (text[0].isdigit() and "/" not in text):
-            return self.choose(replace(choice, compiler=text, sdk=""))
+            return self.choose(replace(choice, compiler=text, sdk="", stack=""))
         return self.by_id(text)
 
     def on_upgrade_path(self, stack: Stack) -> list[Stack]:

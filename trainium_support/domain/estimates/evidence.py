@@ -26,8 +26,10 @@ class Evidence(NamedTuple):
     def outcome(self) -> Outcome:
         if self.source == "none":
             return "unknown"
-        passed = [relative.run.passed for relative in self.relatives]
-        return "likely" if all(passed) else "mixed" if any(passed) else "unlikely"
+        runs = [relative.run for relative in self.relatives]
+        if all(run.passed for run in runs) and any(run.clean_pass for run in runs):
+            return "likely"
+        return "mixed" if any(run.passed for run in runs) else "unlikely"
 
     @property
     def finding(self) -> Finding:

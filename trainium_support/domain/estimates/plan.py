@@ -74,6 +74,10 @@ class Plan(Value):
     """What is wrong with its config.json. The figures are then only lower bounds, and are not shown."""
 
     @property
+    def is_too_long(self) -> bool:
+        return _is_too_long(self.context, self.max_context)
+
+    @property
     def chosen(self) -> Option | None:
         return next((option for option in self.options if option.cores == self.cores), None)
 
@@ -184,18 +188,24 @@ class Planner:
 
     def plan(self, workload: Workload) -> Plan:
         options = [self._option(self.fit(cores, workload), workload) for cores in COUNTS]
+        limit = self.layout.max_context
+        outcome = f"With {workload.label}, {_outcome(options, self.case.stack.target)}"
+        if _is_too_long(workload.context, limit):
+            outcome = f"A context of {workload.context:,} tokens is longer than the model's limit of {limit:,}."
+            refusal = {"fits": "no", "text": "The context is longer than the model's limit."}
+            options = [each if each.splits == "no" else each.model_copy(update=refusal) for each in options]
         best = next((option for option in options if option.fits == "yes"), None)
         return Plan(
             model_id=self.asked.model.id,
             stack=self.case.stack,
             context=workload.context,
             batch=workload.batch,
-            max_context=self.layout.max_context,
+            max_context=limit,
             options=options,
             notes=[*self.notes, *self._remarks(workload, options), *self.layout.notes, NOT_MODELLED],
             cores=best.cores if best else None,
             core_bytes=self.core_bytes,
-            headline=f"With {workload.label}, {_outcome(options, self.case.stack.target)}",
+            headline=outcome,
             fault=f"No plan can be made for {self.case.model.id}. {self.fault}" if self.fault else None,
         )
 
@@ -254,9 +264,7 @@ class Planner:
         return None if longest == _LONGEST_SOUGHT else longest
 
     def _remarks(self, workload: Workload, options: Sequence[Option]) -> list[str]:
-        remarks, case, limit = [], self.case, self.layout.max_context
-        if limit and workload.context > limit:
-            remarks.append(f"A context of {workload.context:,} tokens is longer than the model's limit of {limit:,}.")
+        remarks, case = [], self.case
         if (run := case.model.run_on(case.stack)) and run.cores:
             where = f"{'passed' if run.passed else 'did not pass'} on {plural(run.cores, 'core')}"
             remarks.append(f"In its test, with {run.workload.phrase}, it {where}.")
@@ -269,6 +277,11 @@ class Planner:
             why = "The model is gated and its" if case.facts and case.facts.gated else "Its"
             remarks.append(f"{why} config.json could not be read, so {ONLY_A_MINIMUM}.")
         return remarks
+
+
+def _is_too_long(context: int, limit: int | None) -> bool:
+    """The default stands for a short prompt, which every model takes."""
+    return bool(limit and context > limit and context != SHORT_PROMPT.context)
 
 
 def amount(count: int, *, at_least: bool) -> str:

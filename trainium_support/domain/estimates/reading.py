@@ -1,7 +1,7 @@
 """Reads a config.json by its type's learned rule."""
 
 import json
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from trainium_support.domain.errors import BadInput
 from trainium_support.domain.estimates import releases, shapes
@@ -83,9 +83,19 @@ def check(text: Config, rule: Rule | None) -> None:
 
 
 def limit_in(text: Config) -> int | None:
-    """The longest context that the file states."""
+    """The longest context that the file states, by itself or as a multiple of the one that it was trained with."""
     values = (text.get(key) for key in shapes.SPELLINGS["max_position_embeddings"])
-    return next((int(value) for value in values if isinstance(value, int | float) and 1 < value < 2**40), None)
+    limit = next(filter(_is_length, values), None)
+    rope = text.get("rope_parameters") or text.get("rope_scaling")
+    if limit and isinstance(rope, dict) and rope.get("rope_type", rope.get("type")) == "yarn":
+        trained, factor = rope.get("original_max_position_embeddings"), rope.get("factor")
+        if _is_length(trained) and _is_length(factor):
+            limit = max(limit, trained * factor)
+    return int(limit) if limit else None
+
+
+def _is_length(value: object) -> TypeGuard[float]:
+    return isinstance(value, int | float) and 1 < value < 2**40
 
 
 def states_sizes(config: Config, rule: Rule) -> bool:

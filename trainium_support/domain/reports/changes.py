@@ -90,6 +90,10 @@ class Comparison:
         return [c for c in self.unchanged if any(run and doubt_about(run) for run in (c.before, c.after))]
 
     @property
+    def newly_in_doubt(self) -> list[Change]:
+        return [change for change in self.doubted if change.before and change.before.clean_pass]
+
+    @property
     def run_on_both(self) -> int:
         return len(self.broken) + len(self.fixed) + len(self.unchanged)
 
@@ -99,6 +103,8 @@ class Comparison:
             return "No model was tested with both sets of versions"
         broke, fixed = len(self.broken), len(self.fixed)
         outcome = f"{broke or 'none'} broke and {fixed or 'none'} {'were' if fixed > 1 else 'was'} fixed"
+        if doubts := len(self.newly_in_doubt):
+            outcome += f", but the output of {doubts} is now in doubt"
         return f"Of {plural(self.run_on_both, 'model')} tested with both sets of versions, {outcome}"
 
 

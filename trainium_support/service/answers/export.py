@@ -3,13 +3,16 @@
 import csv
 import io
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from pathlib import PurePath
+from contextlib import suppress
+from pathlib import Path, PurePath
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from trainium_support.data_loader import EXPORT_FORMAT, EXPORT_FORMAT_KEY
 from trainium_support.domain.dataset.normalise import as_text
+from trainium_support.domain.dataset.results import KNOWN_COLUMNS
 from trainium_support.domain.errors import BadInput
 from trainium_support.service.loading import State
 
@@ -51,6 +54,17 @@ def writer_for(name: str) -> Callable[[State], bytes]:
     if ending.lower() not in writers:
         raise BadInput(f"The results cannot be written as a {ending} file. Give a name that ends in .parquet or .csv.")
     return writers[ending.lower()]
+
+
+def is_earlier_export(content: bytes, path: Path) -> bool:
+    """Whether the file is an export of the same kind as `content`. One to which someone added a column is not."""
+    if content.startswith(b"PAR1"):
+        with suppress(pa.ArrowException, OSError):
+            return EXPORT_FORMAT_KEY in (pq.read_metadata(path).metadata or {})
+        return False
+    with path.open("rb") as file:
+        old, new = (set(line.rstrip().split(b",")) for line in (file.readline(100_000), content.partition(b"\n")[0]))
+    return new & {name.encode() for name in KNOWN_COLUMNS} <= old <= new
 
 
 def _write(table: pa.Table) -> bytes:

@@ -1,7 +1,7 @@
 """What checking a list of models found: a row for each, the instance that they need, and how each stack did."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from pydantic import Field
@@ -9,7 +9,7 @@ from pydantic import Field
 from trainium_support.domain.browse import Row
 from trainium_support.domain.browse.columns import COLUMNS as ROW_COLUMNS
 from trainium_support.domain.browse.columns import values_of
-from trainium_support.domain.dataset import Stack
+from trainium_support.domain.dataset import Run, Stack
 from trainium_support.domain.dataset.stacks import StackId
 from trainium_support.domain.estimates import hardware
 from trainium_support.domain.outcomes import Outcome, Trust, sentences
@@ -62,7 +62,8 @@ class Need(Value):
 
 class StackScore(Value):
     stack: StackId
-    passed: int
+    passed: int = Field(description="Those with no doubt about their output.")
+    in_doubt: int
     failed: int
 
 
@@ -96,7 +97,7 @@ class Checklist:
 
     @property
     def all_pass(self) -> bool:
-        return self.count("pass", "doubt") == len(self.models) and not self.wanted.unread
+        return self.count("pass") == len(self.models) and not self.wanted.unread
 
     def unaccepted(self, also: Collection[Trust]) -> list[str]:
         """The models that stop a check in which these will do as well as a clean pass."""
@@ -154,19 +155,23 @@ class Checklist:
         """The test results with every set of versions: the best first, and the newest of equals."""
         return sorted(map(self._score, self.state.require().catalog.stacks.all), key=self._merit, reverse=True)
 
+    def _runs(self, stack: Stack) -> dict[str, Run]:
+        return {row.model.id: run for row in self.rows if (run := replace(row, stack=stack).run)}
+
     def _score(self, stack: Stack) -> StackScore:
-        runs = [run for row in self.rows if (run := row.model.run_on(stack))]
-        return StackScore(stack=stack, passed=sum(run.passed for run in runs), failed=sum(run.failed for run in runs))
+        runs = self._runs(stack).values()
+        passed, failed = sum(run.clean_pass for run in runs), sum(run.failed for run in runs)
+        return StackScore(stack=stack, passed=passed, in_doubt=len(runs) - passed - failed, failed=failed)
 
     def _merit(self, score: StackScore) -> tuple[int, bool, int, int]:
-        """Clean passes, then few failures. A pass outranks both, since versions that tested nothing fail nothing."""
-        return score.passed - len(self.in_doubt(score.stack)), score.passed > 0, -score.failed, score.passed
+        """Passes, then few failures. One in doubt outranks both, since versions that tested nothing fail nothing."""
+        return score.passed, score.passed + score.in_doubt > 0, -score.failed, score.in_doubt
 
     @property
     def best(self) -> Stack | None:
         """The versions to recommend: the chosen ones, unless others do better. None if nothing passed with any."""
         best = max(self._score(self.stack), self.scores[0], key=self._merit)
-        return best.stack if best.passed else None
+        return best.stack if best.passed or best.in_doubt else None
 
     @property
     def best_sentence(self) -> str:
@@ -178,34 +183,27 @@ class Checklist:
 
     def tally(self, stack: Stack) -> str:
         """A clause that accounts for every model, such as “2 of 3 models passed, none failed and 1 was not tested”."""
-        score = self._score(stack)
-        passed, failed = score.passed, score.failed
-        total, doubts, found = len(self.models), len(self.in_doubt(stack)), len(self.rows)
-        own = sum(run.passed and run.own for row in self.rows if (run := row.model.run_on(stack)))
-        unreadable = sum(model.unreadable for model in self.models)
+        score, total, found = self._score(stack), len(self.models), len(self.rows)
+        runs, unreadable = self._runs(stack).values(), sum(model.unreadable for model in self.models)
+        own = sum(run.own for run in runs)
         rest = {
-            "not tested": found - passed - failed,
+            "in doubt": score.in_doubt,
+            "not tested": found - len(runs),
             "not found": total - found - unreadable,
             "unreadable": unreadable,
         }
         if total == 1:
-            if not passed:
-                return "the model failed" if failed else f"the model was {max(rest, key=rest.__getitem__)}"
-            whose, doubt = " in your own run" if own else "", ", but its output is in doubt" if doubts else ""
-            return f"the model passed{whose}{doubt}"
-        remarks = [
-            f"{count:,} {what}" for what, count in {"in doubt": doubts, "in your own runs": own}.items() if count
-        ]
-        parts = [f"{passed:,} of {total:,} models passed" + (f" ({', '.join(remarks)})" if remarks else "")]
-        if passed < total:
-            parts.append(f"{failed:,} failed" if failed else "none failed")
+            fate = "passed" if score.passed else "failed" if score.failed else f"was {max(rest, key=rest.__getitem__)}"
+            return f"the model {fate} in your own run" if own else f"the model {fate}"
+        parts = [f"{score.passed:,} of {total:,} models passed"]
+        if score.passed < total:
+            parts.append(f"{score.failed:,} failed" if score.failed else "none failed")
         parts += [f"{count:,} {'was' if count == 1 else 'were'} {what}" for what, count in rest.items() if count]
-        return join_words(parts)
+        return join_words(parts) + (f", counting {own:,} of your own runs" if own else "")
 
     def in_doubt(self, stack: Stack) -> list[str]:
-        """The models that pass on a stack, but whose own output check did not agree."""
-        runs = ((row.model.id, row.model.run_on(stack)) for row in self.rows)
-        return [model_id for model_id, run in runs if run and run.passed and not run.clean_pass]
+        """The models that ran with these versions, but whose output was not shown to be right."""
+        return [model_id for model_id, run in self._runs(stack).items() if run.passed and not run.clean_pass]
 
     def as_dicts(self) -> list[dict[str, Any]]:
         """A row for each model, then one for each line that could not be read."""

@@ -40,8 +40,12 @@ class Explanation(NamedTuple):
         return found
 
 
-def stack_or_choice(catalog: Catalog, stack_id: str, choice: StackChoice) -> Stack:
-    return catalog.stacks.named(bounded("stack", stack_id), choice)
+def stacks_asked_for(catalog: Catalog, source: str, destination: str, choice: StackChoice) -> tuple[Stack, Stack]:
+    """As `stacks_to_compare`, but `choice` must agree with `destination`. In the page it is only a background."""
+    pair = stacks_to_compare(catalog, source, destination, choice)
+    if catalog.stacks.choose(replace(choice, stack=choice.stack or pair[1].id)) != pair[1]:
+        raise BadInput(f"“{destination}” and “{choice.stack}” both name the versions to compare with. Give only one.")
+    return pair
 
 
 def stacks_to_compare(catalog: Catalog, source: str, destination: str, choice: StackChoice) -> tuple[Stack, Stack]:

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from trainium_support.domain import ids
 from trainium_support.domain.browse.columns import COLUMNS, values_of
+from trainium_support.domain.browse.status import counts_on
 from trainium_support.domain.dataset.results import Run, checks_of, doubt_about
 from trainium_support.domain.dataset.stacks import StackId
 from trainium_support.domain.estimates import Verdict, hardware
@@ -70,7 +71,7 @@ class StackInfo(BaseModel):
     target: str
     sdk: str | None
     default: bool
-    counts: dict[str, int]
+    counts: dict[str, int] = Field(description="By result. Passes in doubt are counted apart, as PASS_IN_DOUBT.")
 
 
 class StackList(Sourced):
@@ -80,7 +81,9 @@ class StackList(Sourced):
     def of(cls, state: State) -> Self:
         catalog = state.require().catalog
         stacks = [
-            StackInfo(id=s.id, sdk=s.sdk, default=s == catalog.stacks.default, counts=catalog.counts[s], **s._asdict())
+            StackInfo(
+                id=s.id, sdk=s.sdk, default=s == catalog.stacks.default, counts=counts_on(catalog, s), **s._asdict()
+            )
             for s in catalog.stacks.all
         ]
         return cls(source=state.source, stacks=stacks)

@@ -90,7 +90,9 @@ class LeftOut(Unread):
 class CheckReport(Sourced):
     revision: str | None
     stack: StackId
-    all_pass: bool = Field(description="Every model passed the test, and nothing in the list was unreadable.")
+    all_pass: bool = Field(
+        description="Every model passed the test, none in doubt, and nothing in the list was unreadable."
+    )
     models: list[CheckedModel]
     largest_instance: Need | None
     stacks: list[StackScore] = Field(description="The list's test results with each set of versions, the best first.")
