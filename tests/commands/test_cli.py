@@ -63,9 +63,9 @@ def test_check_a_file_as_json(hub, capsys, tmp_path):
         "unsized": ["acme/Fox-2B"],
     }
     assert report["stacks"][:3] == [
-        {"stack": MID.id, "passed": 2, "failed": 0},
-        {"stack": OLD.id, "passed": 2, "failed": 0},
-        {"stack": NEW.id, "passed": 2, "failed": 1},
+        {"stack": MID.id, "passed": 2, "in_doubt": 0, "failed": 0},
+        {"stack": OLD.id, "passed": 2, "in_doubt": 0, "failed": 0},
+        {"stack": NEW.id, "passed": 2, "in_doubt": 0, "failed": 1},
     ]
 
 

@@ -52,7 +52,7 @@ def test_only_a_pass_or_a_likely_estimate_is_accepted(check, more, code):
 def test_an_estimate_is_accepted_only_when_asked_and_is_called_one(check, run):
     code, out, _ = run("check ./tune")
     assert code == 1 and "add `--accept likely`" in out
-    assert "an estimate in place of a test for 1 model." in run("check ./tune acme/Lynx-8B --accept likely")[1]
+    assert "1 model with a likely estimate" in run("check ./tune acme/Lynx-8B --accept likely")[1]
 
 
 def test_a_model_that_the_hub_could_not_be_asked_about_is_not_accepted(check, hub):
@@ -105,4 +105,4 @@ def test_an_own_run_is_marked_and_an_own_failure_is_not_accepted(check, run, tmp
     code, out, _ = run("check acme/Fox-2B acme/Lynx-13B acme/Lynx-8B --runs runs.parquet --accept likely")
     assert code == 1 and out.endswith("Not accepted: acme/Lynx-13B.\n")
     assert "PASS (your own run; published: Fail)" in out and "FAIL (your own run)" in out
-    assert "2 of 3 models passed (1 in your own runs) and 1 failed." in out
+    assert "2 of 3 models passed and 1 failed, counting 2 of your own runs." in out

@@ -20,6 +20,7 @@ def _declared(names: Iterable[str]) -> dict[str, Any]:
     return {f.name: (str, Field(f.default, description=f.metadata["description"])) for f in fields}
 
 
+_WITHIN = 75
 _OF_VIEWS = [name for name in PARAMETERS if name not in (*STACK_PARAMETERS, "offset", "limit")]
 
 
@@ -100,8 +101,9 @@ def unused_parameter(name: str, taken: Collection[str]) -> BadInput:
         return BadInput(f"{refusal} Ask without parameters.")
     typed = name.lower()
 
-    def nearness(other: str) -> tuple[bool, float]:
-        """A name within the other outranks a slip: q is for query, and context for max_context."""
-        return typed.startswith(other) or typed.endswith(f"_{other}") or typed in other, fuzz.ratio(typed, other)
+    def nearness(other: str) -> float:
+        """Only a slip outranks a name within the other: q is for query, and context for max_context."""
+        is_within = typed.startswith(other) or typed.endswith(f"_{other}") or typed in other
+        return max(fuzz.ratio(typed, other), _WITHIN if is_within else 0)
 
-    return BadInput(f"{refusal} The nearest is “{max(taken, key=nearness)}”. You can give {join_words(list(taken))}.")
+    return BadInput(f"{refusal} Did you mean {max(taken, key=nearness)}? You can give {join_words(list(taken))}.")

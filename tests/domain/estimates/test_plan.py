@@ -54,9 +54,9 @@ def test_the_longest_context_is_the_last_that_fits():
     assert (at, past) == ("yes", "tight")
 
 
-def test_a_context_past_the_models_limit_is_planned_with_a_note():
+def test_a_context_past_the_models_limit_has_figures_but_fits_nowhere():
     plan, _ = planned(dense("x/m"), workload=Workload(65536, 1))
-    assert plan.cores == 8 and "A context of 65,536 tokens is longer than the model's limit of 40,960." in plan.notes
+    assert plan.cores is None and all(option.fits == "no" and option.cache_bytes for option in plan.options)
 
 
 def test_without_a_configuration_nothing_is_said_to_fit():

@@ -56,7 +56,7 @@ def test_mcp(sample_server):
 def test_a_tool_names_an_argument_that_it_does_not_use(sample_server):
     _, [reply] = over_mcp(sample_server, [("look_up_model", {"model": "sample/Qwen3-8B", "stack_id": "2.28"})])
     assert reply.isError and all(
-        name in json.loads(reply.content[0].text)["detail"] for name in ("“stack_id”", "“stack”")
+        name in json.loads(reply.content[0].text)["detail"] for name in ("“stack_id”", " stack?")
     )
 
 

@@ -249,7 +249,7 @@ def test_the_sample_shows_every_state_and_knows_no_real_model(client):
     assert {found["result"] for found in everything} == {"PASS", "FAIL", "TIMEOUT", "EXCLUDED", "UNTESTED"}
     assert len({found["estimate_verdict"] for found in everything} - {None}) == 5
     assert all(api.get("compare").json()[name] for name in ("broken", "fixed", "added", "dropped", "changed"))
-    assert "not loaded" in api.get("models?q=Qwen/Qwen3-8B&utm_source=x").json()["note"]
+    assert "not loaded" in api.get("models?q=Qwen/Qwen3-8B").json()["note"]
     for route in ("model", "run.py", "badge.svg"):
         reply = api.get(f"{route}?model=Qwen/Qwen3-8B")
         assert reply.status_code == 503 and "not loaded" in reply.json()["detail"]

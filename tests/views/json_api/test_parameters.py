@@ -49,4 +49,5 @@ def test_parameters_that_disagree_are_refused(api, address):
 )
 def test_an_unused_parameter_is_named_with_the_nearest(api, address, named):
     reply = api.get(address)
-    assert reply.status_code == 400 and all(f"“{name}”" in reply.json()["detail"] for name in named)
+    detail = reply.json()["detail"]
+    assert reply.status_code == 400 and f"“{named[0]}”" in detail and all(f" {name}?" in detail for name in named[1:])

@@ -69,8 +69,8 @@ def test_unknown_errors_are_not_offered_as_one_kind(log, offered):
 @pytest.mark.parametrize(
     ("names", "title"),
     [
-        ("acme/Lynx-8B\nacme/Fox-2B", "2 of 2 models passed (1 in doubt)<"),
-        ("acme/Fox-2B", "The model passed, but its output is in doubt<"),
+        ("acme/Lynx-8B\nacme/Fox-2B", "1 of 2 models passed, none failed and 1 was in doubt<"),
+        ("acme/Fox-2B", "The model was in doubt<"),
         ("acme/Lynx-8B", "The model passed<"),
     ],
 )

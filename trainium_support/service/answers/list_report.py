@@ -194,7 +194,8 @@ class Checklist:
         }
         if total == 1:
             fate = "passed" if score.passed else "failed" if score.failed else f"was {max(rest, key=rest.__getitem__)}"
-            return f"the model {fate} in your own run" if own else f"the model {fate}"
+            fate += " in your own run" if own else ""
+            return f"the model {fate}"
         parts = [f"{score.passed:,} of {total:,} models passed"]
         if score.passed < total:
             parts.append(f"{score.failed:,} failed" if score.failed else "none failed")
