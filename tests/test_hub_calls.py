@@ -48,6 +48,32 @@ def test_only_a_used_up_allowance_waits_out_its_window(hub, headers, seconds):
     assert client.rate_limited_for == pytest.approx(seconds, abs=15)
 
 
+@pytest.mark.parametrize("where", ["/api/", "/resolve/"])
+@pytest.mark.parametrize("token", ["", "hf_invented"])
+def test_each_allowance_runs_out_by_itself(hub, monkeypatch, where, token):
+    client = Hub()
+    limited, other = (client.model, client.config) if where == "/api/" else (client.config, client.model)
+    monkeypatch.setenv("HF_TOKEN", token)
+    hub.fail((429, b"", {"Retry-After": "200"}), where)
+    for _ in range(2):
+        with pytest.raises(RateLimited):
+            limited("acme/Lynx-8B")
+    assert hub.count(where) == 1 and other("acme/Lynx-8B")
+    hub.recover()
+    monkeypatch.setenv("HF_TOKEN", "" if token else "hf_invented")
+    assert limited("acme/Lynx-8B")
+
+
+def test_a_limit_on_files_does_not_stop_the_rankings(hub):
+    store = Store(Settings())
+    store.refresh()
+    hub.files = hub.files | {"data/more.parquet": parquet([row("z/z")])}
+    hub.fail((429, b"", {"RateLimit": '"resolvers";r=0;t=200'}), "/resolve/")
+    asked = hub.count("/api/buckets")
+    store.refresh()
+    assert store.state.faults and hub.count("/api/buckets") > asked
+
+
 @pytest.mark.parametrize("encoding", ["escaped", "utf-8", "utf-16"])
 def test_half_a_surrogate_pair_is_replaced_and_a_whole_one_kept(encoding):
     text = json.dumps({"a\udc00": ["b\ud800", "🙂", "\\ud800"]}, ensure_ascii=encoding == "escaped")

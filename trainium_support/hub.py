@@ -54,7 +54,11 @@ class Unreachable(HubError):
 
 
 class RateLimited(Unreachable):
-    pass
+    def __init__(self, seconds: float, is_api: bool) -> None:
+        until = datetime.now(UTC) + timedelta(seconds=seconds)
+        super().__init__(f"the Hub's rate limit (HTTP 429) was reached, and lasts until {until:%H:%M:%S} UTC")
+        self.is_api = is_api
+        """If not, it is the limit on file requests, and API calls may go on."""
 
 
 class Missing(HubError):
@@ -120,7 +124,8 @@ class Hub:
         self._private = private
         self._token = _Token()
         self._sent_token = False
-        self._limited_until = 0.0
+        self._limited_until: dict[tuple[bool, bool], float] = {}
+        """By whether it is an API call, and whether it has a token: the Hub counts each of the four apart."""
         self._deadline = math.inf
 
     @property
@@ -143,8 +148,8 @@ class Hub:
 
     @property
     def rate_limited_for(self) -> float:
-        """Seconds until the wait that the last 429 asked for ends."""
-        return max(self._limited_until - time.monotonic(), 0.0)
+        """Seconds until the longest wait that a 429 asked for ends."""
+        return max(max(self._limited_until.copy().values(), default=0.0) - time.monotonic(), 0.0)
 
     def head(self, dataset: str) -> Head:
         reply = self._json(f"{constants.ENDPOINT}/api/datasets/{dataset}")
@@ -259,12 +264,18 @@ class Hub:
     def _call(
         self, url: str, params: Mapping[str, Any] | None, most_bytes: int, credentials: Callable[[], dict[str, str]]
     ) -> tuple[httpx2.Response, bytes]:
-        if seconds := self.rate_limited_for:
-            raise _rate_limited(seconds)
+        is_api = url.startswith(f"{constants.ENDPOINT}/api/")
+
+        def unless_limited() -> dict[str, str]:
+            header = credentials()
+            if (seconds := self._limited_until.get((is_api, bool(header)), 0.0) - time.monotonic()) > 0:
+                raise RateLimited(seconds, is_api)
+            return header
+
         if time.monotonic() >= self._deadline:
             raise Unreachable("the Hub did not answer in time")
         try:
-            reply, content = _Call(url, params, most_bytes, self._silence, credentials).answer(self._deadline)
+            reply, content = _Call(url, params, most_bytes, self._silence, unless_limited).answer(self._deadline)
         except errors.OfflineModeIsEnabled:
             raise Unreachable("offline mode is on (HF_HUB_OFFLINE)") from None
         except httpx2.TimeoutException:
@@ -272,15 +283,15 @@ class Hub:
         except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
             log.debug("GET %s failed: %r", url, error)
             raise Unreachable("the Hub could not be reached") from None
-        if "authorization" in [*reply.history, reply][0].request.headers:
+        if has_token := "authorization" in [*reply.history, reply][0].request.headers:
             self._sent_token = True
+        if reply.status_code == 429:
+            seconds = min(max(_asked_wait(reply.headers), 0), 3600)
+            self._limited_until[is_api, has_token] = time.monotonic() + seconds
+            raise RateLimited(seconds, is_api)
         return reply, content
 
     def _check(self, reply: httpx2.Response) -> None:
-        if reply.status_code == 429:
-            seconds = min(max(_asked_wait(reply.headers), 0), 3600)
-            self._limited_until = time.monotonic() + seconds
-            raise _rate_limited(seconds)
         if reply.is_success:
             return
         try:
@@ -375,11 +386,6 @@ def _asked_wait(headers: httpx2.Headers) -> float:
             return float(after)
         return parsedate_to_datetime(after).timestamp() - time.time()
     return 60
-
-
-def _rate_limited(seconds: float) -> RateLimited:
-    until = datetime.now(UTC) + timedelta(seconds=seconds)
-    return RateLimited(f"the Hub's rate limit (HTTP 429) was reached, and lasts until {until:%H:%M:%S} UTC")
 
 
 def _parse(content: bytes) -> Any:

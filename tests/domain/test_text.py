@@ -53,3 +53,9 @@ def test_an_accent_far_into_a_list_is_read():
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
 def test_other_alphabets_are_read_without_a_byte_order_mark(text, encoding):
     assert decode(text.encode(encoding), "list") == text
+
+
+@pytest.mark.parametrize(("hole", "encoding"), [(1, "utf-8"), (3, "utf-8"), (4_097, "utf-8"), (64, "utf-16-le")])
+def test_a_log_that_was_emptied_while_it_was_written_reads_like_a_clean_one(hole, encoding):
+    text = "RuntimeError: “x” failed\n"
+    assert decode_log(b"\0" * hole + text.encode(encoding)) == text

@@ -16,6 +16,8 @@ _NOT_TEXT = {
     b"\x89PNG": "a picture",
     b"\xff\xd8\xff": "a picture",
 }
+_HOLE = re.compile(rb"\A(?:\0{4,}|\0+(?=[^\0]{8}))")
+"""Emptying a log that is still being written leaves NULs at its start, more than UTF-16 or UTF-32 has there."""
 TERMINAL_CODES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-~]|)")
 
 logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it takes an empty file for a damaged one
@@ -36,6 +38,7 @@ def decode(content: bytes, what: str) -> str:
 
 def decode_log(content: bytes) -> str:
     """A log is Unicode, but often cut inside a character, or with a few stray bytes from a crash."""
+    content = _HOLE.sub(b"", content, count=1)
     _refuse_other_formats(content, "log")
     text = content.decode(json.detect_encoding(content), "replace")
     if b"\0" in content and text.count("\ufffd") > 1 + len(text) // 100:

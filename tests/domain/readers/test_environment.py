@@ -154,8 +154,8 @@ def test_the_nearest_stack(text, stack, exact, words):
 @pytest.mark.parametrize(
     ("more", "words"),
     [
-        (f"{NATIVE}\ntorch_xla==2.9.0", "torch-xla belongs to AWS's older PyTorch backend (XLA)"),
-        ("libneuronxla 2.2.1.0", "libneuronxla belongs to AWS's older PyTorch backend (XLA)"),
+        ("torch_xla==2.9.0", "only with torch-neuronx 2.13"),
+        ("libneuronxla 2.2.1.0", "only with torch-neuronx 2.13"),
         ("torch-neuronx 2.9.0.2.11.1+abc", "2.9.0.2.11.1+abc belongs to AWS's older PyTorch backend (XLA)"),
         ("torch 2.14.0", "only with torch-neuronx"),
     ],
@@ -164,6 +164,13 @@ def test_the_tested_versions_with_another_backend_or_none_were_not_tested(more, 
     found = matched(f"neuronx-cc {CC}\ntransformers 5.22.2\n{more}")
     assert (found.stack, found.exact) == (SECOND, False)
     assert words in found.note and "were tested" not in found.note
+
+
+@pytest.mark.parametrize("backend", [NATIVE, "torch-neuronx 2.13.3.1.1+abc"])
+@pytest.mark.parametrize("beside", ["", "torch_xla==2.9.0\nlibneuronxla 2.2.1.0"])
+def test_the_native_backend_is_native_whatever_is_beside_it(backend, beside):
+    found = matched(f"neuronx-cc {CC}\ntransformers 5.22.2\n{backend}\n{beside}")
+    assert (found.stack, found.exact) == (SECOND, True) and "XLA" not in found.note
 
 
 @pytest.mark.parametrize(

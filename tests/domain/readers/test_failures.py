@@ -358,3 +358,23 @@ def test_an_explanation_is_short_enough_to_head_the_panel():
     assert not [
         kind.label for kind in (*KINDS.values(), *SPECIAL_CASES, NO_ERROR) if len(kind.explanation.split()) > 30
     ]
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "NEFF version: 2.0, features: 0x100 are not supported",
+        "2026-Oct-01 10:00:00.1 7:7 ERROR  NEFF:neff_parse  NEFF version: 2.0, features: 0x8 are not supported.\n"
+        "2026-Oct-01 10:00:00.2 7:7 ERROR  NMGR:kmgr_load_nn_post_metrics  Failed to load NN: x.neff, err: 10\n"
+        'Traceback (most recent call last):\n  File "x.py", line 1\nRuntimeError: Could not load the model status=10',
+    ],
+)
+def test_a_runtime_older_than_the_compiler_is_a_broken_installation(log):
+    failure = failure_in(log.encode())
+    assert (failure.kind.name, classify(log).kind.name) == ("installation", "installation")
+    assert "NEFF version" in failure.line and "aws-neuronx-runtime-lib" in failure.kind.explanation
+
+
+@pytest.mark.parametrize("text", ["CUDA out of memory", "shapes differ\n", "step 1\nCUDA out of memory.\nSee the docs"])
+def test_a_bare_message_is_an_error_even_if_it_is_not_recognized(text):
+    assert failure_in(text.encode()).kind is KINDS["other"]

@@ -41,7 +41,7 @@ NO_STATES = "'StaticCache' object has no attribute 'states'"
         (f"AttributeError: {NO_STATES}. Did you mean: 'state'?", "Other error", ["acme/cache"]),
         (NO_STATES, "Other error", ["acme/cache"]),
         (f"AttributeError: {NO_STATES.replace('states', 'states_of')}", "Other error", []),
-        ("is not supported", "No error found", []),
+        ("is not supported", "Other error", []),
         ("[NCC_EVRF001] Operation sort is not supported on trn2", "Operator not supported", []),
         (COMPILING.format("the scheduler found a cycle"), "Compilation failed", []),
         ("RuntimeError: shape '[4, 4]' is invalid for input of size 15", "Other error", []),

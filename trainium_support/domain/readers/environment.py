@@ -25,7 +25,8 @@ from trainium_support.domain.values import Value
 from trainium_support.domain.words import join_words
 
 _BACKEND = "torch-neuronx"
-_FIRST_NATIVE = (2, 14)
+_FIRST_NATIVE = (2, 13)
+_NATIVE = f"{_BACKEND} {_FIRST_NATIVE[0]}.{_FIRST_NATIVE[1]} or later"
 _XLA_PACKAGES = ("torch-xla", "libneuronxla")
 _COLUMNS = {
     "transformers": "transformers",
@@ -99,21 +100,18 @@ def match(content: bytes, catalog: Catalog) -> Match:
     label = catalog.stacks.label(stack) + (f" (Neuron SDK {stack.sdk})" if stack.sdk else "")
     xla = _sign_of_xla(yours)
     is_other_chip = bool(targets) and stack.target not in targets
-    # A few lines picked from a listing may leave the backend out, but not while they give torch.
-    lacks_backend = "torch" in yours and _BACKEND not in yours
+    # A few lines picked from a listing may leave the backend out, but not while they give torch or a part of XLA.
+    lacks_backend = _BACKEND not in yours and not yours.keys().isdisjoint(["torch", *_XLA_PACKAGES])
     is_exact = has_versions(stack) and not (xla or is_other_chip or lacks_backend)
     is_tested = is_exact and _BACKEND in yours
     sentences = [f"Your versions were tested: {label}." if is_tested else f"The nearest tested versions are {label}."]
     if xla:
         sentences.append(
             f"Their results say nothing about your setup: {xla} belongs to AWS's older PyTorch backend (XLA), and "
-            f"the tests use its successor, TorchNeuron. To get that, install {_BACKEND} 2.14 or later in a new "
-            "environment."
+            f"the tests use its successor, TorchNeuron. To get that, install {_NATIVE} in a new environment."
         )
     elif _BACKEND not in yours:
-        sentences.append(
-            f"The results hold only with {_BACKEND} 2.14 or later. Your list has no version of it, so check yours."
-        )
+        sentences.append(f"The results hold only with {_NATIVE}. Your list has no version of it, so check yours.")
     if mistaken:
         sentences.append(
             f"{mistaken.number} is the number of a Neuron SDK, not of a compiler, so that SDK's compiler was assumed."
@@ -136,10 +134,10 @@ def match(content: bytes, catalog: Catalog) -> Match:
 
 
 def _sign_of_xla(yours: dict[str, str]) -> str | None:
-    """A package that only the older backend has."""
+    """Only the backend's own version tells, because vLLM Neuron installs torch-xla beside the native one."""
     if _BACKEND in yours and version_key(yours[_BACKEND])[1].release < _FIRST_NATIVE:
         return f"{_BACKEND} {yours[_BACKEND]}"
-    return next((package for package in _XLA_PACKAGES if package in yours), None)
+    return None
 
 
 def _library(stack: Stack) -> str:

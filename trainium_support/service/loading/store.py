@@ -14,7 +14,7 @@ from trainium_support.domain.dataset.known import LearnedFacts
 from trainium_support.domain.errors import NoResults, NotLoaded
 from trainium_support.domain.estimates import Estimator
 from trainium_support.domain.ids import Key
-from trainium_support.hub import Hub, HubError, Unreachable
+from trainium_support.hub import Hub, HubError, RateLimited, Unreachable
 from trainium_support.service.loading import budget
 from trainium_support.service.loading.budget import Budget
 from trainium_support.service.loading.hub_refresh import HubRefresh
@@ -232,7 +232,7 @@ class Store:
             faults["results"] = f"The results could not be {verb} from {origin}: {str(error).rstrip('.')}."
             if held and isinstance(error, NoResults):
                 faults["results"] += " The last good results are used, and may be out of date."
-            return not isinstance(error, Unreachable)
+            return not (error.is_api if isinstance(error, RateLimited) else isinstance(error, Unreachable))
         if loaded.save_error:
             faults["copy"] = _not_saved(loaded.save_error)
         data = self._hub_data

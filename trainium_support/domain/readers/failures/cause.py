@@ -57,7 +57,9 @@ def failure_in(content: bytes) -> Failure:
     # A failed compile counts even then: what ran was not what was asked for.
     if _SUCCESS.match(last) and not failure.code and failure.kind.name != "compile_failed":
         return Failure(_SUCCEEDED, shorten(" ".join(plain(last).split()), LINE_CHARS))
-    is_error = failure.kind.name != "other" or failure.code or any(line.alarming for line in lines)
+    # One line is no log. It is the message that somebody wants explained, whatever its words.
+    is_message = "\n" not in text.strip() and not any(line.quiet for line in lines)
+    is_error = is_message or failure.kind.name != "other" or failure.code or any(line.alarming for line in lines)
     return failure if is_error or log.TRACEBACK in text else replace(failure, kind=NO_ERROR)
 
 

@@ -24,7 +24,7 @@ _CLASS = re.compile(r"^(?:[\w.]*(?:Error|Exception): )+")
 _TELLING_WORDS = 4
 NO_ERROR = KINDS["other"]._replace(
     label="No error found",
-    explanation="No line of this log looks like an error, so its last line is shown. "
+    explanation="This app recognizes no error in this log, so its last line is shown. "
     "If errors are missing from it, add `2>&1` to your command.",
 )
 

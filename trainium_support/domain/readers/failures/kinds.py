@@ -33,6 +33,9 @@ _AWS_ISSUES = "github.com/aws-neuron/aws-neuron-sdk/issues"
 _SEVERAL_RANKS = r"(?:\[rank\d{1,4}\]:|rank ?[1-9]|FAILED on (?:[2-9]|\d{2,4}) )"
 _NARROW_TOKEN = r"enable access to public gated repositories"
 _BAD_TOKEN = r"Invalid user token|Access Token .{0,200} is expired|Invalid credentials in Authorization header"
+_OLD_RUNTIME = (
+    r"NRT_UNSUPPORTED_NEFF_VERSION|(?i:NEFF version.{0,200}(?:not supported|mismatch)|unsupported NEFF version)"
+)
 
 # In order of precedence: running out of memory, say, also makes the compiler crash and other ranks time out.
 _KINDS = (
@@ -143,7 +146,8 @@ _KINDS = (
             r"(?:Error: neuronx-cc|torch-neuronx) is not installed|Could not find a version that satisfies",
             r"module 'torch' has no attribute 'neuron'|operator torchvision::\w{1,40} does not exist",
             r"Unable to determine Neuron Driver version|requires Neuron Driver version|(?i:driver.{0,40}incompatible)",
-            r"NRT_UNSUPPORTED_NEFF_VERSION|NEFF version mismatch|device type at start of device string: neuron",
+            r"device type at start of device string: neuron",
+            _OLD_RUNTIME,
         ),
         r"\b(?:ImportError|ModuleNotFoundError):|ResolutionImpossible|Error: .{0,200}install it with .?pip install",
     ),
@@ -262,6 +266,11 @@ _KINDS = (
 KINDS = {kind.name: kind for kind in _KINDS}
 # A user's log that shows one of these signs keeps its kind, but the kind's usual advice would not help.
 SPECIAL_CASES = (
+    KINDS["installation"]._replace(
+        signs=_OLD_RUNTIME,
+        explanation="The Neuron runtime or driver is older than the compiler. Update aws-neuronx-runtime-lib and, on "
+        "the host, aws-neuronx-dkms to the compiler's SDK release.",
+    ),
     KINDS["hub_access"]._replace(
         signs=_NARROW_TOKEN,
         explanation="Your Hugging Face token lacks permission for gated models, even if your account has it. At "

@@ -45,7 +45,10 @@ _FRAME = re.compile(r'File "|File \S{1,300}:\d|Cell In ?\[|<ipython-input-|\S{1,
 _SOURCE = re.compile(r"-{1,9}> ?\d|raise ")
 TRACEBACK = "Traceback (most recent call last)"
 _CHAINED = ("The above exception was the direct cause", "During handling of the above exception")
-_ALARM = r"(?i:error|fail|fatal|killed|abort|timed? ?out|\bfault|exception|denied|not found|terminated)"
+_ALARM = (
+    r"(?i:error|fail|fatal|killed|abort|timed? ?out|\bfault|exception|denied|not found|terminated|out of memory"
+    r"|(?:not |un)supported|\binvalid|cannot|can't|could not|unable to|core dumped)"
+)
 # These only report that something else went wrong.
 _WRAPPER = re.compile(
     r"ChildFailedError|Process(?:Raised|Exited)Exception|CalledProcessError|BrokenProcessPool|SignalException|SystemExit"
