@@ -193,14 +193,49 @@ def read_parquet(content: bytes) -> pa.Table:
     about = file.metadata
     if int((about.metadata or {}).get(EXPORT_FORMAT_KEY, EXPORT_FORMAT)) > EXPORT_FORMAT:
         raise BadFile("was exported by a newer release of this app")
-    check_contents(about.num_rows, sum(about.row_group(n).total_byte_size for n in range(about.num_row_groups)))
-    # The metadata counts a repeated value once, so the true size is watched while reading as well.
-    batches, size = [], 0
-    for batch in file.iter_batches(batch_size=512, use_threads=False):
-        size += batch.nbytes
+    size = 0
+    for more in _sizes(content, file):
+        size += more
         check_contents(about.num_rows, size)
-        batches.append(batch)
-    return pa.Table.from_batches(batches, file.schema_arrow)
+        if size > max(limits.ANY_EXPANSION_BYTES, limits.EXPANSION * len(content)):
+            raise BadFile(f"expands to more than the limit of {limits.EXPANSION:,} times its size")
+    return pa.Table.from_batches(file.iter_batches(batch_size=512, use_threads=False), file.schema_arrow)
+
+
+def _sizes(content: bytes, file: pq.ParquetFile) -> Iterator[int]:
+    """The bytes that reading will take, a part at a time, so that a file can be refused before it is expanded."""
+    about, leaves = file.metadata, range(file.metadata.num_columns)
+    chunks = [(g, leaf, about.row_group(g).column(leaf)) for g in range(about.num_row_groups) for leaf in leaves]
+    for _, leaf, chunk in chunks:
+        yield max(chunk.total_uncompressed_size, chunk.num_values * max(file.schema.column(leaf).length, 4))
+    # The metadata counts a repeated text once. Read as a dictionary, it is held once too.
+    texts = [leaf for leaf in leaves if file.schema.column(leaf).physical_type == "BYTE_ARRAY"]
+    packed = pq.ParquetFile(pa.BufferReader(content), read_dictionary=texts, arrow_extensions_enabled=False)
+    for group, leaf, chunk in chunks:
+        stored = chunk.total_uncompressed_size
+        if chunk.physical_type != "BYTE_ARRAY":
+            continue
+        if "DELTA_BYTE_ARRAY" in chunk.encodings:  # each text may repeat the last, and none is longer than `stored`
+            if file.schema.column(leaf).max_repetition_level:
+                yield stored * chunk.num_values
+                continue
+            rows = max(limits.ANY_EXPANSION_BYTES // max(stored, 1), 1)
+            yield from (batch.nbytes for batch in file.reader.iter_batches(rows, [group], [leaf], use_threads=False))
+        elif any("DICTIONARY" in encoding for encoding in chunk.encodings):
+            (column,) = packed.reader.read_row_group(group, [leaf], use_threads=False).columns
+            yield max(sum(map(_expanded, column.chunks)) - stored, 0)
+
+
+def _expanded(array: pa.Array) -> int:
+    """Its bytes, with a value that is stored once counted wherever it is used."""
+    if isinstance(array, pa.ExtensionArray):
+        return _expanded(array.storage)
+    if isinstance(array, pa.DictionaryArray) and not pa.types.is_primitive(array.type.value_type):
+        lengths = pc.binary_length(array.dictionary.cast(pa.large_binary()))
+        return int(pc.sum(lengths.take(array.indices), min_count=0).as_py())
+    if isinstance(array, pa.StructArray):
+        return sum(map(_expanded, array.flatten()))
+    return _expanded(array.values) if pa.types.is_nested(array.type) and hasattr(array, "values") else int(array.nbytes)
 
 
 def local_sources(path: Path) -> tuple[list[Source], list[Path]]:
@@ -250,7 +285,7 @@ def _read_saved(folder: Path) -> pa.Table:
         table = Dataset.load_from_disk(str(folder), keep_in_memory=True).data.table
     except (KeyError, TypeError, IndexError, ValueError, OSError):
         raise BadFile("is an incomplete or damaged save_to_disk folder") from None
-    check_contents(len(table), table.nbytes)
+    check_contents(len(table), sum(_expanded(chunk) for column in table.columns for chunk in column.chunks))
     return table
 
 

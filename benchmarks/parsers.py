@@ -13,11 +13,15 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 from openpyxl import Workbook
 from trainium_support.views.markup.highlight import highlight
 
+from trainium_support import data_loader
 from trainium_support.domain import ids
-from trainium_support.domain.dataset.facts import facts_from_json
+from trainium_support.domain.dataset import Catalog
+from trainium_support.domain.dataset.facts import HubData, facts_from_json
 from trainium_support.domain.dataset.sdk import release_numbered
 from trainium_support.domain.dataset.search import SearchIndex
 from trainium_support.domain.dataset.stacks import StackChoice
@@ -29,6 +33,7 @@ from trainium_support.domain.recipes.adapt import adapt
 from trainium_support.domain.recipes.install import packages_in_script
 from trainium_support.domain.reports.changes import script_diff
 from trainium_support.domain.text import decode
+from trainium_support.service.loading.run_files import runs_in
 from trainium_support.service.loading.store import Store
 from trainium_support.settings import Settings
 
@@ -62,6 +67,31 @@ def _workbook(size: int) -> bytes:
     return file.getvalue()
 
 
+def _parquet(**columns: list[str | None]) -> bytes:
+    file, rows = io.BytesIO(), len(next(iter(columns.values())))
+    usual = {"model_id": "a/b", "result": "PASS", "neuronx_cc": "2.29.1.0", "transformers": "5.24.0"}
+    pq.write_table(pa.table({name: [value] * rows for name, value in usual.items()} | columns), file)
+    return file.getvalue()
+
+
+def _compilers(size: int) -> list[str | None]:
+    return [f"2.{n}.1.0" for n in range(size // 25)]
+
+
+_RUNS = "model_id,result,neuronx_cc,library_version,batch\n"
+RUNS = {
+    "many compilers": numbered("a/b,PASS,3.@.0,5.24,\n", _RUNS),
+    "one model": numbered("a/b,FAIL,2.29,5.24,1\na/b,PASS,2.29,5.24,2\n", _RUNS),
+    "stray quotes": repeat('a","b\n', _RUNS),
+    "a JSON array": numbered(
+        '{"model_id":"a/b@","result":"PASS","neuronx_cc":"2.29","transformers":"5.24"},\n', "[", "]"
+    ),
+}
+PARQUET: dict[str, Shape] = {
+    "many compilers": lambda size: _parquet(neuronx_cc=_compilers(size)),
+    "half-given versions": lambda size: _parquet(neuronx_cc=_compilers(size), transformers=[None] * (size // 25)),
+    "one shared text": lambda size: _parquet(error=["x" * size * 20] * (size // 500)),
+}
 IDS = {
     "a long URL": repeat("a", "hf.co/", " x"),
     "a line of URLs": repeat("https://huggingface.co/acme/chat-8b,", after=" acme/other"),
@@ -135,6 +165,16 @@ def _parsers() -> Iterator[tuple[str, Callable[[Any], object], dict[str, Shape]]
     def as_bytes(text: str | bytes) -> bytes:
         return text if isinstance(text, bytes) else text.encode()
 
+    def own_runs(text: str) -> Catalog:
+        runs = [replace(own, stack=catalog.stacks.in_full(own.stack)) for own in runs_in(text.encode())]
+        return Catalog(runs, HubData(), catalog)
+
+    def dataset(content: bytes) -> Catalog | None:
+        parts = data_loader.read_parts([("file", partial(data_loader.read_parquet, content))])
+        return Catalog(data_loader.combine(parts).runs, HubData()) if any(parts[0].stacks) else None
+
+    yield "runs", own_runs, RUNS
+    yield "Parquet", dataset, PARQUET
     yield "id", ids.parse, IDS
     yield "text", lambda text: decode(text.encode("utf-16"), "list"), {"line ends": repeat("a\r")}
     yield "list", lambda text: read_list(as_bytes(text), lambda word: catalog.find(word) is not None), LISTS

@@ -85,7 +85,7 @@ def test_one_row_for_a_model_on_a_stack(step, failed_on, kept):
     when = failed_on and datetime(2026, 12, failed_on, tzinfo=UTC)
     runs = load(*[parquet([row("a/b")]), parquet([row("A/B", "FAIL", tested_at=when)])][::step]).runs
     catalog = Catalog(runs, HubData())
-    assert (catalog.row_count, catalog.find("a/b").result_on(NEW)) == (1, kept)
+    assert (catalog.row_count, catalog.find("a/b").rows[NEW].result) == (1, kept)
 
 
 @pytest.mark.parametrize("limit", ["FILE_BYTES", "FILE_ROWS", "UNCOMPRESSED_BYTES"])
@@ -143,12 +143,12 @@ def test_any_columns_of_any_type_load_or_are_named(tables):
     assert {name for t in read for name in t.column_names} <= set(results.table.column_names)
     assert len(results.runs) == len(results.table) or any("rejected" in problem for problem in results.problems)
     assert all(run.versions and isinstance(run.extras, dict) for run in results.runs)
-    assert Catalog(results.runs, HubData()).find("acme/good").result_on(NEW) == "PASS"
+    assert Catalog(results.runs, HubData()).find("acme/good").rows[NEW].result == "PASS"
 
 
 def test_an_exclusion_never_hides_a_run():
     later = row("a/b", "EXCLUDED", tested_at=datetime(2026, 12, 9, tzinfo=UTC))
-    assert Catalog(load(parquet([row("a/b", "FAIL"), later])).runs, HubData()).find("a/b").result_on(NEW) == "FAIL"
+    assert Catalog(load(parquet([row("a/b", "FAIL"), later])).runs, HubData()).find("a/b").rows[NEW].result == "FAIL"
 
 
 def test_a_compiler_with_and_without_its_build_is_one_stack_unless_there_are_two_builds():

@@ -112,4 +112,5 @@ def _again(advice: Advice, source: Stack, destination: Stack) -> str:
 
 def _cause(change: Change) -> str:
     failure = change.failure if all(run and run.ran for run in (change.before, change.after)) else None
-    return f"{failure.kind.label}: {failure.cause}" if failure else change.cause or ""
+    cause = f"{failure.kind.label}: {failure.cause}" if failure else change.cause or ""
+    return f"{change.own_remark} The published test: {cause}" if change.own_remark else cause

@@ -37,16 +37,24 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     if state and found.stack:
         label = state.require().catalog.stacks.label
         by_stack = {found.stack: found.models} | found.elsewhere
-        console.show("", *console.paragraphs(*(_alike(label(stack), models) for stack, models in by_stack.items())))
+        texts = [_alike(label(stack), models) for stack, models in by_stack.items()]
+        texts += [
+            f"Your own runs failed this way with {label(s)}: {_names(models)}." for s, models in found.own.items()
+        ]
+        console.show("", *console.paragraphs(*texts))
     return 0
 
 
 def _alike(versions: str, models: list[Model]) -> str:
     if not models:
         return f"No tested model failed this way with {versions}."
+    return f"{plural(len(models), 'tested model')} failed this way with {versions}: {_names(models)}."
+
+
+def _names(models: list[Model]) -> str:
     names = [model.id for model in models]
     names[_NAMED:] = [f"{len(names) - _NAMED} more (--json lists them)"] if len(names) > _NAMED else []
-    return f"{plural(len(models), 'tested model')} failed this way with {versions}: {join_words(names)}."
+    return join_words(names)
 
 
 def _end_of(name: str) -> bytes:

@@ -86,6 +86,8 @@ def open_store(settings: Settings, *, with_hub_facts: bool) -> Store:
         raise NotLoaded(
             f"The saved test results are incomplete, and could not be downloaded again. {' '.join(state.problems)}"
         )
+    if state.run_problems:
+        raise BadInput(" ".join(state.run_problems))
     for problem in state.problems:
         say(f"warning: {problem}")
     if state.is_invented:

@@ -137,7 +137,7 @@ def _change(change: Change) -> tuple[str, str]:
     else:
         why = words(shorten(change.cause or "", 140), failure and f"Its other test failed: {failure.kind.label}.")
     before, after = (words(chip(status_of(run)), dataset_says(run)) for run in (change.before, change.after))
-    return words(before, "→", after), why
+    return words(before, "→", after), words(why, change.own_remark)
 
 
 def _shift(shift: Shift, comparison: Comparison) -> tuple[str, str]:

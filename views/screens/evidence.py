@@ -1,7 +1,6 @@
 """The panel's evidence: the checks, the error, the relatives, other versions and the dataset's row."""
 
 import re
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from markupsafe import Markup
@@ -110,22 +109,29 @@ def _why(outcome: Outcome) -> list[Markup]:
     return [*merged, checklist(outcome), *_relatives(row), method]
 
 
-def failing_alike(failure: Failure, models: Sequence[Model], stack: Stack) -> Markup:
-    named = words(*(model_link(model.id, stack) for model in models[:_NAMED_ALIKE]), between=", ")
-    rest = len(models) - _NAMED_ALIKE
-    more = rest > 0 and words("and", link(f"{rest:,} more", links.to_rows(stack, error=failure.key)))
-    return Markup(macros("detail").muted(words("These models failed the same way with these versions:", named, more)))
+def failing_alike(alike: reports.Alike, but: Model | None = None) -> Markup:
+    lines = []
+    for found, where in ((alike.models, ""), (alike.own, " in your own runs")):
+        if models := [model for model in found if model is not but]:
+            named = words(*(model_link(model.id, alike.stack) for model in models[:_NAMED_ALIKE]), between=", ")
+            rest = len(models) - _NAMED_ALIKE
+            more = rest > 0 and words(
+                "and", link(f"{rest:,} more", links.to_rows(alike.stack, error=alike.failure.key))
+            )
+            text = f"These models failed the same way{where} with these versions:"
+            lines.append(macros("detail").muted(words(text, named, more)))
+    return words(*lines)
 
 
 def _error(outcome: Outcome) -> list[Markup]:
     row, html = outcome.row, macros("detail")
     assert row.run and row.failure
-    alike = [m for m in reports.failing_alike(row.estimator.catalog, row.stack, row.failure) if m is not row.model]
+    alike = reports.failing_alike(row.estimator.catalog, row.stack, row.failure)
     error = row.run.text("error")
     blocks = [
         outcome.elsewhere and html.paragraph(_meaning(row.failure)),
         error and html.error(plain(error)),
-        alike and failing_alike(row.failure, alike, row.stack),
+        failing_alike(alike, but=row.model),
     ]
     return [*(Markup(block) for block in blocks if block), *steps.failing(outcome)]
 

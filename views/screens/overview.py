@@ -6,7 +6,7 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from trainium_support.domain.browse.status import ESTIMATED
-from trainium_support.domain.dataset import Catalog, Stack
+from trainium_support.domain.dataset import Catalog, Model, Run, Stack, doubt_about
 from trainium_support.domain.estimates.backtest import Backtest
 from trainium_support.domain.estimates.findings import QUESTIONS, TITLES
 from trainium_support.domain.reports import overview
@@ -15,6 +15,8 @@ from trainium_support.service.answers import reports
 from trainium_support.service.loading import State
 
 from ..markup import link, links, macros, strong, words
+
+_OWN = " (own runs)"
 
 
 class Bar(NamedTuple):
@@ -74,21 +76,34 @@ def _pass_rates(catalog: Catalog, chosen: Stack) -> list[Bar]:
 
 
 def _causes(catalog: Catalog, stack: Stack) -> list[Bar]:
-    causes, bars = overview.causes(overview.failures_on(catalog, stack)), []
-    for kind, models, downloads in causes:
-        href, share = links.to_rows(stack, failure=kind.name), downloads / (causes[0].downloads or 1)
-        detail = f"{compact(downloads)}\N{NO-BREAK SPACE}downloads" if downloads else ""
-        bars.append(Bar(kind.label, href, 0, 1, share, plural(len(models), "model"), detail))
+    """The team's own failures have bars of their own, so that the published figures stay as they are."""
+    failures, bars = overview.failures_on(catalog, stack), []
+    published = overview.causes(failed for failed in failures if not failed.own)
+    own = overview.causes(failed for failed in failures if failed.own)
+    most = max((cause.downloads for cause in (*published, *own)), default=0) or 1
+    for causes, mark in ((own, _OWN), (published, "")):
+        for kind, models, downloads in causes:
+            href = links.to_rows(stack, failure=kind.name)
+            detail = f"{compact(downloads)}\N{NO-BREAK SPACE}downloads" if downloads else ""
+            bars.append(Bar(kind.label + mark, href, 0, 1, downloads / most, plural(len(models), "model"), detail))
     return bars
 
 
 def _architectures(catalog: Catalog, stack: Stack) -> list[Bar]:
-    found, bars = overview.by_architecture(catalog, stack), []
-    doubts = Counter(map(overview.architecture_of, catalog.in_doubt(stack)))
-    for name, (passed, ran) in found:
-        href, share = links.to_rows(stack, architecture=name), ran / found[0][1].ran
+    own = [(model, run) for model, run in catalog.runs_on(stack) if run.own]
+    published = catalog.dataset.runs_on(stack)
+    most = max(Counter(overview.architecture_of(model) for model, _ in (*own, *published)).values(), default=1)
+    return [*_architecture_bars(own, stack, most, _OWN), *_architecture_bars(published, stack, most, "")]
+
+
+def _architecture_bars(runs: list[tuple[Model, Run]], stack: Stack, most: int, mark: str) -> list[Bar]:
+    doubts, bars = Counter(overview.architecture_of(model) for model, run in runs if doubt_about(run)), []
+    for name, (passed, ran) in overview.by_architecture(runs):
+        href = links.to_rows(stack, architecture=name)
         clean, detail = passed - doubts[name], _with_doubts(f"of {ran:,} pass", doubts[name])
-        bars.append(Bar(name, href, clean, ran - passed, share, f"{clean:,}", detail, in_doubt=doubts[name]))
+        bars.append(
+            Bar(name + mark, href, clean, ran - passed, ran / most, f"{clean:,}", detail, in_doubt=doubts[name])
+        )
     return bars
 
 

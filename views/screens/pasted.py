@@ -56,9 +56,9 @@ def _rest(total: int, failed: int, in_doubt: int) -> str:
 def explained_log(content: bytes, catalog: Catalog, stack: Stack) -> Markup:
     found = reports.explanation_on(catalog, stack, failure_in(content))
     failure, muted = found.failure, macros("detail").muted
-    here = [evidence.failing_alike(each.failure, each.models, stack) for each in found.recorded if each.stack == stack]
+    here = [evidence.failing_alike(each) for each in found.recorded if each.stack == stack]
     if not here:
-        of_kind = failure.is_known and any(f.kind is failure.kind for _, f in overview.failures_on(catalog, stack))
+        of_kind = failure.is_known and any(f.kind is failure.kind for _, f, _ in overview.failures_on(catalog, stack))
         same = "error code" if failure.code else "error"
         others = of_kind and link(
             "See the models with other errors of this kind.", links.to_rows(stack, failure=failure.kind.name)
@@ -66,10 +66,12 @@ def explained_log(content: bytes, catalog: Catalog, stack: Stack) -> Markup:
         here = [muted(words(f"No tested model had this {same} with these versions.", others))]
     elsewhere = [
         link(
-            f"{plural(len(models), 'model')} with {catalog.stacks.label(other)}", links.to_rows(other, error=error.key)
+            f"{plural(len(models), 'model')} with {catalog.stacks.label(other)}{whose}",
+            links.to_rows(other, error=error.key),
         )
-        for other, error, models in found.recorded
-        if other != stack
+        for other, error, published, own in found.recorded
+        for models, whose in ((published, ""), (own, " (own runs)"))
+        if models and other != stack
     ]
     on_others = elsewhere and muted(
         words("With other versions, these failed the same way:", words(*elsewhere, between="; "))

@@ -10,7 +10,9 @@ import pytest
 
 from tests.support.server import ROOT
 from trainium_support.domain.recipes import starter
-from trainium_support.domain.recipes.scripts.fingerprint import weights_fingerprint
+from trainium_support.domain.recipes.scripts.fingerprint import files_fingerprint, weights_fingerprint
+from trainium_support.service.folders.folder_runs import runs_of
+from trainium_support.service.loading.run_files import runs_in
 
 
 @pytest.fixture
@@ -36,6 +38,8 @@ def test_runs_at_once_each_add_a_line_after_an_unfinished_one(start, tmp_path):
     wanted = {"model_id": str(tmp_path / "model"), "result": "FAIL", "error": "ImportError: no torch here"}
     assert rows[0].items() >= (wanted | {"neuronx_cc": "2.29.16866.0", "target": "trn3"}).items()
     assert datetime.fromisoformat(rows[0]["tested_at"]).tzinfo == UTC
+    assert (rows[0]["context"], rows[0]["batch"], rows[0]["base"]) == (1024, 1, None)
+    assert rows[0]["files_sha256"] == files_fingerprint(tmp_path / "model", rows[0]["weights_sha256"], None)
 
 
 @pytest.mark.parametrize(
@@ -77,3 +81,26 @@ def test_a_fingerprint_survives_a_copy_and_changes_with_any_byte(tmp_path, name)
     assert weights_fingerprint(copy) == weights_fingerprint(tmp_path / "a")
     (copy / name).write_bytes(bytes(500) + b"\1" + bytes(499))
     assert weights_fingerprint(copy) != weights_fingerprint(tmp_path / "a")
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "config.json", "tokenizer.json", "preprocessor_config.json"])
+@pytest.mark.parametrize("changed", ["adapter", "base"])
+def test_a_folders_run_stops_counting_when_anything_that_it_ran_changes(tmp_path, name, changed):
+    adapter, base = tmp_path / "adapter", tmp_path / "base"
+    for folder in (adapter, base):
+        folder.mkdir()
+        (folder / name).write_text("one")
+    row = {"model_id": "/elsewhere", "result": "PASS", "neuronx_cc": "2.29.1", "library_version": "5.24.0"}
+    row["files_sha256"] = files_fingerprint(adapter, weights_fingerprint(adapter), base)
+    runs = runs_in(json.dumps(row).encode())
+    (adapter / "README.md").write_text("no part of a run")
+    assert runs_of(adapter, base, runs)[0] == runs and not runs_of(adapter, "other/base", runs)[0]
+    (tmp_path / changed / name).write_text("two")
+    assert not runs_of(adapter, base, runs)[0]
+
+
+def test_a_typed_run_of_a_folder_may_have_any_date(tmp_path):
+    (tmp_path / "config.json").write_text("{}")
+    row = {"model_id": str(tmp_path), "result": "FAIL", "neuronx_cc": "2.29.1", "library_version": "5.24.0"}
+    runs = runs_in(json.dumps([row | {"tested_at": date} for date in ("0001-01-01", "9999-12-31")]).encode())
+    assert runs_of(tmp_path, None, runs)[0] == runs[1:]

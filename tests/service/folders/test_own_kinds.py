@@ -142,7 +142,8 @@ def test_a_folders_run_counts_wherever_it_ran_but_only_while_its_weights_are_unc
 @pytest.mark.parametrize(("saved", "code"), [(1_700_000_000, 0), (1_900_000_000, 1)])
 def test_a_typed_run_of_a_folder_goes_by_its_date(run, tmp_path, saved, code):
     write(tmp_path / "m", WHOLE)
-    os.utime(tmp_path / "m/model.safetensors", (saved, saved))
+    for file in (tmp_path / "m").iterdir():
+        os.utime(file, (saved, saved))
     assert run("check", "./m", *own_run(tmp_path, "./m"))[0] == code
 
 

@@ -7,10 +7,14 @@ import os
 
 import pyarrow.parquet as pq
 import pytest
+from trainium_support.views.screens import overview
 
 from tests.support.dataset import MID, NEW, NEXT, OLD, row
 from tests.support.server import Server, environment, until
 from trainium_support.commands import main as cli
+from trainium_support.domain.dataset import StackChoice
+from trainium_support.domain.readers import failure_of
+from trainium_support.domain.workload import Workload
 from trainium_support.service.answers import reports
 from trainium_support.service.loading import Store
 from trainium_support.settings import Settings
@@ -74,14 +78,81 @@ def test_compare_marks_them(run, runs):
         ("2.29", "5.11", NEW),
         ("2.28.7631.0", "5.9.0", OLD),
         ("2.29.16866.0", "5.12.0", NEXT),
-        ("2.29", "5.1", NEW._replace(library_version="5.1")),
-        ("2.28", "5", OLD._replace(compiler="2.28", library_version="5")),
+        ("2.29", "5.13", NEW._replace(library_version="5.13")),
     ],
 )
 def test_short_versions(serve, compiler, version, meant):
     store, _ = serve(own("acme/Lynx-13B", neuronx_cc=compiler, library_version=version))
     assert list(store.state.require().catalog.find("acme/Lynx-13B").rows) == [meant]
-    assert any("could mean" in problem for problem in store.state.problems) == (version == "5")
+
+
+@pytest.mark.parametrize(("compiler", "version"), [("2.28", "5"), ("2.34", "5.11"), ("2.28", "5.1"), ("2.40", "5.11")])
+def test_versions_that_cannot_be_placed_stop_a_command(run, runs, compiler, version):
+    file = runs(own("acme/Fox-2B"), own("acme/Elk-3B", "FAIL", neuronx_cc=compiler, library_version=version))
+    code, _, err = run(f"check acme/Elk-3B --runs {file}")
+    assert code == 2 and "line 2" in err
+
+
+def test_a_server_keeps_its_last_good_runs(serve, runs):
+    store, api = serve(own("acme/Elk-3B", "FAIL"))
+    for bad in ({"neuronx_cc": "2.34"}, {"tested_at": "1/2/2026"}):
+        runs(own("acme/Elk-3B"), own("acme/Elk-3B", **bad))
+        store.refresh()
+        assert api.get("model?model=acme/Elk-3B").json()["result"] == "FAIL"
+        assert "line 2" in store.state.run_problems[0]
+
+
+def at(result, context, batch, date, **columns):
+    return own("acme/Elk-3B", result, context=context, batch=batch, tested_at=date and f"2026-12-{date}", **columns)
+
+
+@pytest.mark.parametrize(
+    ("rows", "answers"),
+    [
+        ([at("FAIL", "4k", 2, "01"), at("PASS", 1024, 1, "02")], ["own PASS", "PASS", "own FAIL", "own FAIL"]),
+        ([at("FAIL", "4k", 2, "01"), at("PASS", "4k", 2, "02")], ["own PASS", "own PASS", "own PASS", "PASS"]),
+        ([at("FAIL", "4k", 2, "01"), at("PASS", "8k", 1, "02")], ["own PASS", "own PASS", "own FAIL", "own FAIL"]),
+        ([at("PASS", "8k", 2, "01"), at("FAIL", "2k", 1, "02")], ["own PASS", "own FAIL", "own FAIL", "own FAIL"]),
+        ([at("FAIL", "4k", 2, "01")], ["PASS", "PASS", "own FAIL", "own FAIL"]),
+        ([at("FAIL", 1024, 1, None), at("PASS", "8k", 2, "02")], ["own FAIL"] * 4),
+        ([at("FAIL", 1024, 1, "02"), at("PASS", "8k", 2, "02T09:00")], ["own FAIL"] * 4),
+        ([at("PASS", 1024, 1, "01", cpu_match="no")], ["own PASS"] * 4),
+    ],
+)
+def test_a_run_speaks_for_its_workload(serve, rows, answers):
+    model = serve(*rows)[0].state.require().catalog.find("acme/Elk-3B")
+    found = (model.run_on(NEW, Workload(*asked)) for asked in ((1024, 1), (2048, 1), (4096, 2), (8192, 2)))
+    assert [f"own {run.result}" if run.own else run.result for run in found] == answers
+
+
+def test_a_failure_at_a_larger_workload_is_mentioned_and_stops_only_that(run, runs):
+    file = runs(at("FAIL", "4k", 2, "01"), own("someone/tune", "FAIL", NEXT, context="4k"))
+    code, out, _ = run(f"check acme/Elk-3B --runs {file}")
+    assert code == 0 and "4,096" in out
+    assert run(f"check acme/Elk-3B --context 4k --batch 2 --runs {file}")[0] == 1
+    code, out, _ = run(f"check someone/tune --library-version 5.12 --runs {file}")
+    assert code == 1 and "4,096" in out
+
+
+def test_a_short_pass_of_a_model_that_generates_no_text_needs_no_context(run, runs):
+    file = runs(own("someone/secret", context=64, batch=2), own("acme/Fox-2B", context=64))
+    assert [run(f"check {name} --runs {file}")[0] for name in ("someone/secret", "acme/Fox-2B")] == [0, 1]
+
+
+def test_the_published_failure_stays_beside_an_own_pass(serve, api, store):
+    failed = store.state.require().catalog.find("acme/Fox-2B").rows[NEW]
+    error, key = failed.text("error"), api.get("model?model=acme/Fox-2B").json()["failure_key"]
+    mine, ours = serve(own("acme/Fox-2B"), own("acme/Elk-3B", "FAIL", error=error))
+    published = [change for change in ours.get("compare").json()["broken"] if not change.get("own_run")]
+    assert published == api.get("compare").json()["broken"]
+    before, after = (reports.explanation(each.state, StackChoice(), failure_of(failed)) for each in (store, mine))
+    assert [model.id for model in after.models] == [model.id for model in before.models]
+    assert [model.id for model in after.own[NEW]] == ["acme/Elk-3B"]
+    assert {"acme/Fox-2B", "acme/Elk-3B"} <= {m["model_id"] for m in ours.get(f"models?error={key}").json()["rows"]}
+    for chart in (overview._causes, overview._architectures):
+        theirs, both = (chart(each.state.require().catalog, NEW) for each in (store, mine))
+        kept = [bar._replace(share=0) for bar in both if "own runs" not in bar.label]
+        assert kept == [bar._replace(share=0) for bar in theirs] and len(both) > len(kept)
 
 
 @pytest.mark.parametrize("model", ["acme/Lynx-8B", "/models/tune"])

@@ -44,7 +44,7 @@ _COLUMNS = (
     Column(
         "result",
         str,
-        lambda row: row.model.result_on(row.stack),
+        lambda row: row.result,
         "The test's result as the dataset gives it, or UNTESTED. Only PASS is a pass.",
         order=lambda catalog: catalog.results,
     ),

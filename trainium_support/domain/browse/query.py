@@ -113,7 +113,7 @@ class Query:
     result: str = _filter(
         "The test's result as the dataset gives it, such as `PASS` (in doubt or not), or `UNTESTED`.",
         "Test result",
-        lambda row, word: row.model.result_on(row.stack) == word,
+        lambda row, word: row.result == word,
         known=lambda catalog: catalog.results,
         spell=str.upper,
     )
@@ -135,7 +135,7 @@ class Query:
     failure: str = _filter(
         "A kind of failure.",
         "Cause",
-        lambda row, kind: bool(row.failure and row.failure.kind is kind),
+        lambda row, kind: any(failure.kind is kind for failure in row.failures),
         KINDS,
         lambda kind: kind.label,
     )
@@ -189,7 +189,7 @@ class Query:
     error: str = _filter(
         "A failure's `key`, for the models that fail in just that way.",
         "Error",
-        lambda row, key: bool(row.failure and row.failure.key == key),
+        lambda row, key: any(failure.key == key for failure in row.failures),
         describe=lambda _: "The same error",
     )
     status: str = _filter(

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from trainium_support.domain.browse.status import ESTIMATED, Status, status_of
 from trainium_support.domain.dataset import Model, ModelFacts, Run, Stack, doubt_about
 from trainium_support.domain.dataset.facts import DEFAULT_TASK
-from trainium_support.domain.dataset.results import why_in_doubt
+from trainium_support.domain.dataset.results import UNTESTED, why_in_doubt
 from trainium_support.domain.estimates import Estimate, Estimator, hardware, releases
 from trainium_support.domain.estimates.findings import Finding
 from trainium_support.domain.estimates.plan import Plan
@@ -53,14 +53,31 @@ class Row:
     private: bool = False
     """Only the user's own token shows it."""
 
-    @property
+    @cached_property
     def recorded(self) -> Run | None:
-        """The dataset's row, which may be an exclusion."""
-        return self.model.rows.get(self.stack)
+        """The own run that speaks for this workload, else the dataset's row, which may be an exclusion."""
+        return self.model.row_for(self.stack, self.workload)
 
     @property
     def run(self) -> Run | None:
-        return self.model.run_on(self.stack)
+        return self.recorded if self.recorded and self.recorded.ran else None
+
+    @property
+    def result(self) -> str:
+        return self.recorded.result if self.recorded else UNTESTED
+
+    @property
+    def larger_failure(self) -> Run | None:
+        """The team's latest failure at a workload that this question stays below, unless it failed here too."""
+        if self.run and self.run.own and self.run.failed:
+            return None
+        return next((run for run in self.model.own.get(self.stack, ()) if run.failed), None)
+
+    @property
+    def smaller_pass(self) -> Run | None:
+        """Where it failed only at this size: the pass that answers for one short prompt."""
+        short = self.model.run_on(self.stack)
+        return short if short and short.passed and self.run and self.run.failed else None
 
     @property
     def facts(self) -> ModelFacts | None:
@@ -99,6 +116,11 @@ class Row:
     def failure(self) -> Failure | None:
         return failure_of(self.run) if self.run else None
 
+    @property
+    def failures(self) -> list[Failure]:
+        """The published one and the team's, whichever answers. The counts of failures lead to these."""
+        return [failure for run in self.model.failed_runs(self.stack) if (failure := failure_of(run))]
+
     @cached_property
     def doubt(self) -> str | None:
         return doubt_about(self.run) if self.run else None
@@ -114,7 +136,7 @@ class Row:
     def sized_by(self) -> Literal["run", "estimate", "plan"]:
         """A run speaks for its own workload and any smaller, and so does an estimate that rests on the tests."""
         if self.run:
-            return "run" if self.run.workload.covers(self.workload) else "plan"
+            return "run" if self.run.workload.covers(self.model.to_cover(self.workload)) else "plan"
         return "estimate" if SHORT_PROMPT.covers(self.workload) else "plan"
 
     @property

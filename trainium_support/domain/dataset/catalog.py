@@ -9,12 +9,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from trainium_support.domain.dataset.facts import DEFAULT_TASK, STANDING_TASKS, HubData, ModelFacts
+from trainium_support.domain.dataset.facts import DEFAULT_TASK, GENERATING_TASKS, STANDING_TASKS, HubData, ModelFacts
+from trainium_support.domain.dataset.own import speaker, standing
 from trainium_support.domain.dataset.results import EXCLUDED, FAIL, PASS, UNTESTED, Run, doubt_about
 from trainium_support.domain.dataset.search import Indexes, SearchIndex
 from trainium_support.domain.dataset.stacks import DEFAULT_LIBRARY, Stack, Stacks
 from trainium_support.domain.ids import Key, key_of
 from trainium_support.domain.memo import Memo
+from trainium_support.domain.workload import SHORT_PROMPT, Workload
 
 R = TypeVar("R")
 
@@ -24,6 +26,9 @@ class Model:
     id: str
     facts: ModelFacts | None = None
     rows: dict[Stack, Run] = field(default_factory=dict)
+    """On each stack, the row that answers for one short prompt."""
+    own: dict[Stack, list[Run]] = field(default_factory=dict)
+    """The team's runs that still stand, latest first."""
 
     @property
     def key(self) -> Key:
@@ -42,14 +47,39 @@ class Model:
         """On any stack."""
         return any(row.ran for row in self.rows.values())
 
-    def run_on(self, stack: Stack) -> Run | None:
-        """The row, unless it only says that the model was left out."""
+    def add_own(self, runs: Iterable[Run]) -> None:
+        """All of them at once, after the dataset's rows."""
+        by_stack: dict[Stack, list[Run]] = {}
+        for run in runs:
+            by_stack.setdefault(run.stack, []).append(replace(run, displaced=self.rows.get(run.stack)))
+        for stack, found in by_stack.items():
+            self.own[stack] = standing(found)
+            if row := self.row_for(stack, SHORT_PROMPT):
+                self.rows[stack] = row
+
+    def published(self, stack: Stack) -> Run | None:
         row = self.rows.get(stack)
+        return row.of_dataset if row else None
+
+    def to_cover(self, asked: Workload) -> Workload:
+        """What a pass must have run. The usual context is for generating text: other models may take far less."""
+        if asked.context == SHORT_PROMPT.context and self.task not in GENERATING_TASKS:
+            return asked._replace(context=1)
+        return asked
+
+    def row_for(self, stack: Stack, asked: Workload) -> Run | None:
+        """The own run that speaks for a workload, else the dataset's row."""
+        published, own = self.published(stack), self.own.get(stack)
+        return (own and speaker(own, published, asked, self.to_cover(asked))) or published
+
+    def run_on(self, stack: Stack, asked: Workload = SHORT_PROMPT) -> Run | None:
+        """The row, unless it only says that the model was left out."""
+        row = self.rows.get(stack) if asked == SHORT_PROMPT else self.row_for(stack, asked)
         return row if row and row.ran else None
 
-    def result_on(self, stack: Stack) -> str:
-        row = self.rows.get(stack)
-        return row.result if row else UNTESTED
+    def failed_runs(self, stack: Stack) -> list[Run]:
+        """The published failure and the team's, at any workload."""
+        return [run for run in (self.published(stack), *self.own.get(stack, ())) if run and run.failed]
 
 
 class Catalog:
@@ -60,7 +90,11 @@ class Catalog:
         models = {key: Model(facts.id, facts) for key, facts in hub.facts.items()}
         self.folder_runs: list[Run] = []
         """Own runs of models on disk. They are no listed models, but their stacks exist."""
-        for run in sorted(runs, key=lambda run: run.own):
+        self._own_rows: dict[Stack, Run] = {}
+        own: dict[Model, list[Run]] = {}
+        for run in runs:
+            if run.own:
+                self._own_rows.setdefault(run.stack, run)
             if run.is_of_folder:
                 self.folder_runs.append(run)
                 continue
@@ -68,19 +102,24 @@ class Catalog:
             key = hub.renamed.get(key, key)
             model = models.get(key) or models.setdefault(key, Model(run.model_id))
             held = model.rows.get(run.stack)
-            if held and run.own:
-                if run.supersedes(held) if held.own else run.ran:
-                    model.rows[run.stack] = replace(run, displaced=held.displaced if held.own else held)
+            if run.own:
+                own.setdefault(model, []).append(run)
             elif held is None or run.supersedes(held):
                 model.rows[run.stack] = run
+        for model, found in own.items():
+            model.add_own(found)
         ranked = {key_of(model_id) for ranking in hub.rankings.values() for model_id in ranking.ids}
-        listed = [key for key, model in models.items() if model.rows or key in ranked]
+        listed = [key for key, model in models.items() if model.rows or model.own or key in ranked]
         listed.sort(key=lambda key: (-(models[key].downloads or 0), key))
         self.models = [models[key] for key in listed]
         self._index = {key: index for index, key in enumerate(listed)}
+        self._with_own: dict[Stack, list[Model]] = {}
+        for model in self.models:
+            for stack in model.own:
+                self._with_own.setdefault(stack, []).append(model)
 
         self.counts: dict[Stack, Counter[str]] = {}
-        self._rows: dict[Stack, list[int]] = {run.stack: [] for run in self.folder_runs}
+        self._rows: dict[Stack, list[int]] = {stack: [] for stack in self._own_rows}
         for index, model in enumerate(self.models):
             for stack in model.rows:
                 self._rows.setdefault(stack, []).append(index)
@@ -120,15 +159,17 @@ class Catalog:
         models = (self.models[index] for index in self._rows.get(stack, ()))
         return [(model, run) for model in models if (run := model.run_on(stack))]
 
+    def with_own_runs(self, stack: Stack) -> list[Model]:
+        return self._with_own.get(stack, [])
+
     def in_doubt(self, stack: Stack) -> list[Model]:
         """The models whose pass on a stack is one that its own output check did not agree with."""
         return self._by_stack(("doubt", stack), lambda: [m for m, run in self.runs_on(stack) if doubt_about(run)])
 
     def any_row(self, stack: Stack) -> Run:
         """One that gives the stack's package versions, as a run does and an exclusion may not."""
-        rows = [self.models[index].rows[stack] for index in self._rows[stack]]
-        rows = [row.displaced or row for row in rows] + [run for run in self.folder_runs if run.stack == stack]
-        return min(rows, key=lambda row: (row.own, not row.ran))
+        rows = [row for index in self._rows[stack] if (row := self.models[index].published(stack))]
+        return min(rows, key=lambda row: not row.ran) if rows else self._own_rows[stack]
 
     def tested_until(self, stack: Stack) -> datetime | None:
         """The date of the stack's last row. A team's run does not make the dataset's results newer."""

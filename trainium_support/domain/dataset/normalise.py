@@ -2,9 +2,9 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
-from functools import reduce
+from functools import cache, reduce
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -30,7 +30,7 @@ _TYPES = (
 )
 _STACK_COLUMNS = ("target", "neuronx_cc", "library", "library_version")
 _LATEST_MS = 253_402_300_799_000  # the end of year 9999, the last that Python can hold
-_NO_VALUE = ("", "nan", "none", "null", "n/a", "na", "-")
+NO_VALUE = ("", "nan", "none", "null", "n/a", "na", "-")
 
 
 class Normalised(NamedTuple):
@@ -132,16 +132,33 @@ def _stacks(columns: dict[str, Any]) -> list[Stack]:
         if versions and {stack.library_version for stack in distinct} <= versions | {""}:
             return _stacks(columns | {"library": pa.array([DEFAULT_LIBRARY] * len(rows))})
 
+    shapes = {tuple(map(bool, stack)) for stack in distinct}
+
+    @cache
+    def peers_by(given: tuple[bool, ...]) -> dict[tuple[str | None, ...], list[set[str]]]:
+        """The values of each part, among the stacks that agree on the given parts. Two show that there are several."""
+        groups: dict[tuple[str | None, ...], list[set[str]]] = {}
+        for other in distinct:
+            for seen, part in zip(groups.setdefault(_only(other, given), [set() for _ in other]), other, strict=True):
+                if part and len(seen) < 2:
+                    seen.add(part)
+        return groups
+
     def complete(stack: Stack) -> Stack:
-        peers = [
-            other for other in distinct if all(a == b or not a or not b for a, b in zip(stack, other, strict=True))
-        ]
-        parts = [{other[place] for other in peers} - {""} for place in range(len(stack))]
+        given = tuple(map(bool, stack))
+        # A peer has the same value, or none, in each part that this stack gives.
+        blanked = (Stack(*(part if has else "" for part, has in zip(stack, shape, strict=True))) for shape in shapes)
+        peers = [found for each in blanked if (found := peers_by(given).get(_only(each, given)))]
+        parts = [set().union(*seen) for seen in zip(*peers, strict=True)]
         parts[0] = parts[0] or {DEFAULT_TARGET}
         return Stack(*(own or (min(seen) if len(seen) == 1 else "") for own, seen in zip(stack, parts, strict=True)))
 
     whole = {stack: stack if all(stack) else complete(stack) for stack in distinct}
     return [whole[stack] for stack in rows]
+
+
+def _only(stack: Stack, given: tuple[bool, ...]) -> tuple[str | None, ...]:
+    return tuple(part if is_given else None for part, is_given in zip(stack, given, strict=True))
 
 
 def _convert(name: str, column: pa.ChunkedArray, complaints: list[str]) -> Any:
@@ -162,12 +179,12 @@ def _convert(name: str, column: pa.ChunkedArray, complaints: list[str]) -> Any:
             complaints.append(f"{name} is out of range in some rows, and was left empty")
         return pc.if_else(in_range, column, None)
 
-    parse = {"tested_at": _moment, "wall_s": _rounded, "neuron_cores": _count, "tp": _count}.get(name, _amount)
+    parse = parser_for(name)
     values: list[object] = []
     bad = {}
     for row, value in enumerate(column.to_pylist()):
         try:
-            values.append(None if value is None or str(value).strip().lower() in _NO_VALUE else parse(value))
+            values.append(None if value is None or str(value).strip().lower() in NO_VALUE else parse(value))
         except (ValueError, TypeError, OverflowError):
             values.append(None)
             bad[row] = value
@@ -175,6 +192,11 @@ def _convert(name: str, column: pa.ChunkedArray, complaints: list[str]) -> Any:
         example = shorten(str(next(iter(bad.values()))), 40)
         complaints.append(f"{name} cannot be read (“{example}”) and was left empty in {_numbers(list(bad))}")
     return pa.array(values, kind)
+
+
+def parser_for(name: str) -> Callable[[Any], Any]:
+    """For a known column that is not text."""
+    return {"tested_at": _moment, "wall_s": _rounded, "neuron_cores": _count, "tp": _count}.get(name, _amount)
 
 
 def _amount(value: Any) -> float:

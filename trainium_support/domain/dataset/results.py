@@ -39,8 +39,10 @@ class Run:
     own: bool = False
     """Whether it is from the team's own files, and not from the dataset."""
     displaced: "Run | None" = None
-    """The dataset's row that an own run hides."""
+    """The dataset's row for the same model and stack, beside an own run."""
     workload: Workload = SHORT_PROMPT
+    place: str = ""
+    """Where an own run is in its file, such as `line 3`."""
 
     @property
     def is_of_folder(self) -> bool:
@@ -119,15 +121,23 @@ class Check(NamedTuple):
 
 
 _DIFFERED, _NOT_FLUENT, _NOT_VERIFIED = "output differed from CPU", "output not fluent", "output not verified"
+_NOT_CHECKED = "output not checked"
 _DOUBTS = {
     _DIFFERED: "its output differed from the output on a CPU",
     _NOT_FLUENT: "its output was not fluent English",
     _NOT_VERIFIED: "its output could not be verified",
+    _NOT_CHECKED: "its output was not checked",
+}
+_MARKS = {
+    "Y": re.compile(r"Y(?![\w/?])|(?i:y|yes|true|1|1\.0)\.?$"),
+    "N": re.compile(r"(?i:n|no|false|0)(?![\w/])"),
+    "~": re.compile("~"),
+    "?": re.compile(r"\?"),
 }
 
 
 def checks_of(run: Run) -> list[Check]:
-    """What was checked, from the row's own fields. A value never seen before is quoted, not interpreted."""
+    """What was checked, from the row's own fields. A `cpu_match` that cannot be read as yes leaves a doubt."""
     checks = []
     if cpu := run.text("cpu_match"):
         noted = f"The test noted “{cpu}”."
@@ -135,15 +145,17 @@ def checks_of(run: Run) -> list[Check]:
             "Y": Check("The output matched the same model's output on a CPU."),
             "~": Check(f"The output differed from a CPU's only where two tokens were almost equally likely. {noted}"),
             "N": Check(f"The output did not match the same model's output on a CPU. {noted}", _DIFFERED),
-            "?": Check(f"The comparison with a CPU's output gave no answer. {noted}", _NOT_VERIFIED),
+            "?": Check(f"The comparison with a CPU's output gave no clear answer. {noted}", _NOT_VERIFIED),
         }
-        checks.append(known.get(_mark(cpu), Check(f"The output was compared with a CPU's. {noted}")))
+        checks.append(known.get(_mark(cpu), known["?"]))
+    elif run.own and "output was not checked" in (run.text("notes") or ""):  # as run.py says it
+        checks.append(Check("The output was not checked.", _NOT_CHECKED))
     if english := run.text("english"):
         noted = f"The test noted “{english}”."
         known = {
             "Y": Check("A small model judged the output to be fluent English. That does not show that it is correct."),
             "N": Check(f"A small model judged that the output was not fluent English. {noted}", _NOT_FLUENT),
-            "?": Check(f"The check for fluent English gave no answer. {noted}", _NOT_VERIFIED),
+            "?": Check(f"The check for fluent English gave no clear answer. {noted}", _NOT_VERIFIED),
         }
         checks.append(known.get(_mark(english), Check(f"The output was checked for fluent English. {noted}")))
     if not checks:
@@ -163,4 +175,4 @@ def why_in_doubt(run: Run) -> str | None:
 
 
 def _mark(value: str) -> str:
-    return value[0] if value[0] in "~?" or (not value[1:2].isalnum() and value[1:2] != "/") else value
+    return next((mark for mark, pattern in _MARKS.items() if pattern.match(value)), "")

@@ -1,9 +1,11 @@
 """Stacks: their order, the default, and choosing one from partial versions."""
 
 import re
+from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Annotated, NamedTuple
 
 from packaging.version import InvalidVersion, Version
@@ -74,18 +76,6 @@ def with_builds(stacks: set[Stack]) -> dict[Stack, Stack]:
     return {stack: stack._replace(compiler=only.get(stack.compiler, stack.compiler)) for stack in stacks}
 
 
-def in_full(stack: Stack, known: Sequence[Stack]) -> list[Stack]:
-    """What versions typed by hand, such as `2.29` and `5.24`, may mean. One that nothing known matches stays."""
-    compilers = _matching_versions(stack.compiler, [other.compiler for other in known]) or {stack.compiler}
-    versions = [other.library_version for other in known if other.library == stack.library]
-    meant = [
-        stack._replace(compiler=compiler, library_version=version)
-        for compiler in sorted(compilers)
-        for version in sorted(_matching_versions(stack.library_version, versions) or {stack.library_version})
-    ]
-    return [each for each in meant if each in known] or meant
-
-
 StackId = Annotated[
     Stack,
     PlainSerializer(lambda stack: stack.id, return_type=str),
@@ -113,8 +103,10 @@ class Stacks:
         """`own` are those of a team's own runs. One that the dataset lacks is used only where it is asked for."""
         self._ran = ran_something
         self.all = sorted({*ran_something, *own}, key=_newness, reverse=True)
+        self._places = {stack: place for place, stack in enumerate(self.all)}
         self.default = self._preferred(self.all)
         self._compilers = _short_names({stack.compiler for stack in self.all})
+        self._compiler_places = {compiler: place for place, compiler in enumerate(self._compilers)}
         self._several_targets = len({stack.target for stack in self.all}) > 1
 
     def _preferred(self, stacks: Sequence[Stack]) -> Stack:
@@ -206,6 +198,40 @@ class Stacks:
             return self.choose(replace(choice, compiler=text, sdk="", stack=""))
         return self.by_id(text)
 
+    def in_full(self, stack: Stack) -> Stack:
+        """What versions typed by hand, such as `2.29` and `5.24`, mean. Whole ones that match nothing here stay.
+
+        Raises BadInput where that is not clear.
+        """
+        if stack in self._places:
+            return stack
+        compilers = _starting(stack.compiler, self._sorted.get(None, []))
+        if not compilers and (release := release_numbered(stack.compiler)):
+            raise BadInput(f"{stack.compiler} is the number of a Neuron SDK. {_pairing(release)}, so write that.")
+        if not compilers and stack.compiler.count(".") < 2:
+            raise BadInput(f"No published compiler is {stack.compiler}. Write its version in full, as `pip list` does.")
+        known = self._sorted.get(stack.library, [])
+        versions = _starting(stack.library_version, known)
+        if stack.library_version.count(".") == 1 and _starting(f"{stack.library_version}0", known):
+            raise BadInput(f"A spreadsheet may have shortened {stack.library_version}0. Write the version in full.")
+        meant = [
+            stack._replace(compiler=compiler, library_version=version)
+            for compiler in compilers or [stack.compiler]
+            for version in versions or [stack.library_version]
+        ]
+        one, *others = [each for each in meant if each in self._places] or meant
+        if others:
+            raise BadInput(f"They could mean {one.id} or {others[0].id}. Write the versions in full.")
+        return one
+
+    @cached_property
+    def _sorted(self) -> dict[str | None, list[str]]:
+        """The versions of each library, and under None those of the compiler, in the order of text."""
+        found: dict[str | None, set[str]] = {None: set(self._compilers)}
+        for stack in self.all:
+            found.setdefault(stack.library, set()).add(stack.library_version)
+        return {name: sorted(versions) for name, versions in found.items()}
+
     def on_upgrade_path(self, stack: Stack) -> list[Stack]:
         return [other for other in self.all if other.upgrade_path == stack.upgrade_path]
 
@@ -219,11 +245,11 @@ class Stacks:
 
     def nearest(self, stack: Stack, among: Sequence[Stack]) -> Stack:
         """Same library and target first, then the fewest versions away, then the newer."""
-        compilers = list(self._compilers)
+        compilers = self._compiler_places
 
         def distance(other: Stack) -> tuple[bool, bool, int, bool, int, int]:
-            away = self.all.index(other) - self.all.index(stack)
-            compilers_away = abs(compilers.index(other.compiler) - compilers.index(stack.compiler))
+            away = self._places[other] - self._places[stack]
+            compilers_away = abs(compilers[other.compiler] - compilers[stack.compiler])
             other_version = other.library_version != stack.library_version
             elsewhere = other.library != stack.library, other.target != stack.target
             if other.library != stack.library:  # its versions have no distance from ours, so the newest wins
@@ -235,13 +261,16 @@ class Stacks:
     def options(self, current: Stack, part: str) -> dict[str, Stack]:
         """A picker's values, each with the existing stack that it leads to."""
         depth = PARTS.index(part)
-        reachable = [stack for stack in self.all if stack[:depth] == current[:depth]]
-        values = sorted({stack[depth] for stack in reachable})
+        reachable: dict[str, list[Stack]] = {}
+        for stack in self.all:
+            if stack[:depth] == current[:depth]:
+                reachable.setdefault(stack[depth], []).append(stack)
+        values = sorted(reachable)
         if part in ("compiler", "library_version"):
             values.sort(key=version_key, reverse=True)
         options = {}
         for value in values:
-            stacks = [stack for stack in reachable if stack[depth] == value]
+            stacks = reachable[value]
             for later in range(depth + 1, len(PARTS)):
                 stacks = [stack for stack in stacks if stack[later] == current[later]] or stacks
             options[value] = self._preferred(stacks)
@@ -308,12 +337,19 @@ def _matching_versions(wanted: str, known: list[str]) -> set[str]:
     return exact or {version for version in known if version.startswith((f"{spelled}.", f"{spelled}+"))}
 
 
+def _starting(wanted: str, ordered: list[str]) -> list[str]:
+    """The matching versions, without reading them all. `/` sorts just after `+` and `.`."""
+    return sorted(
+        _matching_versions(wanted, ordered[bisect_left(ordered, wanted) : bisect_left(ordered, f"{wanted}/")])
+    )
+
+
 def _short_names(compilers: set[str]) -> dict[str, str]:
     def forms(compiler: str) -> list[str]:
         return [".".join(without_build(compiler).split(".")[:2]), without_build(compiler)]
 
-    names = {}
-    for compiler in sorted(compilers, key=version_key):
-        taken = {form for other in compilers - {compiler} for form in forms(other)}
-        names[compiler] = next((form for form in forms(compiler) if form and form not in taken), compiler)
-    return names
+    users = Counter(form for compiler in compilers for form in set(forms(compiler)))
+    return {
+        compiler: next((form for form in forms(compiler) if form and users[form] == 1), compiler)
+        for compiler in sorted(compilers, key=version_key)
+    }

@@ -73,11 +73,21 @@ def _share(row: Row) -> str | None:
 
 def record(row: Row) -> str:
     """What was recorded about it with these versions."""
+    texts = [_answering_record(row)]
+    if failed := row.larger_failure:
+        texts.append(f"Your own run with {failed.workload.label} did not pass.")
+    if (passed := row.smaller_pass) and passed.own:
+        texts.append(f"Your own run with {passed.workload.label} passed{' in doubt' if not passed.clean_pass else ''}.")
+    return " ".join(texts)
+
+
+def _answering_record(row: Row) -> str:
     versions = f"the compiler {row.estimator.catalog.stacks.label(row.stack)}"
     if row.run and row.run.own:
         theirs = row.run.displaced
-        also = f" The published result for these versions is “{status_of(theirs).word}”." if theirs else ""
-        return f"You ran it on {day(row.run.tested_at)} with {versions}.{also}"
+        also = f" The published result, for one short prompt, is “{status_of(theirs).word}”." if theirs else ""
+        when = f" on {day(row.run.tested_at)}" if row.run.tested_at else ""
+        return f"You ran it{when} with {versions}, at {row.run.workload.label}.{also}"
     if row.run:
         happened = "failed" if row.run.result == FAIL else "was tested"
         return f"It {happened} on {day(row.run.tested_at)} with {versions}."
@@ -151,10 +161,10 @@ def note(outcome: Outcome) -> str | None:
     """For its row in a list. A clean published pass needs none."""
     row = outcome.row
     if row.estimate:
-        excluded = f" {record(row)}" if row.recorded else ""
+        excluded = f" {record(row)}" if row.recorded or row.larger_failure else ""
         return outcome.hub_problem or f"Estimate: {headline(outcome)}. {explanation(outcome, row.estimate)}{excluded}"
     problem = f"{row.failure.kind.label}: {row.failure.cause}" if row.failure else None
-    if row.run and row.run.own:
+    if (row.run and row.run.own) or row.larger_failure:
         doubt = f"{headline(outcome)}." if row.doubt else None
         return " ".join(filter(None, [record(row), *folder_notes(row), problem or doubt]))
     return problem or (None if outcome.trust == "pass" else headline(outcome))

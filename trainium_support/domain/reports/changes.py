@@ -25,6 +25,34 @@ class Change(NamedTuple):
         return any(run and run.own for run in (self.before, self.after))
 
     @property
+    def group(self) -> str | None:
+        """The list of a `Comparison` that it belongs in. Only a model run on both stacks can be broken or fixed."""
+        before, after = (run if run and run.ran else None for run in (self.before, self.after))
+        if before is None:
+            return "added" if after else None
+        if after is None:
+            return "dropped"
+        if before.passed == after.passed:
+            return "unchanged"
+        return "broken" if before.passed else "fixed"
+
+    @property
+    def is_doubted(self) -> bool:
+        return self.group == "unchanged" and any(run and doubt_about(run) for run in (self.before, self.after))
+
+    @property
+    def own_remark(self) -> str:
+        """For a published change, where the team's runs give another picture."""
+        if self.own_run or not (self.before and self.after):
+            return ""
+        own = ((side, self.model.rows[run.stack]) for side, run in (("first", self.before), ("second", self.after)))
+        return " ".join(
+            f"Your own run with the {side} versions {'passed' if run.passed else 'did not pass'}."
+            for side, run in own
+            if run.own
+        )
+
+    @property
     def failure(self) -> Failure | None:
         """Why it fails now, or else why it used to."""
         return next((failure_of(run) for run in (self.after, self.before) if run and run.failed), None)
@@ -87,7 +115,7 @@ class Comparison:
     @property
     def doubted(self) -> list[Change]:
         """Passes on both, with an output check that disagreed on one or both."""
-        return [c for c in self.unchanged if any(run and doubt_about(run) for run in (c.before, c.after))]
+        return [change for change in self.unchanged if change.is_doubted]
 
     @property
     def newly_in_doubt(self) -> list[Change]:
@@ -95,7 +123,7 @@ class Comparison:
 
     @property
     def run_on_both(self) -> int:
-        return len(self.broken) + len(self.fixed) + len(self.unchanged)
+        return len({change.model for change in (*self.broken, *self.fixed, *self.unchanged)})
 
     @property
     def headline(self) -> str:
@@ -105,31 +133,31 @@ class Comparison:
         outcome = f"{broke or 'none'} broke and {fixed or 'none'} {'were' if fixed > 1 else 'was'} fixed"
         if doubts := len(self.newly_in_doubt):
             outcome += f", but the output of {doubts} is now in doubt"
+        if any(change.own_run for change in (*self.broken, *self.fixed, *self.newly_in_doubt)):
+            outcome += ", counting your own runs"
         return f"Of {plural(self.run_on_both, 'model')} tested with both sets of versions, {outcome}"
 
 
 def compare(catalog: Catalog, source: Stack, destination: Stack, models: Iterable[Model] | None = None) -> Comparison:
-    """Of these models, else of all, most downloaded first. Only a model run on both stacks can be broken or fixed."""
+    """Of these models, else of all, most downloaded first."""
     old, new = _packages(catalog, source), _packages(catalog, destination)
     packages = [
         PackageChange(name, old.get(name), new.get(name)) for name in old | new if old.get(name) != new.get(name)
     ]
     result = Comparison(source, destination, packages, compiler_alone=_compiler_alone(catalog, source, destination))
     for model in catalog.models if models is None else models:
-        before, after = model.run_on(source), model.run_on(destination)
-        if before is None and after is None:
-            continue
         change = Change(model, model.rows.get(source), model.rows.get(destination))
-        if before is None:
-            result.added.append(change)
-        elif after is None:
-            result.dropped.append(change)
-        elif before.passed != after.passed:
-            (result.broken if before.passed else result.fixed).append(change)
-        else:
-            result.unchanged.append(change)
-            if before.passed:
-                result.shifts.extend(_shifts(model, before, after))
+        if (group := change.group) is None:
+            continue
+        getattr(result, group).append(change)
+        if change.own_run:  # it never hides what the published tests found
+            published = Change(model, model.published(source), model.published(destination))
+            if published.group in ("broken", "fixed") and published.group != group:
+                getattr(result, published.group).append(published)
+            elif published.is_doubted and not change.is_doubted:
+                result.unchanged.append(published)
+        if group == "unchanged" and change.before and change.after and change.before.passed:
+            result.shifts.extend(_shifts(model, change.before, change.after))
     return result
 
 
@@ -137,9 +165,10 @@ def _compiler_alone(catalog: Catalog, source: Stack, destination: Stack) -> tupl
     if source.upgrade_path != destination.upgrade_path or source.library_version == destination.library_version:
         return None
     tested = catalog.stacks.tested()
+    known = set(tested)
     versions = (source.library_version, destination.library_version, *(stack.library_version for stack in tested))
     pairs = ((source._replace(library_version=v), destination._replace(library_version=v)) for v in versions)
-    return next((pair for pair in pairs if pair[0] != pair[1] and set(pair) <= set(tested)), None)
+    return next((pair for pair in pairs if pair[0] != pair[1] and set(pair) <= known), None)
 
 
 def script_diff(before: Run, after: Run) -> list[str]:

@@ -1,5 +1,6 @@
 """One model across the stacks: a sentence and a grid. Both speak only of stacks that ran it."""
 
+from collections import Counter
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -55,11 +56,12 @@ def _sentence(model: Model, stacks: Stacks, path: list[Stack]) -> str:
     runs = [run for stack in path if (run := model.run_on(stack))]
     if not runs:
         return "It was not tested with any of these versions."
+    tested = Counter(stack.compiler for stack in path)
     passing, split = [], []
     failing: dict[str, str] = {}
     for compiler, group in groupby(runs, key=lambda run: run.stack.compiler):
         name, members = stacks.compiler_name(compiler), list(group)
-        if len(members) < sum(stack.compiler == compiler for stack in path):
+        if len(members) < tested[compiler]:
             # Some of this compiler's tests skipped the model, so its name alone would claim too much.
             name += f" (tested only with {_versions(members)})"
         if all(run.passed for run in members):

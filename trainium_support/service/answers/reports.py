@@ -20,6 +20,9 @@ class Alike(NamedTuple):
     stack: Stack
     failure: Failure
     models: list[Model]
+    """In the published tests."""
+    own: list[Model]
+    """In the team's own runs."""
 
 
 class Explanation(NamedTuple):
@@ -27,16 +30,24 @@ class Explanation(NamedTuple):
     stack: Stack | None
     """None if no results are loaded."""
     models: list[Model]
-    """Those that failed alike on `stack`."""
+    """Those that failed alike in the published tests on `stack`."""
     recorded: Sequence[Alike] = ()
     """On every stack, newest first."""
 
     @property
     def elsewhere(self) -> dict[Stack, list[Model]]:
         found: dict[Stack, list[Model]] = {}
-        for stack, _, models in self.recorded:
-            if stack != self.stack:
-                found.setdefault(stack, []).extend(models)
+        for alike in self.recorded:
+            if alike.models and alike.stack != self.stack:
+                found.setdefault(alike.stack, []).extend(alike.models)
+        return found
+
+    @property
+    def own(self) -> dict[Stack, list[Model]]:
+        found: dict[Stack, list[Model]] = {}
+        for alike in self.recorded:
+            if alike.own:
+                found.setdefault(alike.stack, []).extend(alike.own)
         return found
 
 
@@ -71,7 +82,8 @@ def comparison(catalog: Catalog, source: Stack, destination: Stack) -> changes.C
 def newer_stack(catalog: Catalog, stack: Stack) -> Stack | None:
     """The newest with the same library and target on which some model was run, if that is newer."""
     path = catalog.stacks.on_upgrade_path(stack)
-    return next((other for other in path[: path.index(stack)] if other in catalog.stacks.tested()), None)
+    tested = set(catalog.stacks.tested())
+    return next((other for other in path[: path.index(stack)] if other in tested), None)
 
 
 def explanation(state: State | None, choice: StackChoice, failure: Failure) -> Explanation:
@@ -86,14 +98,16 @@ def explanation_on(catalog: Catalog, stack: Stack, failure: Failure) -> Explanat
     recorded = []
     for each in catalog.stacks.all:
         failures = overview.failures_on(catalog, each)
-        errors = {other.signature: other for _, other in failures if failure.resembles(other)}
-        recorded += [Alike(each, error, failing_alike(catalog, each, error)) for error in errors.values()]
+        errors = {other.signature: other for _, other, _ in failures if failure.resembles(other)}
+        recorded += [failing_alike(catalog, each, error) for error in errors.values()]
     models = [model for alike in recorded if alike.stack == stack for model in alike.models]
     return Explanation(failure.in_light_of([alike.failure for alike in recorded]), stack, models, recorded)
 
 
-def failing_alike(catalog: Catalog, stack: Stack, failure: Failure) -> list[Model]:
-    return [model for model, other in overview.failures_on(catalog, stack) if other.signature == failure.signature]
+def failing_alike(catalog: Catalog, stack: Stack, failure: Failure) -> Alike:
+    found = [failed for failed in overview.failures_on(catalog, stack) if failed.failure.signature == failure.signature]
+    own = dict.fromkeys(failed.model for failed in found if failed.own)
+    return Alike(stack, failure, [failed.model for failed in found if not failed.own], list(own))
 
 
 def accuracy(catalog: Catalog, stack: Stack) -> backtest.Backtest:

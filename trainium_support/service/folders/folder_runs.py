@@ -1,37 +1,55 @@
-"""Which of a team's own runs were of a folder, as its weights are now."""
+"""Which of a team's own runs were of a folder, as its files are now."""
 
 import os
 from collections.abc import Sequence
-from datetime import timedelta
 from pathlib import Path
 
-from trainium_support.domain.dataset import Run, Stack
-from trainium_support.domain.recipes.scripts.fingerprint import weights_fingerprint
+from trainium_support.domain import ids
+from trainium_support.domain.dataset import Run
+from trainium_support.domain.dataset.own import latest_moment
+from trainium_support.domain.recipes.scripts.fingerprint import (
+    files_fingerprint,
+    settings_files,
+    weight_files,
+    weights_fingerprint,
+)
 from trainium_support.domain.words import day
 
 
-def runs_of(folder: Path, runs: Sequence[Run]) -> tuple[dict[Stack, Run], list[str]]:
-    """The latest on each stack, and a note if a run under this path does not count."""
-    # The weights are compared wherever they were run, since the instance has its own copy under a path of its own.
-    fingerprint = weights_fingerprint(folder) if any(run.text("weights_sha256") for run in runs) else None
-    found, notes = {}, []
-    for run in sorted(runs, key=lambda run: run.precedence):
+def runs_of(folder: Path, base: Path | str | None, runs: Sequence[Run]) -> tuple[list[Run], list[str]]:
+    """Those that count, and a note if one has stopped counting. `base` is an adapter's: a folder, or a Hub id."""
+    # The files are compared wherever they were run, since the instance has its own copy under a path of its own.
+    by_files = any(run.text("files_sha256") for run in runs)
+    weights = weights_fingerprint(folder) if by_files or any(run.text("weights_sha256") for run in runs) else ""
+    files = files_fingerprint(folder, weights, base) if by_files else ""
+    changed_at = _last_change([folder, base] if isinstance(base, Path) else [folder]) if runs else 0
+    found, stale = [], []
+    for run in runs:
         is_here = os.path.realpath(os.path.expanduser(run.model_id)) == str(folder)  # noqa: PTH111 - it never raises
-        recorded = run.text("weights_sha256")
-        if recorded == fingerprint if recorded else is_here and _is_untouched_since(folder, run):
-            found[run.stack] = run
-        elif is_here:
-            why = "have changed since" if recorded else "may have changed since"
-            notes = [f"Your own run of this folder on {day(run.tested_at)} does not count, because its weights {why}."]
-    return found, [] if found else notes
+        if recorded := run.text("files_sha256"):
+            counts, why = recorded == files, "its files or its base have" if base else "its files have"
+        elif recorded := run.text("weights_sha256"):
+            counts, why = recorded == weights, "its weights have"
+        else:  # a row that was typed by hand has only its date to go by
+            counts, why = is_here and bool(run.tested_at) and changed_at <= latest_moment(run), "its files may have"
+        if _had_another_base(run, base):
+            counts, why = False, "its base has"
+        if counts:
+            found.append(run)
+        elif is_here or run.text("weights_sha256") == weights:
+            stale.append((run, why))
+    if found or not stale:
+        return found, []
+    run, why = max(stale, key=lambda each: each[0].precedence)
+    return [], [f"Your own run of this folder on {day(run.tested_at)} does not count, because {why} changed since."]
 
 
-def _is_untouched_since(folder: Path, run: Run) -> bool:
-    """A row that was typed by hand has only its date to go by. One with no time of day covers the whole day."""
-    moment = run.tested_at
-    if moment is None:
-        return False
-    if not (moment.hour or moment.minute or moment.second):
-        moment += timedelta(days=1)
-    weights = (*folder.glob("*.safetensors"), *folder.glob("*.bin"))
-    return all(file.stat().st_mtime <= moment.timestamp() for file in weights if file.exists())
+def _had_another_base(run: Run, base: Path | str | None) -> bool:
+    """Only ids tell, since a folder may have moved."""
+    then = run.text("base") or ""
+    return isinstance(base, str) and ids.is_valid(then) and ids.key_of(then) != ids.key_of(base)
+
+
+def _last_change(folders: list[Path]) -> float:
+    files = (folder / name for folder in folders for name in (*weight_files(folder), *settings_files(folder)))
+    return max((file.stat().st_mtime for file in files if file.exists()), default=0)

@@ -77,12 +77,11 @@ class _TokenHub(Hub):
 
 
 def _folder_row(estimator: Estimator, local: LocalModel, stack: Stack, workload: Workload, *findings: Finding) -> Row:
-    runs, stale = ({}, []) if local.fault else runs_of(local.path, estimator.catalog.folder_runs)
-    folder = _folder(local, findings)._replace(notes=(*local.notes, *stale))
+    folder = _folder(local, findings)
     if base := local.base:
         merged = base.facts._replace(id=local.facts.id, task=local.facts.task or base.facts.task)
         folder = folder._replace(on_base=(Model(merged.id, merged), _folder(base, findings)))
-    return Row(estimator, Model(local.facts.id, local.facts, runs), stack, workload=workload, folder=folder)
+    return Row(estimator, Model(local.facts.id, local.facts), stack, workload=workload, folder=folder)
 
 
 def _folder(local: LocalModel, findings: tuple[Finding, ...]) -> Folder:
@@ -95,7 +94,18 @@ def _with_config(row: Row, local: LocalModel, learned: LearnedFacts) -> Row:
     """In an estimator of its own, because keys ignore case and paths do not."""
     whole, key = local.base or local, row.model.key
     heads, configs = {**learned.kv_heads, key: whole.kv_heads}, {**learned.configs, key: whole.config}
-    return replace(row, estimator=row.estimator.knowing(replace(learned, kv_heads=heads, configs=configs)))
+    row = replace(row, estimator=row.estimator.knowing(replace(learned, kv_heads=heads, configs=configs)))
+    return row if local.fault else _with_runs(row, local)
+
+
+def _with_runs(row: Row, local: LocalModel) -> Row:
+    """After the look-ups, which tell what a script would merge an adapter into."""
+    assert row.folder
+    base = local.base.path if local.base else row.base or (local.facts.base if local.facts.adapter else None)
+    runs, stale = runs_of(local.path, base, row.estimator.catalog.folder_runs)
+    model = Model(row.model.id, row.model.facts)
+    model.add_own(runs)
+    return replace(row, model=model, folder=row.folder._replace(notes=(*row.folder.notes, *stale)))
 
 
 def without_results(folders: list[LocalModel], choice: StackChoice, workload: Workload) -> Checklist:

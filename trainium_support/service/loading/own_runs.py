@@ -7,7 +7,7 @@ from pathlib import Path
 
 from trainium_support.domain.dataset import Catalog, Run, Stack
 from trainium_support.domain.dataset.facts import HubData
-from trainium_support.domain.dataset.stacks import in_full, with_builds
+from trainium_support.domain.dataset.stacks import with_builds
 from trainium_support.domain.errors import BadInput
 from trainium_support.domain.ids import key_of
 from trainium_support.hub import Hub
@@ -15,11 +15,15 @@ from trainium_support.service.loading.budget import Budget
 from trainium_support.service.loading.hub_refresh import HubRefresh
 from trainium_support.service.loading.run_files import read_runs
 
+_KEPT = "The runs last read from that file are used, and may be out of date."
+
 
 class OwnRuns:
     def __init__(self, names: Sequence[str]) -> None:
         """Raises BadInput for a file that cannot be read: without its failures, an answer could be wrongly good."""
         self._files: dict[Path, list[Run]] = {Path(os.path.expanduser(name)): [] for name in names}  # noqa: PTH111
+        self._last_good: dict[Path, list[Run]] = {}
+        """With their versions in full."""
         self._seen: list[tuple[int, ...] | None] = []
         self._hub_data = HubData()
         self.problems: list[str] = []
@@ -32,18 +36,13 @@ class OwnRuns:
         if seen == self._seen:
             return
         self._seen, self.problems = seen, []
-        for path, held in self._files.items():
+        for path in self._files:
             try:
-                runs, problems = read_runs([path])
+                self._files[path] = read_runs(path)
             except BadInput as error:
                 if not self.edition:
                     raise
-                runs, problems = [], [str(error).replace(str(path), path.name)]  # visitors see it
-            if runs or not problems:
-                self._files[path] = [replace(run, own=True) for run in runs]
-            elif held:
-                problems = [*problems, f"The runs last read from {path.name} are used, and may be out of date."]
-            self.problems += problems
+                self.problems.append(f"{str(error).replace(str(path), path.name)} {_KEPT}")  # visitors see it
         self.edition += 1
 
     def fetch_facts(self, hub: Hub, known: HubData, calls: Budget) -> None:
@@ -58,26 +57,40 @@ class OwnRuns:
 
     def over(self, dataset: Catalog, runs: list[Run]) -> tuple[Catalog, list[str]]:
         """The dataset's catalog and `runs` with these laid over them, and the problems."""
-        own = [run for found in self._files.values() for run in found]
+        own, problems = [], list(self.problems)
+        for path, found in self._files.items():
+            placed, fault = _placed(found, dataset)
+            if fault is None:
+                self._last_good[path] = placed
+            else:
+                kept = f" {_KEPT}" if path in self._last_good else ""
+                problems.append(f"Cannot read runs from {path.name}. {fault}{kept}")
+            own += self._last_good.get(path, placed)
         if not own:
-            return dataset, self.problems
-        meant = {stack: in_full(stack, dataset.stacks.all) for stack in {run.stack for run in own}}
-        unclear = sorted(_unclear(stack, found) for stack, found in meant.items() if len(found) > 1)
-        whole = {stack: found[0] if len(found) == 1 else stack for stack, found in meant.items()}
-        built = with_builds(set(whole.values())) | {stack: stack for stack in dataset.stacks.all}
-        own = [replace(run, stack=built[whole[run.stack]]) for run in own]
+            return dataset, problems
+        built = with_builds({run.stack for run in own}) | {stack: stack for stack in dataset.stacks.all}
+        own = [replace(run, stack=built[run.stack]) for run in own]
         # Without the missing ones: the user's token may show a model that is not public.
         ours, data = self._hub_data, dataset.hub
         data = replace(data, facts={**ours.facts, **data.facts}, renamed={**ours.renamed, **data.renamed})
-        return Catalog([*runs, *own], data, dataset), [*self.problems, *unclear]
+        return Catalog([*runs, *own], data, dataset), problems
 
 
-def _unclear(stack: Stack, meant: list[Stack]) -> str:
-    names = " or ".join(each.id for each in meant[:3])
-    return (
-        f"Your runs with {stack.id} are not matched to published versions, because that could mean {names}. "
-        "Write the versions in full."
-    )
+def _placed(runs: list[Run], dataset: Catalog) -> tuple[list[Run], str | None]:
+    """The runs whose versions are clear, with those in full, and what is wrong with the first of the others."""
+    placed, fault = [], None
+    meant: dict[Stack, Stack | BadInput] = {}
+    for run in runs:
+        if run.stack not in meant:
+            try:
+                meant[run.stack] = dataset.stacks.in_full(run.stack)
+            except BadInput as error:
+                meant[run.stack] = error
+        if isinstance(stack := meant[run.stack], Stack):
+            placed.append(replace(run, stack=stack))
+        else:
+            fault = fault or f"Its {run.place} has versions that are not clear. {stack}"
+    return placed, fault
 
 
 def _signature(path: Path) -> tuple[int, ...] | None:

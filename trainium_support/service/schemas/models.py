@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 from trainium_support.domain import ids
 from trainium_support.domain.browse.columns import COLUMNS, values_of
 from trainium_support.domain.browse.status import counts_on
-from trainium_support.domain.dataset.results import Run, checks_of, doubt_about
+from trainium_support.domain.dataset.results import UNTESTED, Run, checks_of, doubt_about
 from trainium_support.domain.dataset.stacks import StackId
 from trainium_support.domain.estimates import Verdict, hardware
 from trainium_support.domain.estimates.findings import Check
@@ -243,6 +243,8 @@ class ModelChange(BaseModel):
     cause: str | None
     failure: FailureInfo | None
     own_run: bool = Field(default=False, exclude_if=lambda own: not own, description="Either result is your own run.")
+    dataset_before: str | None = Field(default=None, exclude_if=lambda result: result is None)
+    dataset_after: str | None = Field(default=None, exclude_if=lambda result: result is None)
 
 
 class LargeChange(BaseModel):
@@ -272,11 +274,16 @@ class StackChanges(Sourced):
     @classmethod
     def of(cls, state: State, comparison: Comparison) -> Self:
         def describe(change: Change) -> ModelChange:
-            before, after = map(change.model.result_on, (comparison.source, comparison.destination))
-            failure = FailureInfo.of(change.failure)
-            own = change.own_run
+            before, after = change.before, change.after
             return ModelChange(
-                model_id=change.model.id, before=before, after=after, cause=change.cause, failure=failure, own_run=own
+                model_id=change.model.id,
+                before=before.result if before else UNTESTED,
+                after=after.result if after else UNTESTED,
+                cause=change.cause,
+                failure=FailureInfo.of(change.failure),
+                own_run=change.own_run,
+                dataset_before=before.displaced.result if before and before.displaced else None,
+                dataset_after=after.displaced.result if after and after.displaced else None,
             )
 
         lists: dict[str, Any] = {name: list(map(describe, getattr(comparison, name))) for name in _CHANGE_LISTS}

@@ -38,6 +38,11 @@ class Explanation(BaseModel):
     elsewhere: dict[str, list[str]] = Field(
         {}, description="The models that failed the same way with other versions, by `stack`."
     )
+    own_runs: dict[str, list[str]] = Field(
+        {},
+        exclude_if=lambda own: not own,
+        description="The models that failed the same way in your own runs, by `stack`. The other lists are published.",
+    )
 
     @classmethod
     def of(cls, state: State | None, found: reports.Explanation) -> Self:
@@ -47,6 +52,7 @@ class Explanation(BaseModel):
             failure=ExplainedFailure.about(found.failure),
             models=[model.id for model in found.models],
             elsewhere={stack.id: [model.id for model in models] for stack, models in found.elsewhere.items()},
+            own_runs={stack.id: [model.id for model in models] for stack, models in found.own.items()},
         )
 
 

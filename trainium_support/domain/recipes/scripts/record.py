@@ -10,7 +10,7 @@ import time
 from datetime import UTC, datetime
 from pathlib import Path
 
-from trainium_support.domain.recipes.scripts.fingerprint import weights_fingerprint
+from trainium_support.domain.recipes.scripts.fingerprint import files_fingerprint, weights_fingerprint
 from trainium_support.domain.recipes.scripts.frame import local_folder
 
 TARGET = None  # the chip that a recorded run is said to have used
@@ -39,7 +39,7 @@ def installed(package):
 
 
 def start_record(args):
-    """Looks at the file and the weights before the run. Returns the function that records how it ended."""
+    """Looks at the file and the model before the run. Returns the function that records how it ended."""
     path, folder = Path(args.record).expanduser(), local_folder(args.model)
     append(path, "")
     row = {"model_id": str(folder or args.model), "result": None, "target": TARGET, "neuron_cores": args.ranks}
@@ -47,16 +47,19 @@ def start_record(args):
     for package in ("neuronx-cc", "transformers", "accelerate", "torch", "torch-neuronx", "nki"):
         row[package.replace("-", "_")] = installed(package)
     row["python"] = platform.python_version()
+    base = vars(args).get("base")
+    base = base and (local_folder(base) or base)
+    row |= {"context": args.context, "batch": args.batch, "base": base and str(base)}
     if folder and folder.is_dir():
         row["weights_sha256"] = weights_fingerprint(folder)
-    settings = [f", {name} {value}" for name, value in vars(args).items() if name in ("base", "context", "batch")]
+        row["files_sha256"] = files_fingerprint(folder, row["weights_sha256"], base)
     started = time.monotonic()
 
     def finish(error, match):
         row.update(result="FAIL" if error else "PASS", error=error, cpu_match=match)
         row.update(wall_s=round(time.monotonic() - started), tested_at=datetime.now(UTC).isoformat("T", "milliseconds"))
         unchecked = "" if error or match else " The output was not checked."
-        row["notes"] = f"Run with the starter script{''.join(settings)}.{unchecked}"
+        row["notes"] = f"Run with the starter script.{unchecked}"
         try:
             append(path, json.dumps(row))
         except ValueError as problem:
