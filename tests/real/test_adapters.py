@@ -46,4 +46,4 @@ def test_two_cores_with_an_added_word_and_a_base_that_has_moved(tiny, tmp_path):
     assert json.loads(runs.read_text()).items() >= (wanted | {"result": "PASS", "neuron_cores": 2}).items()
     assert run_on_neuron(script, "--base", base, "--dry-run").lines[-1].startswith("OK on 2 ranks of a dry run")
     outcome = run_on_neuron(script, "--base", tiny / "incomplete")
-    assert outcome.code == 1 and "the base lacks 1, such as model.layers.1.mlp.up_proj" in outcome.lines[-1]
+    assert outcome.code == 1 and "1 missing, such as model.layers.1.mlp.up_proj" in outcome.lines[-1]

@@ -23,9 +23,9 @@ def framed(header):
     return len(text).to_bytes(8, "little") + text
 
 
-def tensors(*shape, dtype="BF16", **metadata):
+def tensors(*shape, dtype="BF16", name="w", **metadata):
     size = 2 * math.prod(shape)
-    header = {"__metadata__": metadata, "w": {"dtype": dtype, "shape": shape, "data_offsets": [0, size]}}
+    header = {"__metadata__": metadata, name: {"dtype": dtype, "shape": shape, "data_offsets": [0, size]}}
     return framed(header) + bytes(size)
 
 
@@ -43,7 +43,7 @@ SLOW = {"tokenizer.json": None, "vocab.json": {"a": 0}, "merges.txt": "#version:
 WHOLE = {"config.json": LLAMA, "model.safetensors": tensors(4, 5), "tokenizer.json": {}}
 NO_WEIGHTS = {"model.safetensors": None}
 SHARDED = NO_WEIGHTS | {INDEX: {"weight_map": {"a": FIRST, "b": SECOND, "c": SECOND}}}
-SHARDED |= {FIRST: tensors(4, 5), SECOND: tensors(7)}
+SHARDED |= {FIRST: tensors(4, 5), SECOND: tensors(7, name="b")}
 
 
 def write(folder, files):

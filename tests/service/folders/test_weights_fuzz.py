@@ -50,7 +50,7 @@ def tensors(shapes):
 @given(SHAPES, st.data())
 def test_a_whole_file_is_counted_and_any_part_of_it_is_faulty(weigh, shapes, data):
     content = file_of(*tensors(shapes))
-    assert weigh(content) == ("safetensors", {"BF16": sum(map(math.prod, shapes))}, [], False, None)
+    assert (weigh(content).parameters, weigh(content).faults) == ({"BF16": sum(map(math.prod, shapes))}, [])
     assert weigh(content[: data.draw(st.integers(0, len(content) - 1))]).faults
 
 

@@ -1,6 +1,7 @@
 """The files of a model's folder: its JSON, its card, and the headers of its weights. No weight is ever read."""
 
 import json
+import math
 import re
 import zipfile
 from collections import Counter
@@ -27,16 +28,32 @@ class Unreadable(BadInput):
     """A file is not what its name says."""
 
 
+class Tensor(NamedTuple):
+    dtype: str
+    shape: tuple[int, ...]
+
+
+Tensors = dict[str, Tensor]
+
+
 class Weights(NamedTuple):
     kind: str | None
     """`safetensors`, `pytorch`, `mlx`, `gguf` or `onnx`; None if there are none."""
-    parameters: dict[str, int]
-    """By number format. Empty unless every header was read, as a part would pass for a smaller model."""
+    tensors: Tensors
+    """Empty unless every header was read, as a part would pass for a smaller model."""
     faults: list[str]
     """Why they will not load."""
     absent: bool = False
     """Not even a part of them is there."""
     note: str | None = None
+
+    @property
+    def parameters(self) -> dict[str, int]:
+        """By number format."""
+        counts: Counter[str] = Counter()
+        for tensor in self.tensors.values():
+            counts[tensor.dtype] += math.prod(tensor.shape)
+        return dict(counts)
 
 
 class Card(Lenient):
@@ -148,9 +165,9 @@ def _safetensors(files: list[Path]) -> Weights:
     faults = [fault for weights in each for fault in weights.faults]
     if len(faults) > 1:
         faults[1:] = [f"In all, {len(faults)} of its {len(files)} weight files cannot be used."]
-    counts = [Counter(weights.parameters) for weights in each]
+    tensors = {name: tensor for weights in each for name, tensor in weights.tensors.items()}
     kind = "mlx" if any(weights.kind == "mlx" for weights in each) else "safetensors"
-    return Weights(kind, dict(sum(counts, Counter[str]())) if all(counts) else {}, faults)
+    return Weights(kind, tensors if all(weights.tensors for weights in each) else {}, faults)
 
 
 def _one_safetensors(file: Path) -> Weights:
@@ -160,12 +177,16 @@ def _one_safetensors(file: Path) -> Weights:
         header = parse_local_safetensors_file_metadata(file)
         # The library skips bytes that are not UTF-8, and takes any value for a number.
         start_of(file, start)[8:].decode()
-        parameters: Counter[str] = Counter()
-        for tensor in header.tensors.values():
+        if not header.tensors:
+            raise Unreadable(f"{file.name} holds no tensors. Gather the weights from all ranks, and save them again.")
+        tensors = {}
+        for name, tensor in header.tensors.items():
             numbers = [*tensor.shape, *tensor.data_offsets]
             if len(numbers) > 64 or not all(type(number) is int and 0 <= number < 2**62 for number in numbers):
                 raise ValueError(numbers)
-            parameters[tensor.dtype.upper()] += tensor.parameter_count
+            if len(name) > 1000 or not (name + tensor.dtype).isprintable():  # messages show them
+                raise ValueError(name)
+            tensors[name] = Tensor(tensor.dtype.upper(), tuple(tensor.shape))
         whole = start + max(tensor.data_offsets[1] for tensor in header.tensors.values())
         kind = "mlx" if (header.metadata or {}).get("format") == "mlx" else "safetensors"
     except Unreadable as fault:
@@ -174,4 +195,4 @@ def _one_safetensors(file: Path) -> Weights:
         return Weights(None, {}, [f"{file.name} has a damaged safetensors header. Copy or download it again."])
     size = file.stat().st_size
     state = f"{'cut short' if size < whole else 'damaged'}: it has {size:,} bytes, and its header says {whole:,}"
-    return Weights(kind, parameters, [] if size == whole else [f"{file.name} is {state}. Copy or download it again."])
+    return Weights(kind, tensors, [] if size == whole else [f"{file.name} is {state}. Copy or download it again."])

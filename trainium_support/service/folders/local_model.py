@@ -1,5 +1,6 @@
 """A model in a folder, read into the record that the Hub would make of it. For the command only, never the server."""
 
+import json
 import os
 import re
 import time
@@ -22,8 +23,10 @@ from trainium_support.domain.dataset.facts import (
 from trainium_support.domain.errors import BadInput
 from trainium_support.domain.estimates import releases
 from trainium_support.domain.lenient import Lenient
+from trainium_support.service.folders.local_adapter import adapter_fault, base_fault
 from trainium_support.service.folders.local_files import (
     Card,
+    Tensors,
     Unreadable,
     Weights,
     adapter_weights,
@@ -32,6 +35,7 @@ from trainium_support.service.folders.local_files import (
     start_of,
     weights_in,
 )
+from trainium_support.service.folders.local_tensors import model_fault
 from trainium_support.service.folders.local_tokenizer import processor_faults, tokenizer_faults
 
 _FOLDER = re.compile(r"/|(?:\.\.?|~)(?:[/\\]|\Z)|[A-Za-z]:[/\\]")
@@ -90,6 +94,15 @@ class LocalModel(NamedTuple):
     """It has no weights at all, and nothing wrong with its config.json, which is enough for a plan and a dry run."""
     base: "LocalModel | None" = None
     """For an adapter whose base is in a folder too."""
+    tensors: Tensors = {}  # noqa: RUF012 (never changed)
+    adapter: dict[str, Any] = {}  # noqa: RUF012
+    """Its adapter_config.json."""
+
+    def held_against(self, base_config: str | None, base_tensors: Tensors) -> "LocalModel":
+        """An adapter, with a fault if it does not fit the base that has this excerpt of config.json."""
+        config = json.loads(base_config or "{}") or {}
+        fault = None if self.fault else base_fault(self.tensors, self.adapter, config, base_tensors)
+        return self._replace(fault=fault, notes=(fault, *self.notes)) if fault else self
 
 
 def is_folder(text: str) -> bool:
@@ -110,6 +123,8 @@ def read_folder(path_as_given: str) -> LocalModel:
     except Unreadable as fault:
         raise BadInput(f"In {path_as_given}, {fault}") from None
 
+    if classes := Config.model_validate(config).architectures:  # FSDP renames the class, and loading goes by the type
+        config["architectures"] = [name.removeprefix("FSDP") for name in classes]
     declared, tuning = _Config.model_validate(config), _Adapter.model_validate(adapter)
     kind = weights.kind if declared.quantization is None else "mlx"
     base, of_base = _local_base(folder, tuning.base_model_name_or_path)
@@ -131,6 +146,10 @@ def read_folder(path_as_given: str) -> LocalModel:
     facts = facts_from_json(record, time.time())
     own = adapter_weights(folder, names) if is_adapter else weights
     faults, notes = [*own.faults], [None if own.faults else _NOTES.get(weights.kind or ""), own.note]
+    if own.tensors and not (own.faults or facts.other_format):
+        faults += filter(
+            None, [adapter_fault(own.tensors, adapter) if is_adapter else model_fault(own.tensors, config)]
+        )
     if not (facts.adapter or facts.other_format):
         faults += [] if weights.absent else _input_faults(folder, names, facts, config)
         if not start_of(folder / "config.json", 1).isascii():
@@ -143,7 +162,7 @@ def read_folder(path_as_given: str) -> LocalModel:
         faults.append("This adapter is a learned prompt. Unlike LoRA, that cannot be merged into its base model.")
     faults += of_base
     heads = kv_heads_from_config(config)
-    return LocalModel(
+    model = LocalModel(
         facts,
         heads,
         folder,
@@ -152,7 +171,12 @@ def read_folder(path_as_given: str) -> LocalModel:
         excerpt_of(config) if config else None,
         weights.absent and not is_adapter and faults == own.faults,
         base,
+        own.tensors,
+        adapter,
     )
+    if base and not base.fault:
+        return model.held_against(base.config, {} if base.facts.quantization else base.tensors)
+    return model
 
 
 def _local_base(adapter: Path, name: str) -> tuple[LocalModel | None, list[str]]:

@@ -57,7 +57,8 @@ class OwnLookup(Lookup):
 
     def _informed(self, row: Row) -> Row:
         if row.folder:
-            return _with_config(row, self._folders[row.model.id], self.hub_lookups.learned)
+            local = self._folders[row.model.id]
+            return _with_hub_base(_with_config(row, local, self.hub_lookups.learned), local)
         return super()._informed(row)
 
 
@@ -106,6 +107,15 @@ def _with_runs(row: Row, local: LocalModel) -> Row:
     model = Model(row.model.id, row.model.facts)
     model.add_own(runs)
     return replace(row, model=model, folder=row.folder._replace(notes=(*row.folder.notes, *stale)))
+
+
+def _with_hub_base(row: Row, local: LocalModel) -> Row:
+    """Holds an adapter against the config.json of a base on the Hub, if that was fetched."""
+    known = row.estimator.known
+    base = known.model(row.base) if row.base and not local.base else None
+    if base and (held := local.held_against(known.config(base), {})).fault:
+        return replace(row, folder=_folder(held, ()))
+    return row
 
 
 def without_results(folders: list[LocalModel], choice: StackChoice, workload: Workload) -> Checklist:

@@ -7,7 +7,7 @@ import shutil
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 
-from trainium_support.domain.recipes.scripts.frame import MODEL, fetch
+from trainium_support.domain.recipes.scripts.frame import MODEL, check_loading, fetch
 from trainium_support.domain.recipes.scripts.text import loader
 
 BASE = None  # the model that the adapter was trained on: a Hub id, or a folder
@@ -29,13 +29,12 @@ def merged_model(adapter, base):
     options = {"dtype": torch.bfloat16, "output_loading_info": True, "trust_remote_code": False, "use_kernels": False}
     model, report = loader().from_pretrained(base, **options)
     replaced = set(getattr(PeftConfig.from_pretrained(adapter), "modules_to_save", None) or ())
-    if missing := sorted(key for key in report["missing_keys"] if not replaced & set(key.split("."))):
-        raise ValueError(f"The weights are incomplete: the base lacks {len(missing)}, such as {missing[0]}.")
+    check_loading(model, report, lambda name: not replaced & set(name.split(".")))
     table = next(name for name, module in model.named_modules() if module is model.get_input_embeddings())
     for name, weight in load_peft_weights(str(adapter), device="cpu").items():
         if re.search(rf"\.({table}|lm_head)(\.base_layer)?\.weight$", name):  # training may have added tokens
             model.resize_token_embeddings(len(weight), mean_resizing=False)
-    warnings.filterwarnings("error", ".*missing adapter keys")  # peft would go on, and run the base unchanged
+    warnings.filterwarnings("error", ".*(missing|unexpected) adapter keys")  # peft would go on without them
     return PeftModel.from_pretrained(model, adapter, torch_device="cpu").merge_and_unload(safe_merge=True)
 
 

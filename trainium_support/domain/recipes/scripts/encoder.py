@@ -4,7 +4,7 @@ It needs torch and transformers. It runs one pass of a fixed shape in bf16, on o
 files, and exits 0 only if the output is close to the CPU's in full precision (or, with no chip, if it compiled).
 """
 
-from trainium_support.domain.recipes.scripts.frame import add_count, simulated
+from trainium_support.domain.recipes.scripts.frame import add_count, check_loading, simulated
 
 ENCODER = "embedding"  # or "classifier", which is also what a reranker is
 CONTEXT = None  # every text is padded to this many tokens, because each new shape is compiled again
@@ -37,12 +37,8 @@ def load(folder, dtype):
     kind = AutoModelForTextEncoding if is_t5 and ENCODER == "embedding" else loader()  # it has no use for a decoder
     options = {"trust_remote_code": False, "use_kernels": False}  # both would run code from the Hub
     model, report = kind.from_pretrained(folder, dtype=dtype, output_loading_info=True, **options)
-    # Transformers fills missing weights with random numbers, and goes on. Embeddings do not pass through the pooler.
-    missing = sorted(
-        key for key in report["missing_keys"] if not (ENCODER == "embedding" and key.startswith("pooler."))
-    )
-    if missing:
-        raise ValueError(f"The weights are incomplete: {len(missing)} missing, such as {missing[0]}.")
+    # Embeddings do not pass through the pooler.
+    check_loading(model, report, lambda name: not (ENCODER == "embedding" and name.startswith("pooler.")))
     model.config.use_cache = False
     return model
 

@@ -50,6 +50,32 @@ def fetch(model, with_weights=True, option="--model"):
     return folder
 
 
+def check_loading(model, report, is_needed=lambda name: True):
+    """Transformers fills a missing tensor with random numbers, drops one that it has no place for, and goes on."""
+    from safetensors import safe_open
+
+    if missing := sorted(filter(is_needed, report["missing_keys"])):
+        raise ValueError(f"The weights are incomplete: {len(missing)} missing, such as {missing[0]}.")
+    modules = dict(model.base_model.named_modules()) | dict(model.named_modules())
+    spare = re.findall(r"\S+\.\d+\.(?=eh_proj)", " ".join(report["unexpected_keys"]))  # they predict further tokens
+    for name in sorted(report["unexpected_keys"]):
+        owner = name if name.split(".")[0] in modules else name.removeprefix(f"{model.base_model_prefix}.")
+        while owner not in modules:
+            owner = owner.rpartition(".")[0]
+        # A spare head or an old buffer does no harm. A part of a layer does, and so does a weight's scale or bias.
+        in_layer = name.endswith("weight") and re.search(r"\.\d+\.", name)
+        of_weight = list(modules[owner].parameters(recurse=False)) and not name.endswith("inv_freq")
+        is_inside = modules[owner] not in (model, model.base_model) and not name.startswith(tuple(spare))
+        if is_inside and (in_layer or of_weight):
+            raise ValueError(f"Loading dropped {name}, so this is not the model that was saved. Check its config.json.")
+    folder = Path(model.name_or_path)
+    if "quantization_config" not in (folder / "config.json").read_text("utf-8"):  # then it only casts them
+        for weights in (safe_open(file, "pt") for file in folder.glob("model*.safetensors")):
+            for name in weights.keys():  # noqa: SIM118 (it is no dict)
+                if name.endswith("weight") and weights.get_slice(name).get_dtype() not in ("BF16", "F16", "F32", "F64"):
+                    raise ValueError(f"{name} is quantized, but config.json does not say how. Save the model in bf16.")
+
+
 def add_model_arguments(parser):
     parser.add_argument("--model", default=MODEL, help="where the model is, if it has moved")
 

@@ -8,7 +8,7 @@ It only reads the model's files, and exits 1 if the model generates no text, or 
 
 import math
 
-from trainium_support.domain.recipes.scripts.frame import CORES, add_count, simulated
+from trainium_support.domain.recipes.scripts.frame import CORES, add_count, check_loading, simulated
 
 IMAGES = False  # whether the model takes a picture with its prompt
 SHARDING = "none"  # "tensor", "expert", "none", or "unknown" to go by the model's configuration
@@ -65,8 +65,7 @@ def load(folder, device, ranks):
         torch.distributed.init_process_group("gloo" if device == "cpu" else device)
         options["device_mesh"] = torch.distributed.init_device_mesh(device, (ranks,))
     model, report = loader().from_pretrained(folder, **options)
-    if missing := sorted(report["missing_keys"]):  # Transformers fills these with random numbers, and goes on
-        raise ValueError(f"The weights are incomplete: {len(missing)} missing, such as {missing[0]}.")
+    check_loading(model, report)
     return model if ranks > 1 else model.to(device)
 
 
