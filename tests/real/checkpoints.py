@@ -99,6 +99,7 @@ def write():
     copy("llama-value-head", adding("v_head.summary.weight", "medusa_head.0.linear.weight"))
     copy("llama-inv-freq", adding("model.layers.0.self_attn.rotary_emb.inv_freq"))
     copy("llama-mtp", with_prediction_layer)
+    copy("llama-mtp-declared", adding("model.layers.2.mlp.up_proj.weight"), num_nextn_predict_layers=1)
     copy("llama-mtp-apart", adding("mtp.layers.0.mlp.up_proj.weight"))
     copy("llama-doubled-prefix", renamed("", "model."))
     copy("tied-bare", renamed("model.", ""))

@@ -103,7 +103,7 @@ def test_a_snapshot_of_links(tmp_path):
         ({"model.safetensors": b"\xff" * 99}, "damaged safetensors header", None),
         ({"model.safetensors": tensors(4, 5)[:20]}, "damaged safetensors header", None),
         ({"model.safetensors": tensors(41, 5).replace(b"41,", b"4\xff,")}, "damaged safetensors header", None),
-        ({"model.safetensors": framed({})}, "damaged safetensors header", None),
+        ({"model.safetensors": framed({})}, "holds no tensors", None),
         ({"model.safetensors": framed([])}, "damaged safetensors header", None),
         (
             {"model.safetensors": framed({"w": {"dtype": "F32", "shape": ["x", 9], "data_offsets": [0, 0]}})},

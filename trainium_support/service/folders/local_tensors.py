@@ -21,7 +21,9 @@ Layers = dict[int, Tensors]
 
 _IN_LAYER = re.compile(r"(.*?)\.(\d{1,9})\.(.*)")
 _WRAPPER = re.compile(r"^module\.|\b(?:_orig_mod|_(?:fsdp|checkpoint)_wrapped_module|_forward_module)\.")
-_USUAL_NESTING = re.compile(r"\b(?:decoder|encoder|(?:language|text|bert)_model|transformer(?=\.layer$))\.|^(\w+\.)(?=\1)")
+_USUAL_NESTING = re.compile(
+    r"\b(?:decoder|encoder|(?:language|text|bert)_model|transformer(?=\.layer$))\.|^(\w+\.)(?=\1)"
+)
 _OF_PEFT = re.compile(r"^base_model\.model\.|\.(?:base_layer|lora_[AB]|modules_to_save)\.")
 _TABLE = re.compile(r"\b(?:embed_tokens|word_embeddings|wte|embed_in|shared)\.weight$")
 _MATRIX = re.compile(r"(?:proj|lm_head|lora_[AB])\.weight$|flat_param|" + _TABLE.pattern)

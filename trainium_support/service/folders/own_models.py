@@ -51,7 +51,10 @@ class OwnLookup(Lookup):
 
     def _row(self, state: State, question: Question, stack: Stack, deadline: float, *, in_bulk: bool) -> Row:
         if local := self._folders.get(question.model):
-            return _folder_row(state.require(), local, stack, question.workload)
+            row = _folder_row(state.require(), local, stack, question.workload)
+            if local.adapter and not (local.base or local.fault or state.is_sample):  # for its base's config.json
+                self.hub_lookups.complete(row.estimator, row.model, stack, deadline, in_bulk=in_bulk, for_plan=True)
+            return row
         row = super()._row(state, question, stack, deadline, in_bulk=in_bulk)
         return replace(row, private=row.model.key in self._hub.private_models)
 

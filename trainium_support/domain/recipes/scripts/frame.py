@@ -58,6 +58,8 @@ def check_loading(model, report, is_needed=lambda name: True):
         raise ValueError(f"The weights are incomplete: {len(missing)} missing, such as {missing[0]}.")
     modules = dict(model.base_model.named_modules()) | dict(model.named_modules())
     spare = re.findall(r"\S+\.\d+\.(?=eh_proj)", " ".join(report["unexpected_keys"]))  # they predict further tokens
+    if getattr(model.config, "num_nextn_predict_layers", 0):
+        spare.append(f"{model.base_model_prefix}.layers.{model.config.num_hidden_layers}.")
     for name in sorted(report["unexpected_keys"]):
         owner = name if name.split(".")[0] in modules else name.removeprefix(f"{model.base_model_prefix}.")
         while owner not in modules:
