@@ -119,7 +119,7 @@ def test_a_rejected_row_keeps_its_last_answer_and_the_others_are_new(publish, sp
     publish({OLDEST: parquet([row("a/one"), row("a/two")])})
     files = {OLDEST: parquet([row("a/one", "FAIL"), spoiled])}
     for state in (publish(files), publish(files | next_sweep())):
-        assert [state.require().catalog.find(name).result_on(NEW) for name in ("a/one", "a/two")] == ["FAIL", "PASS"]
+        assert [state.require().catalog.find(name).rows[NEW].result for name in ("a/one", "a/two")] == ["FAIL", "PASS"]
         assert "uses 1 row" in stale(state)[0]
 
 
