@@ -34,7 +34,8 @@ def merged_model(adapter, base):
     for name, weight in load_peft_weights(str(adapter), device="cpu").items():
         if re.search(rf"\.({table}|lm_head)(\.base_layer)?\.weight$", name):  # training may have added tokens
             model.resize_token_embeddings(len(weight), mean_resizing=False)
-    warnings.filterwarnings("error", ".*(missing|unexpected) adapter keys")  # peft would go on without them
+    # peft would go on without them. Other unexpected keys do no harm: it saves a replaced head twice.
+    warnings.filterwarnings("error", ".*(missing adapter keys|unexpected adapter keys.*(lora_|_scale))")
     return PeftModel.from_pretrained(model, adapter, torch_device="cpu").merge_and_unload(safe_merge=True)
 
 
