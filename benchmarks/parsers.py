@@ -116,6 +116,12 @@ LISTS = IDS | {
     "nested JSON": repeat("["),
     "blank JSON": repeat(" \n", "{}"),
     "YAML aliases": numbered("k@: [*a, *a]\n", "a: &a [a/b]\n"),
+    "an aliased text": lambda size: (
+        numbered("w@ ", "a: &a ")(size // 2) + repeat("*a, ", "\nmodels: [", "]")(size // 2)
+    ),
+    "a catalogue": numbered("  k@: {url: hf://a/b}\n", "all:\n"),
+    "remarks": numbered("a/b for w@, "),
+    "a wide row with no header": lambda size: (numbered("a/b,w@,")(size // 2) + "\n") * 2,
     "a sparse workbook": _workbook,
 }
 LOGS = {

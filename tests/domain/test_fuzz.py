@@ -15,6 +15,7 @@ from trainium_support.domain.dataset.results import Run
 from trainium_support.domain.dataset.stacks import StackChoice, Stacks, version_key
 from trainium_support.domain.errors import Refusal
 from trainium_support.domain.estimates.scope import limit_in_exclusion
+from trainium_support.domain.readers import failure_in
 from trainium_support.domain.readers.model_list import read_list
 from trainium_support.domain.recipes.adapt import adapt
 from trainium_support.domain.recipes.install import packages_in_script
@@ -44,6 +45,7 @@ LISTS = made_of(
         "\\u0000",
         "\\U0000d800",
         "%YAML",
+        *("!%C0%80 ", "!!", "%TAG ! %FF", "\\UFFFFFFFF", "<<: ", "? ", "models: ", "args: ", "[[", "0: ", "](", " - "),
         "hf.co/",
     ),
 )
@@ -63,6 +65,13 @@ JSON = st.recursive(LEAVES, lambda inner: st.lists(inner, max_size=3) | st.dicti
 def test_any_bytes_become_clean_text(start, rest):
     with suppress(Refusal):
         assert not set(decode(start + rest, "log")) & set("\0\r\ufeff")
+
+
+@given(st.sampled_from([b"", b"\0", b"\0" * 9, b"\xff\xfe", b"\x1b[", b"Error:"]), st.binary(max_size=60))
+def test_any_bytes_as_a_log_give_a_failure_that_can_be_sent(start, rest):
+    with suppress(Refusal):
+        failure = failure_in(start + rest)
+        assert failure.line.encode() and failure.key
 
 
 @settings(max_examples=600)

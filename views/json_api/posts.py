@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Annotated, Any
 
+from anyio.from_thread import check_cancelled
 from fastapi import APIRouter, Request
 from fastapi import Query as FromUrl
 from fastapi.responses import JSONResponse
@@ -56,7 +57,7 @@ async def begin_list(lookup: Lookup, state: State, content: bytes, params: Check
 
     def begin() -> Checklist:
         stack, workload = state.require().catalog.stacks.choose(params.query().versions), params.workload()
-        wanted = checklist.read_models(state, content, params.column)
+        wanted = checklist.read_models(state, content, params.column, stop=check_cancelled)
         report = Checklist(state, stack, wanted, workload, with_plans=params.names_workload)
         checklist.begin(lookup, report)
         return report
@@ -68,7 +69,7 @@ async def begin_list(lookup: Lookup, state: State, content: bytes, params: Check
 
 async def check_list(lookup: Lookup, report: Checklist) -> dict[str, Any]:
     async with LISTS.turn():
-        steps = checklist.fill(lookup, report)
+        steps = checklist.fill(lookup, report, stop=check_cancelled)
         while await on_hub_thread(lambda: next(steps, None)):  # a step at a time, so that it stops when cancelled
             pass
         return await on_hub_thread(lambda: CheckReport.of(report).as_json())

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl
 
+from anyio.from_thread import check_cancelled
 from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse, Response, StreamingResponse
 from pydantic_core import to_json
@@ -140,7 +141,7 @@ async def _progress(lookup: Lookup, report: Checklist) -> AsyncIterator[str]:
         csv = export.to_csv(COLUMNS, report.as_dicts())
         return event(html=pasted.checked_list(report), csv=csv, name=links.file_name("checked-models", report.stack))
 
-    steps, total = checklist.fill(lookup, report), len(report.to_look_up)
+    steps, total = checklist.fill(lookup, report, stop=check_cancelled), len(report.to_look_up)
     async with LISTS.turn():
         yield event(done=0, total=total)
         while done := await on_hub_thread(lambda: next(steps, None)):

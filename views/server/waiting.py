@@ -76,6 +76,7 @@ async def on_hub_thread(work: Callable[[], R]) -> R:
     """On threads of their own: the shared pool would fill up while the Hub hangs.
 
     A thread cannot be stopped, so a request whose client has left keeps its place in its lane until `work` ends.
+    Long work therefore calls anyio's `check_cancelled`.
     """
     return await to_thread.run_sync(work, limiter=_HUB_THREADS)
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trainium_support.domain.errors import BadInput
+from trainium_support.domain.errors import BadInput, TooLarge
 from trainium_support.domain.readers.model_list import read_list
 
 GOOD, BAD, PLAIN = "acme/Lynx-8B", "acme/Fox-2B", "acme/wolf"
@@ -32,7 +32,7 @@ BOTH = {
     "owner and name": "Publisher,Cost,Model\nacme,1,Lynx-8B\nacme,2,Fox-2B\nTotal,3,2",
     "owner and name, no header": "acme,Lynx-8B\nacme,Fox-2B",
     "a title with a slash": "Research/Platform,\nmodel,team\nGOOD,x\nBAD,y",
-    "totals and placeholders": "model,cost\n,$\nGOOD,1\nTBD,\nn/a,0\nBAD,2\nGrand total,3\n,Total",
+    "totals and spare rows": "model,cost\n,$\nGOOD,1\n-,0\nBAD,2\nGrand total,3\n,Total",
     "a fallback column": "model,fallback\nGOOD,BAD\nGOOD,-",
     "numbered columns": "Team,Model #1,Model #2\nx,GOOD,BAD",
     "two in a cell": 'team,model\nx,"GOOD\nBAD"',
@@ -60,13 +60,26 @@ BOTH = {
     "a readme": "# Ours\nThese are what we run\n> Ask.\n\n**Live**\n- GOOD\n  - owner: Ann\n  - for chat\n- BAD",
     "hosts as keys": "apiVersion: apps/v1\nuris: [hf://GOOD, hf://BAD]\nlimits:\n  aws.amazon.com/neuron: 1",
     "a base that is the model": "App,Base model,Reranker model\nbot,GOOD,BAD",
-    "a base beside nicknames": "model,base_model\nhelp-bot,GOOD\nmail-bot,BAD",
+    "a base beside nicknames": "name,base_model\nhelp-bot,GOOD\nmail-bot,BAD",
+    "an empty fallback": "model,fallback\nGOOD,none\nBAD,N/A",
+    "links to cards and code": "model,link\nGOOD,https://hf.co/GOOD\nBAD,https://example.com/a/b/c",
+    "a server's settings": "model: GOOD\nserved-model-name: chat\ndtype: bfloat16\nspeculative: {model: BAD, n: 5}",
+    "a trainer's settings": "base_model: GOOD\noptimizer: {name: adamw}\ntags: [a, b]\neval: {weights: BAD, on: cpu}",
+    "a router's settings": "model_list:\n- model_name: chat\n  params: {model: GOOD}\n"
+    "- model_name: b\n  params: {model: BAD}",
+    "named entries": "models:\n- {name: chat, source: hf://GOOD}\n- {name: review, source: hf://BAD}",
+    "a catalogue": "catalog:\n  chat: {url: hf://GOOD, team: search}\n  review: {url: hf://BAD, team: web}",
+    "a deployment": "kind: Pod\ncontainers:\n- name: vllm\n  image: vllm/vllm-openai\n"
+    "  args: [--model, GOOD, --dtype, auto]\n"
+    "  env:\n  - {name: MODEL_ID, value: BAD}\n  - {name: LOG, value: debug}",
+    "containers": "a:\n  image: vllm/vllm-openai\n  command: --model=GOOD --port 80\nb:\n  command: vllm serve BAD\n"
+    "db:\n  command: postgres -c fsync",
+    "rows as lists": '[["team", "model"], ["chat", "GOOD"], ["review", "BAD"]]',
     "words after the id": "GOOD live\nBAD@v2",
     "names as link texts": "- [Lynx-8B](https://hf.co/GOOD)\n- [Fox-2B](https://hf.co/BAD)",
     "columns as keys": '{"model": {"0": "GOOD", "1": "BAD"}, "team": {"0": "ml/core", "1": "web"}}',
     "json with remarks": '["GOOD", // live\n"https://hf.co/BAD" // next\n]',
     "yaml keys": "GOOD:\n  team: ml/core\nBAD:\n  replicas: 1",
-    "teams with no header": "ml/core,GOOD\nweb/shop,BAD",
     "a title with a colon": "Models:\nGOOD\nBAD",
 }
 
@@ -190,7 +203,7 @@ def test_an_ordinary_slash_beside_a_model_is_no_model(cell):
     assert (found.ids, found.unread) == ([GOOD], [])
 
 
-@pytest.mark.parametrize("cell", ["corp/bot", "falls over, so try corp/bot", "https://hf.co/corp/bot"])
+@pytest.mark.parametrize("cell", ["corp/bot", "falls over, so try corp/bot"])
 def test_the_hub_decides_on_an_id_beside_a_model(cell):
     found = read(f'model_id,details\nGOOD,"{cell}"')
     assert (found.ids, [(entry.line, entry.text) for entry in found.maybe]) == ([GOOD], [(2, "corp/bot")])
@@ -200,6 +213,9 @@ def test_the_hub_decides_on_an_id_beside_a_model(cell):
     "text",
     [
         "GOOD or corp/bot",
+        "model,details\nGOOD,https://hf.co/corp/bot",
+        "model: GOOD\nmore: {anything: see hf://corp/bot}",
+        "model: GOOD\ntokenizer: hf://corp/bot",
         "models:\n  chat: {id: GOOD}\n  review: {id: corp/bot}",
         "model,note\nGOOD,\n,see corp/bot",
         "chat: GOOD\nreview: corp/bot",
@@ -224,8 +240,8 @@ def test_a_formula_is_named():
 
 
 def test_totals_spare_rows_and_duplicates_are_named():
-    notes = " ".join(read("model,cost\nGOOD,1\nACME/lynx-8b,1\nTBD,0\nTotal,2").notes)
-    for words in ("“TBD, 0” (line 4)", "“Total, 2” (line 5)", f"{GOOD} was listed more than once"):
+    notes = " ".join(read("model,cost\nGOOD,1\nACME/lynx-8b,1\n-,0\nTotal,2").notes)
+    for words in ("“-, 0” (line 4)", "“Total, 2” (line 5)", f"{GOOD} was listed more than once"):
         assert words in notes
 
 
@@ -235,6 +251,8 @@ def test_totals_spare_rows_and_duplicates_are_named():
         ('model,note,cost\nGOOD,"open\nBAD', "Line 2 opens a quote"),
         ('[{"model": "GOOD"},\n{"model": "BA', "looks like JSON, but line 2"),
         ("models:\n  - name: GOOD\n   also: BAD", "looks like YAML, but line 3"),
+        ("model: !%C0%80 a/b", "looks like YAML"),
+        ("model: &a [*a]", "nested more than"),
         ("[" * 100 + "]" * 100, "nested more than"),
     ],
 )
@@ -243,9 +261,46 @@ def test_a_broken_file_names_its_format_or_the_cause(text, cause):
         read(text)
 
 
-def test_yaml_aliases_are_not_expanded():
-    levels = [f"l{n + 1}: &l{n + 1} [{', '.join([f'*l{n}'] * 9)}]" for n in range(40)]
-    assert read("\n".join(["l0: &l0 [GOOD]", *levels])).ids == [GOOD]
+@pytest.mark.parametrize(
+    "text",
+    [
+        "l0: &l0 [GOOD]" + "".join(f"\nl{n + 1}: &l{n + 1} [{', '.join([f'*l{n}'] * 9)}]" for n in range(40)),
+        f"long: &a {'a/b ' * 5_000}\nmodels: [{'*a, ' * 2_000}]",
+        "a\n" * 100_002,
+    ],
+    ids=["aliases of aliases", "one long text", "lines"],
+)
+def test_a_list_is_limited_by_what_it_expands_to(text):
+    with pytest.raises(TooLarge, match="100,000 lines, cells or values"):
+        read(text)
+
+
+WHERE_A_MODEL_STANDS = [
+    *("GOOD, X, BAD", "X; GOOD", "GOOD\tX", "GOOD and X", "X or GOOD", "GOOD, X\nBAD, GOOD", "GOOD, X\nBAD"),
+    *("X\nGOOD", "# Ours\n- GOOD\n- X", "model\nGOOD, X", 'team,model\na,"GOOD, X"', "| model |\n|-|\n| GOOD, X |"),
+    *("model,notes\nGOOD,\nX,replaced BAD", "model,base model\nX,GOOD", "model,fallback\nGOOD,X"),
+    *("model,repo\nGOOD,\nX,BAD", "now,next\nGOOD,BAD\nGOOD,X", '["GOOD", "X"]', '[["GOOD", "X"]]'),
+    *('[{"model": "X", "base": "GOOD"}]', '{"model": "GOOD", "draft_model": "X"}', '{"GOOD": 1, "X": 2}'),
+    *("chat: GOOD\nreview: X", "prod: [GOOD]\nnext: [X]", "models:\n  a: {id: GOOD}\n  X: {replicas: 2}"),
+    *("all:\n  a: {url: hf://GOOD}\n  b: {url: X}", "models:\n- name: X\n  base_model: GOOD", "- a: GOOD\n- b: X"),
+    *("old: &a [X]\nmodel: GOOD\nmodels: *a", "model: GOOD\nargs: [--model, X]", "model: GOOD\nllm: {name: X}"),
+    *("model: GOOD\nenv:\n- {name: MODEL, value: X}", "models: [GOOD, {engine: X}]"),
+]
+
+
+@pytest.mark.parametrize("text", WHERE_A_MODEL_STANDS)
+def test_what_stands_where_a_model_stands_is_checked_or_unclear(text):
+    for name in ("Llama 3.1 70B", "mistral", "gpt-4o", "corp/bot"):
+        found = read(text.replace("X", name))
+        assert any(name in each for each in [*found.ids, *(entry.text for entry in found.unread)])
+
+
+@pytest.mark.parametrize(
+    "text", ["GOOD X", "GOOD/X", "GOOD (else X)", "GOOD,X\nBAD,X", "# Ours\n- GOOD\n  - X", "X,b\nGOOD,BAD"]
+)
+def test_a_name_with_a_version_is_no_remark(text):
+    for name in ("Llama 3.1 70B", "gpt-4o", "llama3"):
+        assert name in outcome(text.replace("X", name))[0]
 
 
 EDGES = ["", " ", ",", ";", "\t", "|", ": ", " - ", '"', "'", "(", ")", "[", "]", "{", "}", "`", "**", "=", ". ", "\n"]

@@ -107,7 +107,7 @@ def test_no_id_is_lost_whatever_separates_them(names, separators):
     assert (found.ids, found.unread) == (names, [])
 
 
-@pytest.mark.parametrize("text", ["Org/Model,Team\na/b,x", "chat,a/b\nreview,a/b", "a/b\nModel\nTotal: 1\nTBD"])
+@pytest.mark.parametrize("text", ["Org/Model,Team\na/b,x", "chat,a/b\nreview,a/b", "a/b\nModel\nTotal: 1"])
 def test_headers_labels_and_totals_are_not_models(text):
     found = read(text)
     assert (found.ids, found.unread) == (["a/b"], [])

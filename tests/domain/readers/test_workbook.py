@@ -58,7 +58,17 @@ def test_a_sheet_of_other_names_is_not_read_as_models_but_one_of_models_is():
         sheet.append(row)
     assert_both(saved(workbook))
     sheet["A1"], sheet["A2"] = "LLM", "The big one"
-    assert [(entry.line, entry.text) for entry in read(saved(workbook)).unread] == [(2, "The big one, ann@example.com")]
+    assert [(entry.line, entry.text) for entry in read(saved(workbook)).unread] == [(2, "The big one")]
+
+
+@pytest.mark.parametrize("rows", [[["gpt-4o"]], [["Team", "Uses"], ["b", "gpt-4o"]], [["Model"], [f"{TWO}, gpt-4o"]]])
+def test_a_name_on_another_sheet_is_checked(rows):
+    workbook = book()
+    workbook.active["B1"] = "Uses"
+    sheet = workbook.create_sheet("More")
+    for row in rows:
+        sheet.append(row)
+    assert "gpt-4o" in read(saved(workbook)).ids
 
 
 @pytest.mark.parametrize("declared", ["A1:A1", "A1:XFD1048576", "nonsense"])
@@ -79,7 +89,7 @@ def test_a_label_stands_for_the_model_that_it_links_to():
 def test_a_formula_gives_its_saved_result_and_is_reported_without_one():
     workbook = book(("review", "=C3&D3"))
     (entry,) = read(saved(workbook)).unread
-    assert entry.message.startswith("Sheet “Sheet”, row 3: “review, =C3&D3” was not checked, because it is a formula")
+    assert entry.message.startswith("Sheet “Sheet”, row 3: “=C3&D3” was not checked, because it is a formula")
     result = f'<c r="B3" t="str"><f>C3</f><v>{TWO}</v></c>'
     assert_both(saved(workbook, lambda xml: re.sub('<c r="B3".*?</c>', result, xml)))
 

@@ -59,7 +59,7 @@ def test_the_summary_says_what_was_left_out_and_merged(store):
     [
         ("model,note\nacme/Lynx-8B,or someone/tune for ml/core", ["PASS", "UNTESTED"], ["ml/core"]),
         ("app,repo,llm\nchat,corp/api,acme/Lynx-8B\nmail,corp/bot,", ["PASS", "NOT_FOUND"], ["corp/api"]),
-        ("repo,uses\ncorp/api,someone/tune", ["UNTESTED"], ["corp/api"]),
+        ("repo,uses\ncorp/api,someone/tune", ["NOT_FOUND", "UNTESTED"], []),
         ("repo,uses\ncorp/api,no/such", ["NOT_FOUND", "NOT_FOUND"], []),
         ("org,model\nsomeone,gated-tune", ["UNTESTED"], []),
     ],

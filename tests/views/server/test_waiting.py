@@ -7,10 +7,11 @@ import pytest
 import uvicorn
 from trainium_support.views.routes import routes
 from trainium_support.views.server import waiting
-from trainium_support.views.server.waiting import BULK
+from trainium_support.views.server.waiting import BULK, LISTS
 
 from tests.support.server import until
 from trainium_support.domain.readers import environment
+from trainium_support.service.answers import checklist
 from trainium_support.service.answers.lookup import Lookup
 
 
@@ -37,10 +38,10 @@ def post(store):
         thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
         thread.start()
 
-        def send(body):
+        def send(body, route=b"match"):
             connection = socket.create_connection(listener.getsockname(), 60)
             connection.sendall(
-                b"POST /api/v1/match HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n" % len(body) + body
+                b"POST /api/v1/%s HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n" % (route, len(body)) + body
             )
             return connection
 
@@ -75,3 +76,29 @@ def test_one_whose_turn_does_not_come_is_refused(post, held, monkeypatch):
         released.set()
         assert reply.startswith(b"HTTP/1.1 503") and b"retry-after: 2" in reply
         assert first.recv(12) == b"HTTP/1.1 200" and begun == [b"first"]
+
+
+def test_a_list_is_read_no_further_once_its_sender_has_left(post, monkeypatch, caplog):
+    begun, ended, room = threading.Event(), threading.Event(), BULK.room
+
+    def endless(content, is_known, **_):
+        begun.set()
+        while not ended.wait(0.01):
+            is_known("a/b")
+
+    monkeypatch.setattr(checklist, "read_list", endless)
+    try:
+        with post(b"a/b", b"check"):
+            assert begun.wait(60)
+        assert until(lambda: BULK.room == room) and "ERROR" not in caplog.text
+    finally:
+        ended.set()
+
+
+def test_a_list_waits_for_the_hub_no_longer_than_its_sender(post, hub, monkeypatch, caplog):
+    monkeypatch.setattr(checklist, "SILENCE_SECONDS", 600)
+    room = LISTS.room
+    hub.fail("hang", "no/such")
+    with post(b"no/such", b"check"):
+        until(lambda: hub.count("no/such"))
+    assert until(lambda: LISTS.room == room) and "ERROR" not in caplog.text

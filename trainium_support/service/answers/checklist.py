@@ -2,10 +2,9 @@
 
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from functools import partial
-from itertools import chain
 
 from trainium_support.domain.dataset import StackChoice
 from trainium_support.domain.errors import BadInput, NotFound, NotLoaded
@@ -19,38 +18,48 @@ from trainium_support.service.answers.lookup import Lookup, ids_by_name
 from trainium_support.service.loading import State
 from trainium_support.service.loading.threads import in_background
 
+Stop = Callable[[], None]
+"""Is called often during long work, and raises once nobody waits for the answer."""
 _AT_ONCE = 4
+_STOP_SECONDS = 0.2
 _LIST_SECONDS, _SHORT_LIST, _SECONDS_EACH = 20.0, 100, 0.2
 """How long a Hub that keeps answering is waited for, and how much longer for each id that a long list adds."""
 
 
 def read_models(
-    state: State, content: bytes, columns: Sequence[str] = (), is_folder: IsKnown = lambda _: False
+    state: State,
+    content: bytes,
+    columns: Sequence[str] = (),
+    is_folder: IsKnown = lambda _: False,
+    stop: Stop = lambda: None,
 ) -> ModelList:
     """Only the command gives `is_folder`: to a server, no text is a path."""
     catalog = state.require().catalog
     names = ids_by_name(catalog)
+
+    def is_known(word: str) -> bool:
+        stop()
+        return catalog.find(word) is not None
+
     return read_list(
-        content,
-        lambda word: catalog.find(word) is not None,
-        is_name=lambda word: word.lower() in names,
-        columns=columns,
-        is_folder=is_folder,
+        content, is_known, is_name=lambda word: word.lower() in names, columns=columns, is_folder=is_folder
     )
 
 
 def begin(lookup: Lookup, checklist: Checklist) -> None:
     """Everything that can be refused is refused here, before any look-up."""
     wanted = checklist.wanted
-    if not wanted.ids and not wanted.one_of:
+    if not wanted.ids:
         causes = [entry.message for entry in (wanted.unread + wanted.skipped)[:3]]
         raise BadInput(" ".join(["No model was found in the list.", *causes]))
-    for model_id in chain(wanted.ids, *wanted.one_of):
+    for model_id in wanted.ids:
         if model_id not in checklist.bad_folders:
             lookup.name_in(checklist.state, model_id)
 
 
-def fill(lookup: Lookup, checklist: Checklist, *, deadline: float | None = None) -> Iterator[int]:
+def fill(
+    lookup: Lookup, checklist: Checklist, *, deadline: float | None = None, stop: Stop = lambda: None
+) -> Iterator[int]:
     """Check each model, yielding how many are done.
 
     After `deadline`, a monotonic time that a long list extends, the Hub is not waited for.
@@ -58,7 +67,7 @@ def fill(lookup: Lookup, checklist: Checklist, *, deadline: float | None = None)
     extra = _SECONDS_EACH * max(len(checklist.to_look_up) - _SHORT_LIST, 0)
     deadline = extra + (deadline_in(_LIST_SECONDS) if deadline is None else deadline)
     checked: dict[str, Checked] = {}
-    for model_id, model in _look_up(lookup, checklist, deadline):
+    for model_id, model in _look_up(lookup, checklist, deadline, stop):
         checked[model_id] = model
         yield len(checked)
     _settle(checklist.wanted, checked)
@@ -79,11 +88,9 @@ def fill(lookup: Lookup, checklist: Checklist, *, deadline: float | None = None)
 def _settle(wanted: ModelList, checked: dict[str, Checked]) -> None:
     """With the Hub's answers, each id outside the models' columns becomes a model, a note or an unclear entry."""
     found = {key_of(name) for name, model in checked.items() if model.outcome and not model.outcome.hub_problem}
-    needed = {key_of(name) for row in wanted.one_of if found.isdisjoint(map(key_of, row)) for name in row}
     skipped = []
     for entry in wanted.maybe:
-        key = key_of(entry.text)
-        if key in found or key in needed:
+        if key_of(entry.text) in found:
             name = entry.text.rpartition("/")[2]
             if not entry.reason and name in wanted.ids and key_of(name) not in found:  # its owner was in another cell
                 wanted.ids.remove(name)
@@ -96,12 +103,12 @@ def _settle(wanted: ModelList, checked: dict[str, Checked]) -> None:
             wanted.unread.append(Unread(entry.line, entry.text, why, entry.sheet))
         else:
             skipped.append(entry)
-    wanted.maybe, wanted.one_of = [], []
+    wanted.maybe = []
     wanted.skipped += skipped
     wanted.note_skipped(skipped)
 
 
-def _look_up(lookup: Lookup, checklist: Checklist, deadline: float) -> Iterator[tuple[str, Checked]]:
+def _look_up(lookup: Lookup, checklist: Checklist, deadline: float, stop: Stop) -> Iterator[tuple[str, Checked]]:
     """Each id with its answer, as that arrives.
 
     A few wait side by side, so one that hangs holds up no other. The waiting is counted from the Hub's last answer,
@@ -129,7 +136,9 @@ def _look_up(lookup: Lookup, checklist: Checklist, deadline: float) -> Iterator[
             model = check(name, 0)  # most are known, and need no thread
         else:
             started = time.monotonic()
-            future = wait(waiting, return_when=FIRST_COMPLETED).done.pop()
+            while not (done := wait(waiting, _STOP_SECONDS, FIRST_COMPLETED).done):
+                stop()
+            future = done.pop()
             name, model = waiting.pop(future), future.result()
             silence += time.monotonic() - started
         if learned is not (learned := lookup.hub_lookups.learned):

@@ -7,12 +7,11 @@ from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from trainium_support.domain import ids
+from trainium_support.domain import ids, limits
+from trainium_support.domain.errors import TooLarge
 
 IsKnown = Callable[[str], bool]
 
-NULL = "null"
-"""The text of a value that a record has left empty."""
 MODEL = re.compile(r"(hf|hub|hugging ?face)?[ _-]?models?([ _-]?(id|name|path|name_or_path)s?)?", re.IGNORECASE)
 """The plain name of a column of models."""
 _ABOUT_MODELS = re.compile(
@@ -20,15 +19,26 @@ _ABOUT_MODELS = re.compile(
     r"([ _-]?(id|name|path|name_or_path|url|link|repo)s?)?[ _#]*\d?( \(.*\))?",
     re.IGNORECASE,
 )
+ADDRESS = re.compile(
+    r"-*((hf|hub|hugging ?face|model|repo|storage)[ _-]?){0,3}"
+    r"(id|name|path|name_or_path|ur[li]|link|repo|repository|source|weights|pretrained)?s?(?<=.)",
+    re.IGNORECASE,
+)
+"""The name of a column that says where the row's model is."""
+BASE = re.compile(r"(base|tokenizer|teacher)([ _-]?(model|id|name|or|path))*", re.IGNORECASE)
+NAME_LIKE = re.compile(
+    r"(?<![\w.-])(?:[a-z][\w.]{0,40}+-[a-z_.-]{0,40}+\d[\w.-]{0,40}+|[a-z]{4,20}+\d[\w.]{0,9}+|[\d.x]{1,6}+b\b)",
+    re.IGNORECASE,
+)
+"""A word with a version or a size, as in gpt-4o, llama3 or 70B."""
 # Runs are bounded, because no other thread can run during one match.
-_WORD = re.compile(
+WORD = re.compile(
     r"(?i:(?:https?://)?(?:www\.)?\b(?:huggingface|hf)\.co/|hf://)[\w./%?=&#-]{1,2000}|[\w./-]{1,2000}", re.ASCII
 )
-_PIECE = re.compile(r"[^,;|\t\n]{1,4000}")
 _PAIR = re.compile(r"(?![^/]*\.(?:com|io)/).*[A-Za-z].*")  # not a host, a date or a fraction
 _EVERYDAY = re.compile(r"[A-Z]{1,3}/[A-Z]{1,3}|and/or|(?i:n/a)|w/o|.*/(?:s|sec|min|hr?|hour|day|mo|month)")
 HASH = re.compile("[0-9a-f]{40}")
-_COINED = re.compile(r"[A-Za-z].*[\d_-].*")  # as a model's name is, and a word is not
+COINED = re.compile(r"[A-Za-z].*[\d_-].*")  # as a model's name is, and a word is not
 
 
 class Row(NamedTuple):
@@ -47,14 +57,35 @@ class Row(NamedTuple):
 class Table:
     rows: list[Row]
     sheet: str = ""
-    keys: dict[int, tuple[str, ...]] | None = None
-    """In JSON or YAML, the keys that lead to each column. Any other table may have the names in a row."""
+    keys: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    """Each column's name in the header, or in JSON or YAML the keys that lead to it."""
+    is_settings: bool = False
+    """It is a part of a JSON or YAML file."""
+
+    @property
+    def is_optional(self) -> bool:
+        """It may be about something else, as a sheet of costs is."""
+        return self.is_settings or bool(self.sheet)
+
+    def name(self, column: int) -> str:
+        return self.keys[column][-1][:200] if column in self.keys else ""
 
 
 @dataclass
 class Document:
     tables: list[Table] = field(default_factory=list)
     comments: list[Row] = field(default_factory=list)
+
+
+def refuse_many(cells: int, chars: int = 0, depth: int = 0) -> None:
+    """Many cells can share one long text, so a file's size does not bound theirs."""
+    if depth > limits.LIST_DEPTH:
+        raise TooLarge(f"The list is nested more than {limits.LIST_DEPTH} deep. Save the models as a flat list.")
+    if cells > limits.LIST_CELLS or chars > limits.LIST_CHARS:
+        raise TooLarge(
+            f"Written out, the list is too large: the limit is {limits.LIST_CELLS:,} lines, cells or values, with "
+            f"{limits.LIST_CHARS:,} characters in all. Save the models by themselves."
+        )
 
 
 def names_models(name: str) -> bool:
@@ -81,6 +112,17 @@ class Judge:
         """Without asking the Hub."""
         return any("/" not in found or self.is_known(found) for found in self.mentions(text))
 
+    def addresses(self, text: str) -> list[str]:
+        """The models that the text gives by their address on the Hub."""
+        words = WORD.findall(ids.plain(text)) if self.mentions(text) else []
+        return [name for word in words if ids.unwrap(word) != word for name in self.mentions(word)]
+
+    def is_model(self, cell: str) -> bool:
+        """Whether it is surely a model, and nothing more."""
+        if " " in cell or self.folder(cell) or not self.listed(cell):
+            return False
+        return any(map(self.is_known, self.listed(cell))) or bool(self.addresses(cell))
+
     def lists_id(self, cell: str) -> bool:
         return bool(self.folder(cell)) or any("/" in found or self.is_known(found) for found in self.listed(cell))
 
@@ -88,15 +130,9 @@ class Judge:
         """Whether it names a column to read."""
         return cell.strip("*` ").casefold() in self.columns or (names_models(cell) and not self.has_model(cell))
 
-    def bare_names(self, cell: str) -> list[str]:
-        """Names such as my-bot-v2, which only their place shows to be models. A sentence has none."""
-        pieces = [ids.parse(piece[0].strip("* ")) for piece in _PIECE.finditer(cell) if piece[0].strip()]
-        names = [name for name in pieces if name and "/" not in name] if all(pieces) else []
-        return [name for name in names if (_COINED.match(name) and not HASH.fullmatch(name)) or self.is_name(name)]
-
     def _mentions(self, text: str) -> tuple[str, ...]:
         """Every id and known name in the text, whatever surrounds it."""
-        words = _WORD.finditer(ids.plain(text))
+        words = WORD.finditer(ids.plain(text))
         return tuple(dict.fromkeys(model_id for word in words for model_id in self._in_word(word[0])))
 
     def _listed(self, cell: str) -> tuple[str, ...]:
@@ -121,6 +157,6 @@ class Judge:
                 if _PAIR.fullmatch(pairs[0]) and ids.is_valid(pairs[0]) and not _EVERYDAY.fullmatch(pairs[0]):
                     yield pairs[0]
             elif parts and ids.is_valid(name := parts[-1]):
-                is_name = _COINED.match(name) and (is_cached or self.is_name(name))
+                is_name = COINED.match(name) and (is_cached or self.is_name(name))
                 if is_name or self.is_known(name):
                     yield name

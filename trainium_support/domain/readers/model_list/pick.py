@@ -1,34 +1,39 @@
-"""The one rule for every format. docs/lists.md states it."""
+"""The one rule for every format: what stands where a model stands is checked, or is reported as unclear."""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import permutations
 
 from trainium_support.domain import ids, limits
 from trainium_support.domain.errors import BadInput, TooLarge, over_limit
 from trainium_support.domain.readers.model_list import plain, records, workbook
-from trainium_support.domain.readers.model_list.cells import HASH, MODEL, NULL, IsKnown, Judge, Row, Table, names_models
-from trainium_support.domain.readers.model_list.headers import Section, sections
+from trainium_support.domain.readers.model_list.cells import (
+    ADDRESS,
+    BASE,
+    HASH,
+    MODEL,
+    NAME_LIKE,
+    IsKnown,
+    Judge,
+    Row,
+    Table,
+    refuse_many,
+)
+from trainium_support.domain.readers.model_list.columns import chosen_columns, model_columns, under_headers
+from trainium_support.domain.readers.model_list.entries import could_be_another, entries_in, is_blank
 from trainium_support.domain.readers.model_list.report import SHOWN, ModelList, Unread, distinct
 from trainium_support.domain.text import decode
 from trainium_support.domain.words import shorten, some
 
-_BASE = re.compile(r"(base|tokenizer|teacher)([ _-]?(model|id|name|or|path))*", re.IGNORECASE)
+_LABEL = re.compile(r"-*(served[ _-])?model([ _-]?(name|id))?", re.IGNORECASE)
 _NO_ENTRY = re.compile(
     r"(grand |sub-? ?)?totals?(:? .*)?|sum|average|summe|gesamt|\(?\d+ (rows?|models?)\)?"
     r"|.*:|(notes?|source): .*|((last )?updated|exported)\b.*|(our )?models( .*)?"
-    r"|model|tb[acd]|n/a|prod(uction)?|staging|dev(elopment)?",
+    r"|model|prod(uction)?|staging|dev(elopment)?",
     re.IGNORECASE,
 )
-_NOTHING = -1
-"""The column for the text of a row that has none of the chosen columns."""
 _OTHER_REPO = re.compile(r"(dataset|space|kernel|bucket)(/\S+)?")  # as `hf cache ls` gives them
-
-
-def refuse_large(size: int) -> None:
-    if size > limits.LIST_BYTES:
-        raise over_limit("list", limits.LIST_BYTES)
 
 
 def read_list(
@@ -43,191 +48,171 @@ def read_list(
     without its owner. With `columns`, only those columns or keys are read. A cell that `is_folder` is kept as it
     is, if it stands in a column of models or alone in its row.
     """
-    refuse_large(len(content))
+    if len(content) > limits.LIST_BYTES:
+        raise over_limit("list", limits.LIST_BYTES)
     judge = Judge(is_known, is_name, columns, is_folder)
     if content.startswith(workbook.START):
         document = workbook.read(content, judge)
     else:
         text = decode(content, "list")
+        refuse_many(text.strip().count("\n"))
         document = records.read(text, judge) or plain.read(text, judge)
-    picker = _Picker(judge)
-    parts = [(table, section) for table in document.tables for section in sections(table, judge)]
-    if judge.columns:
-        parts = _only_chosen(parts, judge)
-    for table, section in parts:
-        picker.read(table, section)
+    refuse_many(sum(len(row.cells) for table in document.tables for row in table.rows))
+    tables = [part for table in document.tables for part in under_headers(table, judge)]
+    for table in tables:
+        table.rows = [_with_owners(row, judge) for row in table.rows]
+    found, rows = ModelList(), []
+    for table, places in zip(tables, (chosen_columns if judge.columns else model_columns)(tables, judge), strict=True):
+        picker = _Picker(judge, table, places, found)
+        rows += [(picker, row) for row in table.rows if places or not judge.columns]
+        if table.sheet and table.keys and not places and not judge.columns:
+            found.notes.append(f"No column of the sheet “{table.sheet}” holds model ids.")
+    for picker, row in sorted(rows, key=lambda pair: 0 if pair[0].table.sheet else pair[1].line):
+        picker.read(row)
     for comment in document.comments:
-        picker.skip(comment, judge.mentions(comment.text), "it is commented out")
-    return picker.result()
+        found.skipped += (Unread(comment.line, name, "it is commented out") for name in judge.mentions(comment.text))
+    return _tidied(found, judge)
 
 
-def _only_chosen(parts: list[tuple[Table, Section]], judge: Judge) -> list[tuple[Table, Section]]:
-    names = {key.casefold(): key for _, section in parts for keys in section.names.values() for key in keys}
-    if missing := [name for key, name in judge.columns.items() if key not in names]:
-        there = some([f"“{shorten(name, 40)}”" for name in names.values()]) or "no header"
-        raise BadInput(f"The list has no column or key “{shorten(missing[0], 40)}”. It has {there}.")
-    kept = []
-    for table, (named, rows) in parts:
-        chosen = {at: keys for at, keys in named.items() if any(key.casefold() in judge.columns for key in keys)}
-        narrowed = []
-        for row in rows if chosen else ():
-            if cells := {at: cell for at, cell in row.cells.items() if at in chosen}:
-                is_total = _is_no_entry(row) and not any(map(judge.mentions, cells.values()))
-                narrowed.append(row._replace(cells=cells, is_entry=not is_total))
-            elif row.is_entry and not _is_no_entry(row) and (table.keys is None or _is_beside(row, named, chosen)):
-                narrowed.append(Row(row.line, {_NOTHING: row.text}))
-        kept.append((table, Section(chosen, narrowed)))
-    return kept
-
-
-def _is_beside(row: Row, names: dict[int, tuple[str, ...]], chosen: dict[int, tuple[str, ...]]) -> bool:
-    """Whether a record stands where others have the chosen key."""
-    return any(names[at][:-1] == keys[:-1] for at in row.cells for keys in chosen.values())
-
-
-def _is_no_entry(row: Row) -> bool:
-    """A total, a heading, a footnote or a spare row: its first cell says so, and no other has words."""
-    first, *others = row.cells.values()
-    is_one = len(first) <= 200 and _NO_ENTRY.fullmatch(first.strip("*_,; "))
-    return bool(
-        is_one and (first.lower().strip("*_:s ").endswith("total") or not any(map(str.isalpha, "".join(others))))
-    )
+def _with_owners(row: Row, judge: Judge) -> Row:
+    """An owner and a name in two cells are one id, if there is such a model."""
+    words = [(at, cell) for at, cell in row.cells.items() if "/" not in cell and ids.is_valid(cell[:100])][:12]
+    pairs = ((at, f"{owner}/{name}") for (_, owner), (at, name) in permutations(words, 2))
+    return row._replace(cells=row.cells | {at: joined for at, joined in pairs if judge.is_known(joined)})
 
 
 class _Picker:
-    def __init__(self, judge: Judge) -> None:
-        self.judge, self.found, self.sheet = judge, ModelList(), ""
-        self.counts: Counter[str] = Counter()
+    """Accounts for the rows of one table. The models stand in the columns `places`."""
 
-    def read(self, table: Table, section: Section) -> None:
-        judge, self.sheet = self.judge, table.sheet
-        self.header = {at: keys[-1] for at, keys in section.names.items()}
-        rows = [self._with_owners(row) for row in section.rows]
-        cells = {pair for row in rows for pair in row.cells.items()}
-        self.of_ids = {at for at, cell in cells if judge.lists_id(cell)}
-        self.named = {at for at, name in self.header.items() if judge.columns or names_models(name)}
-        words = [(at, cell) for at, cell in cells if " " not in cell and not judge.folder(cell)]
-        with_known = {at for at, cell in words if any(map(judge.is_known, judge.listed(cell)))}
-        self.of_models = self.named | with_known
-        if not self.header and all(len(row.cells) == 1 for row in rows):
-            self.of_models |= {at for row in rows if row.is_entry for at in row.cells}
-        if table.sheet and not self.named and not self.of_ids:  # such as a sheet of costs
-            if self.header:
-                self.found.notes.append(f"No column of the sheet “{table.sheet}” holds model ids.")
-            rows = [row._replace(is_entry=False) for row in rows]
-        required = self.of_ids & self.of_models
-        for row in rows:
-            if _NOTHING in row.cells:
-                self._unclear(row, "it has nothing in the chosen column")
-            elif kind := self._other_repo(row):
-                self.skip(row, [row.text], f"it is a {kind}")
+    def __init__(self, judge: Judge, table: Table, places: set[int], found: ModelList) -> None:
+        self.judge, self.table, self.places, self.found = judge, table, places, found
+        with_ids = {at for row in table.rows for at, cell in row.cells.items() if at in places and judge.lists_id(cell)}
+        self.leading = sorted(places)[:10]  # a few, so that a wide row costs no more than its width
+        self.addresses = [at for at in self.leading if at in with_ids and ADDRESS.fullmatch(table.name(at))]
+        self.labels = {at for at in places - with_ids if _LABEL.fullmatch(table.name(at))}
+
+    def read(self, row: Row) -> None:
+        if kind := self._other_repo(row):
+            self._skip(row, [row.text], f"it is a {kind}")
+            return
+        if row.is_entry and not self.table.is_settings and _is_no_entry(row) and not self.judge.mentions(row.text):
+            self._skip(row, [row.text], "it is a total, a heading or a spare row")
+            return
+        cells, unread = self._cells(row), len(self.found.unread)
+        placed = [name for at in cells for name in self._in_place(row, at, cells)]
+        sure, others = self._elsewhere(cells, placed)
+        needs_model = row.is_entry and (self.places or not self.table.is_optional)
+        if needs_model and not placed and len(self.found.unread) == unread:
+            if others or (sure and not self.places):
+                sure, others = sure + others, []
             else:
-                lacks_one = any(cell == NULL and at in required for at, cell in row.cells.items())
-                self._read_row(row._replace(is_entry=row.is_entry or lacks_one))
-
-    def _with_owners(self, row: Row) -> Row:
-        """An owner and a name in two cells are one id, if there is such a model."""
-        words = [(at, cell) for at, cell in row.cells.items() if "/" not in cell and ids.is_valid(cell[:100])][:12]
-        pairs = ((at, f"{owner}/{name}") for (_, owner), (at, name) in permutations(words, 2))
-        return row._replace(cells=row.cells | {at: joined for at, joined in pairs if self.judge.is_known(joined)})
-
-    def _read_row(self, row: Row) -> None:
-        judge, cells = self.judge, self._without_bases(row)
-        folders = self._take_folders(row, cells)
-        in_place = [cell for at, cell in cells.items() if at in self.of_models and (row.is_entry or self.header)]
-        mentions = dict.fromkeys(found for cell in cells.values() for found in judge.mentions(cell))
-        placed = {found for cell in in_place for found in judge.mentions(cell) if "/" in found}
-        certain = placed.union(filter(judge.is_known, mentions))
-        sure = [found for found in mentions if found in certain]
-        others = [found for found in mentions if "/" in found and found not in certain]
-        names = [found for found in mentions if "/" not in found and found not in certain]
-        # Where a column of models has no ids, it has labels, which count only in a row with nothing better.
-        is_bare = (
-            row.is_entry
-            and not sure
-            and not folders
-            and not any(judge.listed(cell) for cell in cells.values() if "/" in cell)
-        )
-        for at, cell in cells.items():
-            is_among_ids = at in self.of_ids and (at in self.named or (row.is_entry and not self.header))
-            if at in self.of_models and (is_bare or is_among_ids):
-                names += judge.bare_names(cell)
-        beside = " ".join([*sure, *others]).lower()
-        names = [name for name in dict.fromkeys(names) if name.lower() not in beside]
-        if row.is_entry and not (sure or names or folders):
-            if len(others) > 1:
-                self.found.one_of.append(tuple(others))
-            elif others:
-                sure, others = others, []
-            elif _is_no_entry(row) or not any(map(str.isalpha, row.text)):
-                self.skip(row, [row.text], "it is a total, a heading or a spare row")
-            else:
-                self._unclear(row, _why_unreadable(row))
-        self.found.ids += [*folders, *sure, *names]
-        self.counts.update({ids.key_of(found) for found in sure})
-        self.found.maybe += (Unread(row.line, found, "no such model was found", self.sheet) for found in others)
+                self._unclear(row, row.text, "it has nothing in the chosen column" if self.judge.columns else "")
+        self.found.ids += dict.fromkeys([*placed, *sure])
+        self.found.maybe += (Unread(row.line, name, "no such model was found", self.table.sheet) for name in others)
         for at, name in cells.items():  # the Hub may know it with the cell before it as its owner
-            if name in names and ids.is_valid(joined := f"{cells.get(at - 1, '')}/{name}"):
-                self.found.maybe.append(Unread(row.line, joined, "", self.sheet))
+            if at in self.places and name in placed[:12] and ids.is_valid(joined := f"{cells.get(at - 1, '')}/{name}"):
+                self.found.maybe.append(Unread(row.line, joined, "", self.table.sheet))
 
-    def _take_folders(self, row: Row, cells: dict[int, str]) -> list[str]:
-        """Removes them from `cells`. Any other path, such as where the logs go, is no model."""
-        paths = {at: path for at, cell in cells.items() if (path := self.judge.folder(cell))}
-        is_alone = len(row.cells) == 1 and (row.is_entry or not self.header)
-        for at in list(paths):
-            if at in self.of_models or is_alone:
-                del cells[at]
-            elif not self.judge.mentions(path := paths.pop(at)):
-                self.skip(row, [path], "it is a path outside the models' column, which you can choose with --column")
-        return list(paths.values())
-
-    def _without_bases(self, row: Row) -> dict[int, str]:
-        """What the row's model was made from is not run, unless its column was asked for."""
-        cells, names = dict(row.cells), {at: self.header.get(at, "") for at in row.cells}
-        if not self.judge.columns and any(
-            MODEL.fullmatch(names[at]) and self.judge.lists_id(cells[at]) for at in cells
-        ):
-            for at in (at for at in row.cells if _BASE.fullmatch(names[at])):
-                self.skip(row, self.judge.mentions(cells.pop(at)), f"it is the “{names[at]}” of a listed model")
+    def _cells(self, row: Row) -> dict[int, str]:
+        """Those to read. What the row's model was made from is not run, unless its column was asked for."""
+        judge, name = self.judge, self.table.name
+        if judge.columns:
+            return {at: cell for at, cell in row.cells.items() if at in self.places}
+        cells = dict(row.cells)
+        if any(MODEL.fullmatch(name(at)) and judge.lists_id(cell) for at, cell in cells.items()):
+            for at, cell in row.cells.items():
+                if BASE.fullmatch(name(at)) and not judge.addresses(cell):
+                    self._skip(row, [] if is_blank(cell) else [cell], f"it is the “{name(at)}” of a listed model")
+                    del cells[at]
         return cells
+
+    def _in_place(self, row: Row, at: int, cells: dict[int, str]) -> list[str]:
+        """The models of a cell in which models stand. Whatever else stands there is reported."""
+        judge, cell = self.judge, cells[at]
+        is_place = at in self.places and (row.is_entry or at in self.table.keys)
+        if path := judge.folder(cell):
+            if is_place or (len(row.cells) == 1 and (row.is_entry or not self.table.keys)):
+                cells[at] = ""  # no word of a path is another model
+                return [path]
+            if not judge.mentions(path):
+                self._skip(row, [path], "it is a path outside the models' column, which you can choose with --column")
+        elif at in self.labels and any(judge.lists_id(cells.get(each, "")) for each in self.addresses):
+            self._skip(row, [] if is_blank(cell) else [cell], "it was read as the name of the model beside it")
+        elif is_place:
+            models, unclear, remarks = entries_in(cell, judge)
+            for text in unclear:
+                self._unclear(row, text, _why_unreadable(text))
+            self._skip(row, remarks, "it was read as a remark")
+            return models
+        elif row.is_entry and self.places and at not in self.table.keys and not (is_blank(cell) or judge.listed(cell)):
+            # With no header to say what this column is, only its shape can tell.
+            if could_be_another(cell, " ".join(cells.get(each, "")[:200] for each in self.leading)):
+                self._unclear(row, cell, "it may be a model, and its column has no header")
+            else:
+                self._skip(row, [cell], "it was read as a remark")
+        return []
+
+    def _elsewhere(self, cells: dict[int, str], placed: list[str]) -> tuple[list[str], list[str]]:
+        """The row's other models, and the other ids, about which only the Hub can tell."""
+        judge, taken = self.judge, set(placed)
+        mentions = dict.fromkeys(name for cell in cells.values() for name in judge.mentions(cell) if name not in taken)
+        addresses = {name for cell in cells.values() for name in judge.addresses(cell)}
+        beside = " ".join([name for name in (*placed, *mentions) if "/" in name][:10]).lower()
+        sure, others = [], []
+        for name in mentions:
+            if name in addresses or judge.is_known(name) or ("/" not in name and name.lower() not in beside):
+                sure.append(name)
+            elif "/" in name:
+                others.append(name)
+        return sure, others
 
     def _other_repo(self, row: Row) -> str | None:
         """“dataset” or the like, where `hf cache ls` lists one."""
         for at, cell in row.cells.items():
             kind = _OTHER_REPO.fullmatch(cell)
-            if kind and (self.header.get(at) == "repo_type" or (kind[2] and at in self.of_models)):
+            if kind and (self.table.name(at) == "repo_type" or (kind[2] and self.places == {at})):
                 return kind[1]
         return None
 
-    def _unclear(self, row: Row, reason: str) -> None:
-        self.found.unread.append(Unread(row.line, shorten(row.text, SHOWN), reason, self.sheet))
+    def _unclear(self, row: Row, text: str, reason: str) -> None:
+        self.found.unread.append(Unread(row.line, shorten(text, SHOWN), reason, self.table.sheet))
         if len(self.found.unread) > limits.LIST_MODELS:
             first = self.found.unread[0].message
             raise BadInput(f"This is not a list of models: over {limits.LIST_MODELS:,} entries are not ids. {first}")
 
-    def skip(self, row: Row, texts: Sequence[str], reason: str) -> None:
-        self.found.skipped += (Unread(row.line, shorten(text, SHOWN), reason, self.sheet) for text in texts)
+    def _skip(self, row: Row, texts: Iterable[str], reason: str) -> None:
+        self.found.skipped += (Unread(row.line, shorten(text, SHOWN), reason, self.table.sheet) for text in texts)
 
-    def result(self) -> ModelList:
-        found = self.found
-        # A listed model's name without its owner is that model again, unless it is a model too.
-        names = {model_id.lower().partition("/")[2] for model_id in found.ids}
-        found.ids = distinct([each for each in found.ids if each.lower() not in names or self.judge.is_known(each)])
-        if repeated := [model_id for model_id in found.ids if self.counts[ids.key_of(model_id)] > 1]:
-            were = "were" if repeated[1:] else "was"
-            found.notes.append(f"{some(repeated)} {were} listed more than once, and checked once.")
-        found.maybe, found.skipped = _new(found.maybe, found.ids), _new(found.skipped, found.ids)
-        if len(found.maybe) > limits.LIST_OTHER_IDS:
-            raise TooLarge(
-                f"Beside its models, the list has {len(found.maybe):,} other ids to look up; the limit is "
-                f"{limits.LIST_OTHER_IDS:,}. Remove the columns that do not hold your models."
-            )
-        if not found.ids and not found.one_of and any(entry.reason for entry in found.maybe):
-            found.one_of.append(tuple(entry.text for entry in found.maybe if entry.reason))
-        found.unread = list({(entry.sheet, entry.line, entry.text): entry for entry in found.unread}.values())
-        found.notes = list(dict.fromkeys(found.notes))
-        found.note_skipped(found.skipped)
-        return found
+
+def _is_no_entry(row: Row) -> bool:
+    """A total, a heading, a footnote or a spare row: its first cell says so, and no other has words."""
+    first, *others = row.cells.values()
+    if any(map(str.isalpha, "".join(others))):
+        return first.lower().strip("*_:s ") in ("total", "subtotal", "grand total")
+    if not any(map(str.isalpha, first)):
+        return True
+    return len(first) <= 200 and bool(_NO_ENTRY.fullmatch(first.strip("*_,; "))) and not NAME_LIKE.search(first)
+
+
+def _tidied(found: ModelList, judge: Judge) -> ModelList:
+    if not found.ids:
+        found.ids = [entry.text for entry in found.maybe]
+    counts = Counter(map(ids.key_of, found.ids))
+    # A listed model's name without its owner is that model again, unless it is a model too.
+    names = {model_id.lower().partition("/")[2] for model_id in found.ids}
+    found.ids = distinct([each for each in found.ids if each.lower() not in names or judge.is_known(each)])
+    if repeated := [model_id for model_id in found.ids if counts[ids.key_of(model_id)] > 1]:
+        were = "were" if repeated[1:] else "was"
+        found.notes.append(f"{some(repeated)} {were} listed more than once, and checked once.")
+    found.maybe, found.skipped = _new(found.maybe, found.ids), _new(found.skipped, found.ids)
+    if len(found.maybe) > limits.LIST_OTHER_IDS:
+        raise TooLarge(
+            f"Beside its models, the list has {len(found.maybe):,} other ids to look up; the limit is "
+            f"{limits.LIST_OTHER_IDS:,}. Remove the columns that do not hold your models."
+        )
+    found.unread, found.notes = list(dict.fromkeys(found.unread)), list(dict.fromkeys(found.notes))
+    found.note_skipped(found.skipped)
+    return found
 
 
 def _new(entries: list[Unread], checked: list[str]) -> list[Unread]:
@@ -238,13 +223,12 @@ def _new(entries: list[Unread], checked: list[str]) -> list[Unread]:
     return list(filter(None, first.values()))
 
 
-def _why_unreadable(row: Row) -> str:
+def _why_unreadable(text: str) -> str:
     """The cause, where knowing it tells what to do."""
-    for cell in row.cells.values():
-        if cell.endswith(("...", "…")) and "/" in cell:
-            return "it is cut short. With `hf cache ls`, add --no-truncate"
-        if HASH.fullmatch(cell):
-            return "it is a revision, not a model. With `hf cache ls`, leave out --revisions"
-        if cell.startswith("="):
-            return "it is a formula with no saved result. Open the file in a spreadsheet and save it again"
+    if text.endswith("...") and "/" in text:
+        return "it is cut short. With `hf cache ls`, add --no-truncate"
+    if HASH.fullmatch(text):
+        return "it is a revision, not a model. With `hf cache ls`, leave out --revisions"
+    if text.startswith("="):
+        return "it is a formula with no saved result. Open the file in a spreadsheet and save it again"
     return ""

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import groupby, pairwise
 
 from trainium_support.domain.errors import BadInput
-from trainium_support.domain.readers.model_list.cells import Document, Judge, Row, Table
-from trainium_support.domain.readers.model_list.headers import header_place
+from trainium_support.domain.readers.model_list.cells import NAME_LIKE, Document, Judge, Row, Table
+from trainium_support.domain.readers.model_list.columns import header_place
 from trainium_support.domain.text import plain
 
 _SAMPLE_ROWS = 100
@@ -80,11 +80,10 @@ def _fit(sample: list[Line], delimiter: str, judge: Judge) -> tuple[bool, int, b
     # Without a header, ids side by side are a plain list. It takes a column of something else to make a table.
     live = [row for row in wide if not _is_comment(row.text, judge) and not _REMARK.search(row.text)]
     with_ids = {at for row in wide for at, cell in row.cells.items() if is_entry(cell)}
-    has_labels = any(row.cells.keys() - with_ids for row in live) or all(
-        judge.has_model(row.text) and not judge.has_model(row.cells.get(0, "")) for row in live
-    )
+    is_even = len({width for row, width in split if any(map(is_entry, row.cells.values()))}) == 1
+    has_labels = is_even and any(row.cells.keys() - with_ids for row in live)
     is_split = any(judge.is_known("/".join(pair)) for row in rows for pair in pairwise(row.cells.values()))
-    return is_headed or is_split or (has_labels and bool(live) and len(wide) > 1), len(wide), is_headed, len(names)
+    return is_headed or is_split or (has_labels and len(wide) > 1), len(wide), is_headed, len(names)
 
 
 def _split(lines: list[Line], delimiter: str, *, strict: bool) -> Iterator[tuple[Row, int]]:
@@ -132,7 +131,8 @@ def _add_list(document: Document, lines: list[Line], judge: Judge, *, has_prose:
             text = text[: remark.start()].strip()
         # A paragraph, a heading, or a remark that is indented under a model.
         is_sentence = text.endswith((".", "!", "?")) or text.count(" ") > 3 or _HEADING.match(text)
-        is_prose = has_prose and (line[0].isspace() and " " in text if has_bullet else is_sentence)
+        is_remark = line[0].isspace() and " " in text and not NAME_LIKE.search(text)
+        is_prose = has_prose and (is_remark if has_bullet else is_sentence)
         if not _RULE.fullmatch(text):
             rows.append(Row(at, {0: text}, is_entry=not is_prose or bool(judge.listed(text))))
     document.tables.append(Table(rows))

@@ -50,8 +50,6 @@ class ModelList:
     """What was plainly not meant as a model."""
     maybe: list[Unread] = field(default_factory=list)
     """Ids outside the models' columns, to check if the Hub has them. If not, those with a reason are skipped."""
-    one_of: list[tuple[str, ...]] = field(default_factory=list)
-    """The ids in `maybe` of each row that has no other model. If the Hub has none of them, each is reported."""
 
     def __add__(self, other: "ModelList") -> "ModelList":
         return ModelList(**{name: mine + getattr(other, name) for name, mine in vars(self).items()})

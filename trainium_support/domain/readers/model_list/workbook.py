@@ -8,11 +8,10 @@ from typing import Any
 
 from trainium_support.domain import limits
 from trainium_support.domain.errors import BadInput, Refusal, TooLarge
-from trainium_support.domain.readers.model_list.cells import Document, Judge, Row, Table
+from trainium_support.domain.readers.model_list.cells import Document, Judge, Row, Table, refuse_many
 from trainium_support.domain.words import shorten
 
 START = b"PK\x03\x04"
-_TEXT_CHARS = limits.WORKBOOK_BYTES // 4
 _HYPERLINK = re.compile(r'HYPERLINK\("([^"]*+)"\s*+[,)]', re.IGNORECASE)
 _NOTES = re.compile(r"xl/(?:comments|threadedComments/|drawings/drawing).*\.xml")
 _TOO_LARGE = "The workbook is too large to read. Save the sheet with the models by itself, or as CSV."
@@ -41,8 +40,8 @@ def _unpacked(content: bytes) -> io.BytesIO:
                 xml = file.read(part.file_size)
             # Counted before any parsing, because an empty cell or a style takes as long as a full cell does.
             elements += xml.count(b"<") - xml.count(b"</")
-            if elements > 3 * limits.WORKBOOK_CELLS:  # a cell, its value and its text
-                raise TooLarge(f"{_TOO_LARGE} The limit is about {limits.WORKBOOK_CELLS:,} cells, empty ones included.")
+            if elements > 3 * limits.LIST_CELLS:  # a cell, its value and its text
+                raise TooLarge(f"{_TOO_LARGE} The limit is about {limits.LIST_CELLS:,} cells, empty ones included.")
             unpacked.writestr(part.filename, xml)
     return copy
 
@@ -56,7 +55,7 @@ class _Workbook:
         self.reader: Any = ExcelReader(file, read_only=True, data_only=True, keep_links=False)
         self.judge = judge
         self.found = Document()
-        self.room = _TEXT_CHARS
+        self.chars = 0
 
     def document(self) -> Document:
         with self.reader.archive as archive:
@@ -67,7 +66,8 @@ class _Workbook:
                 self._read_sheet(path, shorten(name, 40))
             for path in filter(_NOTES.fullmatch, archive.namelist()):
                 notes = [Row(0, {0: text}, is_entry=False) for text in _paragraphs(archive.read(path))]
-                self.found.tables.append(Table(notes, "notes and text boxes", keys={}))
+                self._spend(sum(len(note.text) for note in notes))
+                self.found.tables.append(Table(notes, "notes and text boxes"))
         return self.found
 
     def _read_sheet(self, path: str, sheet: str) -> None:
@@ -116,13 +116,11 @@ class _Workbook:
     def _linked(self, label: str, address: str) -> str:
         """A cell that links to a model lists that model too."""
         self._spend(len(label) + len(address))
-        return f"{label}\n{address}".strip() if self.judge.mentions(address) else label
+        return f"[{label}]({address})" if self.judge.mentions(address) else label
 
     def _spend(self, chars: int) -> None:
-        """Many cells can share one long text, so the file's size does not bound theirs."""
-        self.room -= chars
-        if self.room < 0:
-            raise TooLarge(_TOO_LARGE)
+        self.chars += chars
+        refuse_many(0, self.chars)
 
 
 def _sheet_parser(source: Any, strings: list[str]) -> Any:
