@@ -62,6 +62,8 @@ def flags_for(stacks: Stacks, wanted: Stack) -> str:
     order = sorted(PARTS, key=lambda part: part != "library")  # `--library diffusers` says more than its chip does
     subsets = (parts for count in range(len(order) + 1) for parts in combinations(order, count))
     tries = (dict(zip(parts, values, strict=True)) for parts in subsets for values in product(*map(spellings, parts)))
+    if len(stacks.all) > limits.VERSIONS_SEARCHED:  # each try reads them all
+        return "" if wanted == stacks.default else shlex.join([flag_of("stack"), wanted.id])
     for choice in tries:
         with suppress(BadInput):
             if stacks.choose(StackChoice(**choice)) == wanted:

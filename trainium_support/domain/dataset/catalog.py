@@ -29,6 +29,8 @@ class Model:
     """On each stack, the row that answers for one short prompt."""
     own: dict[Stack, list[Run]] = field(default_factory=dict)
     """The team's runs that still stand, latest first."""
+    is_published: bool = False
+    """Whether the dataset has a row of it."""
 
     @property
     def key(self) -> Key:
@@ -63,9 +65,11 @@ class Model:
 
     def to_cover(self, asked: Workload) -> Workload:
         """What a pass must have run. The usual context is for generating text: other models may take far less."""
-        if asked.context == SHORT_PROMPT.context and self.task not in GENERATING_TASKS:
-            return asked._replace(context=1)
-        return asked
+        if asked.context != SHORT_PROMPT.context:
+            return asked
+        # Without the Hub's word on its task, a model that the dataset has is taken to generate text, as most there do.
+        generates = self.task in GENERATING_TASKS if self.task else self.is_published
+        return asked if generates else asked._replace(context=1)
 
     def row_for(self, stack: Stack, asked: Workload) -> Run | None:
         """The own run that speaks for a workload, else the dataset's row."""
@@ -105,7 +109,7 @@ class Catalog:
             if run.own:
                 own.setdefault(model, []).append(run)
             elif held is None or run.supersedes(held):
-                model.rows[run.stack] = run
+                model.rows[run.stack], model.is_published = run, True
         for model, found in own.items():
             model.add_own(found)
         ranked = {key_of(model_id) for ranking in hub.rankings.values() for model_id in ranking.ids}

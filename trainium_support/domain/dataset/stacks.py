@@ -125,8 +125,8 @@ class Stacks:
             stacks = [self.named(name, choice)]
             chosen.append(f"the versions {name}")
         if sdk := choice.sdk.strip():
-            of_sdk = self._of_sdk(sdk, choice.compiler.strip())
-            if set(stacks).isdisjoint(of_sdk):
+            of_sdk = set(self._of_sdk(sdk, choice.compiler.strip()))
+            if of_sdk.isdisjoint(stacks):
                 raise _untested("SDK", sdk, (stack.sdk for stack in stacks if stack.sdk), chosen)
             stacks = [stack for stack in stacks if stack in of_sdk]
             chosen.append(f"SDK {sdk}")

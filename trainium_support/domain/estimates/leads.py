@@ -2,6 +2,7 @@
 
 from pydantic import Field, computed_field
 
+from trainium_support.domain import limits
 from trainium_support.domain.dataset import Model, Run, Stack
 from trainium_support.domain.dataset.results import why_in_doubt
 from trainium_support.domain.dataset.stacks import StackId
@@ -71,7 +72,8 @@ def _better_stack(estimator: Estimator, model: Model, stack: Stack, estimate: Es
     blocking = estimate.objection or (estimate.check("relatives") if estimate.verdict == "mixed" else None)
     if blocking is None or blocking.name in ("format", "size"):  # no version changes those
         return None
-    judged = {other: estimator.judge(model, other) for other in stacks.on_upgrade_path(stack) if other != stack}
+    others = sorted(stacks.on_upgrade_path(stack), key=stacks.is_own)[: limits.VERSIONS_SEARCHED]
+    judged = {other: estimator.judge(model, other) for other in others if other != stack}
     # Versions that only the team has run are a way out only where its runs show it.
     judged = {s: found for s, found in judged.items() if found.verdict == "likely" or not stacks.is_own(s)}
     better = {s: found for s, found in judged.items() if found.check(blocking.name).state == "yes"}
