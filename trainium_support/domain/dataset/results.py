@@ -147,7 +147,14 @@ def checks_of(run: Run) -> list[Check]:
             "N": Check(f"The output did not match the same model's output on a CPU. {noted}", _DIFFERED),
             "?": Check(f"The comparison with a CPU's output gave no clear answer. {noted}", _NOT_VERIFIED),
         }
-        checks.append(known.get(_mark(cpu), known["?"]))
+        # The tests judge a split model's English instead, and what they then put in this column is not published.
+        is_replaced = not run.own and _mark(run.text("english") or "") == "Y"
+        checks.append(
+            known.get(
+                _mark(cpu),
+                Check(f"The output may not have been compared with a CPU's. {noted}") if is_replaced else known["?"],
+            )
+        )
     elif run.own and "output was not checked" in (run.text("notes") or ""):  # as run.py says it
         checks.append(Check("The output was not checked.", _NOT_CHECKED))
     if english := run.text("english"):
