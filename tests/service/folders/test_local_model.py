@@ -221,7 +221,7 @@ def test_a_card_with_a_value_that_cannot_be_read_counts_as_none(read, value):
     ("changes", "cause"),
     [
         ({"config.json": None}, "has no config.json"),
-        ({"config.json": None, "model_index.json": {}}, "Diffusers"),
+        ({"model_index.json": "{"}, "model_index.json is not valid JSON"),
         ({"config.json": None, "checkpoint-5/config.json": LLAMA}, "Did you mean .*/checkpoint-5"),
         ({"config.json": '{\n"a": }'}, r"config.json is not valid JSON \(line 2\)"),
         ({"config.json": "[" * 100_000}, "does not hold a JSON object"),
@@ -298,12 +298,31 @@ def test_quantized_and_converted_weights(read):
         ("bert", "BertModel", "feature-extraction"),
         ("t5", "T5ForConditionalGeneration", "text2text-generation"),
         ("whisper", "WhisperForConditionalGeneration", "automatic-speech-recognition"),
+        ("marian", "MarianMTModel", "translation"),
         ("chatglm", "ChatGLMModel", None),
     ],
 )
 def test_the_task_follows_from_the_class(read, model_type, name, task):
     config = {"model_type": model_type, "architectures": [name], "is_encoder_decoder": model_type in ("t5", "whisper")}
     assert read({"config.json": config}).facts.task == task
+
+
+@pytest.mark.parametrize(
+    ("name", "config", "preprocessor", "task"),
+    [
+        ("Dinov2Model", {"image_size": 518}, None, "image-feature-extraction"),
+        ("ViTModel", {}, {"image_mean": [0.5]}, "image-feature-extraction"),
+        ("Wav2Vec2Model", {"vocab_size": 32}, {"sampling_rate": 16000}, "audio-feature-extraction"),
+        ("Wav2Vec2ForPreTraining", {"vocab_size": 32, "conv_stride": [5]}, None, "audio-feature-extraction"),
+    ],
+)
+def test_a_bare_model_of_pictures_or_sound_needs_no_tokenizer(read, name, config, preprocessor, task):
+    config = config | {
+        "model_type": name.removesuffix("Model").removesuffix("ForPreTraining").lower(),
+        "architectures": [name],
+    }
+    model = read({"config.json": config, "preprocessor_config.json": preprocessor, "tokenizer.json": None})
+    assert (model.facts.task, model.fault) == (task, None)
 
 
 def test_an_embedding_model_with_a_chat_models_class(read):

@@ -134,11 +134,24 @@ def adapter_weights(folder: Path, names: list[str]) -> Weights:
     return _one_safetensors(folder / "adapter_model.safetensors")
 
 
-def _files_of(whole: str, folder: Path, names: list[str]) -> list[Path]:
+def part_weights(folder: Path, names: list[str]) -> Weights:
+    """Of one part of a Diffusers pipeline. It may hold several copies, in 16 and 32 bits, and only one counts."""
+    for variant in ("", ".bf16", ".fp16"):
+        for stem in ("diffusion_pytorch_model", "model"):
+            whole, index = f"{stem}{variant}.safetensors", f"{stem}.safetensors.index{variant}.json"
+            if whole in names or index in names:
+                return _safetensors(_files_of(whole, folder, names, index))
+    for whole in ("diffusion_pytorch_model.bin", "pytorch_model.bin"):
+        if whole in names or f"{whole}.index.json" in names:
+            return _bin(folder, names, whole)
+    raise Unreadable("its weights, or the index that lists their files, are missing. Copy or download them again.")
+
+
+def _files_of(whole: str, folder: Path, names: list[str], index_name: str = "") -> list[Path]:
     """The one file of that name, else the shards that its index lists."""
     if whole in names:
         return [folder / whole]
-    index = folder / f"{whole}.index.json"
+    index = folder / (index_name or f"{whole}.index.json")
     places = _Index.model_validate(json_in(index)).weight_map
     if not places:
         raise Unreadable(f"{index.name} is damaged: it lists no weight files. Copy or download it again.")

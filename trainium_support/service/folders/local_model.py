@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from pydantic import Field
 
 from trainium_support.domain import ids
+from trainium_support.domain.dataset import kinds
 from trainium_support.domain.dataset.config import excerpt_of
 from trainium_support.domain.dataset.facts import (
     DEFAULT_TASK,
@@ -35,23 +36,15 @@ from trainium_support.service.folders.local_files import (
     start_of,
     weights_in,
 )
+from trainium_support.service.folders.local_pipeline import paints, pipeline_weights
 from trainium_support.service.folders.local_tensors import model_fault
 from trainium_support.service.folders.local_tokenizer import processor_faults, tokenizer_faults
 
 _FOLDER = re.compile(r"/|(?:\.\.?|~)(?:[/\\]|\Z)|[A-Za-z]:[/\\]")
-_TASKS = {
-    "ForCausalLM": DEFAULT_TASK,
-    "LMHeadModel": DEFAULT_TASK,
-    "ForMaskedLM": "fill-mask",
-    "ForSequenceClassification": "text-classification",
-    "ForTokenClassification": "token-classification",
-    "ForQuestionAnswering": "question-answering",
-    "ForImageClassification": "image-classification",
-    "ForObjectDetection": "object-detection",
-    "ForAudioClassification": "audio-classification",
-    "ForCTC": "automatic-speech-recognition",
-    "WhisperForConditionalGeneration": "automatic-speech-recognition",
-}
+# By the ending of a class's name. Where two kinds share one, the first in the table has it.
+_TASKS = {ending: kind.tasks[0] for kind in reversed(kinds.KINDS) for ending in kind.endings if kind.runs != "denoises"}
+_TASKS |= {"ForObjectDetection": "object-detection", "ForAudioClassification": "audio-classification"}
+_TASKS |= {"SpeechEncoderDecoderModel": kinds.SPEECH.tasks[0]}
 _ADAPTER_TASKS = {
     "CAUSAL_LM": DEFAULT_TASK,
     "SEQ_CLS": "text-classification",
@@ -113,10 +106,12 @@ def is_folder(text: str) -> bool:
 def read_folder(path_as_given: str) -> LocalModel:
     """Raises BadInput where nothing can be said about the model."""
     folder, names = _names_in(path_as_given)
+    if "model_index.json" in names:
+        return _pipeline(path_as_given, folder)
     weights, card = weights_in(folder, names), card_in(folder)
     is_adapter = "adapter_config.json" in names and weights.kind is None
     if "config.json" not in names and not is_adapter and weights.kind != "gguf":
-        raise _no_config(path_as_given, folder, names)
+        raise _no_config(path_as_given, folder)
     try:
         config = json_in(folder / "config.json") if "config.json" in names else {}
         adapter = json_in(folder / "adapter_config.json") if is_adapter else {}
@@ -137,7 +132,7 @@ def read_folder(path_as_given: str) -> LocalModel:
         tags.append(f"license:{card.license}")
     record = {
         "id": path_as_given,
-        "pipeline_tag": _task(card, config, tuning if adapter else None, names),
+        "pipeline_tag": _task(card, config, tuning if adapter else None, folder),
         "library_name": "peft" if is_adapter else "transformers",
         "tags": tags,
         "config": config,
@@ -179,6 +174,27 @@ def read_folder(path_as_given: str) -> LocalModel:
     return model
 
 
+def _pipeline(given: str, folder: Path) -> LocalModel:
+    try:
+        index = json_in(folder / "model_index.json")
+    except Unreadable as fault:
+        raise BadInput(f"In {given}, {fault}") from None
+    weights, card, name = pipeline_weights(folder, index), card_in(folder), index.get("_class_name")
+    painting = kinds.TEXT_TO_IMAGE.tasks[0]
+    # The class decides what loads. A card often keeps the task of the pipeline that this one was made from.
+    other_task = None if card.pipeline_tag == painting else card.pipeline_tag
+    record = {
+        "id": given,
+        "pipeline_tag": painting if paints(name) else other_task,
+        "library_name": "diffusers",
+        "tags": [weights.kind, *_lineage(card, _Config(), None, weights), card.license and f"license:{card.license}"],
+        "safetensors": {"parameters": weights.parameters},
+    }
+    notes = [*weights.faults, None if weights.faults else _NOTES.get(weights.kind or ""), weights.note]
+    fault = next(iter(weights.faults), None)
+    return LocalModel(facts_from_json(record, time.time()), None, folder, tuple(filter(None, notes)), fault)
+
+
 def _local_base(adapter: Path, name: str) -> tuple[LocalModel | None, list[str]]:
     """As for peft, a folder that is there outranks a Hub id. Training wrote the path down as it was given."""
     if not name.strip():
@@ -208,11 +224,10 @@ def _names_in(given: str) -> tuple[Path, list[str]]:
         raise BadInput(f"The folder {given} cannot be read: {getattr(error, 'strerror', error)}.") from None
 
 
-def _no_config(given: str, folder: Path, names: list[str]) -> BadInput:
+def _no_config(given: str, folder: Path) -> BadInput:
     advice = "Give the folder that save_pretrained wrote."
-    if "model_index.json" in names:
-        advice = "It holds a Diffusers pipeline, and only Transformers models can be read from a folder."
-    elif inner := sorted([*folder.glob("*/config.json"), *folder.glob("snapshots/*/config.json")]):
+    pipelines = sorted([*folder.glob("*/model_index.json"), *folder.glob("snapshots/*/model_index.json")])
+    if inner := pipelines or sorted([*folder.glob("*/config.json"), *folder.glob("snapshots/*/config.json")]):
         advice = f"Did you mean {given.rstrip('/')}/{inner[-1].parent.relative_to(folder)}?"
     return BadInput(f"{given} has no config.json, so its architecture is not known. {advice}")
 
@@ -246,38 +261,54 @@ def _has_chat_template(folder: Path, names: list[str]) -> bool:
     return False
 
 
-def _task(card: Card, config: dict[str, Any], adapter: _Adapter | None, names: list[str]) -> str | None:
+def _task(card: Card, config: dict[str, Any], adapter: _Adapter | None, folder: Path) -> str | None:
     if card.pipeline_tag is not None:
         return card.pipeline_tag
-    if "modules.json" in names:  # Sentence Transformers, whose class can be that of a chat model
+    if (folder / "modules.json").exists():  # Sentence Transformers, whose class can be that of a chat model
         return "sentence-similarity"
     if adapter:
         return _ADAPTER_TASKS.get(adapter.task_type)
     name = Config.model_validate(config).model_class
-    return _task_of_class(name, config) if name else None
+    return _task_of_class(name, config, folder) if name else None
 
 
-def _task_of_class(name: str, config: dict[str, Any]) -> str | None:
+def _task_of_class(name: str, config: dict[str, Any], folder: Path) -> str | None:
     newest = releases.versions()[-1]
     support = releases.support(newest, str(config.get("model_type")))
     if support and name in support.image_text_classes:
         return "image-text-to-text"
     if support and name in support.text_classes:
         return DEFAULT_TASK
-    if task := next((task for ending, task in _TASKS.items() if name.endswith(ending)), None):
-        return task
+    bare = _bare_kind(config, folder)
+    if name.endswith("ForPreTraining") and bare != kinds.EMBEDDING:  # only a model of text has words to fill in
+        return bare.tasks[0]
+    if ending := max(filter(name.endswith, _TASKS), key=len, default=None):
+        return _TASKS[ending]
     if name.endswith("ForConditionalGeneration"):
         if "vision_config" in config:
             return "image-text-to-text"
         return "text2text-generation" if config.get("is_encoder_decoder") else None
     # The library's bare models have no head. A repository's own code can call anything a Model.
-    return "feature-extraction" if name.endswith("Model") and releases.has_class(newest, name) else None
+    return bare.tasks[0] if name.endswith("Model") and releases.has_class(newest, name) else None
+
+
+def _bare_kind(config: dict[str, Any], folder: Path) -> kinds.Kind:
+    """By what it takes in. Sound comes first, because a model of sound may have a vocabulary or patches too."""
+    settings = set(config)
+    with suppress(Unreadable):
+        settings |= set(json_in(folder / "preprocessor_config.json"))
+    if settings & {"sampling_rate", "conv_stride", "num_mel_bins"}:
+        return kinds.AUDIO_FEATURES
+    if settings & {"image_processor_type", "image_mean", "image_size", "num_channels"} and "vocab_size" not in config:
+        return kinds.IMAGE_FEATURES
+    return kinds.EMBEDDING
 
 
 def _input_faults(folder: Path, names: list[str], facts: ModelFacts, config: dict[str, Any]) -> list[str]:
     """What would stop a run, though the weights were sound."""
     generates = facts.task in STANDING_TASKS
-    faults = tokenizer_faults(folder, names, is_needed=generates or "vocab_size" in config, generates=generates)
+    reads_text = "vocab_size" in config and facts.task not in (*kinds.AUDIO_FEATURES.tasks, "audio-classification")
+    faults = tokenizer_faults(folder, names, is_needed=generates or reads_text, generates=generates)
     if facts.task == "image-text-to-text":
         faults += processor_faults(folder, names)
     return faults

@@ -1,11 +1,15 @@
 import hashlib
+import json
 import os
 from pathlib import Path
 
 
 def names_in(folder: Path, *patterns: str) -> list[str]:
     # Not a checkpoint inside the folder. An embedding model may have a part such as 2_Dense/.
-    files = (file for pattern in patterns for part in ("", "[0-9]_*/") for file in folder.glob(part + pattern))
+    parts, index = ["", "[0-9]_*/"], folder / "model_index.json"
+    if index.is_file():  # a Diffusers pipeline lists its own
+        parts += [f"{name}/" for name in json.loads(index.read_bytes()) if name.isidentifier()]
+    files = (file for pattern in patterns for part in parts for file in folder.glob(part + pattern))
     return sorted({file.relative_to(folder).as_posix() for file in files if file.is_file()})
 
 
@@ -16,7 +20,9 @@ def weight_files(folder: Path) -> list[str]:
 def settings_files(folder: Path) -> list[str]:
     """What else a run loads: the settings, the tokenizer and the processor."""
     tokenizer = ("tokenizer*", "*vocab*", "merges.txt", "*.model", "*.spm", "*.tiktoken", "*_tokens*.json")
-    return names_in(folder, "*config.json", "*.index.json", "modules.json", "chat_template*", *tokenizer)
+    return names_in(
+        folder, "*config.json", "*.index*.json", "model_index.json", "modules.json", "chat_template*", *tokenizer
+    )
 
 
 def digest_of(folder: Path, names: list[str]) -> str:
