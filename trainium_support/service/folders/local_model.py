@@ -177,17 +177,18 @@ def read_folder(path_as_given: str) -> LocalModel:
 def _pipeline(given: str, folder: Path) -> LocalModel:
     try:
         index = json_in(folder / "model_index.json")
-    except Unreadable as fault:
-        raise BadInput(f"In {given}, {fault}") from None
+    except Unreadable as error:
+        raise BadInput(f"In {given}, {error}") from None
     weights, card, name = pipeline_weights(folder, index), card_in(folder), index.get("_class_name")
     painting = kinds.TEXT_TO_IMAGE.tasks[0]
     # The class decides what loads. A card often keeps the task of the pipeline that this one was made from.
     other_task = None if card.pipeline_tag == painting else card.pipeline_tag
+    lineage = _lineage(card, _Config.model_validate({}), None, weights)
     record = {
         "id": given,
         "pipeline_tag": painting if paints(name) else other_task,
         "library_name": "diffusers",
-        "tags": [weights.kind, *_lineage(card, _Config(), None, weights), card.license and f"license:{card.license}"],
+        "tags": [weights.kind, *lineage, card.license and f"license:{card.license}"],
         "safetensors": {"parameters": weights.parameters},
     }
     notes = [*weights.faults, None if weights.faults else _NOTES.get(weights.kind or ""), weights.note]
