@@ -15,7 +15,9 @@ from trainium_support.domain.workload import Workload
 
 def constants_of(script):
     assignments = [node for node in ast.parse(script).body if isinstance(node, ast.Assign)]
-    return {node.targets[0].id: ast.literal_eval(node.value) for node in assignments}
+    return {
+        node.targets[0].id: ast.literal_eval(node.value) for node in assignments if isinstance(node.value, ast.Constant)
+    }
 
 
 def test_the_settings_are_filled_in():

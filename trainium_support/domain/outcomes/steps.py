@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from trainium_support.domain.browse import Row
-from trainium_support.domain.dataset import ModelFacts, Run, Stack
+from trainium_support.domain.dataset import ModelFacts, Run, Stack, kinds
 from trainium_support.domain.errors import NotFound
 from trainium_support.domain.estimates import hardware
 from trainium_support.domain.estimates.encoders import encoder_of
@@ -39,15 +39,15 @@ def script_of(way: Way) -> str | None:
     if way.kind == "adapted":
         return adapt(way.run, row.model.id, way.cores or 1, heads_known=bool(row.estimator.known.kv_heads(row.model)))
     encoder = None if row.merged else encoder_of(row.facts)
+    kind = kinds.IMAGE_AND_TEXT if row.takes_images else kinds.TEXT
     return starter.script_for(
-        row.folder.path if row.folder else row.model.id,
-        way.cores or 1,
-        images=row.takes_images and not encoder,
+        next(kind for kind in kinds.KINDS if kind.noun == encoder.noun) if encoder else kind,
+        model=row.folder.path if row.folder else row.model.id,
+        cores=way.cores or 1,
         sharding=row.support.sharding if row.support else "unknown",
         target=row.stack.target,
         workload=row.workload,
         base=row.base,
-        encoder=encoder.script if encoder else None,
     )
 
 

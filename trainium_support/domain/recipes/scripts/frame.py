@@ -1,122 +1,147 @@
-# mypy: ignore-errors
-# ruff: noqa: F821 (later parts give these names; the tests lint each joined script)
 """STARTER SCRIPT, NEVER RUN ON TRAINIUM: a general script, written from AWS's published TorchNeuron example.
 
-python3 run.py                      run the model on Trainium, and compare its output with the CPU's
+python3 run.py                      run the model on Trainium, measure it, and compare its output with the CPU's
 python3 run.py --cpu                rehearse the same steps on any machine
+python3 run.py --record runs.jsonl  also add the outcome to a file, for `trainium-support check --runs`
+python3 run.py --help               see how to give it your own inputs
+
+It only reads the model's files. It exits 1 if the run fails, or if the output differs from the CPU's.
 """
 
 import argparse
 import importlib.util
 import json
 import os
+import pickle
 import re
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-MODEL = "distilbert/distilgpt2"  # a Hub id, or a folder that starts with / or ./
-CORES = 1
-LARGEST = None
+from trainium_support.domain.recipes.scripts.interface import Job, Match, Runner, simulated
+from trainium_support.domain.recipes.scripts.loading import fetch, local_folder
+from trainium_support.domain.recipes.scripts.measuring import (
+    ask_chip,
+    chip_figures,
+    chip_name,
+    compare_with_cpu,
+    counting_backend,
+    print_figures,
+    timed_runs,
+)
+from trainium_support.domain.recipes.scripts.record import start_record
+from trainium_support.domain.recipes.scripts.settings import BASE, BATCH, CONTEXT, CORES, HUB_ID, MODEL, NEW_TOKENS
+from trainium_support.domain.recipes.scripts.text import Generator
 
-
-def simulated(device):
-    """Whether torch-neuronx only compiles. That needs no chip, and the model's output is a placeholder."""
-    return device != "cpu" and os.environ.get("TORCH_NEURONX_COMPILE_ONLY", "0").lower() not in ("", "0", "false")
-
-
-def local_folder(model):
-    """None for a Hub id."""
-    return Path(model).expanduser().resolve() if model.startswith(("/", ".", "~")) else None
-
-
-def fetch(model, with_weights=True, option="--model"):
-    """The folder with the model's files. They are downloaded once, before the ranks start."""
-    if folder := local_folder(model):
-        if not folder.is_dir():
-            raise FileNotFoundError(f"There is no folder {folder}. Say where the model is with {option}.")
-        return folder
-    from huggingface_hub import hf_hub_download, snapshot_download
-
-    if not with_weights:
-        return Path(hf_hub_download(model, "config.json")).parent
-    for weights in ("*.safetensors", "pytorch_model*.bin", "adapter_model.bin"):
-        wanted = [weights, "*.json", "*.jinja", "*.txt", "*.model", "*.tiktoken"]
-        folder = Path(snapshot_download(model, allow_patterns=wanted, ignore_patterns=SKIPPED))
-        if any(folder.glob(weights)):
-            break
-    return folder
+KIND: type[Runner] = Generator
+PARTS: tuple[Any, ...] = ()
+DRY_RUN: Callable[[Job], str] | None = None
+MERGE: Callable[[Path, Path, Path, str], Path] | None = None
+LARGEST: dict[str, int] = {}
+REHEARSAL = (
+    "A rehearsal proves that the model loads, takes its inputs and can be traced into graphs. "
+    "It cannot show that they compile for Trainium, fit a core's memory, or give the right output there."
+)
 
 
-def check_loading(model, report, is_needed=lambda name: True):
-    """Transformers fills a missing tensor with random numbers, drops one that it has no place for, and goes on."""
-    from safetensors import safe_open
-
-    if missing := sorted(filter(is_needed, report["missing_keys"])):
-        raise ValueError(f"The weights are incomplete: {len(missing)} missing, such as {missing[0]}.")
-    modules = dict(model.base_model.named_modules()) | dict(model.named_modules())
-    spare = re.findall(r"\S+\.\d+\.(?=eh_proj)", " ".join(report["unexpected_keys"]))  # they predict further tokens
-    if getattr(model.config, "num_nextn_predict_layers", 0):
-        spare.append(f"{model.base_model_prefix}.layers.{model.config.num_hidden_layers}.")
-    for name in sorted(report["unexpected_keys"]):
-        owner = name if name.split(".")[0] in modules else name.removeprefix(f"{model.base_model_prefix}.")
-        while owner not in modules:
-            owner = owner.rpartition(".")[0]
-        # A spare head or an old buffer does no harm. A part of a layer does, and so does a weight's scale or bias.
-        in_layer = name.endswith("weight") and re.search(r"\.\d+\.", name)
-        of_weight = list(modules[owner].parameters(recurse=False)) and not name.endswith("inv_freq")
-        is_inside = modules[owner] not in (model, model.base_model) and not name.startswith(tuple(spare))
-        if is_inside and (in_layer or of_weight):
-            raise ValueError(f"Loading dropped {name}, so this is not the model that was saved. Check its config.json.")
-    folder = Path(model.name_or_path)
-    if "quantization_config" not in (folder / "config.json").read_text("utf-8"):  # then it only casts them
-        for weights in (safe_open(file, "pt") for file in folder.glob("model*.safetensors")):
-            for name in weights.keys():  # noqa: SIM118 (it is no dict)
-                if name.endswith("weight") and weights.get_slice(name).get_dtype() not in ("BF16", "F16", "F32", "F64"):
-                    raise ValueError(f"{name} is quantized, but config.json does not say how. Save the model in bf16.")
+def report(scratch: Path, **found: Any) -> None:
+    """Leaves word for the process that started this one, which has it even if this one is killed."""
+    with (scratch / "reports").open("a", encoding="utf-8") as file:
+        file.write(json.dumps(found) + "\n")
 
 
-def add_model_arguments(parser):
-    parser.add_argument("--model", default=MODEL, help="where the model is, if it has moved")
+def run_on_core(job: Job, scratch: Path) -> None:
+    import torch
+
+    if job.device == "cpu":  # Transformers would otherwise use whichever accelerator this machine has
+        torch._C._get_accelerator = lambda *_: torch.device("cpu")
+    else:
+        import torch_neuronx  # noqa: F401 (it adds the device to torch)
+    on_chip = job.device != "cpu" and not simulated(job.device)
+    if on_chip and (chip := ask_chip(chip_name)):
+        report(scratch, target=chip)
+    torch.set_grad_enabled(False)
+    runner = KIND(job._replace(backend=counting_backend(job.device)), *PARTS)
+    batches = runner.read()
+    runner.load()
+    outputs, figures = timed_runs(runner, batches, job)
+    if job.cores > 1:
+        torch.distributed.destroy_process_group()
+    if os.environ["RANK"] != "0":
+        return
+    if simulated(job.device):
+        report(scratch, result=f"it compiled {figures['graphs']} graphs, but nothing ran on a chip.")
+        return
+    if on_chip:
+        figures |= chip_figures()
+    lines = [line for batch, output in zip(batches, outputs, strict=True) for line in runner.show(batch, output)]
+    if len(lines) > 1:
+        print(*(f"{number}: {line}" for number, line in enumerate(lines, 1)), sep="\n")
+        lines[0] += f" (the first of {len(lines):,} above)"
+    print_figures(figures, on_chip)
+    report(scratch, result=lines[0], **figures)
+    if on_chip or job.cores > 1:
+        del runner
+        report(scratch, match=Match("?", "the CPU run was stopped, perhaps for lack of memory"))
+        report(scratch, match=compare_with_cpu(lambda job: KIND(job, *PARTS), job, batches, outputs))
 
 
-def model_folder(args, scratch):
-    """The folder to load. `scratch` is an empty one that lasts as long as the run."""
-    return fetch(args.model, with_weights=not args.dry_run)
-
-
-def run_rank():
-    """One process for each core. It leaves its result, or its error, for the process that started it."""
-    scratch = Path(os.environ["RUN_OUTCOME"])
-    folder, device, args = json.loads(os.environ["RUN_JOB"])
+def core_main(scratch: Path) -> None:
+    """One process for each core."""
     try:
-        result = run_model(Path(folder), device, argparse.Namespace(**args))
+        run_on_core(pickle.loads((scratch / "job").read_bytes()), scratch)
     except Exception as error:
-        if not (scratch / "error").exists():  # the first is the cause; the other ranks only lose touch
-            (scratch / "error").write_text(f"{type(error).__name__}: {error}", "utf-8")
+        report(scratch, error=f"{type(error).__name__}: {error}")
         raise
-    if os.environ.get("RANK", "0") == "0":
-        (scratch / "result").write_text(json.dumps(result), "utf-8")
 
 
-def run_ranks(folder, device, args, scratch):
-    ranks = args.ranks
-    torchrun = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", f"--nproc-per-node={ranks}"]
-    job = {"RUN_JOB": json.dumps([str(folder), device, vars(args)]), "RUN_OUTCOME": str(scratch)}
-    job |= {"NEURON_LOGICAL_NC_CONFIG": "2", "RANK": "0", "WORLD_SIZE": "1"}  # torchrun resets the last two
-    job |= {"TORCHDYNAMO_SUPPRESS_ERRORS": ""}  # any value, even 0, would hide a failed compile
-    job |= {"HF_DEACTIVATE_ASYNC_LOAD": "1"} if ranks > 1 else {}  # as in the published recipe
-    command = [sys.executable, *(torchrun if ranks > 1 else []), __file__]
-    if code := subprocess.run(command, env=os.environ | job).returncode:
-        error = scratch / "error"
+def launch(job: Job, scratch: Path) -> dict[str, Any]:
+    """All that the cores' processes reported."""
+    torchrun = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    launcher = [*torchrun, f"--nproc-per-node={job.cores}"] if job.cores > 1 else []
+    variables = {"RUN_SCRATCH": str(scratch), "NEURON_LOGICAL_NC_CONFIG": "2", "PYTHONUNBUFFERED": "1"}
+    variables |= {"RANK": "0", "WORLD_SIZE": "1"}  # torchrun resets them
+    variables |= {"TORCHDYNAMO_SUPPRESS_ERRORS": ""}  # any value, even 0, would hide a failed compile
+    variables |= {"TORCHDYNAMO_DISABLE": "0", "TORCH_COMPILE_DISABLE": "0"}
+    if job.cores > 1:
+        variables["HF_DEACTIVATE_ASYNC_LOAD"] = "1"  # as in the published recipe
+    (scratch / "job").write_bytes(pickle.dumps(job))
+    (scratch / "reports").touch()
+    code = subprocess.run([sys.executable, *launcher, __file__], env=os.environ | variables).returncode
+    found: dict[str, Any] = {}
+    for line in (scratch / "reports").read_text("utf-8").splitlines():
+        if "error" not in found:  # the first is the cause; the other cores only lose touch
+            found |= json.loads(line)
+    if "result" not in found or (code and "match" not in found):
         stopped = f"A process stopped with code {code}. If nothing above says why, it may have run out of memory."
-        raise RuntimeError(error.read_text("utf-8") if error.exists() else stopped)
-    return json.loads((scratch / "result").read_text("utf-8"))
+        found.setdefault("error", stopped)
+    return found
 
 
-def count(name, text):
+def download_config(model: str) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    return Path(hf_hub_download(model, "config.json")).parent
+
+
+def run_job(args: argparse.Namespace, device: str, scratch: Path) -> dict[str, Any]:
+    if args.input is not None and not Path(args.input).is_file():
+        raise FileNotFoundError(f"There is no file {args.input}. Check --input.")
+    whole, option = (args.base, "--base") if MERGE else (args.model, "--model")  # merging changes no layer's shape
+    hub_id = HUB_ID if local_folder(whole) else whole
+    folder = fetch(whole, download_config if args.dry_run else KIND.download, option)
+    if MERGE and not args.dry_run:
+        folder = MERGE(fetch(args.model, KIND.download), folder, scratch / "merged", hub_id)
+    counts = args.ranks, args.context, args.batch, args.new_tokens
+    job = Job(folder, hub_id, device, *counts, args.prompt, args.input, args.output)
+    return {"result": DRY_RUN(job)} if DRY_RUN and args.dry_run else launch(job, scratch)
+
+
+def whole_number(name: str, text: str) -> int:
     found = re.fullmatch(r"(\d{1,3}(?:,\d{3})+|\d{1,12})([km]?)", text.strip().lower())
     number = int(found[1].replace(",", "")) * {"": 1, "k": 2**10, "m": 2**20}[found[2]] if found else 0
     if not 1 <= number <= LARGEST[name]:
@@ -124,69 +149,84 @@ def count(name, text):
     return number
 
 
-def add_count(parser, name, default, meaning):
-    about = f"{meaning} (default: {default})"
-    parser.add_argument(f"--{name}", type=partial(count, name), default=default, metavar="N", help=about)
-
-
-def arguments():
+def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.set_defaults(ranks=CORES, dry_run=None)
     parser.add_argument("--cpu", action="store_true", help="rehearse on the CPU")
     parser.add_argument("--record", metavar="FILE", help="add the outcome of a run on Trainium to a JSON Lines file")
-    add_model_arguments(parser)
-    add_arguments(parser)
-    return parser.parse_args()
+    parser.add_argument("--model", default=MODEL, help="where the model is, if it has moved")
+    parser.set_defaults(dry_run=False, base=None)
+    if DRY_RUN:
+        parser.add_argument("--dry-run", action="store_true", help="measure one core's memory, from config.json alone")
+    if MERGE:
+        parser.add_argument("--base", default=BASE, help="where the adapter's base model is, if it has moved")
+    flags = {
+        "ranks": ("N", CORES, "cores to use, with one process for each"),
+        "context": ("N", CONTEXT, "the most tokens for one input, with its answer, such as 32768 or 32k"),
+        "batch": ("N", BATCH, "inputs to run at once"),
+        "new-tokens": ("N", NEW_TOKENS, "the most tokens to generate for one input"),
+        "prompt": ("TEXT", None, "your own input"),
+        "input": ("FILE", None, "your own inputs: texts, one on each line, or a picture or a WAV file"),
+        "output": ("FILE", None, "where to save the picture"),
+    }
+    usable = KIND.flags(*PARTS)
+    for name, (shape, default, about) in flags.items():
+        about += f" (default: {default})" if default else ""
+        read = partial(whole_number, name) if default else str
+        parser.add_argument(f"--{name}", type=read, metavar=shape, help=about if name in usable else argparse.SUPPRESS)
+    args = parser.parse_args()
+    for name, (_, default, _) in flags.items():
+        key = name.replace("-", "_")
+        if vars(args)[key] is None:
+            vars(args)[key] = default
+        elif name not in usable:
+            parser.error(f"this kind of model has no use for --{name}. Leave it out.")
+        elif args.dry_run and name not in ("ranks", "context", "batch"):
+            parser.error(f"a dry run has no use for --{name}. Leave it out.")
+        elif not str(vars(args)[key]).strip():
+            parser.error(f"--{name} is empty.")
+    return args
 
 
-def about_output(match):
-    if not match:
-        return "The output was not checked, because the model is split across cores. Read it yourself."
-    return {
-        "Y": "The output matches the CPU's.",
-        "~": f"The output matches the CPU's but for rounding: {match[2:]}.",
-        "?": f"The output was not checked: {match[2:]}.",
-    }[match[0]]
-
-
-def main():
+def main() -> int:
     args = arguments()
-    print(__doc__.splitlines()[0], flush=True)
+    print(str(__doc__).partition("\n")[0], flush=True)
     device = "cpu" if args.cpu or args.dry_run else "neuron"
     on_chip = device == "neuron" and not simulated(device)
-    unit = "CPU rank" if args.cpu else "Trainium core" if on_chip else "simulated core"
-    where = f"{args.ranks} {'rank' if args.dry_run else unit}{'s' if args.ranks > 1 else ''}"
-    where += " of a dry run" if args.dry_run else ""
-    record = match = error = None
+    unit = "core" if args.dry_run else "CPU core" if args.cpu else "Trainium core" if on_chip else "simulated core"
+    where = f"{args.ranks} {unit}{'s' if args.ranks > 1 else ''}{' of a dry run' if args.dry_run else ''}"
+    record = None
     try:
         if device == "neuron" and not importlib.util.find_spec("torch_neuronx"):
             raise RuntimeError("torch-neuronx is not installed. To rehearse without Trainium, add --cpu.")
         if on_chip and args.record is not None:
-            record = start_record(args)
+            record = start_record(args, KIND.library)
         with tempfile.TemporaryDirectory() as scratch:
-            folder = model_folder(args, Path(scratch))
-            if args.dry_run:
-                result = args.dry_run(folder, args)
-            else:
-                result, match = run_ranks(folder, device, args, Path(scratch))
-        if match and match.startswith("N"):
-            raise ValueError(f"The output differs from the CPU's: {match[2:].removesuffix('.')}.")
+            found = run_job(args, device, Path(scratch))
     except Exception as problem:
-        error = " ".join(str(problem).split()) or type(problem).__name__
+        found = {"error": str(problem) or type(problem).__name__}
+    result, error = found.pop("result", None), " ".join(found.pop("error", "").split()) or None
+    match = Match(*found.pop("match", ("?", "")))
+    if match.mark == "N":
+        error = f"The output differs from the CPU's: {match.why.removesuffix('.')}."
     if record:
-        record(error, match)
+        record(error, match, found)
     elif args.record is not None:
         print("Nothing was recorded, because nothing ran on Trainium.")
     if error:
         print(f"FAILED on {where}: {error}")
         return 1
-    if on_chip:
-        print(about_output(match))
-    elif args.cpu and not args.dry_run:
+    if match.mark != "?":
+        print(f"The output matches the CPU's{' but for rounding: ' + match.why if match.mark == '~' else ''}.")
+    elif match.why:
+        print(f"The output was not checked: {match.why}.")
+    if args.cpu and not args.dry_run:
         print(REHEARSAL)
-    print(f"OK on {where}: {'it compiled, but nothing ran on a chip.' if simulated(device) else result}")
+    print(f"OK on {where}: {result}")
     return 0
 
 
 if __name__ == "__main__":
-    sys.exit(run_rank() if "RUN_OUTCOME" in os.environ else main())
+    if "RUN_SCRATCH" in os.environ:
+        core_main(Path(os.environ["RUN_SCRATCH"]))
+    else:
+        sys.exit(main())

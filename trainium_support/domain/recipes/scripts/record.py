@@ -1,22 +1,24 @@
-# mypy: ignore-errors
-"""python3 run.py --record runs.jsonl  also add the outcome to a file, for `trainium-support check --runs`"""
+"""Adding a run to a file, for `trainium-support check --runs`."""
 
+import argparse
 import fcntl
 import importlib.metadata
 import json
 import platform
 import re
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from trainium_support.domain.recipes.scripts.fingerprint import files_fingerprint, weights_fingerprint
-from trainium_support.domain.recipes.scripts.frame import local_folder
+from trainium_support.domain.recipes.scripts.interface import Match
+from trainium_support.domain.recipes.scripts.loading import local_folder
+from trainium_support.domain.recipes.scripts.settings import TARGET
 
-TARGET = None  # the chip that a recorded run is said to have used
 
-
-def append(path, line):
+def append_line(path: Path, line: str) -> None:
     """Adds to a JSON Lines file, and to no other kind. With an empty line, it only finds out whether it can."""
     wrong_kind = f"Runs are recorded as JSON Lines, which {path} is not. Name another file, such as runs.jsonl."
     if path.suffix.lower() in (".csv", ".tsv", ".parquet", ".xlsx"):
@@ -34,37 +36,38 @@ def append(path, line):
         raise ValueError(f"The run cannot be recorded in {path} ({error.strerror or error}).") from error
 
 
-def installed(package):
+def installed(package: str) -> str | None:
     return next((found.version for found in importlib.metadata.distributions(name=package)), None)
 
 
-def start_record(args):
+def start_record(args: argparse.Namespace, library: str) -> Callable[[str | None, Match, dict[str, Any]], None]:
     """Looks at the file and the model before the run. Returns the function that records how it ended."""
     path, folder = Path(args.record).expanduser(), local_folder(args.model)
-    append(path, "")
+    append_line(path, "")
     row = {"model_id": str(folder or args.model), "result": None, "target": TARGET, "neuron_cores": args.ranks}
-    row |= {"library": "transformers", "library_version": installed("transformers")}
+    row |= {"library": library, "library_version": installed(library)}
     for package in ("neuronx-cc", "transformers", "accelerate", "torch", "torch-neuronx", "nki"):
         row[package.replace("-", "_")] = installed(package)
     row["python"] = platform.python_version()
-    base = vars(args).get("base")
-    base = base and (local_folder(base) or base)
+    base = args.base and (local_folder(args.base) or args.base)
     row |= {"context": args.context, "batch": args.batch, "base": base and str(base)}
     if folder and folder.is_dir():
         row["weights_sha256"] = weights_fingerprint(folder)
         row["files_sha256"] = files_fingerprint(folder, row["weights_sha256"], base)
     started = time.monotonic()
 
-    def finish(error, match):
-        row.update(result="FAIL" if error else "PASS", error=error, cpu_match=match)
+    def finish(error: str | None, match: Match, measured: dict[str, Any]) -> None:
+        row.update(measured, result="FAIL" if error else "PASS", error=error)
         row.update(wall_s=round(time.monotonic() - started), tested_at=datetime.now(UTC).isoformat("T", "milliseconds"))
-        unchecked = "" if error or match else " The output was not checked."
-        row["notes"] = f"Run with the starter script.{unchecked}"
+        row["cpu_match"] = " ".join(match).strip()
+        row["notes"] = "Run with the starter script."
+        if match.mark == "?":
+            row["notes"] += " The output was not checked."
         try:
-            append(path, json.dumps(row))
+            append_line(path, json.dumps(row))
         except ValueError as problem:
             print(f"{problem} Add this line to your runs yourself:\n{json.dumps(row)}")
         else:
-            print(f"Recorded in {path}: {row['result']} on {TARGET}.")
+            print(f"Recorded in {path}: {row['result']} on {row['target']}.")
 
     return finish
