@@ -29,7 +29,7 @@ def run(hub, here, capsys):
         ("acme/Lynx-8B --starter", 0, "says nothing about this one", 'MODEL = "acme/Lynx-8B"'),
         ("someone/tune", 0, "Estimate, not a test result", "ADAPTED AND UNTESTED"),
         ("acme/Dropped-1B", 0, "with the versions that passed", "Test of acme/Dropped-1B"),
-        ("acme/Eye-VL", 0, "python3 run.py --cpu", "IMAGES = True"),
+        ("acme/Eye-VL", 0, "python3 run.py --cpu", 'LOADER = "AutoModelForImageTextToText"'),
         ("acme/Fox-2B", 1, "which reproduces the failure", "Test of acme/Fox-2B"),
         ("acme/Fox-2B --sdk 2.33", 0, "Ran on 1 core", "transformers==5.10.0"),
         ("acme/Slow-1B", 1, "Did not pass: TIMEOUT", "Test of acme/Slow-1B"),

@@ -106,7 +106,7 @@ def _remarks(outcome: Outcome, way: Way) -> list[str]:
     if row.sized_by == "plan":
         lines += [row.plan.headline + ("" if outcome.row.estimate else f" {shared.ESTIMATE}"), *row.plan.notes]
     # What could still stop it, since the checks are not printed.
-    if (estimate := row.outlook) and not outcome.encoder:
+    if (estimate := row.outlook) and not outcome.untested_kind:
         doubts = [estimate.check("library"), *([estimate.check("sharding")] if estimate.cores else [])]
         lines += [check.text for check in doubts if check.state == "unknown"]
     if row.run and not row.run.own:
@@ -134,6 +134,7 @@ def _steps(way: Way, recipe: Recipe, advice: Advice) -> list[str]:
 def _step(title: str, step: Step) -> list[str]:
     """A command has lines of its own, so that it can be copied."""
     command = [f"    {line}" for line in step.command.split("\n")] if step.command else []
-    notes = console.paragraphs(*filter(None, [step.text, step.warning and f"Note: {step.warning}"]))
+    notes = [*console.paragraphs(*filter(None, [step.text])), *([f"    {step.aside}"] if step.aside else [])]
+    notes += console.paragraphs(f"Note: {step.warning}") if step.warning else []
     links = [f"{label}: {address}" for label, address in step.links]
     return ["", title, *console.paragraphs(*filter(None, [step.brief])), *command, *notes, *links]

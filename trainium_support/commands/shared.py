@@ -251,6 +251,6 @@ def checks_table(outcome: Outcome, *, on_stderr: bool = False, after_reasons: bo
     estimate = outcome.row.outlook
     if estimate is None:
         return []
-    said = estimate.deciding if after_reasons and not outcome.encoder else ()
+    said = estimate.deciding if after_reasons and not outcome.untested_kind else ()
     rows = [(TITLES[c.name], c.state, "See above." if c.name in said else c.text) for c in estimate.checks]
     return console.table(rows, indent="  ", on_stderr=on_stderr)

@@ -163,6 +163,7 @@ def _shown(step: Step, extra: Extra, *, in_view: bool) -> ShownStep:
     ]
     brief = [html.muted(with_code(step.brief))] if step.brief else []
     folded = [*([] if in_view else main), html.muted(words(with_code(step.text), extra.remark)), *extra.blocks]
+    folded.append(step.aside and html.command(f"{step.name}-aside", "step", step.title, step.aside))
     folded.append(html.links([outside_link(*each) for each in step.links]))
     button = extra.button or (html.copy(step.name, step.name, step.title) if step.command else None)
     shown = tuple(filter(None, [*(main if in_view else []), *brief]))

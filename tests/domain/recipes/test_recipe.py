@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 from tests.support.dataset import CRLF_SCRIPT, HOSTILE, NEW, OLD, OLD_CC, load, parquet, row, script
 from trainium_support.domain.dataset.facts import CacheFolders
+from trainium_support.domain.dataset.kinds import IMAGE_AND_TEXT, TEXT
 from trainium_support.domain.dataset.results import checks_of, doubt_about
 from trainium_support.domain.estimates import hardware
 from trainium_support.domain.recipes.install import packages_in_script
@@ -233,7 +234,7 @@ def test_a_starter_says_how_to_rehearse_and_has_none_of_the_tests_caveats():
 
 @pytest.mark.parametrize(
     ("options", "extra"),
-    [({}, []), ({"base": "acme/Base"}, ["peft"]), ({"images": True}, ["pillow", "torchvision"])],
+    [({}, []), ({"base": "acme/Base"}, ["peft"]), ({"model_kind": IMAGE_AND_TEXT}, ["pillow", "torchvision"])],
 )
 def test_a_rehearsal_installs_what_it_needs_with_no_neuron_packages(tmp_path, options, extra):
     plan = recipe(run_py="# pip install accelerate torchvision==0.28+cpu\n", options={"kind": "starter", **options})
@@ -264,7 +265,9 @@ def test_the_cache_sync_is_only_an_option_for_a_starter():
     ],
 )
 def test_a_starter_borrows_only_the_packages_that_it_needs(line, images, packages):
-    step = steps(run_py=f"# pip install {line}\n", options={"kind": "starter", "images": images})["install"]
+    step = steps(
+        run_py=f"# pip install {line}\n", options={"kind": "starter", "model_kind": IMAGE_AND_TEXT if images else TEXT}
+    )["install"]
     assert step.command.endswith(f") transformers==5.11.0 {packages} huggingface_hub")
     assert ("pip install --no-deps torchvision" in (step.warning or "")) == (images and "torchvision" not in packages)
 
@@ -328,8 +331,9 @@ def test_the_cache_folder_is_checked_against_the_bucket(compiler, folders, curre
     [
         ({"cpu_match": "Y"}, "matched the same model's output", None),
         ({"cpu_match": "N at token 3"}, "did not match", "output differed from CPU"),
-        ({"cpu_match": "? no reference"}, "gave no answer", "output not verified"),
-        ({"cpu_match": "N/A"}, "noted “N/A”", None),
+        ({"cpu_match": "? no reference"}, "gave no clear answer", "output not verified"),
+        ({"cpu_match": "N/A", "english": "Y"}, "fluent English", None),
+        ({"cpu_match": "N/A"}, "noted “N/A”", "output not verified"),
         ({"cpu_match": None, "english": "Y"}, "fluent English", None),
         ({"cpu_match": None}, "does not say whether", None),
     ],

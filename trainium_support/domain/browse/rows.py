@@ -5,12 +5,14 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from trainium_support.domain.browse.status import ESTIMATED, Status, status_of
-from trainium_support.domain.dataset import Model, ModelFacts, Run, Stack, doubt_about
-from trainium_support.domain.dataset.facts import DEFAULT_TASK
+from trainium_support.domain.dataset import Model, ModelFacts, Run, Stack, doubt_about, kinds
+from trainium_support.domain.dataset.facts import GENERATING_TASKS
+from trainium_support.domain.dataset.kinds import Kind
 from trainium_support.domain.dataset.results import UNTESTED, why_in_doubt
 from trainium_support.domain.estimates import Estimate, Estimator, hardware, releases
 from trainium_support.domain.estimates.findings import Finding
 from trainium_support.domain.estimates.plan import Plan
+from trainium_support.domain.estimates.recognise import kind_of
 from trainium_support.domain.estimates.scope import limit_in_exclusion
 from trainium_support.domain.readers import Failure, failure_of
 from trainium_support.domain.words import plural
@@ -159,17 +161,15 @@ class Row:
         facts = (self.merged or self).facts
         return releases.support(self.stack.library_version, facts.model_type or "") if facts else None
 
-    @property
-    def takes_images(self) -> bool:
-        """The classes decide where they can, since a task is only a label that the author chose."""
-        facts, support = (self.merged or self).facts or ModelFacts(""), self.support
-        if support:
-            text, image = (facts.model_class in each for each in (support.text_classes, support.image_text_classes))
-            if text == image:
-                text, image = bool(support.text_classes), bool(support.image_text_classes)
-            if text != image:
-                return image
-        return facts.task not in (None, DEFAULT_TASK)
+    @cached_property
+    def kind(self) -> Kind | None:
+        """Of what would be run. Where the Hub does not say, its relatives may show that it generates text."""
+        row = self.merged or self
+        kind = kind_of(row.facts, self.stack.library_version)
+        if kind or row.facts is None or row.facts.task or row.facts.model_class:
+            return kind
+        relatives = (row.estimate or self.estimator.judge(row.model, self.stack)).evidence
+        return kinds.TEXT if any(relative.model.task in GENERATING_TASKS for relative in relatives) else None
 
     @property
     def instance(self) -> hardware.Instance | None:

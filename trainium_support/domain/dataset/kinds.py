@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from trainium_support.domain.dataset.facts import DEFAULT_TASK
+from trainium_support.domain.dataset.stacks import DEFAULT_LIBRARY
 
 Runs = Literal["generates", "encodes_then_generates", "one_pass", "denoises"]
 """How it runs, which also decides what it keeps in memory."""
@@ -21,6 +22,7 @@ class Kind(NamedTuple):
     """The names in recipes/scripts that run it: its class, then how that reads its inputs and shows its output."""
     packages: tuple[str, ...] = ()
     """Beside torch, Transformers and accelerate."""
+    library: str = DEFAULT_LIBRARY
 
 
 TEXT = Kind(
@@ -44,7 +46,7 @@ TEXT_TO_TEXT = Kind(
     noun="translation or summary model",
     runs="encodes_then_generates",
     tasks=("translation", "summarization", "text2text-generation"),
-    endings=("MarianMTModel", "EncoderDecoderModel"),
+    endings=(*(f"{name}ForConditionalGeneration" for name in ("T5", "Bart", "Pegasus", "M2M100")), "MarianMTModel"),
     loader="AutoModelForSeq2SeqLM",
     script=("Translator",),
     packages=("sentencepiece",),
@@ -104,7 +106,7 @@ FILL_MASK = Kind(
     noun="fill-mask model",
     runs="one_pass",
     tasks=("fill-mask",),
-    endings=("ForMaskedLM", "ForPreTraining"),
+    endings=("ForMaskedLM",),
     loader="AutoModelForMaskedLM",
     script=("OnePass", "read_masked", "show_best_words"),
 )
@@ -141,6 +143,7 @@ TEXT_TO_IMAGE = Kind(
     endings=("Pipeline",),
     loader="DiffusionPipeline",
     script=("Painter",),
+    library="diffusers",
     packages=("diffusers", "pillow"),
 )
 KINDS = [kind for kind in list(globals().values()) if isinstance(kind, Kind)]

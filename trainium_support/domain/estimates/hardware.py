@@ -18,6 +18,8 @@ class Instance(NamedTuple):
     target: str
     cores: int
     caveat: str = ""
+    ram_gib: int | None = None
+    """The host's own memory. AWS states the larger one's, and users report the smaller's."""
 
     def share(self, cores: int) -> str:
         """Names the whole too, since that is what is rented."""
@@ -27,8 +29,8 @@ class Instance(NamedTuple):
 
 
 INSTANCES = (
-    Instance("trn2.3xlarge", "trn2", 4, "Only a few AWS regions offer a trn2.3xlarge."),
-    Instance("trn2.48xlarge", "trn2", 64),
+    Instance("trn2.3xlarge", "trn2", 4, "Only a few AWS regions offer a trn2.3xlarge.", 128),
+    Instance("trn2.48xlarge", "trn2", 64, ram_gib=2048),
     Instance("trn3en.24xlarge", "trn3", 16, "A trn3en.24xlarge has an Arm CPU, and needs Neuron SDK 2.34.1."),
     Instance("trn3.48xlarge", "trn3", 64),
 )

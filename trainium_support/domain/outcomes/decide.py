@@ -5,13 +5,13 @@ from dataclasses import replace
 from itertools import islice
 
 from trainium_support.domain.browse import Row
-from trainium_support.domain.dataset import DEFAULT_LIBRARY, Run
-from trainium_support.domain.dataset.facts import DEFAULT_TASK, GENERATING_TASKS
+from trainium_support.domain.dataset import DEFAULT_LIBRARY, Run, kinds
+from trainium_support.domain.dataset.facts import DEFAULT_TASK
+from trainium_support.domain.dataset.kinds import Kind
 from trainium_support.domain.estimates import Estimate
-from trainium_support.domain.estimates.encoders import Encoder, encoder_of
-from trainium_support.domain.estimates.findings import CheckName
+from trainium_support.domain.estimates.findings import CheckName, Finding
 from trainium_support.domain.estimates.leads import Lead, leads_for
-from trainium_support.domain.estimates.relatives import Relative, generates_as
+from trainium_support.domain.estimates.relatives import Relative
 from trainium_support.domain.outcomes.outcome import Blocker, Outcome, Trust, Way
 from trainium_support.domain.recipes.adapt import adapt, suits
 from trainium_support.domain.recipes.install import installs_torchvision
@@ -26,7 +26,7 @@ def decide(row: Row, *, pending: bool = False, hub_problem: str | None = None) -
     return Outcome(
         row=row,
         trust=trust,
-        encoder=_untested_encoder(row),
+        untested_kind=_untested_kind(row),
         leads=leads,
         serving=serving_for(row.model.id, row.facts),
         starter=starter,
@@ -61,7 +61,7 @@ def _way(row: Row, starter: Way | Blocker) -> Way | None:
 def _scripts_to_try(row: Row) -> list[Relative]:
     if row.estimate is None:
         return [Relative(row.model, row.run)] if row.run else []
-    if (passed := row.estimate.other_library_pass) and encoder_of(row.facts):
+    if (passed := row.estimate.other_library_pass) and row.kind and row.kind.runs != "generates":
         return [Relative(row.model, passed)]  # with sentence-transformers, say, which outranks a script nobody has run
     return row.estimate.donors
 
@@ -92,8 +92,8 @@ def _starter(asked: Row) -> Way | Blocker:
     weightless = bool(asked.folder and asked.folder.weightless)
     estimate = (None if weightless else row.estimate) or row.estimator.judge(row.model, row.stack)
     run = asked.run or row.estimator.catalog.any_row(row.stack)
-    if asked.merged is None and encoder_of(row.facts):
-        return _against_encoder(row, estimate) or Way(asked, "starter", run, 1)
+    if asked.kind and asked.kind.runs != "generates" and not asked.merged:
+        return _against_other_kind(row, estimate, asked.kind) or Way(asked, "starter", run, 1)
 
     cores = asked.cores or estimate.cores  # a failed run, and a folder with no weights, have none of their own
     waived: list[CheckName] = []
@@ -102,56 +102,54 @@ def _starter(asked: Row) -> Way | Blocker:
     is_retry = any(theirs.own and model is row.model for model, theirs in estimate.evidence)
     if weightless or asked.run or is_retry:  # only a starter can be rehearsed, so a failure does not rule it out
         waived += ["relatives"]
-    if blocker := _against_text(row, estimate, waived):
+    if blocker := _against_text(asked, estimate, waived):
         return blocker
     if asked.lacks_room:
         return Blocker("fit")
-    if asked.takes_images:
+    if asked.kind is kinds.IMAGE_AND_TEXT:
         run = _pass_with_torchvision(row) or run
     sized: list[CheckName] = ["size", "sharding"] if asked.sized_by == "plan" else []
-    return Way(asked, "starter", run, cores, despite=None if asked.run else _against_text(row, estimate, sized))
+    return Way(asked, "starter", run, cores, despite=None if asked.run else _against_text(asked, estimate, sized))
 
 
 def _against_text(row: Row, estimate: Estimate, waived: Collection[CheckName]) -> Blocker | None:
     for check in estimate.checks:
         if check.state == "no" and check.name not in waived:
             return Blocker("check", check)
-    if blocker := _against_any(row, estimate):
-        return blocker
-    if not _generates_text(row, estimate):
+    if estimate.needs_remote_code:
+        return Blocker("remote_code")
+    if row.stack.library != DEFAULT_LIBRARY:
+        return Blocker("library")
+    if row.kind is None or row.kind.runs != "generates":
         return Blocker("kind")
     if estimate.needed and not estimate.cores and "sharding" not in waived:
         return Blocker("cores", estimate.check("sharding"))
     return None
 
 
-def _against_encoder(row: Row, estimate: Estimate) -> Blocker | None:
+def _against_other_kind(row: Row, estimate: Estimate, kind: Kind) -> Blocker | None:
+    """These run on one core. That the tests leave their kind out is no reason not to try."""
     for check in estimate.checks[:3]:
-        if check.state == "no" and check.limit != "task":
+        if check.state == "no" and not _is_about_kind(check, kind):
             return Blocker("check", check)
-    return _against_any(row, estimate) or (Blocker("one_core") if (estimate.needed or 1) > 1 else None)
-
-
-def _against_any(row: Row, estimate: Estimate) -> Blocker | None:
     if estimate.needs_remote_code:
         return Blocker("remote_code")
-    return None if row.stack.library == DEFAULT_LIBRARY else Blocker("library")
+    if row.stack.library not in (DEFAULT_LIBRARY, kind.library):
+        return Blocker("library")
+    return Blocker("one_core") if (estimate.needed or 1) > 1 else None
 
 
-def _generates_text(row: Row, estimate: Estimate) -> bool:
-    if row.facts is None:
-        return False
-    if row.facts.task:
-        return row.facts.task in GENERATING_TASKS
-    if name := row.facts.model_class:
-        is_listed = row.support and generates_as(row.support, row.facts.model_type or "", name)
-        return name.endswith("ForCausalLM") or bool(is_listed)
-    return any(relative.model.task in GENERATING_TASKS for relative in estimate.evidence)
+def _is_about_kind(check: Finding, kind: Kind) -> bool:
+    return check.limit == "task" or (check.limit == "library" and kind.library != DEFAULT_LIBRARY)
 
 
-def _untested_encoder(row: Row) -> Encoder | None:
-    limits = [check.limit for check in row.estimate.checks if check.state == "no"] if row.estimate else []
-    return encoder_of(row.facts) if limits == ["task"] else None
+def _untested_kind(row: Row) -> Kind | None:
+    kind, estimate = row.kind, row.estimate
+    if kind is None or kind.runs == "generates" or estimate is None or estimate.other_library_pass or row.merged:
+        return None
+    objections = [check for check in estimate.checks if check.state == "no"]
+    is_open = objections or estimate.verdict == "unknown"
+    return kind if is_open and all(_is_about_kind(check, kind) for check in objections) else None
 
 
 def _pass_with_torchvision(row: Row) -> Run | None:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from trainium_support.domain.browse import Row
 from trainium_support.domain.dataset import Run, StackChoice
-from trainium_support.domain.estimates.encoders import Encoder
+from trainium_support.domain.dataset.kinds import Kind
 from trainium_support.domain.estimates.findings import Finding
 from trainium_support.domain.estimates.leads import Lead
 from trainium_support.domain.recipes.recipe import ScriptKind
@@ -60,7 +60,7 @@ class Outcome:
     row: Row
     """The question, with the run or estimate that answers it, the plan, the cores and the instance."""
     trust: Trust
-    encoder: Encoder | None
+    untested_kind: Kind | None
     """Set where its kind is all that keeps it from an estimate."""
     leads: list[Lead]
     serving: Serving | None

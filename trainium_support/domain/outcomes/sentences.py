@@ -4,6 +4,7 @@ from trainium_support.domain import ids
 from trainium_support.domain.browse import Row
 from trainium_support.domain.browse.status import status_of
 from trainium_support.domain.dataset.results import FAIL, Run, why_in_doubt
+from trainium_support.domain.dataset.speed import speed_of
 from trainium_support.domain.dataset.stacks import library_name
 from trainium_support.domain.estimates import Estimate
 from trainium_support.domain.outcomes.outcome import Blocker, Outcome
@@ -52,8 +53,8 @@ def _estimated(outcome: Outcome, estimate: Estimate) -> str:
         return f"Not tested with {library_name(row.stack.library)}, but passed with {passed.stack.library_label}{doubt}"
     if row.folder and row.folder.is_damaged:
         return "It has no weights yet" if row.folder.weightless else "Its files cannot be loaded"
-    if outcome.encoder and not row.merged:
-        return f"It is not known whether this {outcome.encoder.noun} runs"
+    if outcome.untested_kind:
+        return f"It is not known whether this {outcome.untested_kind.noun} runs"
     text = _HEADLINES[(row.outlook or estimate).verdict]
     if outcome.trust == "likely" and (share := _share(row)):
         text += f", on {share}"
@@ -86,8 +87,9 @@ def _answering_record(row: Row) -> str:
     if row.run and row.run.own:
         theirs = row.run.displaced
         also = f" The published result, for one short prompt, is “{status_of(theirs).word}”." if theirs else ""
+        measured = f" {speed.sentence}" if (speed := speed_of(row.run)) else ""
         when = f" on {day(row.run.tested_at)}" if row.run.tested_at else ""
-        return f"You ran it{when} with {versions}, at {row.run.workload.label}.{also}"
+        return f"You ran it{when} with {versions}, at {row.run.workload.label}.{measured}{also}"
     if row.run:
         happened = "failed" if row.run.result == FAIL else "was tested"
         return f"It {happened} on {day(row.run.tested_at)} with {versions}."
@@ -115,10 +117,12 @@ def reasons(outcome: Outcome, *, brief: bool = False) -> list[str]:
     row, estimate = outcome.row, outcome.row.outlook
     if estimate is None or outcome.hub_problem:
         return [outcome.hub_problem] if outcome.hub_problem else []
-    if outcome.encoder and not row.merged:
-        lack = "this one" if row.model.task in row.estimator.catalog.tasks else f"{outcome.encoder.noun}s"
-        way = "To find out, run the starter script, which compares Trainium's output with the CPU's."
-        return [f"The dataset has no results for {lack} yet.", *folder_notes(row), *([way] if outcome.here else [])]
+    if kind := outcome.untested_kind:
+        lack = "this one" if row.model.task in row.estimator.catalog.tasks else f"{kind.noun}s"
+        way = "To get a result, run the starter script, which compares Trainium's output with the CPU's."
+        if isinstance(outcome.starter, Blocker):
+            way = blocker(row, outcome.starter)
+        return [f"The dataset has no results for {lack} yet.", *folder_notes(row), way]
     texts = [f"It is an adapter, so it is merged into {row.base} first."] if row.merged else []
     if not _is_said_by_lead(outcome, estimate):
         texts.append(estimate.basis if brief else estimate.reason)
@@ -180,7 +184,7 @@ def blocker(row: Row, found: Blocker) -> str:
         case "library":
             return f"The starter script is written for Transformers, and you chose {row.stack.library_label}."
         case "kind":
-            return "It is not known to be a model that generates text."
+            return "It is not known to be of a kind that we have a script for."
         case "one_core":
             return "It needs more than one core, and the script for this kind of model uses only one."
         case "cores":

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from trainium_support.domain.browse import Row
-from trainium_support.domain.dataset import ModelFacts, Run, Stack, kinds
+from trainium_support.domain.dataset import ModelFacts, Run, Stack
+from trainium_support.domain.dataset.kinds import TEXT
 from trainium_support.domain.errors import NotFound
 from trainium_support.domain.estimates import hardware
-from trainium_support.domain.estimates.encoders import encoder_of
 from trainium_support.domain.estimates.plan import NEVER_TESTED
 from trainium_support.domain.outcomes import sentences
 from trainium_support.domain.outcomes.outcome import Blocker, Outcome, Way
@@ -26,7 +26,7 @@ def recipe_of(way: Way) -> Recipe:
         row.estimator.catalog.hub.neff_cache,
         script=script_of(way),
         kind=way.kind,
-        images=way.kind == "starter" and row.takes_images and not encoder_of(facts),
+        model_kind=row.kind or TEXT,
     )
     weightless = bool(row.folder and row.folder.weightless)
     return replace(recipe, private=row.private, weightless=weightless, rehearsal_bytes=_bytes_in_all(row, facts))
@@ -38,16 +38,15 @@ def script_of(way: Way) -> str | None:
         return way.run.script
     if way.kind == "adapted":
         return adapt(way.run, row.model.id, way.cores or 1, heads_known=bool(row.estimator.known.kv_heads(row.model)))
-    encoder = None if row.merged else encoder_of(row.facts)
-    kind = kinds.IMAGE_AND_TEXT if row.takes_images else kinds.TEXT
     return starter.script_for(
-        next(kind for kind in kinds.KINDS if kind.noun == encoder.noun) if encoder else kind,
+        row.kind or TEXT,
         model=row.folder.path if row.folder else row.model.id,
         cores=way.cores or 1,
         sharding=row.support.sharding if row.support else "unknown",
         target=row.stack.target,
         workload=row.workload,
         base=row.base,
+        hub_id=row.facts.base if row.folder and row.facts else None,
     )
 
 

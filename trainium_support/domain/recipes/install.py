@@ -7,6 +7,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from trainium_support.domain.dataset import Run
+from trainium_support.domain.dataset.kinds import IMAGE_AND_TEXT, Kind
 
 # Holds torch, the Neuron packages and the NumPy that they were built for. Holding everything, as the recorded
 # scripts do, fails on an image that has another version of accelerate, or of anything that Transformers needs.
@@ -23,20 +24,21 @@ def pip_command(packages: list[str] | None) -> str | None:
     return f"pip install {_KEEP_NEURON} {shlex.join(_with(packages, ['huggingface_hub']))}"
 
 
-def rehearsal_command(packages: list[str] | None, *, images: bool) -> str:
+def rehearsal_command(packages: list[str] | None, kind: Kind) -> str:
     """For a machine with no Neuron packages, where pip is free to choose a torch and a torchvision that match."""
-    pinned = [package for package in packages or ["transformers", "accelerate"] if _name(package) != "torchvision"]
-    return f"pip install {shlex.join(['torch', *pinned, *['torchvision'] * images])}"
+    named = packages or ["transformers", "accelerate", *kind.packages]
+    pinned = [package for package in named if _name(package) != "torchvision"]
+    return f"pip install {shlex.join(['torch', *pinned, *(['torchvision'] if kind is IMAGE_AND_TEXT else [])])}"
 
 
 def recorded_packages(run: Run) -> list[str] | None:
     return packages_in_script(run.script or "") or _packages_in_columns(run)
 
 
-def starter_packages(run: Run, *, images: bool, adapter: bool = False) -> list[str] | None:
+def starter_packages(run: Run, kind: Kind, *, adapter: bool = False) -> list[str] | None:
     """The versions of `run`'s stack, without what only its own model needs."""
     # torchvision only if the sweep installed it so: pip's usual build cannot be imported beside a torch without CUDA.
-    needed = {"accelerate", "pillow", "torchvision"} if images else {"accelerate"}
+    needed = {"transformers", "accelerate", *kind.packages} | ({"torchvision"} if kind is IMAGE_AND_TEXT else set())
     needed |= {"peft"} if adapter else set()
     recorded = [package for package in packages_in_script(run.script or "") or [] if _name(package) in needed]
     packages = _packages_in_columns(run)

@@ -27,6 +27,8 @@ _CHIP_GROUPS = (1, 4, 8, 16)
 """Those that AWS supports. Whether two chips work on their own is not confirmed."""
 _GRAPHS_VOLUME = f"-v neff-cache:{NEFF_FOLDER}"
 _WEIGHTS_VOLUME = "-v hub-cache:/hub_cache -e HF_HUB_CACHE=/hub_cache"
+_SWAP = "sudo fallocate -l 64G /swapfile && sudo chmod 600 /swapfile && sudo mkswap /swapfile && sudo swapon /swapfile"
+_UNKNOWN_RAM = "Check that its host has enough RAM to load the weights."
 _EVERY_CHIP = "$(printf ' --device=%s' /dev/neuron[0-9]*)"
 
 
@@ -42,6 +44,8 @@ class Step(NamedTuple):
     warning: str | None = None
     brief: str = ""
     """What stays in view when `text` is folded away."""
+    aside: str | None = None
+    """A command that belongs to `text`, and is folded away with it."""
 
 
 @dataclass(frozen=True)
@@ -128,6 +132,8 @@ class Machine:
     def _instance_step(self) -> Step:
         links = [("Prices and regions", PRICES_PAGE)]
         text = [self._which_instance()]
+        if self.run.stack.target == "trn2":
+            text.append("Trn2 is reserved ahead, through EC2 Capacity Blocks.")
         if image := self.machine_image:
             host = "On an x86 host, start" if self._arm else "Start"
             text.append(f"{host} it from AWS's machine image “{image.name}”, which has the Neuron driver.")
@@ -146,14 +152,13 @@ class Machine:
         if self._arm and release and not release.arm:
             caveats.append(f"These versions (SDK {release.number}) do not run on an Arm host, so rent an x86 one.")
         title = f"Rent a {self.instance.name} instance" if self.instance else "Rent an instance"
-        return Step("instance", title, " ".join(text), None, tuple(links), " ".join(caveats) or None)
+        text.append("AWS advises a swap file for the compiler, but names no size. This adds one of 64 GB:")
+        return Step("instance", title, " ".join(text), None, tuple(links), " ".join(caveats) or None, aside=_SWAP)
 
     def _which_instance(self) -> str:
         if self.instance and self.cores:
-            cores = plural(self.cores, "core")
-            return (
-                f"It is the smallest instance with at least {cores}. Check that it has enough RAM to load the weights."
-            )
+            ram = f"Its host has {self.instance.ram_gib:,} GiB of RAM." if self.instance.ram_gib else _UNKNOWN_RAM
+            return f"It is the smallest instance with at least {plural(self.cores, 'core')}. {ram}"
         if self._candidates:
             sizes = join_words([f"a {instance.name} has {instance.cores}" for instance in self._candidates])
             return f"It is not known how many cores this model needs. To choose: {sizes}."
@@ -161,13 +166,12 @@ class Machine:
         return f"No {self.run.stack.target} instance{cores} is known."
 
     def _disk(self) -> str:
-        rest = "and add a swap file for the compiler"
         if not self.weight_bytes:
-            return f"Give it a disk of {ADVISED_DISK_GB} GB, or more for very large weights, {rest}."
+            return f"Give it a disk of {ADVISED_DISK_GB} GB, or more for very large weights."
         weights = self.weight_bytes / 1e9
         # Twice the bf16 size, because many repositories store 32-bit weights.
         disk = max(ADVISED_DISK_GB, 100 * math.ceil((2 * weights + _SYSTEM_GB) / 100))
-        return f"Give it a disk of {disk:,} GB (the 16-bit weights take {byte_size(self.weight_bytes)}), {rest}."
+        return f"Give it a disk of {disk:,} GB (the 16-bit weights take {byte_size(self.weight_bytes)})."
 
     def _container_step(self) -> Step:
         compiler, links = self.run.stack.compiler, (("AWS's container images", IMAGES_PAGE),)

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Literal
 
+from trainium_support.domain.dataset import DEFAULT_LIBRARY
 from trainium_support.domain.dataset.facts import CacheFolders
+from trainium_support.domain.dataset.kinds import IMAGE_AND_TEXT, TEXT, Kind
 from trainium_support.domain.dataset.stacks import without_build
 from trainium_support.domain.recipes import starter
 from trainium_support.domain.recipes.install import pip_command, recorded_packages, rehearsal_command, starter_packages
@@ -37,7 +39,8 @@ class Recipe:
     install: str | None
     sync: str | None
     cache: CacheState
-    images: bool = False
+    model_kind: Kind = TEXT
+    """For a starter."""
     private: bool = False
     file: str = "run.py"
     """Where the user saves the script. On the instance it has only the last part of that name."""
@@ -62,7 +65,8 @@ class Recipe:
 
     @property
     def _starts_dry(self) -> bool:
-        return self.weightless or self.rehearsal_bytes > _USUAL_MACHINE_BYTES
+        is_large = self.weightless or self.rehearsal_bytes > _USUAL_MACHINE_BYTES
+        return is_large and self.model_kind.runs == "generates"  # no other kind has a dry run
 
     @property
     def fingerprint(self) -> int:
@@ -91,7 +95,7 @@ class Recipe:
         for step in self.steps:
             links = [f"{label}: {address}" for label, address in step.links]
             if step.name in ("instance", "container"):
-                notes.append(" ".join(filter(None, [f"{step.title}.", step.text, step.warning, *links])))
+                notes.append(" ".join(filter(None, [f"{step.title}.", step.text, step.aside, step.warning, *links])))
         if self.machine.environment:
             notes.append(f"Activate the environment with: source {self.machine.activate}")
         notes += [self._install_warning, self.cache_note]
@@ -162,7 +166,7 @@ class Recipe:
 
     @property
     def _install_warning(self) -> str | None:
-        if self.kind != "starter" or not self.images or "torchvision" in (self.install or ""):
+        if self.kind != "starter" or self.model_kind is not IMAGE_AND_TEXT or "torchvision" in (self.install or ""):
             return None
         return (
             "Some image models, such as Qwen's, also need torchvision. If the script asks for it, add it as AWS "
@@ -209,7 +213,9 @@ class Recipe:
                 text.append("If the model's folder has another path there, add `--model PATH`.")
             if self.machine.base_folder:
                 text.append("If its base model has another path there, add `--base PATH`.")
-            text.append("To keep the outcome for `trainium-support check --runs`, add `--record runs.jsonl`.")
+            library = "" if self.model_kind.library == DEFAULT_LIBRARY else f" --library {self.model_kind.library}"
+            text.append(f"To keep the outcome for `trainium-support check{library} --runs`, add `--record runs.jsonl`.")
+            text.append("To run and time inputs of your own, add `--prompt TEXT` or `--input FILE`.")
         return [
             Step("run.py", f"Save {name}", save),
             Step("run", "Run it", " ".join(text), self.run, (), " ".join(warnings) or None),
@@ -235,13 +241,13 @@ class Recipe:
 
 
 def recipe_for(
-    machine: Machine, listing: CacheFolders, *, script: str | None, kind: ScriptKind, images: bool = False
+    machine: Machine, listing: CacheFolders, *, script: str | None, kind: ScriptKind, model_kind: Kind = TEXT
 ) -> Recipe:
-    """For a starter, any run of the stack lends its versions. `images` says that the model takes pictures."""
+    """For a starter, any run of the stack lends its versions."""
     run, is_ours = machine.run, kind == "starter"
     graphs, cache = cache_folder(run.stack.compiler, listing)
     source = shlex.quote(f"hf://buckets/{NEFF_BUCKET}/{graphs}")
-    packages = starter_packages(run, images=images, adapter=bool(machine.base)) if is_ours else recorded_packages(run)
+    packages = starter_packages(run, model_kind, adapter=bool(machine.base)) if is_ours else recorded_packages(run)
     return Recipe(
         machine=machine,
         kind=kind,
@@ -249,8 +255,8 @@ def recipe_for(
         install=pip_command(packages),
         sync=None if cache == "absent" else f"hf buckets sync {source} {NEFF_FOLDER}",
         cache=cache,
-        images=images,
-        local_install=rehearsal_command(packages, images=images) if is_ours else None,
+        model_kind=model_kind,
+        local_install=rehearsal_command(packages, model_kind) if is_ours else None,
     )
 
 

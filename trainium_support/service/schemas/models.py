@@ -10,6 +10,7 @@ from trainium_support.domain import ids
 from trainium_support.domain.browse.columns import COLUMNS, values_of
 from trainium_support.domain.browse.status import counts_on
 from trainium_support.domain.dataset.results import UNTESTED, Run, checks_of, doubt_about
+from trainium_support.domain.dataset.speed import Speed, speed_of
 from trainium_support.domain.dataset.stacks import StackId
 from trainium_support.domain.estimates import Verdict, hardware
 from trainium_support.domain.estimates.findings import Check
@@ -208,6 +209,7 @@ class ModelDetail(ModelRow, Sourced):
     headline: str = Field(description="The answer in a few words, as the page gives it.")
     leads: list[Lead] = Field(description="Other versions or models to try.")
     serving: Serving | None
+    speed: Speed | None
     failure_key: str | None = Field(
         default=None, description="Give it to `models` as `error` to list the models that fail the same way."
     )
@@ -233,6 +235,7 @@ class ModelDetail(ModelRow, Sourced):
             failure_key=row.failure.key if row.failure else None,
             leads=outcome.leads,
             serving=outcome.serving,
+            speed=speed_of(row.run),
         )
 
 

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, Field
 
+from trainium_support.domain.dataset.speed import Speed, speed_of
 from trainium_support.domain.dataset.stacks import StackId
 from trainium_support.domain.errors import Refusal
 from trainium_support.domain.estimates.findings import Check
@@ -67,6 +68,7 @@ class CheckedModel(ModelRow):
     note: str | None
     checks: list[Check] = Field(description="The five checks of its estimate. Empty if it has none.")
     serving: Serving | None
+    speed: Speed | None
     plan: MemoryPlan | None = Field(default=None, description="Only with `context` or `batch`.")
     plan_error: str | None = Field(default=None, description="Why `plan` is null.")
 
@@ -80,7 +82,9 @@ class CheckedModel(ModelRow):
                 values["plan"] = outcome and MemoryPlan.of(report.state, outcome)
             except Refusal as refusal:  # it must not spoil the rest of the list
                 values["plan_error"] = str(refusal)
-        return cls(**values, serving=outcome.serving if outcome else None)
+        return cls(
+            **values, serving=outcome.serving if outcome else None, speed=speed_of(outcome.row.run if outcome else None)
+        )
 
 
 @dataclass(frozen=True)
