@@ -89,20 +89,20 @@ def test_an_adapter_that_would_not_run_gets_no_script_and_is_not_accepted(run, t
 @pytest.mark.parametrize(
     ("name", "task", "kind", "noun"),
     [
-        ("BertModel", None, "embedding", "embedding models"),
-        ("BertForSequenceClassification", "text-ranking", "classifier", "rerankers"),
-        ("BertForSequenceClassification", None, "classifier", "text classifiers"),
+        ("BertModel", None, "AutoModel", "embedding models"),
+        ("BertForSequenceClassification", "text-ranking", "AutoModelForSequenceClassification", "rerankers"),
+        ("BertForSequenceClassification", None, "AutoModelForSequenceClassification", "text classifiers"),
     ],
 )
 def test_an_encoder_gets_its_own_starter_and_no_estimate(run, tmp_path, name, task, kind, noun):
     card = {"README.md": task and f"---\npipeline_tag: {task}\n---\n"}
     write(tmp_path / "m", WHOLE | {"config.json": BERT | {"architectures": [name]}} | card)
     code, text = run("script", "./m")
-    assert (code, written()["ENCODER"]) == (0, kind) and f"The dataset has no results for {noun} yet." in text
+    assert (code, written()["LOADER"]) == (0, kind) and f"The dataset has no results for {noun} yet." in text
     assert checked(run, "./m")["estimate_verdict"] == "out_of_scope"
 
 
-@pytest.mark.parametrize("config", [{"architectures": ["BertForMaskedLM"]}, {"quantization_config": {"bits": 4}}])
+@pytest.mark.parametrize("config", [{"architectures": ["BertForMultipleChoice"]}, {"quantization_config": {"bits": 4}}])
 def test_other_tasks_and_quantized_encoders_get_none(run, tmp_path, config):
     write(tmp_path / "m", WHOLE | {"config.json": BERT | config})
     assert run("script", "./m")[0] == 1
