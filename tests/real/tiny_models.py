@@ -58,7 +58,12 @@ if __name__ == "__main__":
         vocab_size=len(WORDS), hidden_size=32, num_hidden_layers=1, eos_token_id=None, tie_word_embeddings=False
     )
     save(out / "mamba", text, mamba, tokenizer())
-    save(out / "experts", text, tf.GptOssConfig(**TEXT, num_local_experts=4, num_experts_per_tok=2), tokenizer())
+    experts = tf.GptOssConfig(**TEXT, num_local_experts=4, num_experts_per_tok=2, sliding_window=4)
+    save(out / "experts", text, experts, tokenizer())
+    save(out / "mistral", text, tf.MistralConfig(**TEXT, sliding_window=4), tokenizer())
+    windows = {"sliding_window": 4, "layer_types": ["sliding_attention", "full_attention"]}
+    windows |= {"tie_word_embeddings": False, "pad_token_id": None}
+    save(out / "gemma", text, tf.Gemma3TextConfig(**TEXT, **windows), tokenizer())
     parts = {"vision_config": tf.CLIPVisionConfig(**VISION), "text_config": tf.LlamaConfig(**TEXT)}
     llava = tf.LlavaConfig(**parts, image_token_index=WORDS.index("<image>"))
     save(out / "pictures", images, llava, picture_reader(CHAT))

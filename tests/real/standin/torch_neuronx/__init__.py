@@ -6,10 +6,10 @@ what a test can set and see. tests/real/neuron.py puts it on a script's path.
 """
 
 import os
+from types import SimpleNamespace
 
 import psutil
 import torch
-from transformers import CompileConfig
 
 from . import compiler, control, device
 
@@ -29,10 +29,13 @@ def _on_host(function, host_name):
     return call
 
 
-if os.environ.get("WORLD_SIZE", "1") == "1":
+if device.IS_FOLLOWED:
     device.register()
 else:
-    # Sharded weights stay on the host and talk through gloo, so several ranks compile but refuse no host tensor.
+    torch.neuron = SimpleNamespace()
     torch.distributed.init_process_group = _on_host(torch.distributed.init_process_group, "gloo")
     torch.distributed.init_device_mesh = _on_host(torch.distributed.init_device_mesh, "cpu")
-    CompileConfig._compile_all_devices = True
+torch.neuron.synchronize = lambda: control.report("synchronize")
+torch.neuron.get_dynamo_metrics = lambda: list(compiler.METRICS)
+torch.neuron.reset_dynamo_metrics = compiler.METRICS.clear
+torch.neuron.max_memory_allocated = lambda: 2_500_000_000

@@ -1,10 +1,15 @@
 """The `neuron` device. Its tensors are host tensors whose storage is marked, so views and parameters keep the mark."""
 
+import os
+from contextlib import contextmanager
+
 import torch
-from torch.overrides import TorchFunctionMode
+from torch.overrides import TorchFunctionMode, _pop_mode_temporarily
 from torch.utils._pytree import tree_leaves
 
 NEURON = "neuron:0"
+# Sharded weights stay on the host and talk through gloo, so several cores compile but refuse no host tensor.
+IS_FOLLOWED = os.environ.get("WORLD_SIZE", "1") == "1"
 # These may take both kinds of tensor on any device.
 _MIXING = {"copy_", "__set__", "__getitem__", "__setitem__", "_has_compatible_shallow_copy_type"}
 
@@ -26,6 +31,37 @@ def _place(result, neuron):
     for tensor in _tensors(result):
         tensor.untyped_storage().on_neuron = neuron
     return result
+
+
+def refuse_host(tensors):
+    for number, tensor in enumerate(tensors):
+        if tensor.dim() and not on_device(tensor):
+            raise RuntimeError(f"Non-scalar tensor arg{number} is on cpu device, expected neuron")
+
+
+def _layers(inputs):
+    """Of the caches among them."""
+    caches = [leaf for leaf in tree_leaves(inputs) if type(leaf).__name__.endswith("Cache")]
+    caches += [part for cache in caches for part in vars(cache).values() if type(part).__name__.endswith("Cache")]
+    return [layer for cache in caches for layer in vars(cache).get("layers", [])]
+
+
+def _name_device(inputs, name):
+    for layer in _layers(inputs):
+        if getattr(layer, "device", None) is not None:
+            layer.device = torch.device(name)
+
+
+@contextmanager
+def hidden(inputs):
+    """Around a compiled call, where all is on the host. What is put in the list ends on the device, as caches do."""
+    results = []
+    with _pop_mode_temporarily():
+        refuse_host(_tensors(inputs))
+        _name_device(inputs, "cpu")
+        yield results
+        _name_device(inputs, NEURON)
+        _place([results, [vars(layer) for layer in _layers(inputs)]], True)
 
 
 def _move(tensor, *args, copy=False, **kwargs):
@@ -55,8 +91,6 @@ class Placement(TorchFunctionMode):
         if name in _MIXING:
             neuron = name == "__getitem__" and on_device(args[0])
         elif neuron := any(map(on_device, tensors)):
-            for number, tensor in enumerate(tensors):
-                if tensor.dim() and not on_device(tensor):
-                    raise RuntimeError(f"Non-scalar tensor arg{number} is on cpu device, expected neuron")
+            refuse_host(tensors)
         result = function(*args, **kwargs)
         return _place(result, True) if neuron else result
