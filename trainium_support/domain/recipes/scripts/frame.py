@@ -137,7 +137,7 @@ def run_job(args: argparse.Namespace, device: str, scratch: Path) -> dict[str, A
     if MERGE and not args.dry_run:
         folder = MERGE(fetch(args.model, KIND.download), folder, scratch / "merged", hub_id)
     counts = args.ranks, args.context, args.batch, args.new_tokens
-    job = Job(folder, hub_id, device, *counts, args.prompt, args.input, args.output)
+    job = Job(folder, hub_id, device, *counts, args.prompt, args.input, args.output, args.prompt_name)
     return {"result": DRY_RUN(job)} if DRY_RUN and args.dry_run else launch(job, scratch)
 
 
@@ -166,6 +166,7 @@ def arguments() -> argparse.Namespace:
         "new-tokens": ("N", NEW_TOKENS, "the most tokens to generate for one input"),
         "prompt": ("TEXT", None, "your own input"),
         "input": ("FILE", None, "your own inputs: texts, one on each line, or a picture or a WAV file"),
+        "prompt-name": ("NAME", None, "which of the model's own prompts goes before each text, such as query"),
         "output": ("FILE", None, "where to save the picture"),
     }
     usable = KIND.flags(*PARTS)

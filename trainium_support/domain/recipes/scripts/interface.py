@@ -20,6 +20,7 @@ class Job(NamedTuple):
     prompt: str | None
     input: str | None
     output: str | None
+    prompt_name: str | None = None
     backend: Callable[..., Any] | None = None  # for torch.compile; the CPU's copy, for comparing, has none
 
     def compiled(self, function: Any) -> Any:
@@ -60,6 +61,7 @@ class Output(NamedTuple):
     input_tokens: int | None = None
     output_tokens: int | None = None  # without them, the speed is in items a second
     first_token_at: float | None = None  # by the job's clock
+    context: int | None = None  # the one that was used, where the model's own limit can lower it
 
 
 class Match(NamedTuple):
@@ -79,7 +81,7 @@ class Runner(Protocol):
 
     @staticmethod
     def flags(*parts: Any) -> set[str]:
-        """Which it can use of: ranks, context, batch, prompt, input, new-tokens, output."""
+        """Which it can use of: ranks, context, batch, prompt, input, new-tokens, output, prompt-name."""
 
     @staticmethod
     def download(model: str) -> Path:
