@@ -65,7 +65,7 @@ CTC_SPEECH = Kind(
     tasks=("automatic-speech-recognition",),
     endings=("ForCTC",),
     loader="AutoModelForCTC",
-    script=("OnePass", "read_sound", "show_transcript"),
+    script=("MediaPass", "read_sound", "show_transcript"),
 )
 EMBEDDING = Kind(
     noun="embedding model",
@@ -81,18 +81,16 @@ TEXT_CLASSIFIER = Kind(
     tasks=("text-classification", "zero-shot-classification"),
     endings=("ForSequenceClassification",),
     loader="AutoModelForSequenceClassification",
-    script=("OnePass", "read_texts", "show_labels"),
+    script=("TextPass", "read_texts_or_pairs", "show_labels"),
 )
-RERANKER = TEXT_CLASSIFIER._replace(
-    noun="reranker", tasks=("text-ranking",), script=("OnePass", "read_pairs", "show_scores")
-)
+RERANKER = TEXT_CLASSIFIER._replace(noun="reranker", tasks=("text-ranking",))
 TOKEN_CLASSIFIER = Kind(
     noun="token classifier",
     runs="one_pass",
     tasks=("token-classification",),
     endings=("ForTokenClassification",),
     loader="AutoModelForTokenClassification",
-    script=("OnePass", "read_texts", "show_entities"),
+    script=("TextPass", "read_texts", "show_entities"),
 )
 QUESTION_ANSWERING = Kind(
     noun="question-answering model",
@@ -100,7 +98,7 @@ QUESTION_ANSWERING = Kind(
     tasks=("question-answering",),
     endings=("ForQuestionAnswering",),
     loader="AutoModelForQuestionAnswering",
-    script=("OnePass", "read_pairs", "show_answers"),
+    script=("TextPass", "read_questions", "show_answer"),
 )
 FILL_MASK = Kind(
     noun="fill-mask model",
@@ -108,7 +106,7 @@ FILL_MASK = Kind(
     tasks=("fill-mask",),
     endings=("ForMaskedLM",),
     loader="AutoModelForMaskedLM",
-    script=("OnePass", "read_masked", "show_best_words"),
+    script=("TextPass", "read_masked", "show_best_words"),
 )
 IMAGE_CLASSIFIER = Kind(
     noun="image classifier",
@@ -116,7 +114,7 @@ IMAGE_CLASSIFIER = Kind(
     tasks=("image-classification",),
     endings=("ForImageClassification",),
     loader="AutoModelForImageClassification",
-    script=("OnePass", "read_picture", "show_labels"),
+    script=("MediaPass", "read_picture", "show_labels"),
     packages=("pillow",),
 )
 IMAGE_FEATURES = Kind(
@@ -125,7 +123,7 @@ IMAGE_FEATURES = Kind(
     tasks=("image-feature-extraction",),
     endings=(),
     loader="AutoModel",
-    script=("OnePass", "read_picture", "show_features"),
+    script=("MediaPass", "read_picture", "show_features"),
     packages=("pillow",),
 )
 AUDIO_FEATURES = Kind(
@@ -134,7 +132,7 @@ AUDIO_FEATURES = Kind(
     tasks=("audio-feature-extraction",),
     endings=(),
     loader="AutoModel",
-    script=("OnePass", "read_sound", "show_features"),
+    script=("MediaPass", "read_sound", "show_features"),
 )
 TEXT_TO_IMAGE = Kind(
     noun="text-to-image model",

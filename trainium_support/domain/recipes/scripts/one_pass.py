@@ -1,0 +1,260 @@
+"""Models that give their output in one pass of a fixed shape."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from trainium_support.domain.recipes.scripts.inputs import check_lengths, given_texts, in_batches
+from trainium_support.domain.recipes.scripts.interface import Batch, Job, Match, Output, Runner
+from trainium_support.domain.recipes.scripts.loading import download_files, load_config, load_tokenizer, load_weights
+from trainium_support.domain.recipes.scripts.one_pass_tasks import Item, Shown, some_numbers, tokenized
+from trainium_support.domain.recipes.scripts.sentence_modules import (
+    cannot_run,
+    later_modules,
+    pooled,
+    pooling_modes,
+    prompt_for,
+    settings_in,
+    text_settings,
+    vector_step,
+)
+from trainium_support.domain.recipes.scripts.settings import LOADER
+
+
+class OnePass:
+    """Runs the model once for each batch, in bf16, on one core."""
+
+    library = "transformers"
+    tolerance = 0.1  # of the output's size; rounding to bf16 alone moved seven real models' by 0.002 to 0.032
+    processor: Any
+
+    def __init__(self, job: Job, describe: Callable[[Shown], str]) -> None:
+        self.job, self.describe = job, describe
+        self.config = load_config(job.folder)
+
+    def load(self) -> None:
+        model = self.load_model().to(self.job.device)
+        model.config.use_cache = False
+        # CLIP and its kin hold a text model too, which their `forward` would need an input for.
+        self.forward = self.job.compiled(getattr(model, "get_image_features", model.forward))
+
+    def run(self, batch: Batch) -> Output:
+        import torch
+
+        with torch.no_grad():
+            output = self.forward(**{name: value.to(self.job.device) for name, value in batch.inputs.items()})
+        tensors = {name: value.to("cpu") for name, value in output.items() if torch.is_tensor(value)}
+        return Output([self.result(item, tensors, row) for row, item in enumerate(batch.items)])
+
+    def load_model(self) -> Any:
+        # A checkpoint that was trained for another task has no pooler, and only training masks a sound.
+        unused = ("pooler.", "masked_spec_embed") if LOADER == "AutoModel" else ("masked_spec_embed",)
+        missing = []
+
+        def is_needed(name: str) -> bool:
+            missing.append(name)
+            return not any(part in name for part in unused)
+
+        model = load_weights(self.job.folder, self.loader(), is_needed)
+        if any(name.startswith("pooler.") for name in missing):
+            model.pooler = None  # its output would be random
+        return model
+
+    def loader(self) -> str:
+        return LOADER
+
+    def result(self, item: Item, tensors: dict[str, Any], row: int) -> dict[str, Any]:
+        """One item's share of the batch's output."""
+        return {name: value[row].float() for name, value in tensors.items()}
+
+    @staticmethod
+    def download(model: str) -> Path:
+        return download_files(model)
+
+    def batches(self, items: list[Item]) -> list[Batch]:
+        import torch
+
+        def joined(group: list[Item]) -> dict[str, Any]:
+            inputs = {name: torch.cat([item.inputs[name] for item in group]) for name in group[0].inputs}
+            return {name: value.bfloat16() if value.is_floating_point() else value for name, value in inputs.items()}
+
+        return in_batches(items, self.job.batch, joined)
+
+    def show(self, batch: Batch, output: Output) -> list[str]:
+        if not all(value.isfinite().all() for result in output.value for value in result.values()):
+            raise ValueError("The model's output is not a number (NaN or infinite). Its weights may be damaged.")
+        pairs = zip(batch.items, output.value, strict=True)
+        return [
+            f"{item.name} -> {self.describe(Shown(item, result, self.config, self.processor))}"
+            for item, result in pairs
+        ]
+
+    def compare(self, batch: Batch, output: Output) -> Match:
+        gaps = [
+            (found[name] - value).norm().item() / max(value.norm().item(), self.smallest_size())
+            for found, expected in zip(output.value, self.run(batch).value, strict=True)
+            for name, value in expected.items()
+        ]
+        if all(gap <= self.tolerance for gap in gaps):
+            return Match("Y")
+        return Match("N", f"it is off by {max(gaps):.1%}, and rounding explains at most {self.tolerance:.0%}")
+
+    def smallest_size(self) -> float:
+        """A score near zero would make any rounding look large."""
+        return 1e-6 if LOADER == "AutoModel" else 1
+
+
+class TextPass(OnePass):
+    """Each text is padded to the context, because each new shape is compiled again."""
+
+    def __init__(self, job: Job, parse: Callable[..., list[list[str]]], describe: Callable[[Shown], str]) -> None:
+        super().__init__(job, describe)
+        self.parse = parse
+        self.processor = load_tokenizer(job.folder, job.hub_id)
+        self.processor.padding_side = "left" if getattr(self.config, "summary_type", "") == "last" else "right"
+        padding = getattr(self.config, "pad_token_id", None)
+        if padding is not None and 0 <= padding < len(self.processor):
+            self.processor.pad_token_id = padding
+        self.read_modules()
+
+    @staticmethod
+    def flags(*parts: Any) -> set[str]:
+        return {"context", "batch", "prompt", "input"}
+
+    def read_modules(self) -> None:
+        if modules := later_modules(self.job.folder):
+            raise cannot_run(f"the module {modules[0][0]} after this kind of model")
+
+    def load_model(self) -> Any:
+        model = super().load_model()
+        model.config.pad_token_id = self.processor.pad_token_id  # a decoder finds a text's end by it
+        return model
+
+    def run(self, batch: Batch) -> Output:
+        mask = batch.inputs["attention_mask"]
+        return super().run(batch)._replace(input_tokens=int(mask.sum()), context=mask.shape[1])
+
+    def longest_text(self) -> int:
+        return int(self.processor.model_max_length)
+
+    def read(self) -> list[Batch]:
+        inputs = self.parse(given_texts(self.job), self.config, self.processor)
+        positions = getattr(self.config, "max_position_embeddings", None) or 0
+        if positions % 64 == 2:  # RoBERTa and its kin keep the first two for padding
+            positions -= 2
+        limit = min(self.longest_text(), positions) if positions > 0 else self.longest_text()
+        context = min(self.job.context, limit)
+        items = [tokenized(texts, self.processor, context) for texts in inputs]
+        check_lengths([int(item.inputs["attention_mask"].sum()) for item in items], context, limit)
+        if context < self.job.context:
+            print(f"This model takes at most {limit:,} tokens, so that is the context, not {self.job.context:,}.")
+        return self.batches(items)
+
+    def result(self, item: Item, tensors: dict[str, Any], row: int) -> dict[str, Any]:
+        """Without the padding. Of a fill-mask model's large output, only the masks' share."""
+        scores = {name: value[row] for name, value in tensors.items() if name.endswith("logits")}
+        if LOADER == "AutoModelForSequenceClassification":
+            return {"logits": scores["logits"].float()}
+        kept = item.inputs["attention_mask"][0] == 1
+        if LOADER == "AutoModelForMaskedLM":
+            kept = item.inputs["input_ids"][0] == self.processor.mask_token_id
+        return {name: value[kept].float() for name, value in scores.items()}
+
+
+class Embedder(TextPass):
+    """The host turns the tokens' vectors into one for the text, as sentence-transformers would."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(job, self.with_prompt, self.describe_vector)
+        self.text_settings = text_settings(job.folder)
+        self.settings = settings_in(job.folder / "config_sentence_transformers.json")
+        self.prompt = prompt_for(self.settings, job.prompt_name)
+        self.skipped = 0  # how many tokens the pooling leaves out
+        if self.prompt and not self.pooling.get("include_prompt", True):
+            tokens = self.processor.encode(self.cased(self.prompt))
+            self.skipped = len(tokens) - 1 if tokens[-1] in self.processor.all_special_ids else len(tokens)
+        self.first: Any = None
+
+    def read_modules(self) -> None:
+        modules = later_modules(self.job.folder)
+        if modules and modules[0][0] != "Pooling":
+            raise cannot_run(f"the module {modules[0][0]} before the pooling")
+        is_causal = any(name.endswith("ForCausalLM") for name in self.config.architectures or [])
+        usual = {"pooling_mode": "lasttoken" if is_causal and getattr(self.config, "is_causal", True) else "mean"}
+        self.pooling = json.loads((modules[0][1] / "config.json").read_bytes()) if modules else usual
+        self.modes = pooling_modes(self.pooling)
+        self.steps = [vector_step(name, folder) for name, folder in modules[1:]]
+        self.recipe = ", then ".join([f"{' and '.join(self.modes)} pooling", *(name for name, _ in modules[1:])])
+        if not modules:
+            self.recipe += ", since the model names none"
+
+    @staticmethod
+    def flags(*parts: Any) -> set[str]:
+        return TextPass.flags() | {"prompt-name"}
+
+    @staticmethod
+    def download(model: str) -> Path:
+        from huggingface_hub import snapshot_download
+
+        folder = download_files(model)
+        if modules := [f"{path.relative_to(folder).as_posix()}/*" for _, path in later_modules(folder)]:
+            snapshot_download(model, revision=folder.name, allow_patterns=modules)
+        return folder
+
+    def loader(self) -> str:
+        has_decoder = self.config.model_type in ("t5", "mt5", "umt5", "t5gemma")  # which an embedding has no use for
+        return "AutoModelForTextEncoding" if has_decoder else LOADER
+
+    def longest_text(self) -> int:
+        return self.text_settings.get("max_seq_length") or super().longest_text()
+
+    def with_prompt(self, lines: list[str], *_: Any) -> list[list[str]]:
+        names = [name for name, prompt in (self.settings.get("prompts") or {}).items() if prompt]
+        if names and not self.prompt and not self.job.prompt_name:
+            print(f"None of the model's prompts was used. To use one, give --prompt-name {' or '.join(names)}.")
+        lines = lines or ["A man is playing a guitar.", "Someone is making music.", "The invoice is overdue."]
+        return [[self.cased(self.prompt + line)] for line in lines]
+
+    def cased(self, text: str) -> str:
+        return text.lower() if self.text_settings.get("do_lower_case") else text
+
+    def result(self, item: Item, tensors: dict[str, Any], row: int) -> dict[str, Any]:
+        tokens = tensors["last_hidden_state"][row][item.inputs["attention_mask"][0] == 1].float()
+        vector = pooled(tokens, self.modes, self.skipped)
+        for step in self.steps:
+            vector = step(vector)
+        return {"vector": vector[: self.settings.get("truncate_dim")]}
+
+    def describe_vector(self, shown: Shown) -> str:
+        from torch import cosine_similarity
+
+        vector = shown.result["vector"]
+        line = f"a vector of {len(vector):,} numbers, {some_numbers(vector)}"
+        if self.first is None:
+            self.first = vector
+            return f"{line}, by {self.recipe}"
+        return f"{line}, with a cosine similarity of {cosine_similarity(vector, self.first, dim=0):.2f} to the first"
+
+
+class MediaPass(OnePass):
+    """The picture or sound of --input, repeated to fill the batch."""
+
+    def __init__(self, job: Job, prepare: Callable[[Job], tuple[Any, Item]], describe: Callable[[Shown], str]) -> None:
+        super().__init__(job, describe)
+        self.prepare = prepare
+
+    @staticmethod
+    def flags(*parts: Any) -> set[str]:
+        return {"batch", "input"}
+
+    def load_model(self) -> Any:
+        model = super().load_model()
+        return model.get_encoder() if self.config.is_encoder_decoder else model
+
+    def read(self) -> list[Batch]:
+        self.processor, item = self.prepare(self.job)
+        return self.batches([item])
+
+
+_fits: list[type[Runner]] = [TextPass, Embedder, MediaPass]
