@@ -8,10 +8,13 @@ from trainium_support.domain.dataset.kinds import Kind
 from trainium_support.domain.estimates import hardware
 from trainium_support.domain.estimates.releases import Sharding
 from trainium_support.domain.recipes.joining import joined
+from trainium_support.domain.recipes.scripts.settings import NEW_TOKENS
 from trainium_support.domain.workload import Workload
 
 LABEL = "This is our general starter script, which has never been run on Trainium."
 _MOST_CORES = 1024
+_WHOLE_ANSWER = 200
+"""Tokens enough for a summary, or for 30 seconds of speech."""
 
 
 def script_for(
@@ -47,6 +50,7 @@ def script_for(
         "SHARDING": _literal(sharding),
         "CONTEXT": workload.context,
         "BATCH": workload.batch,
+        "NEW_TOKENS": _WHOLE_ANSWER if kind.runs == "encodes_then_generates" else NEW_TOKENS,
         "CORE_BYTES": hardware.core_bytes(target),
         "USABLE_SHARE": hardware.USABLE_SHARE,
         "LARGEST": json.dumps(

@@ -6,6 +6,7 @@ import statistics
 from collections.abc import Callable
 from typing import Any
 
+from trainium_support.domain.recipes.scripts.fingerprint import weight_files
 from trainium_support.domain.recipes.scripts.interface import Batch, Job, Match, Output, Runner
 
 GRAPHS: list[None] = []  # one entry for each graph that was compiled
@@ -87,7 +88,7 @@ def compare_with_cpu(make: Callable[[Job], Runner], job: Job, batches: list[Batc
     import psutil  # accelerate brings it
     import torch
 
-    weights = (file for pattern in ("*.safetensors", "*model*.bin") for file in job.folder.glob(pattern))
+    weights = (job.folder / name for name in weight_files(job.folder))
     if 1.5 * sum(file.stat().st_size for file in weights) > psutil.virtual_memory().available:
         return Match("?", "the model is too large for this host's free memory")
     if job.cores > 1:  # torchrun gave each core's process one thread
