@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,8 @@ class OnePass:
     def load(self) -> None:
         model = self.load_model().to(self.job.device)
         model.config.use_cache = False
+        if self.job.device == "cpu":
+            hasten_on_cpu(model)
         # CLIP and its kin hold a text model too, which their `forward` would need an input for.
         self.forward = self.job.compiled(getattr(model, "get_image_features", model.forward))
 
@@ -45,7 +48,8 @@ class OnePass:
         with torch.no_grad():
             output = self.forward(**{name: value.to(self.job.device) for name, value in batch.inputs.items()})
         tensors = {name: value.to("cpu") for name, value in output.items() if torch.is_tensor(value)}
-        return Output([self.result(item, tensors, row) for row, item in enumerate(batch.items)])
+        items = [batch.items[row % len(batch.items)] for row in range(self.job.batch)]  # the repeats are checked too
+        return Output([self.result(item, tensors, row) for row, item in enumerate(items)])
 
     def load_model(self) -> Any:
         # A checkpoint that was trained for another task has no pooler, and only training masks a sound.
@@ -84,7 +88,7 @@ class OnePass:
     def show(self, batch: Batch, output: Output) -> list[str]:
         if not all(value.isfinite().all() for result in output.value for value in result.values()):
             raise ValueError("The model's output is not a number (NaN or infinite). Its weights may be damaged.")
-        pairs = zip(batch.items, output.value, strict=True)
+        pairs = zip(batch.items, output.value, strict=False)
         return [
             f"{item.name} -> {self.describe(Shown(item, result, self.config, self.processor))}"
             for item, result in pairs
@@ -199,7 +203,7 @@ class Embedder(TextPass):
 
         folder = download_files(model)
         if modules := [f"{path.relative_to(folder).as_posix()}/*" for _, path in later_modules(folder)]:
-            snapshot_download(model, revision=folder.name, allow_patterns=modules)
+            snapshot_download(model, allow_patterns=modules)
         return folder
 
     def loader(self) -> str:
@@ -255,6 +259,19 @@ class MediaPass(OnePass):
     def read(self) -> list[Batch]:
         self.processor, item = self.prepare(self.job)
         return self.batches([item])
+
+
+def hasten_on_cpu(model: Any) -> None:
+    """Many CPUs multiply in bf16 several times slower than in fp32. Both add up in fp32, so the result is the same."""
+    import torch
+
+    def multiply(layer: Any, numbers: Any) -> Any:
+        bias = None if layer.bias is None else layer.bias.float()
+        return torch.nn.functional.linear(numbers.float(), layer.weight.float(), bias).to(numbers.dtype)
+
+    for layer in model.modules():
+        if type(layer) is torch.nn.Linear:
+            layer.forward = partial(multiply, layer)
 
 
 _fits: list[type[Runner]] = [TextPass, Embedder, MediaPass]
