@@ -15,7 +15,7 @@ import transformers as tf
 from safetensors.torch import load_file, save_file
 from tiny_models import TEXT, VISION, picture_reader, tokenizer
 
-OUT, SCRIPTS = Path(sys.argv[1]), Path(sys.argv[2])
+OUT, SCRIPT = Path(sys.argv[1]), runpy.run_path(sys.argv[2])
 UP = "model.layers.1.mlp.up_proj.weight"
 EXPERTS = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 32}
 originals = {}
@@ -155,11 +155,9 @@ def is_same(name):
 
 
 def script_loads(name):
-    kind, base = name.partition("-")[0], base_of(OUT / name)
-    script = runpy.run_path(SCRIPTS / f"{kind if kind in ('llava', 'bert') else 'adapter'}.py")
-    if base:
-        return bool(script["merged_model"](OUT / name, Path(base)))
-    return bool(script["load"](OUT / name, *([torch.bfloat16] if kind == "bert" else ["cpu", 1])))
+    if base := base_of(OUT / name):
+        return bool(SCRIPT["merged_model"](OUT / name, Path(base)))
+    return bool(SCRIPT["load_weights"](OUT / name, loader(name).__name__))
 
 
 def holds(check, name):

@@ -18,12 +18,17 @@ _FOUND = {name: value for name, value in os.environ.items() if name.startswith((
 _HUB_SETTINGS = json.loads(os.environ.setdefault("REAL_TESTS_HUB_SETTINGS", json.dumps(_FOUND)))
 
 
-def python(*arguments, online=False, cwd=None, variables=None):
-    """Runs .venv-real's Python, with no token and nothing of the project on its path."""
+def environment(online=False):
+    """With no token, and nothing of the project on Python's path."""
     env = {name: value for name, value in os.environ.items() if not name.startswith(("HF_", "PYTHON"))}
     env |= _HUB_SETTINGS if online else {"HF_HUB_OFFLINE": "1"}
     env["OMP_NUM_THREADS"] = "1"  # the other cores have workers of their own
-    env |= {"HF_HOME": str(VENV / "hf-home"), "HF_HUB_DISABLE_PROGRESS_BARS": "1"} | (variables or {})
+    return env | {"HF_HOME": str(VENV / "hf-home"), "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
+
+
+def python(*arguments, online=False, cwd=None, variables=None):
+    """Runs .venv-real's Python."""
+    env = environment(online) | (variables or {})
     command = [VENV / "bin" / "python", *arguments]
     return subprocess.run(command, env=env, cwd=cwd, capture_output=True, encoding="utf-8", timeout=900)
 

@@ -74,8 +74,8 @@ MISTAKES = {
     "failed compile": failed_compile,
     "no weights": no_weights,
     "misspelt": lambda: CONFIG.hiden_size,
-    "starter, no tokenizer": lambda: STARTER["prompt"](FOLDER, 1, 8),
-    "starter, no folder": lambda: STARTER["fetch"](str(FOLDER / "absent")),
+    "starter, no tokenizer": lambda: STARTER["load_tokenizer"](FOLDER, ""),
+    "starter, no folder": lambda: STARTER["fetch"](str(FOLDER / "absent"), None),
 }
 
 if __name__ == "__main__":

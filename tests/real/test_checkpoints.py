@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.real.downloads import HERE, Downloads, output_of
-from trainium_support.domain.recipes import starter
+from tests.support.scripts import script_of
 from trainium_support.service.folders.local_model import read_folder
 
 PUBLISHED = [
@@ -22,11 +22,8 @@ PUBLISHED = [
 
 
 def test_all_three_agree_on_what_trainers_leave(tmp_path):
-    kinds = {"adapter": {"base": "/base"}, "llava": {"images": True}, "bert": {"encoder": "classifier"}}
-    for name, kind in kinds.items():
-        script = starter.script_for("/model", 1, **{"images": False, "sharding": "none"} | kind)
-        (tmp_path / f"{name}.py").write_text(script, "utf-8")
-    found = json.loads(output_of(HERE / "checkpoints.py", tmp_path / "saved", tmp_path).splitlines()[-1])
+    (tmp_path / "run.py").write_text(script_of("/model", base="/base"), "utf-8")
+    found = json.loads(output_of(HERE / "checkpoints.py", tmp_path / "saved", tmp_path / "run.py").splitlines()[-1])
     right = {name for name, (is_same, _) in found.items() if is_same}
     assert len(right) >= 25 and len(found) - len(right) >= 35
     assert {name for name in found if not read_folder(str(tmp_path / "saved" / name)).fault} == right

@@ -6,14 +6,14 @@ import textwrap
 import pytest
 
 from tests.real.downloads import HERE, output_of
+from tests.support.scripts import script_of
 from trainium_support.domain.readers.failures import failure_in
-from trainium_support.domain.recipes import starter
 
 
 @pytest.fixture(scope="module")
 def logs(tmp_path_factory):
     script = tmp_path_factory.mktemp("script") / "run.py"
-    script.write_text(starter.script_for("a/b", 1, images=False, sharding="none"), "utf-8")
+    script.write_text(script_of("a/b"), "utf-8")
     printed = output_of(HERE / "raise_errors.py", tmp_path_factory.mktemp("errors"), script)
     return json.loads(printed.splitlines()[-1])
 

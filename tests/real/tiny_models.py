@@ -64,6 +64,9 @@ if __name__ == "__main__":
     windows = {"sliding_window": 4, "layer_types": ["sliding_attention", "full_attention"]}
     windows |= {"tie_word_embeddings": False, "pad_token_id": None}
     save(out / "gemma", text, tf.Gemma3TextConfig(**TEXT, **windows), tokenizer())
+    with_bos = tokenizer()
+    with_bos.bos_token = "w0"  # which it does not add, like Gemma 4's
+    with_bos.save_pretrained(out / "gemma")
     parts = {"vision_config": tf.CLIPVisionConfig(**VISION), "text_config": tf.LlamaConfig(**TEXT)}
     llava = tf.LlavaConfig(**parts, image_token_index=WORDS.index("<image>"))
     save(out / "pictures", images, llava, picture_reader(CHAT))

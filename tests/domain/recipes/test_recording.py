@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 
 import pytest
 
+from tests.support.scripts import script_of
 from tests.support.server import ROOT
-from trainium_support.domain.recipes import starter
 from trainium_support.domain.recipes.scripts.fingerprint import files_fingerprint, weights_fingerprint
 from trainium_support.service.folders.folder_runs import runs_of
 from trainium_support.service.loading.run_files import runs_in
@@ -19,7 +19,7 @@ from trainium_support.service.loading.run_files import runs_in
 def start(tmp_path):
     (tmp_path / "model").mkdir()
     (tmp_path / "torch.py").write_text("raise ImportError('no torch here')")
-    (tmp_path / "run.py").write_text(starter.script_for("./model", 1, images=False, sharding="none", target="trn3"))
+    (tmp_path / "run.py").write_text(script_of("./model", target="trn3"))
 
     def run(file, *options, **variables):
         env = {"PYTHONPATH": str(ROOT / "tests/real/standin"), **variables}

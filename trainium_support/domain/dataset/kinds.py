@@ -31,7 +31,7 @@ TEXT = Kind(
     tasks=(DEFAULT_TASK,),
     endings=("ForCausalLM", "LMHeadModel"),
     loader="AutoModelForCausalLM",
-    script=("Generator",),
+    script=("Generator", "text_prompts"),
 )
 IMAGE_AND_TEXT = Kind(
     noun="image and text model",
@@ -39,7 +39,7 @@ IMAGE_AND_TEXT = Kind(
     tasks=("image-text-to-text", "any-to-any"),
     endings=(),
     loader="AutoModelForImageTextToText",
-    script=("Generator",),
+    script=("Generator", "picture_prompts"),
     packages=("pillow",),
 )
 TEXT_TO_TEXT = Kind(

@@ -139,7 +139,11 @@ _MARKS = {
 def checks_of(run: Run) -> list[Check]:
     """What was checked, from the row's own fields. A `cpu_match` that cannot be read as yes leaves a doubt."""
     checks = []
-    if cpu := run.text("cpu_match"):
+    cpu = run.text("cpu_match") or ""
+    if run.own and cpu[:1] in ("", "?") and "output was not checked" in (run.text("notes") or ""):  # as run.py says it
+        why = f": {cpu[2:]}" if cpu[2:] else ""
+        checks.append(Check(f"The output was not checked{why}.", _NOT_CHECKED))
+    elif cpu:
         noted = f"The test noted “{cpu}”."
         known = {
             "Y": Check("The output matched the same model's output on a CPU."),
@@ -155,8 +159,6 @@ def checks_of(run: Run) -> list[Check]:
                 Check(f"The output may not have been compared with a CPU's. {noted}") if is_replaced else known["?"],
             )
         )
-    elif run.own and "output was not checked" in (run.text("notes") or ""):  # as run.py says it
-        checks.append(Check("The output was not checked.", _NOT_CHECKED))
     if english := run.text("english"):
         noted = f"The test noted “{english}”."
         known = {

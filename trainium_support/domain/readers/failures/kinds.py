@@ -86,7 +86,7 @@ _KINDS = (
         "shorter context or a smaller batch.",
         "EOOM001 EOOM002 EVRF009 EXSP001",
         r"Neuron OOM|neuron::alloc|Failed to alloc(?:ate)? (?:DEVICE memory|.{0,80}on (?:DEVICE|ND ?\d))"
-        r"|ranks? of a dry run: It (?:does not fit|is too tight)",
+        r"|(?:rank|core)s? of a dry run: It (?:does not fit|is too tight)",
         r"NRT_RESOURCE|status=4 message=.?Allocation Failure",
     ),
     Kind(
@@ -208,7 +208,8 @@ _KINDS = (
         "experts, without device_map. If it has no tp_plan, use one core.",
         signs=_any(
             r"and `device_map` are mutually exclusive|tp_plan has to be set|Cannot evenly shard|`ep_size` must ",
-            r"no plan to split this model|ranks cannot share \d|[te]p_plan` (?:keys .{0,300} match nothing|styles:)",
+            r"no plan to split this model|(?:ranks|cores) cannot share \d",
+            r"[te]p_plan` (?:keys .{0,300} match nothing|styles:)",
             r"got mixed torch\.Tensor and DTensor|[Cc]annot unflatten unevenly sharded|Sharding propagation failed",
             r"(?:heads|experts)\b.{0,40} divisible by .{0,20}(?:tp[_ ]|tensor.parallel|world.size)",
             # Attention's view of a part of a head. Only among several ranks does that come from the split.

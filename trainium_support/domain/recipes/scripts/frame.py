@@ -74,7 +74,7 @@ def run_on_core(job: Job, scratch: Path) -> None:
     if os.environ["RANK"] != "0":
         return
     if simulated(job.device):
-        report(scratch, result=f"it compiled {figures['graphs']} graphs, but nothing ran on a chip.")
+        report(scratch, result="it compiled, but nothing ran on a chip.")
         return
     if on_chip:
         figures |= chip_figures()

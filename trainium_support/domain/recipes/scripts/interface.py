@@ -38,6 +38,8 @@ class Job(NamedTuple):
             return {"disable_compile": True}
         config = CompileConfig(backend=self.backend, fullgraph=False, dynamic=False, mode="default")
         config._compile_all_devices = True
+        if simulated(self.device):  # a placeholder that reads as the end would leave the next token's graph uncompiled
+            return {"compile_config": config, "min_new_tokens": self.new_tokens}
         return {"compile_config": config}
 
     def clock(self) -> float:

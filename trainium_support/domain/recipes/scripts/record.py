@@ -59,9 +59,9 @@ def start_record(args: argparse.Namespace, library: str) -> Callable[[str | None
     def finish(error: str | None, match: Match, measured: dict[str, Any]) -> None:
         row.update(measured, result="FAIL" if error else "PASS", error=error)
         row.update(wall_s=round(time.monotonic() - started), tested_at=datetime.now(UTC).isoformat("T", "milliseconds"))
-        row["cpu_match"] = " ".join(match).strip()
+        row["cpu_match"] = None if error and match.mark == "?" else " ".join(match).strip()
         row["notes"] = "Run with the starter script."
-        if match.mark == "?":
+        if match.mark == "?" and not error:
             row["notes"] += " The output was not checked."
         try:
             append_line(path, json.dumps(row))

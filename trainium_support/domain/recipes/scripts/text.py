@@ -21,6 +21,7 @@ class Generator:
 
     def __init__(self, job: Job, *parts: Any) -> None:
         self.job, self.config = job, load_config(job.folder).get_text_config()
+        (self.read_prompts,) = parts
         self.tokenizer = load_tokenizer(job.folder, job.hub_id)
         self.chunk: int | None = None
 
@@ -60,22 +61,21 @@ class Generator:
 
     def read(self) -> list[Batch]:
         job = self.job
-        prompts, encode = (picture_prompts if "Image" in LOADER else text_prompts)(job, self.tokenizer, self.config)
+        prompts, encode = self.read_prompts(job, self.tokenizer, self.config)
         lengths = {prompt: encode([prompt])["input_ids"].shape[1] for prompt in prompts}
         # Only a table of positions has a hard end.
         limit = None if hasattr(self.config, "rope_parameters") else getattr(self.config, "max_position_embeddings", 0)
         check_lengths([lengths[prompt] for prompt in prompts], job.context, limit, job.new_tokens)
-        # Each new shape is compiled again, so prompts are padded to whole chunks.
-        chunk = min(CHUNK, 2 ** math.ceil(math.log2(max(16, *lengths.values()))))
         # Some releases drop the picture from a chunk. Mamba and RWKV have no attention heads to size its cache by.
         if "Image" in LOADER or self.config.model_type in NO_CHUNKS or not hasattr(self.config, "num_attention_heads"):
             print("This model cannot take its prompt in chunks, so the prompt is read whole and not compiled.")
         else:
-            self.chunk = chunk
+            self.chunk = min(CHUNK, 2 ** math.ceil(math.log2(max(16, *lengths.values()))))
+        step, room = self.chunk or 1, min(job.context, limit or job.context) - job.new_tokens
 
         def padded(group: list[str]) -> Any:
-            width = math.ceil(max(map(lengths.__getitem__, group)) / chunk) * chunk
-            width = min(width, min(job.context, limit or job.context) - job.new_tokens)
+            """To whole chunks, because each new shape is compiled again."""
+            width = min(math.ceil(max(lengths[prompt] for prompt in group) / step) * step, room)
             return encode(group, padding="max_length", padding_side="left", max_length=width, truncation=False)
 
         return in_batches(prompts, job.batch, padded)
@@ -127,9 +127,10 @@ def as_prompt(reader: Any, tokenizer: Any, config: Any, text: str, content: Any)
     """`content` as a user's turn in a chat, or `text` for a model with no chat template."""
     if reader.chat_template:
         chat = [{"role": "user", "content": content}]
-        return str(reader.apply_chat_template(chat, add_generation_prompt=True, tokenize=False))
+        text = reader.apply_chat_template(chat, add_generation_prompt=True, tokenize=False)
     # Gemma needs <bos>, which Gemma 4's tokenizer leaves out.
-    if "gemma" in config.model_type and tokenizer.bos_token and tokenizer.bos_token_id not in tokenizer.encode(text):
+    tokens = tokenizer.encode(text, add_special_tokens=not reader.chat_template)
+    if "gemma" in config.model_type and tokenizer.bos_token and tokenizer.bos_token_id not in tokens:
         return f"{tokenizer.bos_token}{text}"
     return text
 
@@ -146,7 +147,7 @@ def text_prompts(job: Job, tokenizer: Any, config: Any) -> tuple[list[str], Any]
 
 
 def picture_prompts(job: Job, tokenizer: Any, config: Any) -> tuple[list[str], Any]:
-    """The same, for a model that takes a picture. --input is the picture, or else prompts about a red square."""
+    """The prompts, and the function that makes the model's inputs of some. --input is a picture, or prompts."""
     from PIL import Image, ImageOps, UnidentifiedImageError
     from transformers import AutoProcessor
 
