@@ -69,7 +69,8 @@ def test_prompts_of_any_length_run_whole_in_a_few_graphs(tiny, tmp_path):
     (tmp_path / "prompts").write_text("\n".join(f"w{length % 99} " * length for length in lengths))
     options = ["--input", tmp_path / "prompts", "--context", "1100", "--batch", "2", "--new-tokens", "4"]
     outcome = run_on_neuron(script_for_folder(tiny / "llama", 1), *options, warm=True)
-    assert outcome.code == 0 and graphs(outcome) == [[2, 512], [2, 1], [2, 72]]
+    # A first chunk with no padding needs no mask, so it has a graph of its own.
+    assert outcome.code == 0 and graphs(outcome) == [[2, 512], [2, 1], [2, 512], [2, 72]]
     assert {tuple(graph["cache"]) for graph in outcome.seen("graph")} == {(2, 2, 1100, 16)}
     assert [line[:12] for line in outcome.lines[1:6]] == [f"{number}: generated" for number in range(1, 6)]
     assert f"{sum(lengths) + lengths[-1]:,} tokens in, 24 tokens out" in outcome.lines[-3]

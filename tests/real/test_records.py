@@ -14,7 +14,9 @@ from tests.real.downloads import Downloads, python
 from tests.real.neuron import run_on_neuron
 from tests.support import chromium, dataset
 from tests.support.fake_hub import FakeHub
+from tests.support.scripts import script_of
 from tests.support.server import ROOT, Server, environment, until
+from trainium_support.domain.dataset import kinds
 from trainium_support.domain.dataset.facts import facts_from_json, kv_heads_from_config
 from trainium_support.domain.recipes import starter
 
@@ -153,11 +155,12 @@ def test_the_api_and_the_command(real, site, checked, name):
 
 
 @pytest.mark.parametrize(
-    ("name", "images", "sharding"), [(GPT2, False, "none"), (CHAT, False, "tensor"), (PICTURES, True, "unknown")]
+    ("name", "kind", "sharding"),
+    [(GPT2, kinds.TEXT, "none"), (CHAT, kinds.TEXT, "tensor"), (PICTURES, kinds.IMAGE_AND_TEXT, "unknown")],
 )
-def test_the_starter_suits_the_model(real, site, name, images, sharding):
+def test_the_starter_suits_the_model(real, site, name, kind, sharding):
     reply = site.http.get("/api/v1/run.py", params={"model": real[name]["record"]["id"], "starter": "true"})
-    assert reply.text == starter.script_for(name, 1, images=images, sharding=sharding)
+    assert reply.text == script_of(name, kind, sharding=sharding)
 
 
 def test_there_is_no_starter_for_another_task(real, site):
@@ -182,7 +185,7 @@ def test_the_panel_shows_the_checks(real, site, page, name):
 
 def test_a_renamed_model_opens_by_its_old_name(real, page):
     expect(open_panel(page, "gpt2", real[GPT2]["record"]["id"])).to_contain_text(starter.LABEL)
-    assert copied(page, "run.py") == starter.script_for(GPT2, 1, images=False, sharding="none")
+    assert copied(page, "run.py") == script_of(GPT2)
 
 
 def test_find_a_model_by_part_of_its_name_copy_its_steps_and_run_it(real, real_hub, site, page, tmp_path):
@@ -202,9 +205,9 @@ def test_find_a_model_by_part_of_its_name_copy_its_steps_and_run_it(real, real_h
     _install, download, (_python, *arguments) = map(shlex.split, copied(page, "rehearse").splitlines())
     subprocess.run(download, cwd=tmp_path, check=True)
     assert (tmp_path / "run.py").read_text("utf-8") == script
-    rehearsal = python(*arguments, cwd=tmp_path, online=True)
+    rehearsal = python(*arguments, "--new-tokens", "8", cwd=tmp_path, online=True)
     assert rehearsal.returncode == 0, rehearsal.stdout + rehearsal.stderr
     start, _, text = rehearsal.stdout.splitlines()[-1].partition(": generated ")
-    assert start == "OK on 1 CPU rank" and len(text.split()) > 5
-    outcome = run_on_neuron(script, online=True)
+    assert start == "OK on 1 CPU core" and len(text.split()) > 5
+    outcome = run_on_neuron(script, "--new-tokens", "8", warm=True)
     assert (outcome.code, outcome.lines[-1]) == (0, f"OK on 1 Trainium core: generated {text}")

@@ -53,6 +53,7 @@ if __name__ == "__main__":
     falcon = tf.FalconConfig(
         vocab_size=len(WORDS), hidden_size=64, num_hidden_layers=1, num_attention_heads=4, initializer_range=0.2
     )
+    falcon.eos_token_id = None
     save(out / "falcon", text, falcon, tokenizer())
     mamba = tf.MambaConfig(
         vocab_size=len(WORDS), hidden_size=32, num_hidden_layers=1, eos_token_id=None, tie_word_embeddings=False

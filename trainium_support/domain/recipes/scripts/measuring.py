@@ -105,6 +105,8 @@ def compare_with_cpu(make: Callable[[Job], Runner], job: Job, batches: list[Batc
 
 def print_figures(figures: dict[str, Any], on_chip: bool) -> None:
     print(f"Graphs compiled: {figures['graphs']}")
+    if not figures["graphs"]:
+        print("Nothing was compiled: the library does not compile this model, or the answer ended at its first token.")
     phrases = {
         "input_tokens": "{:,} tokens in",
         "output_tokens": "{:,} tokens out",
