@@ -1,4 +1,4 @@
-"""`tiny_sequences.py FOLDER` saves a tiny BART and two tiny pipelines there, with seeded random weights."""
+"""`tiny_sequences.py FOLDER bart|pipelines` saves a tiny BART or two tiny pipelines, with seeded weights."""
 
 import string
 import sys
@@ -80,7 +80,11 @@ def flux():
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     torch.manual_seed(0)
-    for part in bart():
-        part.save_pretrained(folder / "bart")
-    stable_diffusion().save_pretrained(folder / "stable-diffusion")
-    flux().to(torch.float16).save_pretrained(folder / "flux", variant="fp16")
+    if sys.argv[2] == "bart":
+        for part in bart():
+            part.save_pretrained(folder / "bart")
+    else:
+        stable_diffusion().save_pretrained(folder / "stable-diffusion")
+        flux().to(torch.float16).save_pretrained(folder / "flux", variant="fp16")
+        painters = diffusers.pipelines.auto_pipeline.AUTO_TEXT2IMAGE_PIPELINES_MAPPING.values()
+        (folder / "text-to-image.txt").write_text(" ".join(painter.__name__ for painter in painters))

@@ -13,8 +13,9 @@ from trainium_support.domain.recipes.scripts.inputs import given_texts, in_batch
 from trainium_support.domain.recipes.scripts.interface import Batch, Job, Match, Output, Runner
 
 STEPS = None  # of denoising; None for the pipeline's own number. A "turbo" or "schnell" model needs only 1 to 4.
+PIXELS = None  # along each side; None for the pipeline's own size
 REHEARSAL_STEPS = 2
-REHEARSAL_PIXELS = 128  # along each side, at most
+REHEARSAL_LATENTS = 16  # along each side, which is 128 pixels in most pipelines
 PICTURE_TOLERANCE = 0.05  # how far rounding in bf16 may move a part's output, as a share of its size
 VARIANTS = (None, "bf16", "fp16")  # the copies of a part's weights, in the order in which they are preferred
 
@@ -53,7 +54,7 @@ class Painter:
             vae.decode = self.noted("decoded picture")
         refuse_cut_prompts(pipeline)
         pipeline.set_progress_bar_config(disable=True)
-        self.options = painting_options(pipeline, denoiser, is_rehearsal=job.device == "cpu")
+        self.options = painting_options(pipeline, is_rehearsal=job.device == "cpu")
 
     def run(self, batch: Batch) -> Output:
         import torch
@@ -189,15 +190,14 @@ def refuse_cut_prompts(pipeline: Any) -> None:
         watch(name, tokenizer)
 
 
-def painting_options(pipeline: Any, denoiser: Any, is_rehearsal: bool) -> dict[str, Any]:
+def painting_options(pipeline: Any, is_rehearsal: bool) -> dict[str, Any]:
     taken = inspect.signature(pipeline.__call__).parameters
-    if not is_rehearsal:
-        return {"num_inference_steps": STEPS or taken["num_inference_steps"].default}
-    latent_side = getattr(pipeline, "default_sample_size", None) or denoiser.config.get("sample_size")
-    side = REHEARSAL_PIXELS
-    if isinstance(latent_side, int):
-        side = min(side, latent_side * getattr(pipeline, "vae_scale_factor", 1))
-    options = {"num_inference_steps": REHEARSAL_STEPS, "height": side, "width": side, "use_resolution_binning": False}
+    options: dict[str, Any] = {"num_inference_steps": STEPS or taken["num_inference_steps"].default}
+    side = REHEARSAL_LATENTS * getattr(pipeline, "vae_scale_factor", 4) if is_rehearsal else PIXELS
+    if is_rehearsal:
+        options["num_inference_steps"] = REHEARSAL_STEPS
+    if side:  # with binning, PixArt would go back to its own size
+        options |= {"height": side, "width": side, "use_resolution_binning": False}
     return {name: value for name, value in options.items() if name in taken}
 
 
