@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 
-from tests.real.downloads import HERE, python
+from tests.real.downloads import HERE
 from tests.real.neuron import run_on_neuron
 
 
@@ -19,16 +19,14 @@ def write_script(model, folder):
     return (folder / "run.py").read_text("utf-8")
 
 
-def rehearse(folder, *options, **how):
-    done = python("run.py", "--cpu", *options, cwd=folder, **how)
-    print(done.stdout, done.stderr)  # shown if the test fails
-    return done.returncode, done.stdout.splitlines()
+def rehearse(script, *options):
+    return run_on_neuron(script, "--cpu", *options, warm=True)[:2]
 
 
 def counted_run(model, script, folder, *options):
     """The lines and the record of a run on the stand-in chip, which turns `check` to a pass."""
     runs = folder / "runs.jsonl"
-    outcome = run_on_neuron(script, "--record", runs, *options)
+    outcome = run_on_neuron(script, "--record", runs, *options, warm=True)
     row = json.loads(runs.read_text("utf-8"))
     assert (outcome.code, row["result"], row["cpu_match"]) == (0, "PASS", "Y")
     checked = command("check", model, "--runs", runs)

@@ -29,8 +29,7 @@ def bart(tmp_path_factory):
     ids=["t5", "whisper"],
 )
 def test_a_rehearsal_with_no_flags(real, tmp_path, name, result, graphs):
-    write_script(real[name]["folder"], tmp_path)
-    code, lines = rehearse(tmp_path)
+    code, lines = rehearse(write_script(real[name]["folder"], tmp_path))
     assert (code, lines[-1]) == (0, f"OK on 1 CPU core: {result}")
     assert f"Graphs compiled: {graphs}" in lines
 
@@ -40,18 +39,17 @@ def test_texts_of_any_length_share_their_graphs_on_the_chip(bart, tmp_path):
     options = ["--input", tmp_path / "texts", "--batch", "2", "--new-tokens", "6"]
     lines, row = counted_run(bart, write_script(bart, tmp_path), tmp_path, *options)
     assert (row["graphs"], row["input_tokens"], row["output_tokens"]) == (3, 5 + 42 + 4 + 4, 4 * 6)
-    assert row["tokens_per_s"] > 0 and row["first_token_s"] > 0
+    assert row["context"] == 200 and row["tokens_per_s"] > 0 and row["first_token_s"] > 0
     assert sum("unfinished after 6 tokens" in line for line in lines[:-1]) == 3
 
 
 def test_other_text_than_the_cpus_fails(bart, tmp_path):
-    outcome = run_on_neuron(write_script(bart, tmp_path), "--new-tokens", "6", wrong_from=2)
+    outcome = run_on_neuron(write_script(bart, tmp_path), "--new-tokens", "6", warm=True, wrong_from=2)
     assert outcome.code == 1 and "differs from the CPU's: token 2" in outcome.lines[-1]
 
 
 def test_a_text_is_never_cut(bart, tmp_path):
-    write_script(bart, tmp_path)
-    code, lines = rehearse(tmp_path, "--prompt", "a" * 199)
+    code, lines = rehearse(write_script(bart, tmp_path), "--prompt", "a" * 199)
     assert code == 1 and "201 tokens" in lines[-1] and "200" in lines[-1]
 
 

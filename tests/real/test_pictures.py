@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tests.real.downloads import HERE, output_of
+from tests.real.downloads import HERE, output_of, python
 from tests.real.journey import counted_run, rehearse, write_script
 from tests.real.neuron import run_on_neuron
 from trainium_support.service.folders.local_pipeline import PAINTERS
@@ -68,9 +68,11 @@ def test_a_rehearsal_from_the_hub_fetches_one_copy_and_replaces_no_file(pipeline
         hub.files, hub.fetched = needed | dict.fromkeys(spare, b"spare"), set()
         threading.Thread(target=hub.serve_forever, daemon=True).start()
         variables = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HUB_OFFLINE": "0"}
-        code, lines = rehearse(tmp_path, "--model", "acme/paint", variables=variables | {"HF_HOME": str(tmp_path)})
+        variables["HF_HOME"] = str(tmp_path)
+        done = python("run.py", "--cpu", "--model", "acme/paint", cwd=tmp_path, variables=variables)
         hub.shutdown()
-    assert (code, hub.fetched) == (0, set(needed))
+    assert (done.returncode, hub.fetched) == (0, set(needed)), done.stderr
+    lines = done.stdout.splitlines()
     assert lines[-1].endswith("picture-2.png") and "Graphs compiled: 1" in lines
     assert (size_of(tmp_path / "picture-2.png"), (tmp_path / "picture.png").read_text()) == ((16, 16), "mine")
 
@@ -82,19 +84,20 @@ def test_a_transformer_with_only_half_precision_weights_paints_on_the_chip(pipel
         (tmp_path / name).write_text("mine")
     options = ["--input", tmp_path / "prompts", "--output", tmp_path / "out.png"]
     _, row = counted_run(model, made_small(write_script(model, tmp_path)), tmp_path, *options)
-    assert (row["library"], row["graphs"]) == ("diffusers", 2) and row["items_per_s"] > 0
+    assert (row["library"], row["graphs"], row["item"]) == ("diffusers", 3, "16 x 16 pixels in 2 steps")
+    assert row["items_per_s"] > 0
     assert size_of(tmp_path / "out.png") == size_of(tmp_path / "out-3.png") == (16, 16)
     assert (tmp_path / "out-2.png").read_text() == "mine"
 
 
 def test_another_picture_than_the_cpus_fails(pipelines, tmp_path):
-    outcome = run_on_neuron(made_small(write_script(pipelines / "stable-diffusion", tmp_path)), wrong_from=1)
+    script = made_small(write_script(pipelines / "stable-diffusion", tmp_path))
+    outcome = run_on_neuron(script, warm=True, wrong_from=1)
     assert outcome.code == 1 and "differs from the CPU's: the last denoising step" in outcome.lines[-1]
 
 
 def test_a_prompt_is_never_cut(pipelines, tmp_path):
-    write_script(pipelines / "stable-diffusion", tmp_path)
-    code, lines = rehearse(tmp_path, "--prompt", "a" * 76)
+    code, lines = rehearse(write_script(pipelines / "stable-diffusion", tmp_path), "--prompt", "a" * 76)
     assert code == 1 and "78 tokens" in lines[-1] and "77" in lines[-1]
 
 
@@ -102,8 +105,7 @@ def test_a_part_with_missing_tensors_fails(pipelines, tmp_path):
     model = shutil.copytree(pipelines / "stable-diffusion", tmp_path / "model")
     config = model / "text_encoder/config.json"
     config.write_text(json.dumps(json.loads(config.read_text()) | {"num_hidden_layers": 2}))
-    write_script(model, tmp_path)
-    code, lines = rehearse(tmp_path)
+    code, lines = rehearse(write_script(model, tmp_path))
     assert code == 1 and "text_encoder are incomplete" in lines[-1]
 
 

@@ -26,6 +26,10 @@ def test_a_speed_comes_with_the_workload_that_it_was_measured_at(check):
     assert "41.5" in check("") and "4,096" in check("")
 
 
+def test_a_pictures_speed_comes_with_its_size_and_steps(check):
+    assert "512 x 512 pixels" in check("", tokens_per_s=None, items_per_s=0.5, item="512 x 512 pixels in 4 steps")
+
+
 @pytest.mark.parametrize(
     ("flags", "changes"), [("--context 32k", {}), ("", {"result": "FAIL"}), ("", {"tokens_per_s": "fast"})]
 )

@@ -19,6 +19,8 @@ class Speed(Value):
     cores: int | None
     tokens_per_s: _Figure = None
     items_per_s: _Figure = None
+    item: Annotated[str, Field(pattern=r"^[\w ,]{1,80}$")] | None = None
+    """What else the speed depends on, such as a picture's size and steps."""
     first_token_s: _Figure = None
     compile_s: _Figure = None
     input_tokens: int | None = None
@@ -35,7 +37,8 @@ class Speed(Value):
     @property
     def rate(self) -> str:
         count, unit = (self.tokens_per_s, "tokens") if self.tokens_per_s else (self.items_per_s or 0, "items")
-        return f"{count:,.0f} {unit} a second" if count >= 100 else f"{count:.3g} {unit} a second"
+        rate = f"{count:,.0f} {unit} a second" if count >= 100 else f"{count:.3g} {unit} a second"
+        return f"{rate} (each {self.item})" if self.item else rate
 
     @property
     def sentence(self) -> str:

@@ -64,6 +64,7 @@ class Output(NamedTuple):
     output_tokens: int | None = None  # without them, the speed is in items a second
     first_token_at: float | None = None  # by the job's clock
     context: int | None = None  # the one that was used, where the model's own limit can lower it
+    item: str | None = None  # what else the speed depends on, such as a picture's size
 
 
 class Match(NamedTuple):

@@ -51,6 +51,8 @@ def timed_runs(runner: Runner, batches: list[Batch], job: Job) -> tuple[list[Out
     figures = {"graphs": len(GRAPHS), "input_tokens": taken or None, "output_tokens": made or None}
     if outputs[0].context:
         figures["context"] = outputs[0].context
+    if outputs[0].item:
+        figures["item"] = outputs[0].item
     times = {"tokens_per_s": made / seconds} if made else {"items_per_s": len(batches) * job.batch / seconds}
     if waits:
         times["first_token_s"] = statistics.median(waits)

@@ -60,7 +60,8 @@ class Painter:
         import torch
 
         pictures = self.pipeline(prompt=batch.inputs, generator=torch.Generator().manual_seed(0), **self.options).images
-        return Output((pictures, moved(self.calls, "cpu")))
+        item = f"{pictures[0].width} x {pictures[0].height} pixels in {self.options['num_inference_steps']} steps"
+        return Output((pictures, moved(self.calls, "cpu")), item=item)
 
     def noted(self, name: str) -> Callable[..., Any]:
         @wraps(self.parts[name])
@@ -91,10 +92,7 @@ class Painter:
             file = Path(self.named) if self.named else unused_file(Path(self.job.output or "picture.png"))
             self.named = None
             picture.save(file)
-            steps = self.options["num_inference_steps"]
-            lines.append(
-                f"painted {prompt!r} ({picture.width} x {picture.height}, {steps} steps) and saved it as {file}"
-            )
+            lines.append(f"painted {prompt!r}, {output.item}, and saved it as {file}")
         return lines
 
     def compare(self, batch: Batch, output: Output) -> Match:

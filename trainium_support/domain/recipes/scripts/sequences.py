@@ -63,7 +63,8 @@ class EncodeThenGenerate:
             **options,
         )
         answers = watch.answers(self.model, sequences)
-        return Output(answers, None if mask is None else int(mask.sum()), sum(map(len, answers)), watch.first_token_at)
+        output = Output(answers, output_tokens=sum(map(len, answers)), first_token_at=watch.first_token_at)
+        return output if mask is None else output._replace(input_tokens=int(mask.sum()), context=mask.shape[1])
 
     def texts(self, batch: Batch, output: Output) -> list[str]:
         """Each answer in quotes, with a word if it is unfinished."""
@@ -107,7 +108,12 @@ class Translator(EncodeThenGenerate):
         texts = texts or [self.own_text(prefixes, room)]
         lengths = [len(self.tokenizer.encode(text, verbose=False)) for text in texts]
         check_lengths(lengths, job.context, limit)
-        width = min(2 ** math.ceil(math.log2(max(16, *lengths))), room)  # one shape for all, so that it compiles once
+        if room < job.context:
+            print(f"This model takes at most {room:,} tokens, so that is the context, not {job.context:,}.")
+        # One shape for all, so that it compiles once. A rehearsal proves no size, and a CPU is slow at the full one.
+        width = max(lengths) if job.device == "cpu" else room
+        if job.device != "cpu":
+            print(f"Each text is padded to {width:,} tokens. If yours are all shorter, a smaller --context is faster.")
         padding = {"padding": "max_length", "max_length": width, "truncation": False, "return_token_type_ids": False}
         return in_batches(texts, job.batch, lambda group: self.tokenizer(group, **padding, return_tensors="pt"))
 
