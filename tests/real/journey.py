@@ -29,6 +29,7 @@ def counted_run(model, script, folder, *options):
     outcome = run_on_neuron(script, "--record", runs, *options, warm=True)
     row = json.loads(runs.read_text("utf-8"))
     assert (outcome.code, row["result"], row["cpu_match"]) == (0, "PASS", "Y")
-    checked = command("check", model, "--runs", runs)
+    versions = ["--library", row["library"], "--library-version", row["library_version"]]
+    checked = command("check", model, "--runs", runs, *versions)
     assert checked.returncode == 0, checked.stdout + checked.stderr
     return outcome.lines, row
