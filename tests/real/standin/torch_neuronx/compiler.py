@@ -3,6 +3,7 @@
 import itertools
 import os
 from contextlib import nullcontext
+from functools import wraps
 from types import SimpleNamespace
 
 import torch
@@ -38,6 +39,7 @@ def compile(model, **options):
     compiled = _torch_compile(model, **options)
     forward = compiled.forward if isinstance(model, torch.nn.Module) else compiled
 
+    @wraps(forward, updated=())  # `generate` reads its signature
     def call(*args, **kwargs):
         _inputs.clear()
         _inputs.update(kwargs)

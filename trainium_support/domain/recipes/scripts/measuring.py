@@ -48,7 +48,7 @@ def timed_runs(runner: Runner, batches: list[Batch], job: Job) -> tuple[list[Out
         ) from error
     taken = sum(output.input_tokens or 0 for output in outputs)
     made = sum(output.output_tokens or 0 for output in outputs)
-    figures = {"graphs": len(GRAPHS), "input_tokens": taken or None, "output_tokens": made or None}
+    figures: dict[str, Any] = {"graphs": len(GRAPHS), "input_tokens": taken or None, "output_tokens": made or None}
     if outputs[0].context:
         figures["context"] = outputs[0].context
     if outputs[0].item:
