@@ -15,7 +15,7 @@ def fetch(name):
         config = Path(hf_hub_download(name, "config.json"))
         if sys.argv[1] == "weights":
             wanted = ["model.safetensors", "*.json", "*.txt", "*.jinja", "README.md"]
-            snapshot_download(name, allow_patterns=wanted, ignore_patterns="*/*")
+            snapshot_download(name, allow_patterns=wanted, ignore_patterns="[!0-9]*/*")  # but 1_Pooling/ is needed
         return {"record": record, "config": json.loads(config.read_bytes()), "folder": str(config.parent)}
     except Exception as error:
         return f"{type(error).__name__}: {str(error).strip().splitlines()[:1]}"

@@ -120,6 +120,8 @@ class TextPass(OnePass):
         padding = getattr(self.config, "pad_token_id", None)
         if padding is not None and 0 <= padding < len(self.processor):
             self.processor.pad_token_id = padding
+        self.settings = settings_in(job.folder / "config_sentence_transformers.json")
+        self.prompt = prompt_for(self.settings, job.prompt_name)
         self.read_modules()
 
     @staticmethod
@@ -129,6 +131,8 @@ class TextPass(OnePass):
     def read_modules(self) -> None:
         if modules := later_modules(self.job.folder):
             raise cannot_run(f"the module {modules[0][0]} after this kind of model")
+        if self.prompt:
+            raise cannot_run("a default prompt before this kind of model")
 
     def load_model(self) -> Any:
         model = super().load_model()
@@ -172,8 +176,6 @@ class Embedder(TextPass):
     def __init__(self, job: Job) -> None:
         super().__init__(job, self.with_prompt, self.describe_vector)
         self.text_settings = text_settings(job.folder)
-        self.settings = settings_in(job.folder / "config_sentence_transformers.json")
-        self.prompt = prompt_for(self.settings, job.prompt_name)
         self.skipped = 0  # how many tokens the pooling leaves out
         if self.prompt and not self.pooling.get("include_prompt", True):
             tokens = self.processor.encode(self.cased(self.prompt))
