@@ -100,6 +100,8 @@ class Generator:
 
 def split(config: Any, cores: int) -> Any:
     """How Transformers is to share the model between the cores."""
+    from packaging.version import Version  # Transformers brings it
+    from transformers import __version__
     from transformers.distributed import DistributedConfig
 
     sharding, text = SHARDING, config.get_text_config()
@@ -111,8 +113,10 @@ def split(config: Any, cores: int) -> Any:
     if plan.get("layers.*.self_attn.k_proj") == "colwise" and isinstance(heads, int) and heads % cores:
         raise ValueError(f"{cores} cores cannot share {heads} key-value heads. Use a number that divides {heads}.")
     # From Transformers 5.25 no tensor plan names the experts, which would stay whole on every core.
-    experts_stay_whole = text.base_model_ep_plan and not any(".experts" in key for key in plan)
-    return DistributedConfig(tp_size=cores, ep_size=cores if sharding == "expert" or experts_stay_whole else 1)
+    experts_stay_whole = text.base_model_ep_plan and Version(__version__).release >= (5, 25)
+    has_experts = getattr(text, "enable_moe_block", True)  # a Gemma 4 without them would split less by that plan
+    by_expert = sharding == "expert" or (experts_stay_whole and has_experts)
+    return DistributedConfig(tp_size=cores, ep_size=cores if by_expert else 1)
 
 
 def use_full_length_cache() -> None:
