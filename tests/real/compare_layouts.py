@@ -45,8 +45,8 @@ def _faults(layout, cores, truth, runs_at_all):
     if truth["runs"] and layout.splits(cores).state == "no" and layout.sharding != "none":
         yield "it runs, but is said not to split"
     figures = [("weights", layout.weights(cores), truth.get("weights"), WEIGHTS_WITHIN)]
-    for shape, size in truth.get("cache", {}).items():
-        figures.append((f"cache at {shape}", layout.cache(cores, *map(int, shape.split("x"))), size, CACHE_WITHIN))
+    if "token" in truth:
+        figures.append(("cache for one token", layout.cache(cores, 1, 1), truth["token"], CACHE_WITHIN))
     if not all(ours.exact for _, ours, _, _ in figures):  # a plan then shows each of them as a lower bound
         figures[0] = ("weights", layout.weights(cores)._replace(exact=False), *figures[0][2:])
     for name, ours, real, within in figures if truth["runs"] or cores == 1 else ():

@@ -61,13 +61,18 @@ def ties_of(subject, base):
 
 def on_two_ranks(learner, rule, samples, tower_layers):
     subject, base, learner.rule = learner.subject, learner.base, rule
-    sharding = measure.sharding_of(measure.configured(subject.config(base)))
+    config = measure.configured(subject.config(base))
+    sharding = measure.sharding_of(config)
     rule.traits.append(sharding)
+    if sharding == "tensor" and measure.splits_by_expert(config):
+        rule.traits.append("expert")
     sizes, vocab = shapes.sizes_in(base, rule), learner.key("vocab_size")
     even = sizes["vocab_size"] + sizes["vocab_size"] % 2
     halved, seen, working, cache = set(), set(), None, None
     if width := sizes.get("moe_intermediate_size"):  # torch's grouped product takes only multiples of 8
         learner.suited = {learner.key("moe_intermediate_size"): width - width % 16}
+    if "expert" in rule.traits and (experts := sizes.get("num_experts") or 0) % 2:
+        learner.suited |= {learner.key("num_experts"): experts + 1}
     if sharding != "none" and "cache" in rule.traits and (without := part_in_the_way(learner, samples)):
         learner.suited |= without
         rule = learner.rule = rule._replace(splits_if={learner.names[key]: value for key, value in without.items()})
@@ -97,7 +102,7 @@ def on_two_ranks(learner, rule, samples, tower_layers):
                 rule.traits.extend(traits)
                 working, cache = working or (None if mixed else tie), ran
                 break
-    halves = Counter({(heads / 2, *rest): n for (heads, *rest), n in learner.shape(base).caches.items()})
+    halves = Counter({(heads / 2, width): n for (heads, width), n in learner.shape(base).caches.items()})
     splits_cache = bool(cache and halves and cache.layers == halves)
     rule.traits.extend(["cache_splits"] * splits_cache)
     # The shapes may have been learned in another release, with the same weights but another cache.
@@ -119,7 +124,7 @@ def on_two_ranks(learner, rule, samples, tower_layers):
                         learner.restrict(key, sample.changes)
         fit_split(learner, samples, halved, seen)
     if working:
-        rule.traits.extend(what_must_divide(learner, sizes, working, sharding, splits_cache))
+        rule.traits.extend(what_must_divide(learner, sizes, working, splits_cache))
     if sharding != "none" and any(
         rule.counts.get(term) and not rule.split.get(term) for term in ("recurrent", "experts")
     ):
@@ -164,7 +169,7 @@ def fit_split(learner, samples, halved, seen):
     rule.traits.append("shares")
 
 
-def what_must_divide(learner, sizes, tie, sharding, splits_cache):
+def what_must_divide(learner, sizes, tie, splits_cache):
     def verdict(name, changes):
         text = learner.base | learner.suited | tie
         text |= {learner.key(key): value for key, value in changes.items() if key in sizes}
@@ -172,7 +177,9 @@ def what_must_divide(learner, sizes, tie, sharding, splits_cache):
             return [f"any_{name}"]
         return [f"whole_{name}"] if learner.subject.cache(text, 1, tie) else []
 
-    traits = verdict("experts", {"num_experts": sizes["num_experts"] | 1}) if sharding == "expert" else []
+    traits = []
+    if "expert" in learner.rule.traits and "experts" in learner.shape(learner.base).terms:
+        traits += verdict("experts", {"num_experts": sizes["num_experts"] | 1})
     if (heads := sizes.get("num_attention_heads")) and not splits_cache:
         odd = {"num_attention_heads": 3, "num_key_value_heads": 3, "hidden_size": sizes["hidden_size"] // heads * 3}
         traits += verdict("heads", odd)

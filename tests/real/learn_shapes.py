@@ -2,7 +2,6 @@
 
 import itertools
 import random
-from collections import Counter
 from typing import NamedTuple
 
 import measure
@@ -20,7 +19,7 @@ LISTED = ("layer_types", "mlp_layer_types")
 class Sample(NamedTuple):
     changes: dict
     weights: Weights
-    windows: Counter | None
+    cached_layers: int | None
     """At the type's usual depth, where the pattern of layers shows."""
 
 
@@ -31,13 +30,6 @@ def best_counts(options, rows, loss):
     totals = choices @ np.array([[row[term] for row in rows] for term in terms], dtype=float)
     best = choices[np.minimum(loss(totals), 2 * TOLERANCE).sum(axis=1).round(6).argmin()]  # a wild miss counts no more
     return {term: int(count) for term, count in zip(terms, best, strict=True)}
-
-
-def windows_in(shape):
-    found = Counter()
-    for (_, _, window), layers in shape.caches.items():
-        found[window] += layers
-    return found
 
 
 def fields_for(subject):
@@ -113,6 +105,8 @@ class ShapeLearner:
         # A hybrid's default can have no attention layer, or no list of layers at all.
         lists = [{"layer_types": [kind, "full_attention"]} for kind in ("linear_attention", "conv")]
         lists = [one for one in [{"attn_layer_indices": [1]}, *lists] if self.shape(one | {depth: 2})]
+        if (dense := self.key("first_k_dense_replace")) in self.names:  # so that one of the two layers has experts
+            lists = [one | {dense: 1} for one in lists]
         hybrids = [(one | {depth: 2}, one | {depth: 2}) for one in lists if set(one) <= set(self.names)]
         firsts = [next((option for option in options if option[0] is start), None) for start in starts]
         ordered = [*filter(None, firsts), *hybrids, *options[-1:]]
@@ -126,12 +120,12 @@ class ShapeLearner:
 
     def _outline(self, text):
         shape = self.shape(text)
-        return shape and (set(shape.terms), set(shape.caches))
+        return shape and (set(shape.terms), shape.kinds)
 
     def sample(self, changes):
         weights = self.subject.weights(self.base | changes)
-        windows = weights and attempt(lambda: measure.windows(self.subject.resolved(self._deep(changes))))
-        return weights and Sample(changes, weights, windows)
+        layers = weights and attempt(lambda: measure.cached_layers(self.subject.resolved(self._deep(changes))))
+        return weights and Sample(changes, weights, layers)
 
     def _deep(self, changes):
         return (self.base if any(isinstance(value, list) for value in changes.values()) else self.filled) | changes
@@ -139,7 +133,7 @@ class ShapeLearner:
     def agrees(self, sample):
         text = self.base | sample.changes
         shape, deep = self.shape(text), self.shape(self._deep(sample.changes))
-        if not shape or (sample.windows is not None and not (deep and windows_in(deep) == sample.windows)):
+        if not shape or sample.cached_layers not in (None, deep.caches.total() if deep else -1):
             return False
         sizes, real = shapes.sizes_in(text, self.rule), sample.weights
         table = sizes["vocab_size"] * sizes["hidden_size"]
@@ -201,7 +195,7 @@ class ShapeLearner:
         options = {term: COUNTS.get(term, (1,)) for shape, _ in known for term in shape.terms}
         self.rule.counts.update(best_counts(options, [s.terms for s, _ in known], lambda x: abs(x / truth - 1)))
         if not self.agrees(self.first):
-            raise ValueError("the formula misses its weights or windows")
+            raise ValueError("the formula misses its weights or cached layers")
         if abs(shapes.share(self.shape(self.filled), self.rule, 1) / deep.body.total() - 1) > TOLERANCE:
             raise ValueError("the formula misses its pattern of layers")
         runs = self.caches_agree({}) and self._cache_agrees(self.filled) is not False
@@ -209,7 +203,7 @@ class ShapeLearner:
         usual = self.shape(self.base).caches
         for key, sample in probes:
             shape = self.shape(self.base | sample.changes)
-            moved = shape and {c[:2] for c in shape.caches} != {c[:2] for c in usual}
+            moved = shape and set(shape.caches) != set(usual)
             suspect = moved or (key not in self.names and sample.weights.body != self.first.weights.body)
             if not self.agrees(sample) or (runs and suspect and self.caches_agree(sample.changes) is False):
                 self.restrict(key, sample.changes)
@@ -276,7 +270,10 @@ class ShapeLearner:
     def _try_depths(self):
         depth, usual = self.key("num_hidden_layers"), self.rule.fields["num_hidden_layers"][0]
         for text in [self.filled | {depth: usual + more} for more in (1, 3) if depth]:
-            real, shape = attempt(lambda text=text: measure.windows(self.subject.resolved(text))), self.shape(text)
-            if real is not None and not (shape and windows_in(shape) == real):
+            real = attempt(lambda text=text: measure.cached_layers(self.subject.resolved(text)))
+            shape = self.shape(text)
+            # Where the layers differ in their heads, only a run shows which is which.
+            is_mixed_up = shape and len(shape.caches) > 1 and self._cache_agrees(text) is False
+            if is_mixed_up or real not in (None, shape.caches.total() if shape else -1):
                 self.rule.traits.append("lists_kinds")
                 return

@@ -12,15 +12,17 @@ from typing import ClassVar, NamedTuple
 import torch
 import torch.distributed.tensor.debug
 import transformers
+from packaging.version import Version
 from torch.distributed.tensor import DTensor
 from torch.testing._internal.distributed.fake_pg import FakeStore
 from torch.utils._python_dispatch import TorchDispatchMode
+from transformers import cache_utils
 from transformers.distributed import DistributedConfig
 from transformers.models.auto import modeling_auto
 
 IMAGE_TYPES = modeling_auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
 TYPES = sorted({*modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES, *IMAGE_TYPES})
-LONG = 10_000_019  # longer than any window, and like no other size
+LONG = 10_000_019  # like no other size
 
 warnings.simplefilter("ignore")
 logging.disable(logging.CRITICAL)
@@ -30,6 +32,10 @@ torch.set_grad_enabled(False)
 transformers.PreTrainedModel.init_weights = torch.nn.Linear.reset_parameters = lambda _: None
 torch.nn.Embedding.reset_parameters = torch.nn.modules.conv._ConvNd.reset_parameters = lambda _: None
 transformers.PreTrainedConfig.__repr__ = object.__repr__
+# As in the starter script, a layer with a window holds the whole context.
+_LAYERS = cache_utils.STATIC_LAYER_TYPE_MAPPING
+for _kind in ("sliding_attention", "chunked_attention", "hybrid_sliding"):
+    _LAYERS[_kind] = _LAYERS["hybrid" if "hybrid" in _kind else "full_attention"]
 gc.freeze()
 
 
@@ -89,6 +95,12 @@ def sharding_of(config):
     return "expert" if any(part.base_model_ep_plan for part in parts) else "none"
 
 
+def splits_by_expert(config):
+    """As the starter decides it, for a model that has experts."""
+    has_plan = any(part.base_model_ep_plan for part in (config, config.get_text_config()))
+    return has_plan and (sharding_of(config) == "expert" or Version(transformers.__version__) >= Version("5.25"))
+
+
 def build(config, ranks=1):
     made = configured(config)
     images = config["model_type"] in IMAGE_TYPES
@@ -97,7 +109,8 @@ def build(config, ranks=1):
         model = loader.from_config(made, dtype=torch.bfloat16)
     if ranks > 1:
         _join(ranks)
-        wanted = DistributedConfig(tp_size=ranks, ep_size=ranks if sharding_of(made) == "expert" else 1)
+        by_expert = splits_by_expert(made) and getattr(made.get_text_config(), "enable_moe_block", True)
+        wanted = DistributedConfig(tp_size=ranks, ep_size=ranks if by_expert else 1)
         if (key := (ranks, wanted.ep_size)) not in _meshes:
             _meshes[key] = model.prepare_distribute_model(wanted)
         wanted, _, mesh = _meshes[key]
@@ -139,7 +152,7 @@ def run(model):
         tensors = {name: value for name, value in vars(layer).items() if torch.is_tensor(value)}
         if (keys := tensors.pop("keys", None)) is not None:
             _, heads, length, width = keys.shape
-            layers[heads, width + tensors.pop("values").shape[-1], length % LONG] += 1
+            layers[heads, (width + tensors.pop("values").shape[-1]) * length // LONG] += 1
         others = [*tensors.values(), *(t for v in vars(layer).values() if isinstance(v, dict) for t in v.values())]
         others = [tensor for tensor in others if torch.is_tensor(tensor) and tensor.ndim]
         elsewhere |= any(max(tensor.shape) > LONG // 50 for tensor in others)
@@ -147,7 +160,7 @@ def run(model):
     return Cache(layers, state, elsewhere)
 
 
-def windows(config):
-    """How many layers cache keys, for each window. It needs no forward pass."""
+def cached_layers(config):
+    """How many layers cache keys. It needs no forward pass."""
     layers = transformers.StaticCache(config=config, max_cache_len=LONG).layers
-    return Counter(layer.max_cache_len % LONG for layer in layers if hasattr(layer, "max_cache_len"))
+    return sum(hasattr(layer, "max_cache_len") for layer in layers)

@@ -15,7 +15,6 @@ import transformers
 from subject import Subject, attempt, shapes
 
 RANKS = (1, 2, 4, 8, 16)
-SHAPES = ((1024, 1), (32768, 8), (300, 3))
 
 
 def drawn(model_type, chance):
@@ -41,7 +40,6 @@ def drawn(model_type, chance):
         change("intermediate_size", lambda _: [1536, 5632, 9728, 10944]),
         change("moe_intermediate_size", lambda _: [384, 896, 1408]),
         change("num_experts", lambda n: [3 * n, n + 8]),
-        change("sliding_window", lambda _: [200, 3000]),
     ]
     others = [key for key, value in usual.items() if type(value) in (int, bool) and not any(key in s for s in steps)]
     for key in chance.sample(others, min(3, len(others))):
@@ -66,13 +64,7 @@ def truth(config, ranks):
     found = {"weights": 2 * sum(map(measure.held, model.parameters()))}
     if not (cache := attempt(measure.run, model)):
         return found | {"runs": False}
-
-    def size(context, batch):
-        return (
-            2 * batch * sum(n * h * w * min(context, window or context) for (h, w, window), n in cache.layers.items())
-        )
-
-    return found | {"runs": True, "cache": {f"{context}x{batch}": size(context, batch) for context, batch in SHAPES}}
+    return found | {"runs": True, "token": 2 * sum(n * heads * width for (heads, width), n in cache.layers.items())}
 
 
 if __name__ == "__main__":

@@ -5,11 +5,14 @@ import re
 
 import pytest
 
+from tests.domain.estimates.test_layout import BY_EXPERT, TWO_KINDS, layout
 from tests.real.downloads import Downloads, python
 from tests.real.neuron import script_for_folder
+from trainium_support.domain.dataset import kinds
 from trainium_support.domain.readers.failures import classify
 from trainium_support.domain.recipes import starter
-from trainium_support.domain.recipes.scripts.dry_run import DRY_RUN
+from trainium_support.domain.recipes.scripts.dry_run import DRY_RUN_SHOWS
+from trainium_support.domain.workload import SHORT_PROMPT
 
 CHAT = "HuggingFaceTB/SmolLM2-135M-Instruct"
 WIDTH, INNER, WORDS, LAYERS, HEAD = 8192, 131072, 65536, 4, 128
@@ -27,11 +30,12 @@ def dry_run(tmp_path):
             (tmp_path / "config.json").write_text(json.dumps(model))
             script = script_for_folder(tmp_path, cores)
         else:
-            script = starter.script_for(model, cores, images=False, sharding="tensor")
+            settings = {"cores": cores, "sharding": "tensor", "target": "trn2", "workload": SHORT_PROMPT}
+            script = starter.script_for(kinds.TEXT, model=model, **settings)
         (tmp_path / "run.py").write_text(script, "utf-8")
         done = python("run.py", "--dry-run", *options, cwd=tmp_path, **how)
         print(done.stdout, done.stderr)  # shown if the test fails
-        assert (DRY_RUN in done.stdout) == (done.returncode == 0)
+        assert (DRY_RUN_SHOWS in done.stdout) == (done.returncode == 0)
         figures = [int(figure.replace(",", "")) for figure in re.findall(r"([\d,]+) bytes", done.stdout)]
         return done.returncode, figures, done.stdout.splitlines()[-1]
 
@@ -40,7 +44,7 @@ def dry_run(tmp_path):
 
 @pytest.mark.parametrize(
     ("batch", "code", "start"),
-    [(8, 0, "OK on 2 ranks of a dry run: "), (32, 1, "FAILED on 2 ranks of a dry run: It is too tight")],
+    [(8, 0, "OK on 2 cores of a dry run: "), (32, 1, "FAILED on 2 cores of a dry run: It is too tight")],
 )
 def test_one_cores_figures_are_exact_and_must_leave_room(dry_run, batch, code, start):
     shared = WIDTH * (WORDS + LAYERS * (3 * INNER + 2 * (64 + 8) * HEAD))
@@ -51,10 +55,23 @@ def test_one_cores_figures_are_exact_and_must_leave_room(dry_run, batch, code, s
     assert outcome[2].startswith(start) and "Trainium" not in outcome[2]
 
 
+@pytest.mark.parametrize(
+    "config",
+    [
+        BY_EXPERT | {"architectures": ["GptOssForCausalLM"]},
+        TWO_KINDS | {"architectures": ["Gemma4ForConditionalGeneration"]},
+    ],
+)
+def test_the_plan_has_the_cache_of_a_model_with_windows_to_the_byte(dry_run, config):
+    code, (weights, cache, *_), _ = dry_run(config, 2, "--context", "32k", "--batch", "3")
+    assert (code, layout(config).cache(2, 32768, 3)) == (0, (cache, True))
+    assert layout(config).weights(2) == (pytest.approx(weights, rel=0.03), True)
+
+
 def test_a_split_that_fails_only_in_the_forward_pass(dry_run):
     config = {"model_type": "gpt_neox", "architectures": ["GPTNeoXForCausalLM"], "num_hidden_layers": 1}
     code, _, line = dry_run(config | {"hidden_size": 64, "num_attention_heads": 2}, 4)
-    assert code == 1 and "The forward pass failed" in line and "try fewer ranks" in line
+    assert code == 1 and "The forward pass failed" in line and "try fewer cores" in line
     assert classify(line).kind.name == "sharding"
 
 

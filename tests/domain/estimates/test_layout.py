@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from trainium_support.domain.dataset.config import excerpt_of, heads_in
 from trainium_support.domain.errors import BadInput
 from trainium_support.domain.estimates import releases
-from trainium_support.domain.estimates.layout import Amount, layout_of
+from trainium_support.domain.estimates.layout import FULL_WINDOWS, Amount, layout_of
 
 SIZES = {"vocab_size": 50000, "hidden_size": 2048, "intermediate_size": 6144, "num_hidden_layers": 6}
 SIZES |= {"num_attention_heads": 16, "num_key_value_heads": 4}
@@ -30,15 +30,17 @@ TWO_KINDS = {
     "vision_config": {"hidden_size": 768, "num_hidden_layers": 16},
 }
 CHOSEN = {"model_type": "llava", "text_config": SIZES | {"model_type": "phi3"}, "vision_config": TOWER}
+QWEN3_30B = {"model_type": "qwen3_moe", "hidden_size": 2048, "num_hidden_layers": 48, "head_dim": 128}
+QWEN3_30B |= {"num_attention_heads": 32, "num_key_value_heads": 4, "num_experts": 128, "moe_intermediate_size": 768}
 MEASURED = {
     "grouped heads": (GROUPED, 4, 247_156_736, 805_306_368),
     "a tied head": (TIED, 2, 360_404_480, 805_306_368),
-    "a window": (WINDOW, 2, 494_260_224, 98_304_000),
+    "a window": (WINDOW, 2, 494_260_224, 1_610_612_736),
     "one key-value head": (MULTI_QUERY, 1, 719_936_512, 805_306_368),
     "latent attention": (LATENT, 16, 242_187_264, 1_006_632_960),
-    "split by expert": (BY_EXPERT, 4, 392_345_936, 808_452_096),
+    "split by expert": (BY_EXPERT, 4, 392_345_936, 1_610_612_736),
     "Mamba layers": (MAMBA, 8, 529_220_736, 536_870_912),
-    "layers of two kinds, and a split tower": (TWO_KINDS, 2, 677_362_688, 620_756_992),
+    "layers of two kinds, and a split tower": (TWO_KINDS, 2, 677_362_688, 5_905_580_032),
     "a chosen language model, and a whole tower": (CHOSEN, 16, 681_435_136, 3_221_225_472),
 }
 
@@ -67,6 +69,29 @@ def test_one_core_holds_what_was_measured(config, cores, weights, cache):
 )
 def test_a_split_that_fails_says_why(config, cores, why):
     assert layout(config).splits(cores) == ("no", why)
+
+
+def test_only_a_model_with_windows_is_said_to_hold_them_whole():
+    unused = TIED | {"sliding_window": 2000, "use_sliding_window": False}
+    assert [FULL_WINDOWS in layout(config).notes for config in (WINDOW, BY_EXPERT, unused)] == [True, True, False]
+
+
+@pytest.mark.parametrize("version", releases.versions())
+def test_experts_are_split_in_every_release(version):
+    found, is_late = layout(QWEN3_30B, version=version), version >= "5.25"
+    assert (found.splits(4).state, found.by_expert) == ("yes", is_late)
+    assert found.weights(4) == (pytest.approx(15_285_252_096, rel=0.04), True)
+    assert layout(QWEN3_30B | {"num_experts": 126}, version=version).splits(4).state == ("no" if is_late else "yes")
+
+
+def test_the_experts_of_a_model_that_has_none_need_not_divide():
+    found = layout(MAMBA | {"n_routed_experts": 3}, version="5.27.1")
+    assert (found.splits(4).state, found.by_expert) == ("yes", False)
+
+
+def test_without_a_configuration_a_split_by_expert_is_left_open():
+    states = [layout_of(None, version, "qwen3_moe", 30 * 10**9, 4).splits(4).state for version in ("5.24.0", "5.27.1")]
+    assert states == ["yes", "unknown"]
 
 
 def test_a_wrapper_splits_as_the_language_model_that_it_chose():

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from trainium_support.domain.estimates import reading, releases
+from trainium_support.domain.estimates import reading, releases, shapes
 from trainium_support.domain.estimates.findings import CheckState
 from trainium_support.domain.estimates.reading import Reading
 from trainium_support.domain.words import plural
@@ -13,6 +13,14 @@ _BF16 = 2
 _ALIGNMENT = 8  # torch's grouped product, which runs the experts, takes only such widths
 _MOST_STATE = 2_500_000_000  # half of what a plan keeps free on a trn2 core
 ONLY_A_MINIMUM = "any figures are only a minimum"
+BY_EXPERT = (
+    "On several cores, this architecture is split by expert. In the published tests, only 1 of the 6 models that "
+    "were split that way passed."
+)
+FULL_WINDOWS = (
+    "Some of its layers look at only a window of the text. The starter script holds the whole context in them too, "
+    "so that they are not compiled again for each token, and the figures count that."
+)
 _NO_SIZES = "Its config.json does not give the sizes of its layers"
 _SAME = 0.002  # a count this near to that of a type's defaults shows that the model has them
 _SLACK = 0.1
@@ -57,6 +65,11 @@ class Layout:
         rule = releases.rule(self.version, self.model_type or "")
         return not (rule and "uneven" in rule.traits)
 
+    @property
+    def by_expert(self) -> bool:
+        """Whether splitting it gives each core some of its experts, whole."""
+        return releases.splits_by_expert(self.version, self.model_type or "")
+
     def splits(self, cores: int) -> Split:
         support = releases.support(self.version, self.model_type or "")
         if cores == 1:
@@ -69,6 +82,8 @@ class Layout:
             return Split("unknown", f"It can be split only if its number of key-value heads is a multiple of {cores}.")
         if support and support.heads_must_divide and self.kv_heads and self.kv_heads % cores:
             return _indivisible(self.kv_heads, "key-value head", cores)
+        if self.by_expert:
+            return Split("unknown", f"It can be split only if any experts that it has divide among {cores} cores.")
         rule = releases.rule(self.version, self.model_type or "")
         was_run = rule and {"tied", "untied"} & {*rule.traits} and not (rule.splits_if or self.is_unusual)
         # Where layers differ in their heads, one count of them does not settle it.
@@ -97,6 +112,10 @@ class _Computed(Layout):
         return "tensor" if self._has("tensor") else "expert" if self._has("expert") else "none"
 
     @property
+    def by_expert(self) -> bool:
+        return self._has("expert") and "experts" in self.model.shape.terms
+
+    @property
     def _ran_split(self) -> bool:
         return self._has("tied") or self._has("untied")
 
@@ -108,16 +127,18 @@ class _Computed(Layout):
         if cores == 1 or (self.sharding == "none" and not self.model.rule.split):
             return super().splits(cores)
         rule, sizes, shape = self.model.rule, self.model.sizes, self.model.shape
-        counts = [(heads, "key-value head") for heads, _, _ in shape.caches if self._has("cache_splits")]
-        counts += [(sizes.get("num_attention_heads") or 0, "attention head")] * self._has("whole_heads")
-        counts += [(sizes.get("num_experts") or 0, "expert")] * self._has("whole_experts")
+        counts = [(heads, "key-value head") for heads, _ in shape.caches if self._has("cache_splits")]
+        if self._has("whole_heads"):
+            counts.append((sizes.get("num_attention_heads") or 0, "attention head"))
+        if self.by_expert and self._has("whole_experts"):
+            counts.append((sizes["num_experts"], "expert"))
         for count, noun in counts:
             if count % cores:
                 return _indivisible(count, noun, cores)
         widths = {width for term in rule.split for width in shape.widths.get(term, ())} | {*self.model.towers.heads}
         if "experts" in rule.split and "experts" in shape.terms:
             each = [width // _ALIGNMENT if width % _ALIGNMENT == 0 else 1 for width in shape.widths["experts"]]
-            widths.update([sizes["num_experts"]] if self.sharding == "expert" else each)
+            widths.update([sizes["num_experts"]] if self.by_expert else each)
         if not self._has("any_heads") and "query" in rule.split:
             widths.update(filter(None, map(sizes.get, ("num_attention_heads", "num_key_value_heads"))))
         tables = ("tied" if self.model.tied else "untied") + self.model.mixed
@@ -140,14 +161,9 @@ class _Computed(Layout):
         shape = self.model.shape
         was_seen = cores == 1 or self._has("none") or self._ran_split
         ways = cores if self._has("cache_splits") or not was_seen else 1
-        numbers = sum(
-            layers * heads * width * min(context, window or context)
-            for (heads, width, window), layers in shape.caches.items()
-        )
-        # A count of parameters cannot confirm a window that the file does not state.
-        is_sure = self.model.is_stated or not any(window for _, _, window in shape.caches)
+        numbers = context * sum(layers * heads * width for (heads, width), layers in shape.caches.items())
         is_all = not self._has("more_cache") and 4 * shape.state * batch <= _MOST_STATE
-        return Amount(int(_BF16 * batch * numbers // ways), was_seen and is_sure and is_all)
+        return Amount(int(_BF16 * batch * numbers // ways), was_seen and is_all)
 
 
 def _indivisible(count: int, noun: str, cores: int) -> Split:
@@ -205,6 +221,8 @@ def _checked(bounds: Layout, model: Reading) -> Layout:
     notes = []
     if towers is None:
         notes.append("The size of its parts for images or audio is not known, so the weights may be larger than shown.")
+    if model.shape.kinds & shapes.WINDOWS:
+        notes.append(FULL_WINDOWS)
     if model.shape.state:
         notes.append(
             "Its recurrent layers also use a fixed amount of memory for each prompt, which is not counted. "

@@ -12,7 +12,7 @@ from trainium_support.domain.errors import BadInput
 from trainium_support.domain.estimates import hardware
 from trainium_support.domain.estimates.case import ModelOnStack
 from trainium_support.domain.estimates.findings import CheckState
-from trainium_support.domain.estimates.layout import ONLY_A_MINIMUM, Split, layout_of
+from trainium_support.domain.estimates.layout import BY_EXPERT, ONLY_A_MINIMUM, Split, layout_of
 from trainium_support.domain.values import Value
 from trainium_support.domain.words import byte_size, plural
 from trainium_support.domain.workload import SHORT_PROMPT, Workload
@@ -273,6 +273,8 @@ class Planner:
             elif any(option.cores == run.cores and option.fits == "no" for option in options):
                 short = self.fit(run.cores, run.workload)
                 remarks += ["That test's script may split the model in another way."] if short.fits == "no" else []
+        if self.layout.by_expert:
+            remarks.append(BY_EXPERT)
         if not any(map(case.known.config, case.config_sources())):
             why = "The model is gated and its" if case.facts and case.facts.gated else "Its"
             remarks.append(f"{why} config.json could not be read, so {ONLY_A_MINIMUM}.")

@@ -53,6 +53,14 @@ def rule(version: str, model_type: str) -> Rule | None:
     return next((_rule(text) for run, text in _rules().get(model_type, ()) if version in run), None)
 
 
+def splits_by_expert(version: str, model_type: str) -> bool:
+    """As the starter script decides it. From 5.25 on, a tensor plan leaves the experts to the expert plan."""
+    found = support(version, model_type)
+    if not (found and found.has_expert_plan):
+        return False
+    return found.sharding == "expert" or version in _run("5.25.0..")
+
+
 def releases_with(model_type: str) -> tuple[str, ...]:
     """Oldest first."""
     return tuple(version for run, _ in _types().get(model_type, ()) for version in run)

@@ -69,7 +69,8 @@ _MAY_BE_UNSET = {"max_position_embeddings", "max_window_layers"}  # by -1
 _VARIES = object()  # no arithmetic takes it
 _LINEAR, _FULL, _SLIDING = "linear_attention", "full_attention", "sliding_attention"
 _OLD_KINDS = {"mamba": _LINEAR, "M": _LINEAR, "attention": _FULL, "*": _FULL, "-": "mlp", "E": "moe"}
-_ATTENDS = {_FULL, _SLIDING, "chunked_attention", "indexed_attention", "hybrid"}
+WINDOWS = {_SLIDING, "chunked_attention"}
+_ATTENDS = {_FULL, *WINDOWS, "indexed_attention", "hybrid"}
 _RECURS = {_LINEAR, "conv", "hybrid"}
 
 
@@ -133,8 +134,10 @@ class Rule(NamedTuple):
 class Shape(NamedTuple):
     terms: Counter[str]
     """In parameters."""
-    caches: Counter[tuple[int, int, int]]
-    """How many layers have these key-value heads, numbers for each head and token, and window (0 for none)."""
+    caches: Counter[tuple[int, int]]
+    """How many layers have these key-value heads, and numbers for each head and token."""
+    kinds: set[str]
+    """Of its layers."""
     state: int
     """Numbers that the recurrent layers keep for one sequence, roughly."""
     widths: dict[str, set[int]]
@@ -195,7 +198,7 @@ def layer_kinds(sizes: Config, usual: list[str]) -> list[str]:
 
 def shape_of(sizes: Config, rule: Rule, per_layer: Config | None = None) -> Shape:
     """Values that make no sense raise ArithmeticError, LookupError, TypeError or ValueError."""
-    shape, get, hidden = Shape(Counter(), Counter(), 0, {}), sizes.get, sizes["hidden_size"]
+    shape, get, hidden = Shape(Counter(), Counter(), set(), 0, {}), sizes.get, sizes["hidden_size"]
     kinds = layer_kinds(sizes, rule.kinds)
     if "ends_full" in rule.traits:
         kinds[-1] = _FULL
@@ -220,7 +223,7 @@ def shape_of(sizes: Config, rule: Rule, per_layer: Config | None = None) -> Shap
     _add(shape, "layer_inputs", hidden, each)
     _add(shape, "positions", hidden, get("max_position_embeddings") or 0)
     _add(shape, "square", hidden, hidden * len(kinds))
-    return shape._replace(state=state)
+    return shape._replace(kinds={*kinds}, state=state)
 
 
 def _add(shape: Shape, term: str, width: int, times: int) -> None:
@@ -236,7 +239,6 @@ def _global_heads(sizes: Config) -> Config:
 
 def _attention(shape: Shape, sizes: Config, kind: str, *, shares: bool) -> None:
     get, hidden, heads = sizes.get, sizes["hidden_size"], sizes["num_attention_heads"]
-    window = {_SLIDING: "sliding_window", "chunked_attention": "attention_chunk_size"}.get(kind)
     if rank := get("kv_lora_rank"):
         rope, plain, value = sizes["qk_rope_head_dim"], sizes["qk_nope_head_dim"], sizes["v_head_dim"]
         _add(shape, "latent", hidden, rank + rope + (get("q_lora_rank") or 0))
@@ -256,7 +258,7 @@ def _attention(shape: Shape, sizes: Config, kind: str, *, shares: bool) -> None:
         cached = kv_heads, key + value
     _add(shape, "output", heads * value, hidden)
     if not shares:
-        shape.caches[*cached, int(sizes[window]) if window else 0] += 1
+        shape.caches[cached] += 1
 
 
 def _recurrent(shape: Shape, sizes: Config, kind: str) -> int:

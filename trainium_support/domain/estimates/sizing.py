@@ -8,6 +8,7 @@ from trainium_support.domain.dataset import Catalog, Model
 from trainium_support.domain.estimates import evidence, hardware, releases, scope
 from trainium_support.domain.estimates.case import ModelOnStack
 from trainium_support.domain.estimates.findings import Finding
+from trainium_support.domain.estimates.layout import BY_EXPERT
 from trainium_support.domain.estimates.plan import Fit, Planner, amount
 from trainium_support.domain.estimates.relatives import Relative, same_architecture, same_size
 from trainium_support.domain.words import byte_size, plural
@@ -38,7 +39,13 @@ def measure(case: ModelOnStack, relatives: Sequence[Relative]) -> Sizing:
     size = _by_memory(planner, best, can_split=sharding.state != "no")
     # No count is named for a model that the tests themselves could not place.
     cores = best.cores if best and not scope.excluded_for(case, "size") else None
-    return Sizing(size, sharding, cores, cores or planner.needed, planner.cautions)
+    return Sizing(size, sharding, cores, cores or planner.needed, _cautions(planner, cores))
+
+
+def _cautions(planner: Planner, cores: int | None) -> list[str]:
+    if cores and cores > 1 and planner.layout.by_expert:
+        return [*planner.cautions, BY_EXPERT]
+    return planner.cautions
 
 
 def _as_it_passed(planner: Planner, proof: Relative) -> Sizing:
@@ -53,7 +60,7 @@ def _as_it_passed(planner: Planner, proof: Relative) -> Sizing:
         return Sizing(size, Finding("sharding", "yes", text), cores, cores, planner.cautions)
     if planner.rules_out(fit):
         return Sizing(size, _cannot_split(planner, [fit]), None, cores, planner.cautions)
-    return Sizing(size, _can_split(planner, fit, has_passed=True), cores, cores, planner.cautions)
+    return Sizing(size, _can_split(planner, fit, has_passed=True), cores, cores, _cautions(planner, cores))
 
 
 def _outranks_the_plan(planner: Planner, proof: Relative, best: Fit | None) -> bool:
