@@ -24,6 +24,11 @@ class Kind(NamedTuple):
     """Beside torch, Transformers and accelerate."""
     library: str = DEFAULT_LIBRARY
 
+    @property
+    def has_context(self) -> bool:
+        """A picture or a sound has no length in tokens that a user chooses."""
+        return self.script[0] not in ("MediaPass", "Transcriber", "Painter")
+
 
 TEXT = Kind(
     noun="text model",

@@ -89,7 +89,9 @@ def _answering_record(row: Row) -> str:
         also = f" The published result, for one short prompt, is “{status_of(theirs).word}”." if theirs else ""
         measured = f" {speed.sentence}" if (speed := speed_of(row.run)) else ""
         when = f" on {day(row.run.tested_at)}" if row.run.tested_at else ""
-        return f"You ran it{when} with {versions}, at {row.run.workload.label}.{measured}{also}"
+        asked = row.run.workload
+        size = f"a batch of {asked.batch:,}" if row.kind and not row.kind.has_context else asked.label
+        return f"You ran it{when} with {versions}, at {size}.{measured}{also}"
     if row.run:
         happened = "failed" if row.run.result == FAIL else "was tested"
         return f"It {happened} on {day(row.run.tested_at)} with {versions}."
