@@ -4,8 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.domain.estimates.test_layout import QWEN3_30B
 from tests.support.dataset import NEW, estimator, model, row
 from trainium_support.domain.errors import BadInput
+from trainium_support.domain.estimates.layout import BY_EXPERT
 from trainium_support.domain.workload import Workload
 
 STACK = NEW._replace(library_version="5.24.0")
@@ -120,3 +122,14 @@ def test_an_absurd_context_or_batch_is_refused_by_name(text):
     for name, values in (("context", (text, "")), ("batch", ("", text))):
         with pytest.raises(BadInput, match=f"The {name} must be a whole number from 1 to"):
             Workload.parse(*values)
+
+
+@pytest.mark.parametrize(("version", "warnings"), [("5.24.0", 0), ("5.27.1", 1)])
+def test_experts_need_as_many_cores_in_a_later_release_but_with_a_warning(version, warnings):
+    stack = NEW._replace(library_version=version)
+    item = model("x/m", "qwen3_moe", safetensors={"total": 30_532_122_624}, config_file=QWEN3_30B)
+    world = estimator([row("z/anchor", stack=stack)], [item])
+    subject = world.known.model("x/m")
+    plan, estimate = world.plan(subject, stack, Workload()), world.judge(subject, stack)
+    assert (plan.cores, estimate.cores) == (4, 4)
+    assert plan.notes.count(BY_EXPERT) == estimate.cautions.count(BY_EXPERT) == warnings
