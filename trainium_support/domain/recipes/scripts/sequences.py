@@ -126,6 +126,12 @@ class Translator(EncodeThenGenerate):
         fits = len(self.tokenizer.encode(prefix + TO_SUMMARIZE, verbose=False)) <= room
         return prefix + (TO_SUMMARIZE if summarizes and fits else TO_TRANSLATE)
 
+    def load(self) -> None:
+        super().load()
+        is_told = self.model.generation_config.forced_bos_token_id is not None
+        if self.job.backend and self.config.model_type in ("m2m_100", "nllb-moe", "mbart") and not is_told:
+            print("No target language is set. To choose one, set forced_bos_token_id in generation_config.json.")
+
     def show(self, batch: Batch, output: Output) -> list[str]:
         if self.job.prompt is None and self.job.input is None:
             print(f"The input was {batch.items[0]!r}")
