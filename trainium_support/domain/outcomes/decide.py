@@ -93,7 +93,9 @@ def _starter(asked: Row) -> Way | Blocker:
     estimate = (None if weightless else row.estimate) or row.estimator.judge(row.model, row.stack)
     run = asked.run or row.estimator.catalog.any_row(row.stack)
     if asked.kind and asked.kind.runs != "generates" and not asked.merged:
-        return _against_other_kind(row, estimate, asked.kind) or Way(asked, "starter", run, 1)
+        return _against_other_kind(row, estimate, asked.kind) or Way(
+            asked, "starter", _lender(asked, asked.kind) or run, 1
+        )
 
     cores = asked.cores or estimate.cores  # a failed run, and a folder with no weights, have none of their own
     waived: list[CheckName] = []
@@ -137,6 +139,13 @@ def _against_other_kind(row: Row, estimate: Estimate, kind: Kind) -> Blocker | N
     if row.stack.library not in (DEFAULT_LIBRARY, kind.library):
         return Blocker("library")
     return Blocker("one_core") if (estimate.needed or 1) > 1 else None
+
+
+def _lender(row: Row, kind: Kind) -> Run | None:
+    """A row of the newest tests with this kind's own library, whose version the steps can then pin."""
+    catalog = row.estimator.catalog
+    stacks = [each for each in catalog.stacks.tested() if each.upgrade_path == (row.stack.target, kind.library)]
+    return catalog.any_row(stacks[0]) if stacks and kind.library != row.stack.library else None
 
 
 def _is_about_kind(check: Finding, kind: Kind) -> bool:

@@ -213,7 +213,8 @@ class Recipe:
                 text.append("If the model's folder has another path there, add `--model PATH`.")
             if self.machine.base_folder:
                 text.append("If its base model has another path there, add `--base PATH`.")
-            library = "" if self.model_kind.library == DEFAULT_LIBRARY else f" --library {self.model_kind.library}"
+            versions = f" --library {self.model_kind.library} --target {self.machine.run.stack.target}"
+            library = "" if self.model_kind.library == DEFAULT_LIBRARY else versions
             text.append(f"To keep the outcome for `trainium-support check{library} --runs`, add `--record runs.jsonl`.")
             text.append("To run and time inputs of your own, add `--prompt TEXT` or `--input FILE`.")
         return [
