@@ -207,7 +207,7 @@ def test_every_estimate_is_in_plain_sentences_with_only_usable_core_counts(billi
     models = [model("a/b", kind, billions), model("x/m", kind, billions, **fields)]
     world = estimator([*ANCHORS, row("a/b", stack=LATE)], models, {"x/m": 8})
     shown = Row(world, world.known.model("x/m"), EARLY)
-    found, plan = shown.estimate, world.plan(shown.model, EARLY, Workload())
+    found, plan = shown.estimate, world.planner(shown.model, EARLY).plan(Workload())
     texts = [shown.reason, found.basis, found.advice, *found.warnings, *(check.text for check in found.checks)]
     for text in filter(None, [*texts, plan.headline, *plan.notes, *(option.text for option in plan.options)]):
         assert text.endswith(".") and not re.search(r"sweep|stack|shard|bf16|·|at least under", text)

@@ -11,7 +11,7 @@ from trainium_support.domain.dataset.kinds import Kind
 from trainium_support.domain.dataset.results import UNTESTED, why_in_doubt
 from trainium_support.domain.estimates import Estimate, Estimator, hardware, releases
 from trainium_support.domain.estimates.findings import Finding
-from trainium_support.domain.estimates.plan import Plan
+from trainium_support.domain.estimates.plan import Plan, Planner
 from trainium_support.domain.estimates.recognise import kind_of
 from trainium_support.domain.estimates.scope import limit_in_exclusion
 from trainium_support.domain.readers import Failure, failure_of
@@ -54,6 +54,8 @@ class Row:
     folder: Folder | None = None
     private: bool = False
     """Only the user's own token shows it."""
+    chip: str | None = None
+    """One that has no results, to plan for in place of the stack's."""
 
     @cached_property
     def recorded(self) -> Run | None:
@@ -128,24 +130,32 @@ class Row:
         return doubt_about(self.run) if self.run else None
 
     @cached_property
+    def planner(self) -> Planner:
+        row = self.merged if self.merged and self.merged.folder else self  # it follows a base on the Hub by itself
+        return self.estimator.planner(row.model, self.stack._replace(target=self.target))
+
+    @cached_property
     def plan(self) -> Plan:
-        row = (
-            self.merged if self.merged and self.merged.folder else self
-        )  # the planner follows a base on the Hub itself
-        return self.estimator.plan(row.model, self.stack, self.workload)
+        return self.planner.plan(self.workload)
+
+    @property
+    def target(self) -> str:
+        return self.chip or self.stack.target
 
     @property
     def sized_by(self) -> Literal["run", "estimate", "plan"]:
         """A run speaks for its own workload and any smaller, and so does an estimate that rests on the tests."""
+        if self.chip:
+            return "plan"
         if self.run:
             return "run" if self.run.workload.covers(self.model.to_cover(self.workload)) else "plan"
         return "estimate" if SHORT_PROMPT.covers(self.workload) else "plan"
 
-    @property
+    @cached_property
     def cores(self) -> int | None:
         """A count that holds the workload. A failed run shows only what it was given."""
         if self.sized_by == "plan":
-            return self.plan.cores
+            return self.planner.fewest(self.workload)
         if self.outlook:
             return self.outlook.cores
         return self.run.cores if self.run and self.run.passed else None
@@ -173,7 +183,7 @@ class Row:
 
     @property
     def instance(self) -> hardware.Instance | None:
-        return hardware.smallest_instance(self.stack.target, self.cores)
+        return hardware.smallest_instance(self.target, self.cores)
 
     @property
     def status(self) -> Status:

@@ -20,11 +20,10 @@ from trainium_support.domain.dataset.search import Indexes
 from trainium_support.domain.estimates import evidence, hardware, scope, sizing
 from trainium_support.domain.estimates.case import ModelOnStack
 from trainium_support.domain.estimates.findings import CheckName, Finding
-from trainium_support.domain.estimates.plan import Plan, Planner
+from trainium_support.domain.estimates.plan import Planner
 from trainium_support.domain.estimates.relatives import Peers, Relative
 from trainium_support.domain.ids import Key, key_of
 from trainium_support.domain.memo import Memo
-from trainium_support.domain.workload import Workload
 
 Verdict = Literal["likely", "mixed", "unlikely", "out_of_scope", "unknown"]
 Rule = Literal["own_run", "scope", "sharding", "base", "architecture", "none"]
@@ -209,8 +208,8 @@ class Estimator:
             facts = self.known.facts(base) if base else None
             facts = None if facts and facts.adapter else facts
 
-    def plan(self, model: Model, stack: Stack, workload: Workload) -> Plan:
-        return Planner(self._case(model, stack)).plan(workload)
+    def planner(self, model: Model, stack: Stack) -> Planner:
+        return Planner(self._case(model, stack))
 
     def by_relatives(self, model: Model, stack: Stack) -> Estimate:
         """As if the model had never been run, so that the estimate can be tested against its runs."""

@@ -1,7 +1,10 @@
 """Trainium instances, and how many cores a model's weights need."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
+
+from trainium_support.domain.dataset import StackChoice, Stacks
 
 CORES_PER_CHIP = 4
 DEGREES = (1, 2, 4, 8, 16)
@@ -39,6 +42,14 @@ INSTANCES = (
 def smallest_instance(target: str, cores: int | None) -> Instance | None:
     """By core count alone: host memory is not checked."""
     return next((i for i in INSTANCES if cores and i.target == target and i.cores >= cores), None)
+
+
+def untested_chip(stacks: Stacks, choice: StackChoice) -> tuple[StackChoice, str | None]:
+    """A plan needs only the hardware. For a chip with no results: the versions to borrow, and that chip."""
+    target = choice.target.strip().lower()
+    if target in _CORE_BYTES and all(stack.target != target for stack in stacks.all):
+        return replace(choice, target=""), target
+    return choice, None
 
 
 def core_bytes(target: str) -> int | None:

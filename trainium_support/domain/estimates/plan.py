@@ -1,5 +1,6 @@
 """Will it fit? One core's memory for each core count. Any count that no run recorded is chosen here."""
 
+import math
 from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -59,6 +60,25 @@ class Option(Value):
     text: str
 
 
+class Deploy(Value):
+    """A way to serve a workload: so many replicas, each on its own cores with its own share of the batch."""
+
+    cores: int = Field(description="For each replica.")
+    batch: int = Field(description="For each replica.")
+    replicas: int
+    instance: str = Field(description="The smallest instance type that holds one replica.")
+
+    @property
+    def all_cores(self) -> int:
+        return self.cores * self.replicas
+
+    @property
+    def phrase(self) -> str:
+        return (
+            f"{plural(self.replicas, 'replica')} of {plural(self.cores, 'core')}, each with a batch of {self.batch:,}"
+        )
+
+
 class Plan(Value):
     model_id: str
     stack: StackId
@@ -68,6 +88,7 @@ class Plan(Value):
     options: list[Option] = Field(description="One for each core count, fewest first.")
     notes: list[str] = Field(description="Show these with the figures.")
     cores: int | None = Field(description="The fewest cores whose `fits` is `yes`.")
+    deploy: Deploy | None = Field(description="The way with the fewest cores in all. Null if none is known to fit.")
     core_bytes: int | None = Field(description="All the memory of one core.")
     headline: str
     fault: str | None = Field(exclude=True)
@@ -186,10 +207,34 @@ class Planner:
     def has_room(self, total: int) -> bool:
         return total <= (self.core_bytes or 0) * hardware.USABLE_SHARE
 
+    def fewest(self, workload: Workload) -> int | None:
+        """The plan's `cores`, without the rest of it."""
+        return next((cores for cores in COUNTS if self._holds(cores, workload)), None)
+
+    def _holds(self, cores: int, workload: Workload) -> bool:
+        return not _is_too_long(workload.context, self.layout.max_context) and self.fit(cores, workload).fits == "yes"
+
+    def deploy(self, workload: Workload, most_cores: int = COUNTS[-1]) -> Deploy | None:
+        """The fewest cores in all; of equals the smaller instance, and then fewer replicas."""
+        ways = []
+        for cores in COUNTS:
+            instance = hardware.smallest_instance(self.case.stack.target, cores)
+            if instance and cores <= most_cores and (largest := self._largest_batch(cores, workload)):
+                replicas = math.ceil(workload.batch / largest)
+                ways.append((cores * replicas, instance.cores, replicas, cores, instance.name))
+        if not ways:
+            return None
+        *_, replicas, cores, name = min(ways)
+        return Deploy(cores=cores, batch=math.ceil(workload.batch / replicas), replicas=replicas, instance=name)
+
+    def _largest_batch(self, cores: int, workload: Workload) -> int:
+        batches = range(1, workload.batch + 1)
+        return bisect_right(batches, False, key=lambda batch: not self._holds(cores, workload._replace(batch=batch)))
+
     def plan(self, workload: Workload) -> Plan:
         options = [self._option(self.fit(cores, workload), workload) for cores in COUNTS]
-        limit = self.layout.max_context
-        outcome = f"With {workload.label}, {_outcome(options, self.case.stack.target)}"
+        limit, deploy = self.layout.max_context, self.deploy(workload)
+        outcome = f"With {workload.label}, {_outcome(options, deploy, self.case.stack.target)}"
         if _is_too_long(workload.context, limit):
             outcome = f"A context of {workload.context:,} tokens is longer than the model's limit of {limit:,}."
             refusal = {"fits": "no", "text": "The context is longer than the model's limit."}
@@ -204,6 +249,7 @@ class Planner:
             options=options,
             notes=[*self.notes, *self._remarks(workload, options), *self.layout.notes, NOT_MODELLED],
             cores=best.cores if best else None,
+            deploy=deploy,
             core_bytes=self.core_bytes,
             headline=outcome,
             fault=f"No plan can be made for {self.case.model.id}. {self.fault}" if self.fault else None,
@@ -265,6 +311,8 @@ class Planner:
 
     def _remarks(self, workload: Workload, options: Sequence[Option]) -> list[str]:
         remarks, case = [], self.case
+        if all(stack.target != case.stack.target for stack in case.known.catalog.stacks.all):
+            remarks.append(f"Nothing was tested on {case.stack.target}, so this rests on the size of its memory alone.")
         if (run := case.model.run_on(case.stack)) and run.cores:
             where = f"{'passed' if run.passed else 'did not pass'} on {plural(run.cores, 'core')}"
             remarks.append(f"In its test, with {run.workload.phrase}, it {where}.")
@@ -292,11 +340,15 @@ def amount(count: int, *, at_least: bool) -> str:
     return f"at least {size}" if at_least else size
 
 
-def _outcome(options: Sequence[Option], target: str) -> str:
+def _outcome(options: Sequence[Option], deploy: Deploy | None, target: str) -> str:
     fewest = {option.fits: option.cores for option in reversed(options)}
+    shared = deploy and deploy.replicas > 1 and deploy.phrase
     if cores := fewest.get("yes"):
         instance = hardware.smallest_instance(target, cores)
-        return f"it should fit on {instance.share(cores) if instance else plural(cores, 'core')}."
+        fit = f"it should fit on {instance.share(cores) if instance else plural(cores, 'core')}."
+        return f"{fit} It can also run as {shared}." if shared else fit
+    if shared:
+        return f"one copy is not known to fit, but it should fit as {shared}."
     if cores := fewest.get("tight"):
         return f"it might just fit on {plural(cores, 'core')}, with little room to spare."
     if cores := fewest.get("unknown"):

@@ -196,6 +196,8 @@ def blocker(row: Row, found: Blocker) -> str:
 
 
 def _way_to_fit(row: Row) -> str:
+    if deploy := row.plan.deploy:
+        return f"For one replica's script, ask for a batch of {deploy.batch:,}."
     if longest := max(option.longest_context or 0 for option in row.plan.options):
         smaller = ", or more with a smaller batch" if row.workload.batch > 1 else ""
         return f"The longest that fits is {longest:,} tokens{smaller}."

@@ -11,6 +11,7 @@ from trainium_support.domain.browse import Row
 from trainium_support.domain.browse.query import bounded
 from trainium_support.domain.dataset import Catalog, Model, Stack
 from trainium_support.domain.errors import BadInput, NotFound, NotLoaded
+from trainium_support.domain.estimates.hardware import untested_chip
 from trainium_support.domain.outcomes import Outcome, Question, decide
 from trainium_support.domain.workload import SHORT_PROMPT
 from trainium_support.hub import HubError
@@ -59,10 +60,13 @@ class Lookup:
         `in_bulk` is for one of many, and `plan` for a caller who shows the plan even where the answer does not need it.
         """
         estimator = state.require()
-        stack = estimator.catalog.stacks.choose(question.versions)
+        versions, chip = (
+            untested_chip(estimator.catalog.stacks, question.versions) if plan else (question.versions, None)
+        )
+        stack = estimator.catalog.stacks.choose(versions)
         deadline = deadline_in(wait)
         try:
-            row = self._row(state, question, stack, deadline, in_bulk=in_bulk)
+            row = replace(self._row(state, question, stack, deadline, in_bulk=in_bulk), chip=chip)
         except HubError as error:
             problem = f"It could not be looked up, so it may or may not exist: {error}."
             row = Row(estimator, Model(model_id_in(state, question.model)), stack, workload=question.workload)
