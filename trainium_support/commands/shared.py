@@ -21,7 +21,7 @@ from trainium_support.domain.dataset.stacks import PARTS, without_build
 from trainium_support.domain.errors import BadInput, NotFound, NotLoaded
 from trainium_support.domain.estimates.findings import TITLES
 from trainium_support.domain.outcomes import Outcome
-from trainium_support.domain.readers.model_list import ModelList, distinct
+from trainium_support.domain.readers.model_list import ModelList
 from trainium_support.domain.workload import Workload
 from trainium_support.service.answers import Checklist, checklist
 from trainium_support.service.answers.hub_lookups import deadline_in, seconds_until
@@ -142,7 +142,7 @@ def models_in(
     with_folders: bool = False,
 ) -> ModelList:
     """The given models and those of the lists. Says how each list was read."""
-    wanted = ModelList(list(given))
+    wanted = ModelList.of(given)
     for name, content in lists.items():
         where = f"{name}: " if len(lists) > 1 else ""
         try:
@@ -153,9 +153,8 @@ def models_in(
             say(f"note: {where}{note}")
         for line in listed.unread:
             say(f"error: {where}{line.message}")
-        listed.ids = [_listed_folder(state, _located(each, name)) if is_folder(each) else each for each in listed.ids]
+        listed.rename({each: _listed_folder(state, _located(each, name)) for each in listed.ids if is_folder(each)})
         wanted += listed
-    wanted.ids = distinct(wanted.ids)
     return wanted
 
 
@@ -177,8 +176,7 @@ def checked(lookup: OwnLookup, report: Checklist, started: float) -> Checklist:
     """Fills in the report. `started` is the monotonic time before the store was opened."""
     deadline, wanted = deadline_in(LOOKUP_SECONDS + seconds_until(started + REFRESH_SECONDS)), report.wanted
     said, unclear = len(wanted.notes), len(wanted.unread)
-    names = (name if name in report.bad_folders else _recorded_id(report.state, name) for name in wanted.ids)
-    wanted.ids = list(dict.fromkeys(names))
+    wanted.rename({name: _recorded_id(report.state, name) for name in wanted.ids if name not in report.bad_folders})
     checklist.begin(lookup, report)
     total = len(report.to_look_up)
     notice = threading.Timer(_QUIET_SECONDS, say, ["note: Waiting for the Hub to answer about the models."])
@@ -213,7 +211,7 @@ def one_outcome(settings: Settings, options: argparse.Namespace, *, plan: bool =
         say(f"note: Without test results, this is for {report.stack.library_label} on {report.stack.target}.")
     else:
         stack = store.state.require().catalog.stacks.choose(choice)
-        report = Checklist(store.state, stack, ModelList([name]), asked, with_plans=plan)
+        report = Checklist(store.state, stack, ModelList.of([name]), asked, with_plans=plan)
         checked(OwnLookup(store, folders), report, started)
     (model,) = report.models
     if model.outcome is None:

@@ -239,9 +239,9 @@ def test_a_formula_is_named():
     assert "formula" in entry.reason
 
 
-def test_totals_spare_rows_and_duplicates_are_named():
+def test_totals_and_spare_rows_are_named():
     notes = " ".join(read("model,cost\nGOOD,1\nACME/lynx-8b,1\n-,0\nTotal,2").notes)
-    for words in ("“-, 0” (line 4)", "“Total, 2” (line 5)", f"{GOOD} was listed more than once"):
+    for words in ("“-, 0” (line 4)", "“Total, 2” (line 5)"):
         assert words in notes
 
 

@@ -137,7 +137,7 @@ def test_the_outcome_accounts_for_every_model(store, names, outcome):
 
 def test_lists_add_up_without_losing_anything():
     one = read_list(b"a/b\n# c/d\nno id", lambda word: False)
-    assert one + one == ModelList(one.ids * 2, one.unread * 2, one.notes * 2, one.skipped * 2)
+    assert one + one == ModelList(one.rows * 2, one.unread * 2, one.notes * 2, one.skipped * 2)
 
 
 def test_a_silent_hub_is_waited_for_once_however_long_the_list_is(hub, store, monkeypatch):

@@ -4,13 +4,17 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 
+from trainium_support.domain import limits
 from trainium_support.domain.dataset import StackChoice
-from trainium_support.domain.errors import BadInput, NotFound, NotLoaded
+from trainium_support.domain.errors import BadInput, NotFound, NotLoaded, TooLarge
 from trainium_support.domain.ids import key_of
-from trainium_support.domain.outcomes import Question
-from trainium_support.domain.readers.model_list import IsKnown, ModelList, Unread, read_list
+from trainium_support.domain.outcomes import Question, decide
+from trainium_support.domain.readers.model_list import Asked, IsKnown, ModelList, Unread, read_list
+from trainium_support.domain.words import some
+from trainium_support.domain.workload import Workload
 from trainium_support.hub import SILENCE_SECONDS
 from trainium_support.service.answers.hub_lookups import deadline_in, seconds_until
 from trainium_support.service.answers.list_report import Checked, Checklist
@@ -52,6 +56,8 @@ def begin(lookup: Lookup, checklist: Checklist) -> None:
     if not wanted.ids:
         causes = [entry.message for entry in (wanted.unread + wanted.skipped)[:3]]
         raise BadInput(" ".join(["No model was found in the list.", *causes]))
+    if (total := sum(row.replicas or 1 for row in wanted.rows)) > limits.FLEET_REPLICAS:
+        raise TooLarge(f"The list has {total:,} replicas in all; the limit is {limits.FLEET_REPLICAS:,}. Split it up.")
     for model_id in wanted.ids:
         if model_id not in checklist.bad_folders:
             lookup.name_in(checklist.state, model_id)
@@ -71,32 +77,53 @@ def fill(
         checked[model_id] = model
         yield len(checked)
     _settle(checklist.wanted, checked)
-    listed_as: dict[str, str] = {}
-    for model_id in checklist.wanted.ids:
-        model = checked[model_id]
-        folder = model.outcome and model.outcome.row.folder
-        key = folder.path if folder else model_id if model.unreadable else key_of(model.model_id)
-        if key in listed_as:  # an old name and a new one, or two paths to one folder
-            checklist.wanted.notes.append(
-                f"{listed_as[key]} and {model_id} are the same model, so it was checked once."
-            )
+    _answer_rows(checklist, checked, stop)
+
+
+def _answer_rows(checklist: Checklist, checked: dict[str, Checked], stop: Stop) -> None:
+    """From each model's one look-up, the answer at each of its workloads."""
+
+    @cache
+    def answer(name: str, workload: Workload) -> Checked:
+        stop()
+        outcome = checked[name].outcome
+        if outcome and outcome.row.workload != workload:
+            row = replace(outcome.row, workload=workload)
+            outcome = decide(row, pending=outcome.pending, hub_problem=outcome.hub_problem)
+        return checked[name]._replace(outcome=outcome, workload=workload)
+
+    wanted = checklist.wanted
+    spellings, has_replicas = wanted.spellings(), any(row.replicas for row in wanted.rows)
+    models: dict[object, Checked] = {}
+    listed_as: dict[object, list[str]] = {}
+    for at, row in enumerate(wanted.rows):
+        model = answer(spellings[row.key], row.workload(checklist.workload))
+        key = at if checklist.every_row else (model.key, model.workload)
+        listed_as.setdefault(key, []).append(spellings[row.key])
+        if first := models.get(key):
+            models[key] = first._replace(replicas=first.replicas + (row.replicas or 1) if has_replicas else 1)
         else:
-            listed_as[key] = model_id
-            checklist.models.append(model)
+            models[key] = model._replace(replicas=row.replicas or 1)
+    checklist.models += models.values()
+    merged = dict.fromkeys(tuple(dict.fromkeys(names)) for names in listed_as.values() if names[1:])
+    if twice := [names[0] for names in merged if not names[1:]]:
+        wanted.notes.append(f"{some(twice)} {'were' if twice[1:] else 'was'} listed more than once, and checked once.")
+    wanted.notes += (f"{some(names)} are the same model, so it was checked once." for names in merged if names[1:])
 
 
 def _settle(wanted: ModelList, checked: dict[str, Checked]) -> None:
     """With the Hub's answers, each id outside the models' columns becomes a model, a note or an unclear entry."""
     found = {key_of(name) for name, model in checked.items() if model.outcome and not model.outcome.hub_problem}
-    skipped = []
+    skipped, listed = [], set(wanted.ids)
     for entry in wanted.maybe:
         if key_of(entry.text) in found:
             name = entry.text.rpartition("/")[2]
-            if not entry.reason and name in wanted.ids and key_of(name) not in found:  # its owner was in another cell
-                wanted.ids.remove(name)
-            if entry.text not in wanted.ids:
-                wanted.ids.append(entry.text)
-        elif not entry.reason or entry.text in wanted.ids:
+            if not entry.reason and name in listed and key_of(name) not in found:  # its owner was in another cell
+                wanted.rename({name: entry.text})
+                listed.remove(name)
+            elif entry.text not in listed:
+                wanted.rows.append(Asked(entry.text, in_passing=True))
+        elif not entry.reason or entry.text in listed:
             continue
         elif outcome := checked[entry.text].outcome:
             why = f"it may be a model. {outcome.hub_problem} Try again, or keep only the column of models (--column)"
@@ -119,12 +146,13 @@ def _look_up(lookup: Lookup, checklist: Checklist, deadline: float, stop: Stop) 
     to_ask = deque(sorted(checklist.to_look_up, key=lambda name: catalog.find(name) is not None))
     waiting: dict[Future[Checked], str] = {}
     silence, learned = 0.0, lookup.hub_lookups.learned
+    workloads = {row.model: row.workload(checklist.workload) for row in reversed(checklist.wanted.rows)}
 
     def check(name: str, seconds: float) -> Checked:
         if fault := checklist.bad_folders.get(name):
             return Checked(name, None, fault, unreadable=True)
         try:
-            question = Question(name, choice, checklist.workload)
+            question = Question(name, choice, workloads.get(name, checklist.workload))
             outcome = lookup.answer(checklist.state, question, wait=seconds, in_bulk=True, plan=checklist.with_plans)
         except (NotFound, NotLoaded) as error:  # the sample knows no real id
             return Checked(name, None, str(error), lookup.hint)

@@ -12,6 +12,7 @@ from trainium_support.domain.browse.columns import values_of
 from trainium_support.domain.dataset import Run, Stack
 from trainium_support.domain.dataset.stacks import StackId
 from trainium_support.domain.estimates import hardware
+from trainium_support.domain.ids import key_of
 from trainium_support.domain.outcomes import Outcome, Trust, sentences
 from trainium_support.domain.readers.model_list import ModelList
 from trainium_support.domain.values import Value
@@ -37,6 +38,14 @@ class Checked(NamedTuple):
     """The end of the fault, where that is advice for one way in. JSON leaves it out, to be the same for all."""
     unreadable: bool = False
     """It is a folder that nothing can be said about."""
+    workload: Workload = SHORT_PROMPT
+    replicas: int = 1
+
+    @property
+    def key(self) -> str:
+        """The same for an old name and a new one, and for two paths to one folder."""
+        folder = self.outcome and self.outcome.row.folder
+        return folder.path if folder else self.model_id if self.unreadable else key_of(self.model_id)
 
     @property
     def note(self) -> str | None:
@@ -73,11 +82,18 @@ class Checklist:
     stack: Stack
     wanted: ModelList
     workload: Workload = SHORT_PROMPT
+    """For what a row does not say."""
     with_plans: bool = False
     """Whether the report is to have each model's plan."""
     bad_folders: Mapping[str, str] = field(default_factory=dict)
     """Why each could not be read, by its path as given."""
+    every_row: bool = False
+    """Whether to keep apart the rows that have the same model and workload, as a fleet does."""
     models: list[Checked] = field(default_factory=list)
+    """One for each row that was asked, in order."""
+
+    def __post_init__(self) -> None:
+        self.with_plans |= any(row.context or row.batch for row in self.wanted.rows)
 
     @property
     def to_look_up(self) -> list[str]:

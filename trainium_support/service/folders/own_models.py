@@ -133,5 +133,5 @@ def without_results(folders: list[LocalModel], choice: StackChoice, workload: Wo
     report = Checklist(state, stack, ModelList(), workload)
     for local in folders:
         row = _with_config(_folder_row(state.require(), local, stack, workload, _NO_RELATIVES), local, LearnedFacts())
-        report.models.append(Checked(local.facts.id, decide(row)))
+        report.models.append(Checked(local.facts.id, decide(row), workload=workload))
     return report

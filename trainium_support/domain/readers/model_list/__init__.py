@@ -5,6 +5,6 @@ A format (`plain`, `records`, `workbook`) turns a file into cells, and `pick` ap
 
 from trainium_support.domain.readers.model_list.cells import IsKnown
 from trainium_support.domain.readers.model_list.pick import read_list
-from trainium_support.domain.readers.model_list.report import ModelList, Unread, distinct
+from trainium_support.domain.readers.model_list.report import Asked, ModelList, Unread
 
-__all__ = ["IsKnown", "ModelList", "Unread", "distinct", "read_list"]
+__all__ = ["Asked", "IsKnown", "ModelList", "Unread", "read_list"]

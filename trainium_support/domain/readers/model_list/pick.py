@@ -1,7 +1,6 @@
 """The one rule for every format: what stands where a model stands is checked, or is reported as unclear."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import permutations
 
@@ -22,9 +21,9 @@ from trainium_support.domain.readers.model_list.cells import (
 )
 from trainium_support.domain.readers.model_list.columns import chosen_columns, model_columns, under_headers
 from trainium_support.domain.readers.model_list.entries import could_be_another, entries_in, is_blank
-from trainium_support.domain.readers.model_list.report import SHOWN, ModelList, Unread, distinct
+from trainium_support.domain.readers.model_list.report import SHOWN, Asked, ModelList, Unread
 from trainium_support.domain.text import decode
-from trainium_support.domain.words import shorten, some
+from trainium_support.domain.words import shorten
 
 _LABEL = re.compile(r"-*(served[ _-])?model([ _-]?(name|id))?", re.IGNORECASE)
 _NO_ENTRY = re.compile(
@@ -104,10 +103,11 @@ class _Picker:
         needs_model = row.is_entry and (self.places or not self.table.is_optional)
         if needs_model and not placed and len(self.found.unread) == unread:
             if others or (sure and not self.places):
-                sure, others = sure + others, []
+                placed, sure, others = sure + others, [], []
             else:
                 self._unclear(row, row.text, "it has nothing in the chosen column" if self.judge.columns else "")
-        self.found.ids += dict.fromkeys([*placed, *sure])
+        self.found.rows += map(Asked, ModelList.of(placed).ids)
+        self.found.rows += (Asked(name, in_passing=True) for name in sure)
         self.found.maybe += (Unread(row.line, name, "no such model was found", self.table.sheet) for name in others)
         for at, name in cells.items():  # the Hub may know it with the cell before it as its owner
             if at in self.places and name in placed[:12] and ids.is_valid(joined := f"{cells.get(at - 1, '')}/{name}"):
@@ -195,15 +195,15 @@ def _is_no_entry(row: Row) -> bool:
 
 
 def _tidied(found: ModelList, judge: Judge) -> ModelList:
-    if not found.ids:
-        found.ids = [entry.text for entry in found.maybe]
-    counts = Counter(map(ids.key_of, found.ids))
+    found.rows = found.rows or [Asked(entry.text, in_passing=True) for entry in found.maybe]
+    rows, listed = [], {row.key for row in found.rows if not row.in_passing}
     # A listed model's name without its owner is that model again, unless it is a model too.
-    names = {model_id.lower().partition("/")[2] for model_id in found.ids}
-    found.ids = distinct([each for each in found.ids if each.lower() not in names or judge.is_known(each)])
-    if repeated := [model_id for model_id in found.ids if counts[ids.key_of(model_id)] > 1]:
-        were = "were" if repeated[1:] else "was"
-        found.notes.append(f"{some(repeated)} {were} listed more than once, and checked once.")
+    names = {row.model.lower().partition("/")[2] for row in found.rows}
+    for row in found.rows:
+        if not (row.in_passing and row.key in listed) and (row.model.lower() not in names or judge.is_known(row.model)):
+            rows.append(row)
+            listed.add(row.key)
+    found.rows = rows
     found.maybe, found.skipped = _new(found.maybe, found.ids), _new(found.skipped, found.ids)
     if len(found.maybe) > limits.LIST_OTHER_IDS:
         raise TooLarge(

@@ -1,11 +1,14 @@
 """What was read from a list, and what was not."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from trainium_support.domain import ids, limits
 from trainium_support.domain.errors import TooLarge
 from trainium_support.domain.words import shorten, some
+from trainium_support.domain.workload import Workload
 
 SHOWN = 80
 """How many characters of an entry a message quotes."""
@@ -39,9 +42,28 @@ class Unread(Entry):
         return f"{where}: no model id can be read from “{text}”. Write it as owner/name."
 
 
+class Asked(NamedTuple):
+    """A model, and what its row says about running it."""
+
+    model: str
+    context: int | None = None
+    batch: int | None = None
+    replicas: int | None = None
+    in_passing: bool = False
+    """It stands in a remark or the like, so it counts only if the list does not have it otherwise."""
+
+    @property
+    def key(self) -> str:
+        """Case matters only in a path."""
+        return self.model if self.model.startswith((".", "~", "/")) else ids.key_of(self.model)
+
+    def workload(self, usual: Workload) -> Workload:
+        return Workload(self.context or usual.context, self.batch or usual.batch)
+
+
 @dataclass
 class ModelList:
-    ids: list[str] = field(default_factory=list)
+    rows: list[Asked] = field(default_factory=list)
     unread: list[Unread] = field(default_factory=list)
     """What may have been meant as a model. With any of these, the list cannot be said to pass."""
     notes: list[str] = field(default_factory=list)
@@ -50,6 +72,27 @@ class ModelList:
     """What was plainly not meant as a model."""
     maybe: list[Unread] = field(default_factory=list)
     """Ids outside the models' columns, to check if the Hub has them. If not, those with a reason are skipped."""
+
+    @classmethod
+    def of(cls, names: Iterable[str]) -> "ModelList":
+        return cls([Asked(name) for name in names])
+
+    @property
+    def ids(self) -> list[str]:
+        return list(self.spellings().values())
+
+    def spellings(self) -> dict[str, str]:
+        """Each model's first spelling, in order, by its key."""
+        first: dict[str, str] = {}
+        for row in self.rows:
+            first.setdefault(row.key, row.model)
+        if (count := len(first)) > limits.LIST_MODELS:
+            raise TooLarge(f"The list has {count:,} models; the limit is {limits.LIST_MODELS:,}. Check it in parts.")
+        return first
+
+    def rename(self, names: dict[str, str]) -> None:
+        by_key = {Asked(old).key: new for old, new in names.items()}
+        self.rows = [row._replace(model=by_key.get(row.key, row.model)) for row in self.rows]
 
     def __add__(self, other: "ModelList") -> "ModelList":
         return ModelList(**{name: mine + getattr(other, name) for name, mine in vars(self).items()})
@@ -65,13 +108,3 @@ class ModelList:
             else f"{texts[0]} was skipped, because {reason}."
             for reason, texts in by_reason.items()
         ]
-
-
-def distinct(model_ids: list[str]) -> list[str]:
-    """In order, each in its first spelling. Case matters only in a path."""
-    first: dict[str, str] = {}
-    for model_id in model_ids:
-        first.setdefault(model_id if model_id.startswith((".", "~", "/")) else ids.key_of(model_id), model_id)
-    if len(first) > limits.LIST_MODELS:
-        raise TooLarge(f"The list has {len(first):,} models; the limit is {limits.LIST_MODELS:,}. Check it in parts.")
-    return list(first.values())
