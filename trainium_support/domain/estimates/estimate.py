@@ -244,7 +244,7 @@ class Estimator:
 
     def lacking_config(self, model: Model, stack: Stack) -> Model | None:
         """Whose config.json to ask the Hub for next, if its plan has none yet."""
-        sources = Planner(self._case(model, stack)).case.config_sources()
+        sources = self.planner(model, stack).case.config_sources()
         for source in sources:
             if self.known.config(source):
                 break

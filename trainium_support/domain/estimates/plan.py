@@ -211,8 +211,11 @@ class Planner:
         """The plan's `cores`, without the rest of it."""
         return next((cores for cores in COUNTS if self._holds(cores, workload)), None)
 
+    def is_too_long(self, workload: Workload) -> bool:
+        return _is_too_long(workload.context, self.layout.max_context)
+
     def _holds(self, cores: int, workload: Workload) -> bool:
-        return not _is_too_long(workload.context, self.layout.max_context) and self.fit(cores, workload).fits == "yes"
+        return not self.is_too_long(workload) and self.fit(cores, workload).fits == "yes"
 
     def deploy(self, workload: Workload, most_cores: int = COUNTS[-1]) -> Deploy | None:
         """The fewest cores in all; of equals the smaller instance, and then fewer replicas."""
