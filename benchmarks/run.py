@@ -23,9 +23,12 @@ from tests.support.dataset import NEW, estimator, row
 from tests.support.fake_hub import FakeHub
 from tests.support.server import ROOT, Server, environment, until
 from trainium_support.domain.browse import Row
+from trainium_support.domain.dataset import StackChoice
 from trainium_support.domain.outcomes import decide
 from trainium_support.domain.workload import Workload
-from trainium_support.service.loading import Store
+from trainium_support.service.answers import Checklist, Lookup, checklist
+from trainium_support.service.loading import State, Store
+from trainium_support.service.schemas.fleet import Fleet, Terms
 from trainium_support.settings import Settings
 
 STOCK_APP = (sys.executable, "benchmarks/stock.py")
@@ -39,6 +42,7 @@ SCENARIOS = (
     "parsers",
     "search",
     "plan",
+    "fleet",
     "start",
     "memory",
     "tenfold",
@@ -47,7 +51,7 @@ _TIME_LOAD = """
 import gc
 import time
 import pandas  # Arrow would import it in mid-load, a fixed cost that would flatter the ratio
-from trainium_support.service.store import Store
+from trainium_support.service.loading import Store
 from trainium_support.settings import Settings
 gc.disable()  # as the server does while it starts
 start = time.perf_counter()
@@ -181,6 +185,25 @@ class Bench:
             assert any(option.longest_context for option in answer.row.plan.options), f"{name} has only lower bounds"
         p95 = quantiles(samples, n=20)[-1]
         report("A plan and its rendering on the server, p95", f"{p95:.1f} ms", "", "5 ms", p95 < 5)
+
+    def fleet(self):
+        models, seconds = data.configured_models(), {}
+        stack = NEW._replace(library_version="5.24.0")
+        for count in (100, 1000):
+            held = estimator([row(each["id"], stack=stack) for each in models], models)
+            state, lookup = State("local", None, estimator=held), Lookup(Store(Settings(sample=True)))
+            lines = (f"{models[n % len(models)]['id']},{2048 + 3 * n},{1 + n % 2},1" for n in range(count))
+            content = "\n".join(["model,context,batch,replicas", *lines]).encode()
+            start = time.perf_counter()
+            wanted = checklist.read_models(state, content)
+            listed = Checklist(state, stack, wanted, every_row=True)
+            list(checklist.fill(lookup, listed))
+            fleet = Fleet.of(listed, Terms.parse(held.catalog.stacks, StackChoice()))
+            seconds[count] = time.perf_counter() - start
+            assert fleet.cores_used >= count / 2, fleet.headline
+        report("A fleet of 1,000 rows", f"{seconds[1000]:.2f} s", "", "1 s", seconds[1000] < 1)
+        growth = seconds[1000] / seconds[100]
+        report("A fleet of ten times the rows", f"{growth:.1f}×", "", "12×", growth < 12)
 
     def start(self):
         def seconds(**how):

@@ -23,7 +23,7 @@ def build_parser() -> argparse.ArgumentParser:
         add_source_options(server)
     for name, add_options, about in (
         ("check", _check, "say whether models run on Trainium, and what to do next"),
-        ("plan", _plan, "estimate whether a model fits in memory, and on how many cores"),
+        ("plan", _plan, "estimate the cores that a model needs, or the instances for a list of models"),
         ("script", _script, "write a script that runs a model, and print the other steps"),
         ("search", _search, "find models by name, with their results"),
         ("stacks", _add_json_option, "list the sets of versions (stacks) that were tested"),
@@ -61,8 +61,22 @@ def _check(parser: argparse.ArgumentParser) -> None:
 
 
 def _plan(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Exits 0 if it is estimated to fit on some number of cores, 1 if not, and 2 if it could not answer."
-    parser.add_argument("model", metavar="MODEL", help=_MODEL)
+    parser.epilog = (
+        "Exits 0 if the model is estimated to fit, or every row of a list is placed, 1 if not, "
+        "and 2 if it could not answer."
+    )
+    parser.add_argument("operands", nargs="*", metavar="MODEL", help=_MODEL)
+    _add_list_options(parser, "plan the instances for the models in this file, with their context, batch and replicas")
+    parser.add_argument("--instance", metavar="NAME", help="rent only this instance type, such as trn2.48xlarge")
+    parser.add_argument(
+        "--price",
+        metavar="NAME=AMOUNT",
+        action="append",
+        default=[],
+        help="what an instance type costs for an hour; can be repeated",
+    )
+    parser.add_argument("-o", "--output", metavar="FILE", help="also write the plan as a .md or .csv file")
+    parser.add_argument("--force", action="store_true", help="replace a file that is not an earlier plan")
     _add_workload_options(parser)
     _add_json_option(parser)
     _add_stack_options(parser)

@@ -22,7 +22,7 @@ _KINDS: dict[ScriptKind, str] = {
 
 
 def run(settings: Settings, options: argparse.Namespace) -> int:
-    state, outcome = shared.one_outcome(settings, options)
+    state, outcome = shared.one_outcome(settings, options, options.model)
     row = outcome.row
     if outcome.hub_problem:
         raise NotLoaded(f"Nothing was written for {row.model.id}. {outcome.hub_problem}")

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import combinations, product
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from trainium_support.domain.dataset.results import UNTESTED
 from trainium_support.domain.dataset.stacks import PARTS, without_build
 from trainium_support.domain.errors import BadInput, NotFound, NotLoaded
 from trainium_support.domain.estimates.findings import TITLES
+from trainium_support.domain.estimates.hardware import untested_chip
 from trainium_support.domain.outcomes import Outcome
 from trainium_support.domain.readers.model_list import ModelList
 from trainium_support.domain.workload import Workload
@@ -195,12 +197,14 @@ def checked(lookup: OwnLookup, report: Checklist, started: float) -> Checklist:
     return report
 
 
-def one_outcome(settings: Settings, options: argparse.Namespace, *, plan: bool = False) -> tuple[State, Outcome]:
-    """About the command's MODEL. A plan of a folder can do without test results."""
+def one_outcome(
+    settings: Settings, options: argparse.Namespace, model: str, *, plan: bool = False
+) -> tuple[State, Outcome]:
+    """A plan of a folder can do without test results."""
     choice, asked = stack_choice(options), workload(options)
-    name = model_name(options.model)
+    name = model_name(model)
     folders = {name: read_folder(name)} if is_folder(name) else {}
-    started = time.monotonic()
+    started, chip = time.monotonic(), None
     try:
         store = open_store(settings, with_hub_facts=True)
     except NotLoaded as error:
@@ -210,13 +214,15 @@ def one_outcome(settings: Settings, options: argparse.Namespace, *, plan: bool =
         say(f"warning: {error}")
         say(f"note: Without test results, this is for {report.stack.library_label} on {report.stack.target}.")
     else:
-        stack = store.state.require().catalog.stacks.choose(choice)
+        stacks = store.state.require().catalog.stacks
+        choice, chip = untested_chip(stacks, choice) if plan else (choice, None)
+        stack = stacks.choose(choice)
         report = Checklist(store.state, stack, ModelList.of([name]), asked, with_plans=plan)
         checked(OwnLookup(store, folders), report, started)
-    (model,) = report.models
-    if model.outcome is None:
-        raise NotFound(model.fault)
-    return report.state, model.outcome
+    (found,) = report.models
+    if found.outcome is None:
+        raise NotFound(found.fault)
+    return report.state, replace(found.outcome, row=replace(found.outcome.row, chip=chip)) if chip else found.outcome
 
 
 def _recorded_id(state: State, name: str) -> str:

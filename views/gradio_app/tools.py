@@ -8,11 +8,11 @@ import json
 from collections.abc import Awaitable, Callable
 from functools import wraps
 from inspect import Parameter
-from typing import ParamSpec
+from typing import Any, ParamSpec
 
 from mcp.server.lowlevel.server import request_ctx
 
-from trainium_support.domain.browse.query import FILTERS, PARAMETERS, Query
+from trainium_support.domain.browse.query import FILTERS, PARAMETERS, Query, bounded
 from trainium_support.domain.dataset import StackChoice
 from trainium_support.domain.errors import BadInput, Refusal
 from trainium_support.domain.outcomes import Question, steps
@@ -23,7 +23,7 @@ from trainium_support.service.loading import State
 from trainium_support.service.schemas import models as schemas
 
 from ..json_api import plans, posts
-from ..json_api.parameters import CheckParams
+from ..json_api.parameters import CheckParams, FleetParams
 from ..server.waiting import REPORTS, answer_for, by_cost
 
 P = ParamSpec("P")
@@ -105,8 +105,7 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
             context: Tokens in a prompt with its reply, such as 32k. With this or batch, each model gets a plan as from plan_memory, and all_fit says whether all are estimated to fit.
             batch: How many prompts are run at once.
         """  # noqa: E501
-        typed = {"context": context, "batch": batch}
-        params = CheckParams(**vars(_choice(stack)), **{k: "" if v is None else str(v) for k, v in typed.items()})
+        params = CheckParams(**vars(_choice(stack)), **_texts(context=context, batch=batch))
         report = await posts.begin_list(lookup, state, _bytes(models, "models"), params)
         return json.dumps(await posts.check_list(lookup, report))
 
@@ -132,8 +131,32 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
         plan = await plans.plan_for(lookup, state, Question(model, _choice(stack), Workload.parse(context, batch)))
         return plan.model_dump_json()
 
+    async def plan_fleet(
+        state: State,
+        models: str,
+        stack: str = "",
+        context: str | int = "",
+        batch: str | int = "",
+        instance: str = "",
+        price: str = "",
+    ) -> str:
+        """Plan which AWS Trainium instances to rent for a list of Hugging Face models, each with its own context, batch and replicas. It is an estimate from memory alone, and says nothing about load. A row with a blocker is not in the count.
+
+        Args:
+            models: The text of a CSV, JSON or YAML list with the columns model, context, batch and replicas, or model ids, one a line.
+            stack: The versions to use, as an id from list_stacks. Empty means the newest.
+            context: Tokens in a prompt with its reply, such as 32k, for the rows that give none.
+            batch: How many prompts are run at once, for the rows that give none.
+            instance: Rent only this instance type, such as trn2.48xlarge.
+            price: What instance types cost for an hour, as NAME=AMOUNT with commas between.
+        """  # noqa: E501
+        texts = _texts(context=context, batch=batch, instance=instance, price=price)
+        prices = list(filter(str.strip, texts.pop("price").split(",", 49)))
+        params = FleetParams(**vars(_choice(stack)), **texts, price=prices)
+        return await posts.plan_fleet(lookup, state, _bytes(models, "models"), params)
+
     offered = search_models, look_up_model, compare_stacks, list_stacks, explain_error, check_models, match_environment
-    return [_served(lookup, tool) for tool in (*offered, plan_memory)]
+    return [_served(lookup, tool) for tool in (*offered, plan_memory, plan_fleet)]
 
 
 def _served(lookup: Lookup, tool: Callable[..., Awaitable[str]]) -> Callable[..., Awaitable[str]]:
@@ -153,6 +176,10 @@ def _served(lookup: Lookup, tool: Callable[..., Awaitable[str]]) -> Callable[...
     signature = inspect.signature(tool)
     vars(served)["__signature__"] = signature.replace(parameters=list(signature.parameters.values())[1:])
     return served
+
+
+def _texts(**arguments: object) -> dict[str, Any]:
+    return {name: bounded(name, value) for name, value in arguments.items()}
 
 
 def _bytes(text: object, name: str) -> bytes:

@@ -56,6 +56,13 @@ class CheckParams(WorkloadParams):
     column: list[str] = Field([], max_length=50, description="Read only this column or key. It can be repeated.")
 
 
+class FleetParams(CheckParams):
+    instance: str = Field("", description="Rent only this instance type.")
+    price: list[str] = Field(
+        [], max_length=50, description="An instance type's cost for an hour, as `NAME=AMOUNT`. It can be repeated."
+    )
+
+
 class ModelParams(StackParams):
     model: str = Field(description="A model id or URL.")
 

@@ -116,7 +116,7 @@ def fragment_routes(lookup: Lookup) -> APIRouter:
     async def check(request: Request) -> StreamingResponse:
         """The body is the list itself: it is read in memory and never stored."""
         content, params = await read_upload(request, "check"), CheckParams(**vars(stack_choice(request.query_params)))
-        report = await begin_list(lookup, state_of(request, lookup), content, params)
+        report = await begin_list(lookup, state_of(request, lookup), content, params, every_row=True)
         return StreamingResponse(_progress(lookup, report), media_type="text/event-stream")
 
     @routes.post("/explain")

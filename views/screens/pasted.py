@@ -1,25 +1,41 @@
 """Answers to what a visitor pastes: a list of models, a log, or a package listing."""
 
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 from markupsafe import Markup
 
-from trainium_support.domain.dataset import Catalog, Stack
+from trainium_support.domain.dataset import Catalog, Stack, StackChoice
+from trainium_support.domain.errors import BadInput
 from trainium_support.domain.readers import environment, failure_in
 from trainium_support.domain.reports import overview
 from trainium_support.domain.words import plural
 from trainium_support.service.answers import Checklist, reports
+from trainium_support.service.schemas.fleet import Fleet, Terms
 
 from ..markup import button, link, links, macros, words
 from ..markup.inline import with_code
 from . import evidence
+from .fleet import fleet_card
 from .overview import Bar, chart
 from .table_columns import missing_row, plain_table, rows_html
 
 _IN_DOUBT = "A pass is in doubt when the model ran, but its output was not shown to be right."
 
 
-def checked_list(report: Checklist) -> Markup:
+def checked_list(every_row: Checklist) -> Markup:
+    """The instances to rent come first for a list that says how its models are used."""
+    try:
+        terms = Terms.parse(every_row.state.require().catalog.stacks, StackChoice(*every_row.stack))
+        fleet = fleet_card(Fleet.of(every_row, terms), every_row.stack)
+    except BadInput as refusal:  # the list has been checked all the same
+        fleet = macros("detail").callout([f"No instances were planned. {refusal}"])
+    once = {(model.key, model.workload): model for model in every_row.models}
+    best, results, tables = _results(replace(every_row, models=list(once.values())))
+    is_fleet = every_row.with_plans or any(model.replicas > 1 for model in every_row.models)
+    return words(fleet, best, results, tables) if is_fleet else words(best, results, tables, fleet)
+
+
+def _results(report: Checklist) -> tuple[Markup, Markup, Markup]:
     stacks, total, best = report.state.require().catalog.stacks, len(report.models), report.best
     tally = report.tally(report.stack)
     switch = best and best != report.stack and button("Use those versions", links.to_stack(best))
@@ -41,7 +57,7 @@ def checked_list(report: Checklist) -> Markup:
     if report.in_doubt(report.stack):
         about.append(_IN_DOUBT)
     html, title = macros("check"), tally[0].upper() + tally[1:]
-    return words(
+    return (
         html.best(report.best_sentence, switch or ""),
         html.report(title, [*about, report.need_sentence], map(with_code, warnings), report.wanted.notes),
         html.tables(plain_table(words(*rows)), chart("Versions", "Models that passed", bars, 5)),

@@ -46,7 +46,7 @@ def test_a_long_context_needs_more_cores_than_the_recorded_pass():
 
 def test_a_shorter_context_is_advised_only_where_it_would_help():
     huge = Workload(40960, 512)
-    assert planned(dense("x/m"), workload=huge)[0].headline.endswith("any number of cores. Try a shorter context.")
+    assert planned(dense("x/m", layers=150), workload=huge)[0].headline.endswith("Try a shorter context.")
     assert planned(dense("x/m", layers=330), workload=huge)[0].headline.endswith("any number of cores.")
 
 

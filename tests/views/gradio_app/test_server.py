@@ -16,7 +16,7 @@ from trainium_support.domain import limits
 
 TOOLS = [
     *("search_models", "look_up_model", "compare_stacks", "list_stacks"),
-    *("explain_error", "check_models", "match_environment", "plan_memory"),
+    *("explain_error", "check_models", "match_environment", "plan_memory", "plan_fleet"),
 ]
 PERMISSION = "access-control-allow-origin"
 
@@ -37,10 +37,10 @@ def over_mcp(server, calls):
 def test_mcp(sample_server):
     calls = [{"query": "qwen3 8b"}, {"model": "sample/Qwen3-8B", "include_script": True}, {}, {}]
     calls += [{"log": "EOOM001"}, {"models": "sample/Qwen3-8B"}, {"packages": "transformers==5.22.2"}]
-    calls += [{"model": "sample/Qwen3-8B", "context": 4096}]
+    calls += [{"model": "sample/Qwen3-8B", "context": 4096}, {"models": "sample/Qwen3-8B", "price": "trn2.3xlarge=2"}]
     tools, replies = over_mcp(sample_server, list(zip(TOOLS, calls, strict=True)))
     assert not any(reply.isError for reply in replies)
-    found, model, compared, stacks, *posted, plan = (json.loads(reply.content[0].text) for reply in replies)
+    found, model, compared, stacks, *posted, plan, fleet = (json.loads(reply.content[0].text) for reply in replies)
     for route, call, answer in zip(("explain", "check", "match"), calls[4:7], posted, strict=True):
         assert answer == sample_server.http.post(f"/api/v1/{route}", content=next(iter(call.values()))).json()
     assert [tool.name for tool in tools] == TOOLS
@@ -51,6 +51,7 @@ def test_mcp(sample_server):
     assert compared == sample_server.http.get("/api/v1/compare").json()
     assert len(stacks["stacks"]) == 4
     assert plan == sample_server.http.get("/api/v1/plan?model=sample/Qwen3-8B&context=4k").json()
+    assert fleet == sample_server.http.post("/api/v1/plan?price=trn2.3xlarge=2", content="sample/Qwen3-8B").json()
 
 
 def test_a_tool_names_an_argument_that_it_does_not_use(sample_server):
