@@ -64,7 +64,8 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
         summary = CheckReport.of(report).as_json() | ({"environment": match.model_dump(mode="json")} if match else {})
         console.show_json(summary | ({"accepted": accepted} if options.accept else {}))
     else:
-        answer = (check_one if len(report.models) == 1 else check_list).report(report, advice)
+        is_one = len(report.models) == 1 and not wanted.has_workloads
+        answer = (check_one if is_one else check_list).report(report, advice)
         upgrade = [*console.paragraphs(*newer[:1]), *newer[1:]]
         gate = console.paragraphs(*_gate(report, options.accept))
         console.show(*console.blocks(_about(match) if match else [], answer, upgrade, gate))
@@ -84,7 +85,9 @@ def _gate(report: Checklist, also: list[Trust]) -> list[str]:
         ]
         return [f"Accepted, counting {join_words(counts)}." if counts else "Accepted."] if also else []
     lines = [f"Not accepted: {some(stopped)}."] if also else []
-    if also and (waiting := [each.row.model.id for each in report.outcomes if each.pending and each.row.estimate]):
+    if also and (
+        waiting := sorted({each.row.model.id for each in report.outcomes if each.pending and each.row.estimate})
+    ):
         lines.append(f"The Hub has not yet answered about {some(waiting)}, so try again.")
     if not report.unaccepted(_LESSER):
         lacking = [trust for trust in _LESSER if report.count(trust) and trust not in also]
@@ -104,7 +107,9 @@ def _without_results(given: list[str], lists: list[str], options: argparse.Names
     others = [name for name in given if name not in folders | bad_folders] + [f"the list {name}" for name in lists]
     choice, workload = shared.stack_choice(options), shared.workload(options)
     report = own_models.without_results(list(folders.values()), choice, workload)
-    report.models += [Checked(name, None, fault, unreadable=True) for name, fault in bad_folders.items()]
+    report.models += [
+        Checked(name, None, fault, unreadable=True, workload=workload) for name, fault in bad_folders.items()
+    ]
     report.with_plans = bool(options.context or options.batch)
     notes = [f"No test results could be loaded, so this is for {report.stack.library_label} on {report.stack.target}."]
     notes += [f"Without them, {join_words(others)} could not be checked."] if others else []

@@ -14,14 +14,18 @@ from trainium_support.service.answers.list_report import Checked
 def report(checklist: Checklist, advice: Advice) -> list[str]:
     models, best = checklist.models, checklist.best
     rows = [["MODEL", "RESULT", "CORES", "INSTANCE", "NOTE"], *(_row(checked, best, advice) for checked in models)]
+    if checklist.wanted.has_workloads:
+        asked = [[f"{count:,}" for count in (*checked.workload, checked.replicas)] for checked in models]
+        for row, cells in zip(rows, [["CONTEXT", "BATCH", "REPLICAS"], *asked], strict=True):
+            row[1:1] = cells
     is_estimated = any(row.sized_by != "run" for row in checklist.rows)
     key = ["An estimate is not a test result. A ~ marks estimated cores and instances."] if is_estimated else []
-    folders = (outcome for outcome in checklist.outcomes if outcome.row.folder and outcome.row.estimate)
+    folders = {each.row.folder.path: each for each in checklist.outcomes if each.row.folder and each.row.estimate}
     short = dict.fromkeys(text for row in checklist.rows for text in check_one.short_prompt(row))
     return console.blocks(
         console.paragraphs(*_summary(checklist, advice)),
         [*console.table(rows), *console.paragraphs(*key)],
-        *([*check_one.verdict(outcome), *check_one.evidence(outcome)] for outcome in folders),
+        *([*check_one.verdict(outcome), *check_one.evidence(outcome)] for outcome in folders.values()),
         _plans(checklist),
         console.paragraphs(checklist.need_sentence, *short),
         _serving(checklist.outcomes),
@@ -29,7 +33,15 @@ def report(checklist: Checklist, advice: Advice) -> list[str]:
             "Next: for one model's whole answer and how to run it, check it alone.",
             f"    {advice.command('check', 'MODEL', versions=checklist.stack)}",
         ],
+        _fleet(checklist, advice),
     )
+
+
+def _fleet(checklist: Checklist, advice: Advice) -> list[str]:
+    if not (checklist.wanted.has_workloads and advice.lists):
+        return []
+    command = advice.command("plan", *advice.options.operands, *advice.lists, versions=checklist.stack)
+    return ["To add up the instances that all the rows need together:", f"    {command}"]
 
 
 def _summary(checklist: Checklist, advice: Advice) -> list[str]:
@@ -68,7 +80,7 @@ def _row(checked: Checked, best: Stack | None, advice: Advice) -> list[str]:
 
 def _serving(outcomes: list[Outcome]) -> list[str]:
     groups: dict[Serving, list[str]] = {}
-    for outcome in outcomes:
+    for outcome in {each.row.model.id: each for each in outcomes}.values():
         if outcome.serving:
             groups.setdefault(outcome.serving, []).append(outcome.row.model.id)
     lines = []
@@ -82,9 +94,10 @@ def _plans(checklist: Checklist) -> list[str]:
     if not planned:
         return []
     total, fitting = len(checklist.models), sum(bool(row.cores) for row in checklist.rows)
-    lines = [f"Will they fit? {fitting:,} of {total:,} models {'is' if fitting == 1 else 'are'} estimated to fit."]
+    what = "models" if total == checklist.total else "rows"
+    lines = [f"Will they fit? {fitting:,} of {total:,} {what} {'is' if fitting == 1 else 'are'} estimated to fit."]
     for outcome in planned:
         row, pending = outcome.row, [sentences.PENDING] if outcome.pending else []
         fit = " ".join([f"{row.model.id}: {row.plan.headline}", *check_one.plan_notes(row), *pending])
         lines.append(row.plan.fault or fit)
-    return console.paragraphs(*lines, NOT_MODELLED)
+    return console.paragraphs(*dict.fromkeys(lines), NOT_MODELLED)

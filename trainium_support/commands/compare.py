@@ -8,6 +8,7 @@ from trainium_support.commands import ALL_PASS, CANNOT_TELL, NOT_ALL_PASS, conso
 from trainium_support.commands.advice import Advice
 from trainium_support.domain.dataset import Stack
 from trainium_support.domain.errors import BadInput
+from trainium_support.domain.readers.model_list import Asked
 from trainium_support.domain.reports import changes
 from trainium_support.domain.reports.changes import Change, Comparison
 from trainium_support.domain.words import plural
@@ -32,6 +33,9 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     gaps: dict[str, list[Any]] = {}
     if lists:
         wanted = shared.models_in(state, lists, [], options.column, with_folders=True)
+        if wanted.has_workloads:
+            console.say("note: The list's context, batch and replicas are not used: this compares test results only.")
+            wanted.rows = [Asked(name) for name in wanted.ids]
         folders, bad = shared.read_folders(wanted.ids)
         pair, lookup = (comparison.source, comparison.destination), OwnLookup(store, folders)
         report = shared.checked(lookup, Checklist(state, pair[1], wanted, bad_folders=bad), started)

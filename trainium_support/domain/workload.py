@@ -6,7 +6,14 @@ from typing import NamedTuple
 from trainium_support.domain import limits
 from trainium_support.domain.errors import BadInput
 
-_COUNT = re.compile(r"(\d{1,3}(?:,\d{3})+|\d{1,12}) ?([km]?)", re.ASCII | re.IGNORECASE)
+# “32.768” and “1.000” are left out: they are thousands in some countries and fractions in others.
+_NUMBER = r"(\d{1,3}(?:[, '\u2019_]\d{3}){1,3}|\d{1,12})(?:[.,]00?)? ?([km]?)"
+_PARTS = {
+    "context": (rf"{_NUMBER}(?: ?tokens?)?", limits.CONTEXT_TOKENS, "32768 or 32k"),
+    "batch": (rf"[x×]? ?{_NUMBER} ?[x×]?", limits.BATCH_PROMPTS, "8"),
+    "replicas": (rf"[x×]? ?{_NUMBER} ?(?:[x×]|replicas?)?", limits.FLEET_REPLICAS, "2"),
+}
+"""How each is written, its limit, and an example."""
 _UNITS = {"": 1, "k": 2**10, "m": 2**20}
 
 
@@ -23,7 +30,7 @@ class Workload(NamedTuple):
             name: "" if value is None else str(value).strip()
             for name, value in (("context", context), ("batch", batch))
         }
-        return cls(**{name: _count(name, text) for name, text in texts.items() if text})
+        return cls(**{name: read_count(name, text) for name, text in texts.items() if text})
 
     def covers(self, other: "Workload") -> bool:
         return self.context >= other.context and self.batch >= other.batch
@@ -45,10 +52,11 @@ class Workload(NamedTuple):
 SHORT_PROMPT = Workload()
 
 
-def _count(name: str, text: str) -> int:
-    most, example = (limits.CONTEXT_TOKENS, "32768 or 32k") if name == "context" else (limits.BATCH_PROMPTS, "8")
-    found = _COUNT.fullmatch(text)
-    count = int(found[1].replace(",", "")) * _UNITS[found[2].lower()] if found else 0
+def read_count(name: str, text: str) -> int:
+    """A context, a batch or a number of replicas, as people and spreadsheets write it."""
+    pattern, most, example = _PARTS[name]
+    found = re.fullmatch(pattern, " ".join(text.split()), re.ASCII | re.IGNORECASE)
+    count = int(re.sub(r"\D", "", found[1])) * _UNITS[found[2].lower()] if found else 0
     if not 1 <= count <= most:
         raise BadInput(f"The {name} must be a whole number from 1 to {most:,}, such as {example}, not “{text[:40]}”.")
     return count

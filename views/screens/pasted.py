@@ -10,6 +10,7 @@ from trainium_support.domain.readers import environment, failure_in
 from trainium_support.domain.reports import overview
 from trainium_support.domain.words import plural
 from trainium_support.service.answers import Checklist, reports
+from trainium_support.service.answers.list_report import Checked
 from trainium_support.service.schemas.fleet import Fleet, Terms
 
 from ..markup import button, link, links, macros, words
@@ -17,7 +18,7 @@ from ..markup.inline import with_code
 from . import evidence
 from .fleet import fleet_card
 from .overview import Bar, chart
-from .table_columns import missing_row, plain_table, rows_html
+from .table_columns import columns, missing_row, plain_table, rows_html
 
 _IN_DOUBT = "A pass is in doubt when the model ran, but its output was not shown to be right."
 
@@ -29,18 +30,17 @@ def checked_list(every_row: Checklist) -> Markup:
         fleet = fleet_card(Fleet.of(every_row, terms), every_row.stack)
     except BadInput as refusal:  # the list has been checked all the same
         fleet = macros("detail").callout([f"No instances were planned. {refusal}"])
-    once = {(model.key, model.workload): model for model in every_row.models}
-    best, results, tables = _results(replace(every_row, models=list(once.values())))
-    is_fleet = every_row.with_plans or any(model.replicas > 1 for model in every_row.models)
+    is_fleet, once = every_row.wanted.has_workloads, {model.key: model for model in every_row.models}
+    best, results, tables = _results(every_row if is_fleet else replace(every_row, models=list(once.values())))
     return words(fleet, best, results, tables) if is_fleet else words(best, results, tables, fleet)
 
 
 def _results(report: Checklist) -> tuple[Markup, Markup, Markup]:
-    stacks, total, best = report.state.require().catalog.stacks, len(report.models), report.best
+    stacks, total, best = report.state.require().catalog.stacks, report.total, report.best
     tally = report.tally(report.stack)
     switch = best and best != report.stack and button("Use those versions", links.to_stack(best))
     warnings = [line.message for line in report.wanted.unread]
-    if unasked := [outcome for outcome in report.outcomes if outcome.hub_problem]:
+    if unasked := list({each.row.model.id: each for each in report.outcomes if each.hub_problem}.values()):
         others = f" and {len(unasked) - 1:,} more" if unasked[1:] else ""
         warnings.append(f"{unasked[0].row.model.id}{others}: {unasked[0].hub_problem}")
     bars = []
@@ -52,7 +52,7 @@ def _results(report: Checklist) -> tuple[Markup, Markup, Markup]:
         bars.append(
             Bar(label, links.to_stack(stack), passed, failed, share, str(passed), rest, stack == report.stack, doubts)
         )
-    rows = (rows_html([m.outcome.row]) if m.outcome else missing_row(m.model_id, m.note or "") for m in report.models)
+    rows = (_listed(model, with_workload=report.wanted.has_workloads) for model in report.models)
     about = [] if best == report.stack else [f"These results are for {stacks.label(report.stack)}."]
     if report.in_doubt(report.stack):
         about.append(_IN_DOUBT)
@@ -62,6 +62,16 @@ def _results(report: Checklist) -> tuple[Markup, Markup, Markup]:
         html.report(title, [*about, report.need_sentence], map(with_code, warnings), report.wanted.notes),
         html.tables(plain_table(words(*rows)), chart("Versions", "Models that passed", bars, 5)),
     )
+
+
+def _listed(model: Checked, *, with_workload: bool) -> Markup:
+    row = model.outcome.row if model.outcome else None
+    html = rows_html([row]) if row else missing_row(model.model_id, model.note or "")
+    if not with_workload:
+        return html
+    asked = f"{model.workload.label}, {plural(model.replicas, 'replica')}."
+    fit = f"Estimate: {row.plan.fault or row.plan.headline}" if row and row.sized_by == "plan" else ""
+    return words(html, macros("check").asked(words(asked, fit), len(columns(False))))
 
 
 def _rest(total: int, failed: int, in_doubt: int) -> str:

@@ -60,7 +60,7 @@ def plain_table(rows: Markup) -> Markup:
 
 def rows_html(rows: Iterable[Row], *, ranked: bool = False) -> Markup:
     def kept(row: Row) -> str:
-        name = row.model.id, row.model.facts is None, row.stack, ranked, ranked and row.rank
+        name = row.model.id, row.model.facts is None, row.stack, row.workload, ranked, ranked and row.rank
         return row.estimator.memo(name, _row, row, ranked)
 
     return Markup("".join(map(kept, rows)))

@@ -56,7 +56,8 @@ def begin(lookup: Lookup, checklist: Checklist) -> None:
     if not wanted.ids:
         causes = [entry.message for entry in (wanted.unread + wanted.skipped)[:3]]
         raise BadInput(" ".join(["No model was found in the list.", *causes]))
-    if (total := sum(row.replicas or 1 for row in wanted.rows)) > limits.FLEET_REPLICAS:
+    total = sum(row.replicas or 1 for row in wanted.rows)
+    if total > limits.FLEET_REPLICAS and (checklist.every_row or wanted.has_workloads):
         raise TooLarge(f"The list has {total:,} replicas in all; the limit is {limits.FLEET_REPLICAS:,}. Split it up.")
     for model_id in wanted.ids:
         if model_id not in checklist.bad_folders:
@@ -93,13 +94,14 @@ def _answer_rows(checklist: Checklist, checked: dict[str, Checked], stop: Stop) 
         return checked[name]._replace(outcome=outcome, workload=workload)
 
     wanted = checklist.wanted
-    spellings, has_replicas = wanted.spellings(), any(row.replicas for row in wanted.rows)
+    firsts, has_replicas = wanted.firsts(), any(row.replicas for row in wanted.rows)
     models: dict[object, Checked] = {}
     listed_as: dict[object, list[str]] = {}
     for at, row in enumerate(wanted.rows):
-        model = answer(spellings[row.key], row.workload(checklist.workload))
+        name = firsts[row.key].model
+        model = answer(name, row.workload(checklist.workload))
         key = at if checklist.every_row else (model.key, model.workload)
-        listed_as.setdefault(key, []).append(spellings[row.key])
+        listed_as.setdefault(key, []).append(name)
         if first := models.get(key):
             models[key] = first._replace(replicas=first.replicas + (row.replicas or 1) if has_replicas else 1)
         else:

@@ -1,6 +1,7 @@
 """What checking a list of models found: a row for each, the instance that they need, and how each stack did."""
 
-from collections.abc import Collection, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -26,7 +27,8 @@ _FIRST_COLUMNS = (
     *("model_id", "result", "cores", "wall_s", "hbm_peak_gb", "exclusion", "downloads", "task", "estimate_verdict"),
     *("estimate_cores", "instance", "note", "stack"),
 )
-COLUMNS = (*_FIRST_COLUMNS, *(name for name in ROW_COLUMNS if name not in (*_FIRST_COLUMNS, "rank")))
+_ASKED = ("context", "batch", "replicas")
+COLUMNS = (*_FIRST_COLUMNS, *(name for name in ROW_COLUMNS if name not in (*_FIRST_COLUMNS, *_ASKED, "rank")), *_ASKED)
 
 
 class Checked(NamedTuple):
@@ -55,6 +57,7 @@ class Checked(NamedTuple):
         values: dict[str, Any] = {"model_id": self.model_id, "result": UNREADABLE if self.unreadable else NOT_FOUND}
         if row := self.outcome and self.outcome.row:
             values = values_of(row) | {"estimate_cores": row.outlook and row.outlook.cores}
+        values |= self.workload._asdict() | {"replicas": self.replicas}
         note = (self.note or "").removesuffix(self.hint).rstrip() or None
         return {name: values.get(name) for name in COLUMNS if name != "stack"} | {"note": note}
 
@@ -108,45 +111,68 @@ class Checklist:
     def rows(self) -> list[Row]:
         return [outcome.row for outcome in self.outcomes]
 
+    @property
+    def total(self) -> int:
+        """Here and in every count, a model that stands in several rows is one model."""
+        return len({model.key for model in self.models})
+
     def count(self, *trust: Trust) -> int:
-        return sum(outcome.trust in trust for outcome in self.outcomes)
+        return len({model.key for model in self.models if model.outcome and model.outcome.trust in trust})
 
     @property
     def all_pass(self) -> bool:
-        return self.count("pass") == len(self.models) and not self.wanted.unread
+        return all(model.outcome and model.outcome.trust == "pass" for model in self.models) and not self.wanted.unread
 
     def unaccepted(self, also: Collection[Trust]) -> list[str]:
         """The models that stop a check in which these will do as well as a clean pass."""
-        return [model.model_id for model in self.models if not (model.outcome and model.outcome.is_accepted(also))]
+        return _ids(model for model in self.models if not (model.outcome and model.outcome.is_accepted(also)))
+
+    @property
+    def _largest(self) -> Row | None:
+        sized = (row for row in self.rows if row.cores and row.instance)
+        return max(sized, key=lambda row: (row.cores, row.sized_by == "run"), default=None)
+
+    @property
+    def _unsized(self) -> list[Checked]:
+        return [model for model in self.models if not (model.outcome and model.outcome.row.instance)]
 
     @property
     def need(self) -> Need | None:
-        sized = [(row, row.cores, row.instance) for row in self.rows if row.cores and row.instance]
-        if not sized:
+        row = self._largest
+        if not (row and row.cores and row.instance):
             return None
-        row, cores, instance = max(sized, key=lambda each: (each[1], each[0].sized_by == "run"))
-        unsized = [model.model_id for model in self.models if not (model.outcome and model.outcome.row.instance)]
-        is_estimate = row.sized_by != "run"
-        return Need(instance=instance.name, cores=cores, model_id=row.model.id, estimated=is_estimate, unsized=unsized)
+        is_estimate, unsized = row.sized_by != "run", _ids(self._unsized)
+        return Need(
+            instance=row.instance.name, cores=row.cores, model_id=row.model.id, estimated=is_estimate, unsized=unsized
+        )
 
     @property
     def need_sentence(self) -> str:
-        return " ".join([self._covered(), *self.larger])
+        is_fleet = self.need and any(model.replicas > 1 for model in self.models)
+        alone = ["That is for one replica by itself."] if is_fleet else []
+        return " ".join([self._covered(), *alone, *self.larger])
 
     def _covered(self) -> str:
-        need = self.need
+        need, largest = self.need, self._largest
         if need is None and any(row.lacks_room for row in self.rows):
             return "No instance can be recommended, because no model is known to fit."
-        if need is None:
+        if need is None or largest is None:
             given = any(row.run and row.run.cores for row in self.rows)
             caution = " A failed test shows the cores that the model was given, not what it needs." if given else ""
             return f"No instance can be recommended, because no model passed or has an estimated core count.{caution}"
         cores = plural(need.cores, "core")
         basis = f"is estimated to need {cores}" if need.estimated else f"passed on {cores}"
-        instance = f"The largest instance needed is a {need.instance}, for {need.model_id}, which {basis}."
-        if not need.unsized:
+        rows = Counter(model.model_id for model in self.models)
+
+        def named(model_id: str, workload: Workload) -> str:
+            return f"{model_id} at {workload.label}" if rows[model_id] > 1 else model_id
+
+        name = named(need.model_id, largest.workload)
+        instance = f"The largest instance needed is a {need.instance}, for {name}, which {basis}."
+        unsized = list(dict.fromkeys(named(model.model_id, model.workload) for model in self._unsized))
+        if not unsized:
             return instance
-        names = some(need.unsized, 3 if len(need.unsized) > 4 else 4)
+        names = some(unsized, 3 if len(unsized) > 4 else 4)
         return f"{instance} That does not cover {names}, whose needs are not known."
 
     @property
@@ -155,9 +181,9 @@ class Checklist:
         need, target = self.need, self.stack.target
         named = hardware.smallest_instance(target, need.cores if need else 1)
         groups: dict[hardware.Instance | None, list[str]] = {}
-        for row in self.rows:
+        for row in {row.model.id: row for row in self.rows if row.sized_by != "plan"}.values():
             # Size alone says nothing of a longer context, so it would name too small an instance.
-            if row.sized_by != "plan" and (cores := _least_cores(row)) > (named.cores if named else 0):
+            if (cores := _least_cores(row)) > (named.cores if named else 0):
                 groups.setdefault(hardware.smallest_instance(target, cores), []).append(row.model.id)
         return [
             f"By size alone, {join_words(names)} would need a {instance.name}."
@@ -172,7 +198,11 @@ class Checklist:
         return sorted(map(self._score, self.state.require().catalog.stacks.all), key=self._merit, reverse=True)
 
     def _runs(self, stack: Stack) -> dict[str, Run]:
-        return {row.model.id: run for row in self.rows if (run := replace(row, stack=stack).run)}
+        """Each model's worst, since the team's own runs may differ from one workload to another."""
+        runs = [(row.model.id, replace(row, stack=stack).run) for row in self.rows]
+        runs.sort(key=lambda pair: (pair[1].failed, not pair[1].clean_pass, False) if pair[1] else (False, True, True))
+        worst = dict(runs)
+        return {row.model.id: run for row in self.rows if (run := worst[row.model.id])}
 
     def _score(self, stack: Stack) -> StackScore:
         runs = self._runs(stack).values()
@@ -199,8 +229,9 @@ class Checklist:
 
     def tally(self, stack: Stack) -> str:
         """A clause that accounts for every model, such as “2 of 3 models passed, none failed and 1 was not tested”."""
-        score, total, found = self._score(stack), len(self.models), len(self.rows)
-        runs, unreadable = self._runs(stack).values(), sum(model.unreadable for model in self.models)
+        score, total, runs = self._score(stack), self.total, self._runs(stack).values()
+        found = len({model.key for model in self.models if model.outcome})
+        unreadable = len({model.key for model in self.models if model.unreadable})
         own = sum(run.own for run in runs)
         rest = {
             "in doubt": score.in_doubt,
@@ -226,6 +257,10 @@ class Checklist:
         """A row for each model, then one for each line that could not be read."""
         unread = [dict.fromkeys(COLUMNS) | {"result": UNREADABLE, "note": line.message} for line in self.wanted.unread]
         return [row | {"stack": self.stack.id} for row in (*(model.as_dict() for model in self.models), *unread)]
+
+
+def _ids(models: Iterable[Checked]) -> list[str]:
+    return list({model.key: model.model_id for model in models}.values())
 
 
 def _least_cores(row: Row) -> int:

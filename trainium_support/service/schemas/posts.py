@@ -66,10 +66,13 @@ class CheckedModel(ModelRow):
     result: str = Field(description="The dataset's own word, UNTESTED or NOT_FOUND. Only PASS is a pass.")
     estimate_cores: int | None
     note: str | None
+    context: int = Field(description="From its row, else from the parameter, else that of one short prompt.")
+    batch: int = Field(description="For each replica. It is found as `context` is.")
+    replicas: int = Field(description="Its `cores`, `instance` and `plan` are for one of them.")
     checks: list[Check] = Field(description="The five checks of its estimate. Empty if it has none.")
     serving: Serving | None
     speed: Speed | None
-    plan: MemoryPlan | None = Field(default=None, description="Only with `context` or `batch`.")
+    plan: MemoryPlan | None = Field(default=None, description="Only with `context` or `batch`, in any row too.")
     plan_error: str | None = Field(default=None, description="Why `plan` is null.")
 
     @classmethod

@@ -61,6 +61,8 @@ class Table:
     """Each column's name in the header, or in JSON or YAML the keys that lead to it."""
     is_settings: bool = False
     """It is a part of a JSON or YAML file."""
+    is_aligned: bool = False
+    """Its columns are lined up with spaces, so an empty cell leaves no trace."""
 
     @property
     def is_optional(self) -> bool:

@@ -22,6 +22,7 @@ from trainium_support.domain.readers.model_list.cells import (
 from trainium_support.domain.readers.model_list.columns import chosen_columns, model_columns, under_headers
 from trainium_support.domain.readers.model_list.entries import could_be_another, entries_in, is_blank
 from trainium_support.domain.readers.model_list.report import SHOWN, Asked, ModelList, Unread
+from trainium_support.domain.readers.model_list.workloads import ALIKE, counts_in, part_named
 from trainium_support.domain.text import decode
 from trainium_support.domain.words import shorten
 
@@ -84,6 +85,9 @@ class _Picker:
     """Accounts for the rows of one table. The models stand in the columns `places`."""
 
     def __init__(self, judge: Judge, table: Table, places: set[int], found: ModelList) -> None:
+        self.counts = {at for at in table.keys if part_named(table.name(at))}
+        self.alike = {at for at, keys in table.keys.items() if any(ALIKE.search(key[:200]) for key in keys[-2:])}
+        places = places - self.counts
         self.judge, self.table, self.places, self.found = judge, table, places, found
         with_ids = {at for row in table.rows for at, cell in row.cells.items() if at in places and judge.lists_id(cell)}
         self.leading = sorted(places)[:10]  # a few, so that a wide row costs no more than its width
@@ -106,19 +110,31 @@ class _Picker:
                 placed, sure, others = sure + others, [], []
             else:
                 self._unclear(row, row.text, "it has nothing in the chosen column" if self.judge.columns else "")
-        self.found.rows += map(Asked, ModelList.of(placed).ids)
+        counts = self._counts(row, has_model=bool(placed))
+        asked = [Asked(name, counts.get("context"), counts.get("batch"), counts.get("replicas")) for name in placed]
+        self.found.rows += ModelList(asked).firsts().values()
         self.found.rows += (Asked(name, in_passing=True) for name in sure)
         self.found.maybe += (Unread(row.line, name, "no such model was found", self.table.sheet) for name in others)
         for at, name in cells.items():  # the Hub may know it with the cell before it as its owner
             if at in self.places and name in placed[:12] and ids.is_valid(joined := f"{cells.get(at - 1, '')}/{name}"):
                 self.found.maybe.append(Unread(row.line, joined, "", self.table.sheet))
 
+    def _counts(self, row: Row, *, has_model: bool) -> dict[str, int]:
+        """The row's workload. A number that may have been meant as one is not passed over in silence."""
+        for at, cell in row.cells.items():
+            if at in self.counts and not has_model:
+                has_model = self.judge.has_model(cell)  # which is refused below
+                self._skip(row, [f"{self.table.name(at)}: {cell}"], "no model stands beside it")
+            elif at in self.alike and at not in self.counts and cell[0].isdigit():
+                self._skip(row, [self.table.name(at)], "it is not plainly named context, batch or replicas")
+        return counts_in(row, self.table) if has_model else {}
+
     def _cells(self, row: Row) -> dict[int, str]:
         """Those to read. What the row's model was made from is not run, unless its column was asked for."""
         judge, name = self.judge, self.table.name
         if judge.columns:
             return {at: cell for at, cell in row.cells.items() if at in self.places}
-        cells = dict(row.cells)
+        cells = {at: cell for at, cell in row.cells.items() if at not in self.counts}
         if any(MODEL.fullmatch(name(at)) and judge.lists_id(cell) for at, cell in cells.items()):
             for at, cell in row.cells.items():
                 if BASE.fullmatch(name(at)) and not judge.addresses(cell):
@@ -204,7 +220,8 @@ def _tidied(found: ModelList, judge: Judge) -> ModelList:
             rows.append(row)
             listed.add(row.key)
     found.rows = rows
-    found.maybe, found.skipped = _new(found.maybe, found.ids), _new(found.skipped, found.ids)
+    checked = found.ids
+    found.maybe, found.skipped = _new(found.maybe, checked), _new(found.skipped, checked)
     if len(found.maybe) > limits.LIST_OTHER_IDS:
         raise TooLarge(
             f"Beside its models, the list has {len(found.maybe):,} other ids to look up; the limit is "

@@ -52,12 +52,12 @@ def _delimited(document: Document, lines: list[Line], judge: Judge) -> bool:
     sample = [line for line in lines if not _RULE.fullmatch(line[1])][:_SAMPLE_ROWS]
     fits = {mark: _fit(sample, mark, judge) for mark in "\t;,|" if any(mark in line for _, line in sample)}
     delimiter = max(fits, key=fits.__getitem__, default="")
-    if not delimiter or not fits[delimiter][0]:
+    table = Table([], is_aligned=not delimiter or not fits[delimiter][0])
+    if table.is_aligned:
         # Columns that are lined up with spaces count only under a header.
         delimiter, lines = "\t", [(at, re.sub("  +", "\t", line.strip())) for at, line in lines]
         if not _fit([line for line in lines[:_SAMPLE_ROWS] if not _is_comment(line[1], judge)], "\t", judge)[2]:
             return False
-    table = Table([])
     for row, width in _split(lines, delimiter, strict=True):
         # A line with a delimiter is a row, whatever it starts with.
         (document.comments if width == 1 and _is_comment(row.text, judge) else table.rows).append(row)

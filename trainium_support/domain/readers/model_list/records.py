@@ -20,6 +20,7 @@ from trainium_support.domain.readers.model_list.cells import (
     names_models,
     refuse_many,
 )
+from trainium_support.domain.readers.model_list.workloads import part_named
 
 Path = tuple[str, ...]
 Cell = tuple[Path, str]
@@ -165,6 +166,9 @@ class _Walker:
         cells, inside = list(label), []
         for key, whole_name, value in pairs:
             name, inner = whole_name[:200], _pairs(value) if value.id == "mapping" else [(key, "value", value)]
+            if part_named(name) and _is_flat(value) and not any(map(self.judge.lists_id, _scalars(value))):
+                cells.append(((*path, name), " or ".join(_scalars(value))))
+                continue
             if value.id in keyed:  # beside a key that is a model, every key with a like value is one
                 inside.append(self._mapping(key, inner, (*path, "key"), True, [((*path, "key", "model"), whole_name)]))
                 continue

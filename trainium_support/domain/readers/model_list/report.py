@@ -79,13 +79,17 @@ class ModelList:
 
     @property
     def ids(self) -> list[str]:
-        return list(self.spellings().values())
+        return [row.model for row in self.firsts().values()]
 
-    def spellings(self) -> dict[str, str]:
-        """Each model's first spelling, in order, by its key."""
-        first: dict[str, str] = {}
+    @property
+    def has_workloads(self) -> bool:
+        return any(row.context or row.batch or row.replicas for row in self.rows)
+
+    def firsts(self) -> dict[str, Asked]:
+        """Each model's first row, in order, by its key."""
+        first: dict[str, Asked] = {}
         for row in self.rows:
-            first.setdefault(row.key, row.model)
+            first.setdefault(row.key, row)
         if (count := len(first)) > limits.LIST_MODELS:
             raise TooLarge(f"The list has {count:,} models; the limit is {limits.LIST_MODELS:,}. Check it in parts.")
         return first
