@@ -60,7 +60,8 @@ def fit(row: Row) -> list[str]:
         return []
     label = "" if row.estimate else f" {shared.ESTIMATE}"
     headline = [] if row.lacks_room else [row.plan.headline]
-    return console.paragraphs(f"Will it fit?{label}", " ".join([*headline, *plan_notes(row)]), NOT_MODELLED)
+    general = [note for note in row.plan.notes if note == NOT_MODELLED]
+    return console.paragraphs(f"Will it fit?{label}", " ".join([*headline, *plan_notes(row)]), *general)
 
 
 def plan_notes(row: Row) -> list[str]:

@@ -2,7 +2,7 @@
 
 from trainium_support.commands import console, shared
 from trainium_support.domain.estimates import hardware
-from trainium_support.domain.estimates.plan import NEVER_TESTED, Option, Plan
+from trainium_support.domain.estimates.plan import NEVER_TESTED, NOT_MODELLED, Option, Plan
 from trainium_support.domain.words import MISSING, byte_size, compact, plural
 
 _WORDS = {"yes": "✓ fits", "tight": "! tight", "no": "✕ over", "unknown": "? unknown"}
@@ -13,7 +13,8 @@ _HEAD = "Cores  Weights    Cache  One core's memory  Longest context  Instance"
 
 def picture(plan: Plan) -> list[str]:
     core = f", {byte_size(plan.core_bytes)} a core" if plan.core_bytes else ""
-    title = f"{plan.model_id} · {plural(plan.context, 'token')} · batch {plan.batch:,} · {plan.stack.target}{core}"
+    tokens = f" · {plural(plan.tokens, 'token')}" if plan.tokens else ""
+    title = f"{plan.model_id}{tokens} · batch {plan.batch:,} · {plan.stack.target}{core}"
     label = f"{shared.ESTIMATE} It is for {plan.stack.library_label}."
     rows = [line for option in plan.options for line in _row(option, plan)]
     return [
@@ -58,7 +59,7 @@ def _bar(option: Option, core_bytes: int | None) -> str:
 
 def _key(plan: Plan) -> list[str]:
     drawn = [option for option in plan.options if option.splits != "no"]
-    signs = ["█ weights", "▒ cache (the text so far)", "│ a full core"]
+    signs = ["█ weights", "▒ cache (the text so far)" if NOT_MODELLED in plan.notes else "▒ cache", "│ a full core"]
     marks = {
         "> marks the fewest cores that fit.": plan.cores,
         "× is how many copies of the model the instance holds.": any((option.copies or 1) > 1 for option in drawn),

@@ -113,7 +113,7 @@ def body(outcome: Outcome) -> Markup:
     has_bounds = any(line.bar and line.bar.at_least for line in lines)
     usable = round(100 * hardware.USABLE_SHARE)
     notes = [COUNTED if note == NOT_MODELLED else note for note in plan.notes]  # the fold has explained the cache
-    return Markup(macros("plan").body(outcome.row.workload.label, lines, core, usable, has_bounds, notes))
+    return Markup(macros("plan").body(plan.label, lines, core, usable, has_bounds, notes))
 
 
 def _overall(plan: Plan) -> Status:

@@ -9,7 +9,7 @@ from trainium_support.domain.estimates.findings import CheckState
 from trainium_support.domain.estimates.reading import Reading
 from trainium_support.domain.words import plural
 
-_BF16 = 2
+BF16 = 2
 _ALIGNMENT = 8  # torch's grouped product, which runs the experts, takes only such widths
 _MOST_STATE = 2_500_000_000  # half of what a plan keeps free on a trn2 core
 ONLY_A_MINIMUM = "any figures are only a minimum"
@@ -53,6 +53,8 @@ class Layout:
     notes: tuple[str, ...] = ()
     is_unusual: bool = False
     """Its configuration has something that the splits of its type were not tried with."""
+    fewest_parameters: int = 0
+    """A lower bound, for where `parameters` is not known."""
 
     @property
     def sharding(self) -> releases.Sharding:
@@ -91,7 +93,7 @@ class Layout:
 
     def weights(self, cores: int) -> Amount:
         exact = cores == 1 and bool(self.parameters)
-        return Amount(self.parameters and _BF16 * self.parameters // cores, exact)
+        return Amount(BF16 * (self.parameters or self.fewest_parameters) // cores or None, exact)
 
     def cache(self, cores: int, context: int, batch: int) -> Amount:
         """It never shrinks as the context grows."""
@@ -149,11 +151,11 @@ class _Computed(Layout):
 
     def weights(self, cores: int) -> Amount:
         if cores > 1 and not (self._has("shares") or (self._has("none") and self._ran_split)):
-            return Amount(_BF16 * self.model.language_model(1) // cores)
+            return Amount(BF16 * self.model.language_model(1) // cores)
         towers, split, _ = self.model.towers
         exact = towers is not None and (cores == 1 or split is not None)
         beside, split = towers or 0, split if towers and split is not None else towers or 0
-        return Amount(_BF16 * (self.model.language_model(cores) + beside - split + split // cores), exact)
+        return Amount(BF16 * (self.model.language_model(cores) + beside - split + split // cores), exact)
 
     def cache(self, cores: int, context: int, batch: int) -> Amount:
         if not self._has("cache"):
@@ -163,7 +165,7 @@ class _Computed(Layout):
         ways = cores if self._has("cache_splits") or not was_seen else 1
         numbers = context * sum(layers * heads * width for (heads, width), layers in shape.caches.items())
         is_all = not self._has("more_cache") and 4 * shape.state * batch <= _MOST_STATE
-        return Amount(int(_BF16 * batch * numbers // ways), was_seen and is_all)
+        return Amount(int(BF16 * batch * numbers // ways), was_seen and is_all)
 
 
 def _indivisible(count: int, noun: str, cores: int) -> Split:
@@ -171,15 +173,25 @@ def _indivisible(count: int, noun: str, cores: int) -> Split:
     return Split("no", f"Its {parts} cannot be split across {cores} cores.")
 
 
+def fewest_unpacked(count: int | None) -> int:
+    """From a quantized model's count, which packing lowers, but its scales and unused heads raise a little."""
+    return int((count or 0) * (1 - _SLACK))
+
+
 @lru_cache(maxsize=4096)
 def layout_of(
-    config: str | None, version: str, model_type: str | None, parameters: int | None, kv_heads: int | None
+    config: str | None,
+    version: str,
+    model_type: str | None,
+    parameters: int | None,
+    kv_heads: int | None,
+    fewest_parameters: int = 0,
 ) -> Layout:
     """`config` is an excerpt of config.json, if one is held. `version` is Transformers', or empty for another library.
 
     The rest is what the Hub or the folder says. Raises BadInput for a configuration that is malformed.
     """
-    bounds = Layout(version, model_type, parameters, kv_heads)
+    bounds = Layout(version, model_type, parameters, kv_heads, fewest_parameters=fewest_parameters)
     if config is None:
         return bounds
     whole, rule = reading.parsed(config), releases.rule(version, model_type or "")
@@ -188,7 +200,8 @@ def layout_of(
         return bounds  # its fields may mean anything
     text = reading.text_section(whole, rule)
     reading.check(text, rule)
-    bounds = replace(bounds, max_context=reading.limit_in(text))
+    fewest = max(fewest_parameters, reading.fewest_parameters(whole))
+    bounds = replace(bounds, max_context=reading.limit_in(text), fewest_parameters=fewest)
     if text is not whole and bounds.sharding == "unknown" and support and isinstance(text.get("model_type"), str):
         bounds = replace(bounds, model_type=text["model_type"])
     if not (rule and rule.fields):

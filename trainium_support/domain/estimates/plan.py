@@ -13,7 +13,16 @@ from trainium_support.domain.errors import BadInput
 from trainium_support.domain.estimates import hardware
 from trainium_support.domain.estimates.case import ModelOnStack
 from trainium_support.domain.estimates.findings import CheckState
-from trainium_support.domain.estimates.layout import BY_EXPERT, ONLY_A_MINIMUM, Split, layout_of
+from trainium_support.domain.estimates.layout import (
+    BY_EXPERT,
+    ONLY_A_MINIMUM,
+    Layout,
+    Split,
+    fewest_unpacked,
+    layout_of,
+)
+from trainium_support.domain.estimates.passes import OneCore, layout_of_kind
+from trainium_support.domain.estimates.recognise import kind_of
 from trainium_support.domain.values import Value
 from trainium_support.domain.words import byte_size, plural
 from trainium_support.domain.workload import SHORT_PROMPT, Workload
@@ -48,8 +57,10 @@ class Fit(NamedTuple):
 class Option(Value):
     cores: int
     splits: CheckState = Field(description="Whether this release of the library can split it across these cores.")
-    weights_bytes: int | None = Field(description="The 16-bit weights on one core. Null where it is not known.")
-    cache_bytes: int | None = Field(description="The key-value cache on one core. Null where it is not known.")
+    weights_bytes: int | None = Field(description="The weights on one core. Null where it is not known.")
+    cache_bytes: int | None = Field(
+        description="The key-value cache on one core, or what a note says it stands for. Null where it is not known."
+    )
     at_least: bool = Field(description="The figures are only a lower bound, so `fits` is `no` or `unknown`.")
     fits: Fits = Field(
         description="`yes` within 80% of a core's memory, `tight` up to 100%, `no` above that or if it cannot be split."
@@ -91,6 +102,8 @@ class Plan(Value):
     deploy: Deploy | None = Field(description="The way with the fewest cores in all. Null if none is known to fit.")
     core_bytes: int | None = Field(description="All the memory of one core.")
     headline: str
+    tokens: int | None = Field(exclude=True)
+    """The context that the figures are for. None for a picture or a sound."""
     fault: str | None = Field(exclude=True)
     """What is wrong with its config.json. The figures are then only lower bounds, and are not shown."""
 
@@ -99,12 +112,17 @@ class Plan(Value):
         return _is_too_long(self.context, self.max_context)
 
     @property
+    def label(self) -> str:
+        return _label(self.tokens, self.batch)
+
+    @property
     def chosen(self) -> Option | None:
         return next((option for option in self.options if option.cores == self.cores), None)
 
 
 class Planner:
-    def __init__(self, case: ModelOnStack) -> None:
+    def __init__(self, case: ModelOnStack, *, as_tested: bool = False) -> None:
+        """`as_tested` is for the way that the tests run a model, whatever the script for its kind does."""
         self.asked = case
         self.notes: list[str] = []
         self.fault: BadInput | None = None
@@ -124,11 +142,18 @@ class Planner:
         models = (case.model, *(base for base, _ in case.bases), *filter(None, [lender]))
         self.heads = next(filter(None, map(case.known.kv_heads, models)), None)
         version = case.stack.library_version if case.stack.library == DEFAULT_LIBRARY else ""
-        facts = version, case.model_type, parameters, self.heads
+        fewest = fewest_unpacked(case.facts.parameters) if case.facts and not case.facts.adapter else 0
+        self.kind = None if as_tested else kind_of(case.facts, case.stack.library_version)
+
+        def laid_out(config: str | None) -> Layout:
+            if self.kind and self.kind.runs != "generates":
+                return layout_of_kind(self.kind, config, parameters, fewest)
+            return layout_of(config, version, case.model_type, parameters, self.heads, fewest)
+
         try:
-            self.layout = layout_of(case.known.config(lender) if lender else None, *facts)
+            self.layout = laid_out(case.known.config(lender) if lender else None)
         except BadInput as fault:
-            self.layout, self.fault = layout_of(None, *facts), fault
+            self.layout, self.fault = laid_out(None), fault
         self.witness = None
         """A pass on several cores, though the release cannot split this type: its script brought a way of its own."""
         if self.layout.sharding == "none":
@@ -191,6 +216,10 @@ class Planner:
             how = f"{name} passed on {ways} cores, with a script that splits it in its own way."
             even_share = (self.layout.weights(1).bytes or 0) // cores
             return self._judged(cores, Split("unknown", how), even_share or None, None, at_least=True)
+        is_over = (weights.bytes or 0) + (cache.bytes or 0) > (self.core_bytes or math.inf)
+        if is_over and isinstance(self.layout, OneCore):
+            least = self.layout.least_weights, self.layout.least_cache(*workload)
+            return self._judged(cores, split, *least, at_least=True)
         return self._judged(cores, split, weights.bytes, cache.bytes, at_least=not (weights.exact and cache.exact))
 
     def _judged(self, cores: int, split: Split, weights: int | None, cache: int | None, *, at_least: bool) -> Fit:
@@ -237,7 +266,11 @@ class Planner:
     def plan(self, workload: Workload) -> Plan:
         options = [self._option(self.fit(cores, workload), workload) for cores in COUNTS]
         limit, deploy = self.layout.max_context, self.deploy(workload)
-        outcome = f"With {workload.label}, {_outcome(options, deploy, self.case.stack.target)}"
+        tokens = self._tokens(workload.context)
+        counted, where = NOT_MODELLED, "any number of cores"
+        if isinstance(self.layout, OneCore):
+            counted, where = self.layout.counted, "the one core that its script uses"
+        outcome = f"With {_label(tokens, workload.batch)}, {_outcome(options, deploy, self.case.stack.target, where)}"
         if _is_too_long(workload.context, limit):
             outcome = f"A context of {workload.context:,} tokens is longer than the model's limit of {limit:,}."
             refusal = {"fits": "no", "text": "The context is longer than the model's limit."}
@@ -250,13 +283,19 @@ class Planner:
             batch=workload.batch,
             max_context=limit,
             options=options,
-            notes=[*self.notes, *self._remarks(workload, options), *self.layout.notes, NOT_MODELLED],
+            notes=[*self.notes, *self._remarks(workload, options), *self.layout.notes, counted],
             cores=best.cores if best else None,
             deploy=deploy,
             core_bytes=self.core_bytes,
             headline=outcome,
+            tokens=tokens,
             fault=f"No plan can be made for {self.case.model.id}. {self.fault}" if self.fault else None,
         )
+
+    def _tokens(self, context: int) -> int | None:
+        if not isinstance(self.layout, OneCore) or _is_too_long(context, self.layout.max_context):
+            return context
+        return min(context, self.layout.max_context or context) if self.layout.kind.has_context else None
 
     def _option(self, fit: Fit, workload: Workload) -> Option:
         instance = hardware.smallest_instance(self.case.stack.target, fit.cores)
@@ -301,13 +340,13 @@ class Planner:
 
     def _longest(self, fit: Fit, batch: int) -> int | None:
         """0 if the weights alone leave no room."""
-        if fit.at_least or fit.split.state != "yes" or not (fit.total and self.core_bytes):
+        weights = self.layout.weights(fit.cores)
+        is_exact = weights.exact and self.layout.cache(fit.cores, 1, batch).exact
+        if not (is_exact and fit.split.state == "yes" and self.core_bytes and self._tokens(1)):
             return None
 
         def is_over(context: int) -> bool:
-            return not self.has_room(
-                (fit.weights_bytes or 0) + (self.layout.cache(fit.cores, context, batch).bytes or 0)
-            )
+            return not self.has_room((weights.bytes or 0) + (self.layout.cache(fit.cores, context, batch).bytes or 0))
 
         longest = bisect_right(range(1, (self.layout.max_context or _LONGEST_SOUGHT) + 1), False, key=is_over)
         return None if longest == _LONGEST_SOUGHT else longest
@@ -324,9 +363,12 @@ class Planner:
             elif any(option.cores == run.cores and option.fits == "no" for option in options):
                 short = self.fit(run.cores, run.workload)
                 remarks += ["That test's script may split the model in another way."] if short.fits == "no" else []
+        if self.kind and not self.kind.has_context and "context" in workload.unusual:
+            remarks.append(f"The context was not used, because it does not apply to this {self.kind.noun}.")
         if self.layout.by_expert:
             remarks.append(BY_EXPERT)
-        if not any(map(case.known.config, case.config_sources())):
+        is_pipeline = self.kind and self.kind.runs == "denoises"  # which has no config.json
+        if not (is_pipeline or any(map(case.known.config, case.config_sources()))):
             why = "The model is gated and its" if case.facts and case.facts.gated else "Its"
             remarks.append(f"{why} config.json could not be read, so {ONLY_A_MINIMUM}.")
         return remarks
@@ -337,13 +379,17 @@ def _is_too_long(context: int, limit: int | None) -> bool:
     return bool(limit and context > limit and context != SHORT_PROMPT.context)
 
 
+def _label(tokens: int | None, batch: int) -> str:
+    return Workload(tokens, batch).label if tokens else f"a batch of {batch:,}"
+
+
 def amount(count: int, *, at_least: bool) -> str:
     """In MB where `byte_size` would give "at least under 0.1 GB"."""
     size = f"{max(count // 10**6, 1)} MB" if count < 1e8 else byte_size(count)
     return f"at least {size}" if at_least else size
 
 
-def _outcome(options: Sequence[Option], deploy: Deploy | None, target: str) -> str:
+def _outcome(options: Sequence[Option], deploy: Deploy | None, target: str, where: str) -> str:
     fewest = {option.fits: option.cores for option in reversed(options)}
     shared = deploy and deploy.replicas > 1 and deploy.phrase
     if cores := fewest.get("yes"):
@@ -357,4 +403,4 @@ def _outcome(options: Sequence[Option], deploy: Deploy | None, target: str) -> s
     if cores := fewest.get("unknown"):
         return "it may or may not fit." + (f" It needs at least {cores} cores." if cores > 1 else "")
     shorter = " Try a shorter context." if any(option.longest_context for option in options) else ""
-    return f"it does not fit on any number of cores.{shorter}"
+    return f"it does not fit on {where}.{shorter}"

@@ -9,6 +9,8 @@ from trainium_support.domain.estimates.shapes import Config, Rule
 
 _WIDTH_KEYS = (*shapes.SPELLINGS["hidden_size"], *shapes.TOWER_SPELLINGS[0])
 _DEPTH_KEYS = (*shapes.SPELLINGS["num_hidden_layers"], *shapes.TOWER_SPELLINGS[1], "layers_block_type")
+_UNLIKE_LAYERS = ("hybrid_override_pattern", "layers_block_type", "block_configs", "num_hidden_groups")
+"""With these, layers may lack a feed-forward part, or share one."""
 _NONSENSE = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
@@ -96,6 +98,31 @@ def limit_in(text: Config) -> int | None:
 
 def _is_length(value: object) -> TypeGuard[float]:
     return isinstance(value, int | float) and 1 < value < 2**40
+
+
+def is_size(value: object) -> TypeGuard[int]:
+    return type(value) is int and 0 < value <= shapes.ESSENTIAL["vocab_size"]
+
+
+def size_in(section: Config, *keys: str) -> int:
+    """The largest that these keys state, or 0."""
+    return max(filter(is_size, map(section.get, keys)), default=0)
+
+
+def fewest_parameters(config: Config) -> int:
+    """A lower bound that needs no rule: the embedding, and the feed-forward layers or a part of the experts."""
+    inner = (config.get(name) for name in ("text_config", "llm_config", "language_config"))
+    text = next((section for section in inner if isinstance(section, dict)), config)
+    sizes = {name: size_in(text, *keys) for name, keys in shapes.SPELLINGS.items()}
+    width = sizes["hidden_size"]
+    embedding = sizes["vocab_size"] * (size_in(text, "embedding_size") or width)
+    if any(map(text.get, _UNLIKE_LAYERS)):
+        return embedding
+    # One of an expert's three matrices, since files have many ways to say that only some layers have experts.
+    expert_width = size_in(text, "moe_latent_size", "routed_expert_hidden_size") or width
+    experts = sizes["num_experts"] * sizes["moe_intermediate_size"] * expert_width
+    layers = max(sizes["num_hidden_layers"] - sizes["first_k_dense_replace"], 0) // (sizes["decoder_sparse_step"] or 1)
+    return embedding + layers * (experts or 2 * width * sizes["intermediate_size"])
 
 
 def states_sizes(config: Config, rule: Rule) -> bool:

@@ -30,7 +30,7 @@ class Sizing(NamedTuple):
 def measure(case: ModelOnStack, relatives: Sequence[Relative]) -> Sizing:
     if case.facts and not case.facts.is_whole and not case.own_runs:
         return _as_its_original(case)
-    planner = Planner(case)
+    planner = Planner(case, as_tested=True)
     best = planner.likeliest()
     proof = _pass_of_its_size(planner, relatives)
     if proof and _outranks_the_plan(planner, proof, best):
@@ -89,7 +89,7 @@ def _as_its_original(case: ModelOnStack) -> Sizing:
         size = scope.Limit("size", text).finding
     else:
         size = Finding("size", "unknown", "The size of the original, unquantized model is not known.")
-    return Sizing(size, _unchecked(Planner(case)))
+    return Sizing(size, _unchecked(Planner(case, as_tested=True)))
 
 
 def _pass_of_its_size(planner: Planner, relatives: Sequence[Relative]) -> Relative | None:
