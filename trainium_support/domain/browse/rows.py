@@ -149,12 +149,14 @@ class Row:
             return "plan"
         if self.run:
             return "run" if self.run.workload.covers(self.model.to_cover(self.workload)) else "plan"
+        if self.uses_one_core and self.workload != SHORT_PROMPT:  # its limit may be below a short prompt's
+            return "plan"
         return "estimate" if SHORT_PROMPT.covers(self.workload) else "plan"
 
     @cached_property
     def cores(self) -> int | None:
         """A count that holds the workload. A failed run shows only what it was given."""
-        if self.sized_by == "plan":
+        if self.sized_by == "plan" or (self.uses_one_core and not self.run):
             return self.planner.fewest(self.workload)
         if self.outlook:
             return self.outlook.cores
@@ -180,6 +182,11 @@ class Row:
             return kind
         relatives = (row.estimate or self.estimator.judge(row.model, self.stack)).evidence
         return kinds.TEXT if any(relative.model.task in GENERATING_TASKS for relative in relatives) else None
+
+    @property
+    def uses_one_core(self) -> bool:
+        """The script for its kind does. No estimate sizes such a model, so its plan does."""
+        return self.kind is not None and self.kind.runs != "generates"
 
     @property
     def instance(self) -> hardware.Instance | None:

@@ -61,7 +61,7 @@ def _way(row: Row, starter: Way | Blocker) -> Way | None:
 def _scripts_to_try(row: Row) -> list[Relative]:
     if row.estimate is None:
         return [Relative(row.model, row.run)] if row.run else []
-    if (passed := row.estimate.other_library_pass) and row.kind and row.kind.runs != "generates":
+    if (passed := row.estimate.other_library_pass) and row.uses_one_core:
         return [Relative(row.model, passed)]  # with sentence-transformers, say, which outranks a script nobody has run
     return row.estimate.donors
 
@@ -92,7 +92,7 @@ def _starter(asked: Row) -> Way | Blocker:
     weightless = bool(asked.folder and asked.folder.weightless)
     estimate = (None if weightless else row.estimate) or row.estimator.judge(row.model, row.stack)
     run = asked.run or row.estimator.catalog.any_row(row.stack)
-    if asked.kind and asked.kind.runs != "generates" and not asked.merged:
+    if asked.kind and asked.uses_one_core and not asked.merged:
         return _against_other_kind(row, estimate, asked.kind) or Way(
             asked, "starter", _lender(asked, asked.kind) or run, 1
         )
@@ -138,7 +138,9 @@ def _against_other_kind(row: Row, estimate: Estimate, kind: Kind) -> Blocker | N
         return Blocker("remote_code")
     if row.stack.library not in (DEFAULT_LIBRARY, kind.library):
         return Blocker("library")
-    return Blocker("one_core") if (estimate.needed or 1) > 1 else None
+    if (estimate.needed or 1) > 1:
+        return Blocker("one_core")
+    return Blocker("fit") if row.sized_by != "run" and row.plan.options[0].fits == "no" else None
 
 
 def _lender(row: Row, kind: Kind) -> Run | None:

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from cachetools import TTLCache
 
 from trainium_support.domain import limits
+from trainium_support.domain.browse import Row
 from trainium_support.domain.dataset import Model, ModelFacts, Stack
 from trainium_support.domain.dataset.config import heads_in
 from trainium_support.domain.dataset.known import MAX_CHAIN, LearnedFacts
@@ -108,6 +109,7 @@ class HubLookups:
         if (is_adapter or not model.run_on(stack)) and (base := estimator.lacking_base(model, stack)):
             futures[base] = self._ask_model(base, bulk_until)
         is_wanted = for_plan or (estimator.shape_matters(model) and estimator.judge(model, stack).rule != "scope")
+        is_wanted = is_wanted or Row(estimator, model, stack).uses_one_core
         if is_wanted and (source := estimator.lacking_config(model, stack)):
             question = "config", source.key
             futures[question] = self._ask(question, partial(self._fetch_config, source), self._files, bulk_until)
