@@ -30,7 +30,7 @@ class Truth(NamedTuple):
 
 CHAT, PICTURES = "HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolVLM-256M-Instruct"
 GPT2, BERT, ONNX_ONLY = "openai-community/gpt2", "google-bert/bert-base-uncased", "Xenova/all-MiniLM-L6-v2"
-PLAIN = "distilbert/distilgpt2"
+PLAIN, TIMM = "distilbert/distilgpt2", "timm/resnet18.a1_in1k"
 MODELS = {
     CHAT: Truth("apache-2.0", 3, "likely", chat=True),  # the Hub tags it quantized, for its ONNX copy
     PICTURES: Truth("apache-2.0", 3, "unknown", chat=True),
@@ -50,7 +50,7 @@ MODELS = {
     "openai/whisper-tiny": Truth("apache-2.0", 6),
     "facebook/wav2vec2-base-960h": Truth("apache-2.0", 12),
     "google/vit-base-patch16-224": Truth("apache-2.0", 12),
-    "timm/resnet18.a1_in1k": Truth("apache-2.0", None),
+    TIMM: Truth("apache-2.0", None),
     ONNX_ONLY: Truth("apache-2.0", 12),
 }
 STACK = dataset.NEW._replace(library_version="5.24.0")
@@ -146,9 +146,10 @@ def test_the_api_and_the_command(real, site, checked, name):
     assert checks["format"]["state"] == ("no" if name == ONNX_ONLY else "yes")
     if truth.verdict == "out_of_scope":
         assert checks["library"]["state"] == "no"
-        assert ("timm" if name.startswith("timm/") else "do not cover its task") in checks["library"]["text"].lower()
-        is_encoder = name.startswith(("sentence-transformers/", "intfloat/", "cross-encoder/"))
-        assert (answer["estimate"]["adapted_recipe"] or {}).get("script") == ("starter" if is_encoder else None)
+        assert ("timm" if name == TIMM else "do not cover its task") in checks["library"]["text"].lower()
+        has_script = name not in (ONNX_ONLY, TIMM)
+        assert (answer["estimate"]["adapted_recipe"] or {}).get("script") == ("starter" if has_script else None)
+        assert not has_script or answer["instance"] == checked[name]["instance"] == "trn2.3xlarge"
     else:
         assert [checks[check]["state"] for check in ("library", "size", "sharding")] == ["yes"] * 3
         assert (answer["estimate"]["cores"], answer["estimate"]["instance"]) == (1, "trn2.3xlarge")
@@ -156,17 +157,22 @@ def test_the_api_and_the_command(real, site, checked, name):
 
 @pytest.mark.parametrize(
     ("name", "kind", "sharding"),
-    [(GPT2, kinds.TEXT, "none"), (CHAT, kinds.TEXT, "tensor"), (PICTURES, kinds.IMAGE_AND_TEXT, "unknown")],
+    [
+        (GPT2, kinds.TEXT, "none"),
+        (BERT, kinds.FILL_MASK, "unknown"),
+        (CHAT, kinds.TEXT, "tensor"),
+        (PICTURES, kinds.IMAGE_AND_TEXT, "unknown"),
+    ],
 )
 def test_the_starter_suits_the_model(real, site, name, kind, sharding):
     reply = site.http.get("/api/v1/run.py", params={"model": real[name]["record"]["id"], "starter": "true"})
     assert reply.text == script_of(name, kind, sharding=sharding)
 
 
-def test_there_is_no_starter_for_another_task(real, site):
-    reply = site.http.get("/api/v1/run.py", params={"model": real[BERT]["record"]["id"], "starter": "true"})
+def test_there_is_no_starter_for_another_library(real, site):
+    reply = site.http.get("/api/v1/run.py", params={"model": real[TIMM]["record"]["id"], "starter": "true"})
     assert reply.status_code == 404
-    assert "do not cover its task" in reply.text
+    assert "timm" in reply.text
 
 
 def open_panel(page, typed, name):
