@@ -1,6 +1,6 @@
 """Query -> matched, sorted, paged rows."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from trainium_support.domain.dataset import Catalog, Model, Stack
 from trainium_support.domain.dataset.results import EXCLUDED
 from trainium_support.domain.dataset.search import Indexes, Matches
 from trainium_support.domain.estimates.estimate import Estimator
+from trainium_support.domain.words import plural
 
 FIELDS = {name: column.value for name, column in COLUMNS.items()}
 _COUNTED = ("result", "estimate", "status")
@@ -32,6 +33,8 @@ class Listing:
     unfiltered: Indexes
     """The view's matches before the filters on the result, which the summary bar counts."""
     matched: Indexes
+    unknown_fit: Indexes
+    """Those that only the `instance` filter left out, and only because their need is not known."""
     outside: Indexes
     """The search's other matches, best first."""
     exact: int | None
@@ -40,8 +43,15 @@ class Listing:
     """The model whose id or name was typed, in this view or not."""
 
     def rows(self, indexes: Indexes) -> list[Row]:
-        models = self.estimator.catalog.models
-        return [Row(self.estimator, models[index], self.stack, self.ranks.get(index)) for index in indexes.tolist()]
+        models, workload = self.estimator.catalog.models, self.query.workload
+        return [Row(self.estimator, models[at], self.stack, self.ranks.get(at), workload) for at in indexes.tolist()]
+
+    @property
+    def fit_note(self) -> str | None:
+        if not len(self.unknown_fit):
+            return None
+        models = plural(len(self.unknown_fit), "model")
+        return f"This leaves out {models} whose need for memory is not known, and which may fit too."
 
     @property
     def page(self) -> list[Row]:
@@ -51,10 +61,10 @@ class Listing:
         """By the word that the table shows."""
         known = statuses(self.estimator.catalog)
 
-        def place(index: int) -> int:
-            return list(known).index(Row(self.estimator, self.estimator.catalog.models[index], self.stack).status.name)
+        def place(row: Row) -> int:
+            return list(known).index(row.status.name)
 
-        codes = self.estimator.values_for((self.stack, "statuses"), self.unfiltered, place, np.int32)
+        codes = _values(self.estimator, self.stack, self.query, self.unfiltered, "statuses", place, np.int32)
         return dict(zip(known.values(), np.bincount(codes, minlength=len(known)).tolist(), strict=True))
 
 
@@ -77,14 +87,17 @@ def select(estimator: Estimator, query: Query) -> Listing:
     if query.instance and query.values_of("instance")[query.instance].target != stack.target:
         note = f"These results are for {stack.target} chips, which a {query.instance} does not have."
 
-    unfiltered = _keep(estimator, stack, query, indexes, query.filters.keys() - _COUNTED)
-    indexes = _keep(estimator, stack, query, unfiltered, query.filters.keys() & _COUNTED)
+    names = query.filters.keys()
+    of_any_need = _keep(estimator, stack, query, indexes, names - {*_COUNTED, "instance"})
+    unfiltered = _keep(estimator, stack, query, of_any_need, names & {"instance"})
+    indexes = _keep(estimator, stack, query, unfiltered, names & _COUNTED)
+    unknown = _keep(estimator, stack, query, _may_fit(estimator, stack, query, of_any_need), names & _COUNTED)
     if named is not None and query.ranked and not query.sort:
         indexes = indexes[np.argsort(indexes != named, kind="stable")]
     for name in reversed(query.sort_keys):
         indexes = _sorted(estimator, stack, query, ranks, indexes, name)
     outside = found[~_mask(catalog, indexes)[found]]
-    return Listing(estimator, query, stack, ranks, unfiltered, indexes, outside, exact, note, named)
+    return Listing(estimator, query, stack, ranks, unfiltered, indexes, unknown, outside, exact, note, named)
 
 
 def count_in(listing: Listing, stack: Stack, view: str, task: str) -> int:
@@ -155,11 +168,42 @@ def _passing(estimator: Estimator, stack: Stack, query: Query, indexes: Indexes,
         for text in values:
             require(name, text, keeps.known(estimator.catalog))
 
-    def passes(index: int) -> bool:
-        row = Row(estimator, estimator.catalog.models[index], stack)
+    def passes(row: Row) -> bool:
         return not values or any(keeps.test(row, value) for value in values.values())
 
-    return estimator.values_for((stack, name, *values), indexes, passes, bool)
+    return _values(estimator, stack, query, indexes, (name, *values), passes, bool)
+
+
+def _may_fit(estimator: Estimator, stack: Stack, query: Query, indexes: Indexes) -> Indexes:
+    """The models that are known neither to fit the query's instance, nor to be too large or too long for it."""
+    instance = query.values_of("instance").get(query.instance)
+    if instance is None or instance.target != stack.target:
+        return indexes[:0]
+
+    def is_open(row: Row) -> bool:
+        return row.cores is None and "unknown" in row.fits_within(instance.cores)
+
+    left_out = indexes[~_passing(estimator, stack, query, indexes, "instance")]
+    found: Indexes = left_out[_values(estimator, stack, query, left_out, ("may fit", instance), is_open, bool)]
+    return found
+
+
+def _values(
+    estimator: Estimator,
+    stack: Stack,
+    query: Query,
+    indexes: Indexes,
+    name: Hashable,
+    value_of: Callable[[Row], Any],
+    kind: type,
+) -> Any:
+    """Kept for each workload, which decides a row's instance and which of a team's own runs answers."""
+    models, workload = estimator.catalog.models, query.workload
+
+    def value_at(index: int) -> Any:
+        return value_of(Row(estimator, models[index], stack, workload=workload))
+
+    return estimator.values_for((stack, workload, name), indexes, value_at, kind)
 
 
 def _sorted(
@@ -167,14 +211,14 @@ def _sorted(
 ) -> Indexes:
     """Missing values come last in both directions, and ties keep the view's order."""
     catalog, column = estimator.catalog, COLUMNS[by]
-    order = column.order(catalog) if column.order else None
+    order, workload = column.order(catalog) if column.order else None, query.workload
 
     def sort_key(index: int) -> Any:
-        row = Row(estimator, catalog.models[index], stack, ranks.get(index))
+        row = Row(estimator, catalog.models[index], stack, ranks.get(index), workload)
         value = column.value(row)
         return order.index(value) if order and value else value.lower() if isinstance(value, str) else value
 
-    name = (stack, "sort", column.name, query.ranked and (query.view, query.chosen_task))
+    name = (stack, workload, "sort", column.name, query.ranked and (query.view, query.chosen_task))
     keys = dict(zip(indexes.tolist(), estimator.values_for(name, indexes, sort_key, object).tolist(), strict=True))
     present = sorted(
         (at for at, key in keys.items() if key is not None), key=keys.__getitem__, reverse=query.sort_keys[by]

@@ -19,7 +19,7 @@ from trainium_support.views.screens import plan, tabs
 from benchmarks import data, in_browser, load, parsers
 from benchmarks.in_browser import OURS, STOCK
 from tests.support import chromium
-from tests.support.dataset import NEW, estimator, row
+from tests.support.dataset import NEW, estimator, model, row
 from tests.support.fake_hub import FakeHub
 from tests.support.server import ROOT, Server, environment, until
 from trainium_support.domain.browse import Row
@@ -32,6 +32,7 @@ from trainium_support.service.schemas.fleet import Fleet, Terms
 from trainium_support.settings import Settings
 
 STOCK_APP = (sys.executable, "benchmarks/stock.py")
+LONG = {"context": "32k", "batch": "8"}
 SCENARIOS = (
     "keystroke",
     "click",
@@ -41,6 +42,7 @@ SCENARIOS = (
     "stall",
     "parsers",
     "search",
+    "workload",
     "plan",
     "fleet",
     "start",
@@ -170,6 +172,27 @@ class Bench:
             samples.append(1000 * (time.perf_counter() - start))
         p95 = quantiles(samples, n=20)[-1]
         report("Search and rendering on the server, p95", f"{p95:.1f} ms", "", "10 ms", p95 < 10)
+
+    def workload(self):
+        shapes = [each["config_file"] for each in data.configured_models()]
+        models = [
+            model(name, shapes[n % 3]["model_type"], 33.2, config_file=shapes[n % 3]) for n, name in enumerate(self.ids)
+        ]
+        stack = NEW._replace(library_version="5.24.0")  # a real release, whose layouts are known
+        rows = [row(name, stack=stack, cores=4) for name in self.ids]
+        asked = {"": {}, ", with an instance filter": {"instance": "trn2.48xlarge"}}
+        for label, filters in asked.items():
+            sides = [(params, State("local", None, estimator=estimator(rows, models)), []) for params in ({}, LONG)]
+            for text in data.queries(self.ids, 2000):
+                for params, state, samples in sides:
+                    start = time.perf_counter()
+                    tabs.page(state, {"q": text} | filters | params)
+                    samples.append(1000 * (time.perf_counter() - start))
+            assert "cores, trn2.48xlarge" in tabs.page(state, filters | LONG)["parts"]["rows"]
+            plain, sized = (median(samples) for *_, samples in sides)
+            tails = " and ".join(f"{quantiles(samples, n=20)[-1]:.1f}" for *_, samples in sides)
+            figure = f"{sized:.2f} ms, {sized / plain:.1f}× the {plain:.2f} ms without (p95: {tails} ms)"
+            report(f"A keystroke on the server with a workload{label}", figure, "", "1.5×", sized <= 1.5 * plain)
 
     def plan(self):
         models, samples = data.configured_models(), []

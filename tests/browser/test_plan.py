@@ -1,4 +1,4 @@
-"""Will it fit? The fold, its controls, and the panel around them."""
+"""Will it fit? The workload's control, and the table and the panel that follow it."""
 
 import re
 
@@ -19,7 +19,7 @@ def count(page, cores):
 
 
 def control(page, name):
-    return page.locator("#plan").get_by_label(name)
+    return page.locator("#workload").get_by_label(name)
 
 
 def ask(page, name, text):
@@ -48,14 +48,10 @@ def test_the_plan_arrives_folded_and_after_the_panel(visit, sample_server):
 
 def test_a_long_context_changes_the_answer_the_commands_and_the_link(visit, sample_server):
     page = visit(sample_server, f"?model={BIG}")
-    page.get_by_text("Will it fit?").click()
-    control(page, "Context").evaluate("(box) => box.scrollIntoView({ block: 'center' })")
-    place = control(page, "Context").bounding_box()
     ask(page, "Context", "32k")
     control(page, "Batch").fill("8")  # a pause is enough
     expect_plan_for(page, "32,768 tokens and a batch of 8")
     expect(control(page, "Batch")).to_be_focused()
-    assert control(page, "Context").bounding_box() == pytest.approx(place, abs=2)  # though the answer above changed
     expect(count(page, 4)).to_contain_text(re.compile("✕ Too big.*16.4 GB of weights and 17.2 GB of cache", re.DOTALL))
     expect(page.locator("#plan [aria-current]")).to_contain_text("A trn2.48xlarge holds 8 copies")
     expect(count(page, 16)).to_contain_text("✕ Cannot split")
@@ -92,29 +88,39 @@ def test_the_values_outlast_another_model_back_and_a_reload(visit, sample_server
     expect(count(page, 1)).to_be_visible()
 
 
-def test_the_fold_stays_as_it_was_left(visit, sample_server):
-    page = visit(sample_server, LONG)
-    ask(page, "Context", "")
-    ask(page, "Batch", "")
-    expect_plan_for(page, "1,024 tokens and a batch of 1")
-    page.get_by_role("button", name="Close the details").click()
-    open_row(page, SMALL)
-    expect(count(page, 1)).to_be_visible()
-    page.get_by_text("Will it fit?").click()
-    move_to(page, LONG)
-    expect_plan_for(page, "32,768 tokens")
-    expect(count(page, 1)).to_be_hidden()
+def test_the_table_follows_the_workload_until_one_click_clears_it(visit, sample_server):
+    page = visit(sample_server, "?instance=trn2.3xlarge&status=PASS")
+    big, small = (page.locator(f'#table [data-model="{name}"]') for name in (BIG, SMALL))
+    expect(big).to_be_visible()
+    ask(page, "Context", "32k")
+    ask(page, "Batch", "8")
+    expect(big).to_have_count(0)
+    expect(small.locator(".need.estimated")).to_have_text("4 cores, trn2.3xlarge")
+    expect(page.locator("#table .wall_s")).to_have_count(0)
+    assert "context=32k&batch=8" in page.get_by_role("link", name="Download CSV").get_attribute("href")
+    page.get_by_role("button", name="Clear the workload").click()
+    expect(big.locator(".wall_s")).to_be_visible()
+    expect(control(page, "Context")).to_have_value("")
+    assert page.url.endswith("?instance=trn2.3xlarge&status=PASS")
+
+
+def test_a_pass_still_leads_to_its_tested_script(visit, sample_server):
+    page = visit(sample_server, LONG, 390)
+    expect(control(page, "Context")).to_be_in_viewport()
+    page.get_by_role("link", name="Get the tested script").click()
+    expect(page.locator("#steps")).to_contain_text("trn2.3xlarge")
+    assert copied(page, "run.py") == sample_server.http.get("/api/v1/run.py", params={"model": BIG}).text
 
 
 @pytest.mark.parametrize(("name", "text"), [("Context", HOSTILE), ("Batch", "0")])
 def test_a_bad_value_keeps_the_panel_and_the_focus(visit, sample_server, name, text):
     page = visit(sample_server, LONG)
     ask(page, name, text)
-    error = page.locator("#plan").get_by_role("alert")
+    error = page.locator("#workload-faults")
     expect(error).to_contain_text(f"The {name.lower()} must be a whole number")
-    expect(page.locator("#plan [aria-invalid=true]")).to_be_focused()
-    expect(page.locator("#plan [data-cores]")).to_have_count(0)
-    expect(page.locator("#detail .answer")).to_contain_text("cannot be used")
+    expect(page.locator("#workload [aria-invalid=true]")).to_be_focused()
+    expect_plan_for(page, "1,024 tokens and a batch of 1")
+    expect(page.locator("#table td.wall_s").first).to_be_visible()
     page.reload()
     expect(error).to_be_visible()
     expect(control(page, name)).to_have_value(text)
@@ -169,11 +175,11 @@ def test_a_slow_configuration_holds_up_only_the_plan(visit, site):
 @pytest.mark.parametrize(("width", "scheme"), [(1440, "dark"), (390, "light")])
 def test_no_findings_and_nothing_too_wide(visit, sample_server, width, scheme):
     page = visit(sample_server, "", width, scheme)
-    states = {LONG: "[aria-current]", "?model=sample/Heron-Legal-70B&batch=2": ".bound", f"{LONG}x": "[role=alert]"}
+    states = {LONG: "[aria-current]", "?model=sample/Heron-Legal-70B&batch=2": ".bound"}
     for query, sign in states.items():
         move_to(page, f"{query}&limit=3")
         page.wait_for_selector(f"#plan {sign}")
         expect(page.locator('#detail.dimmed, #planned[aria-busy="true"]')).to_have_count(0)
-        found = Axe().run(page, "#detail", {"resultTypes": ["violations"]}).response["violations"]
+        found = Axe().run(page, "#app", {"resultTypes": ["violations"]}).response["violations"]
         assert [(each["id"], each["nodes"][0]["html"]) for each in found] == [], query
         assert not page.evaluate(TOO_WIDE), query

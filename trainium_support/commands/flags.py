@@ -7,6 +7,23 @@ from trainium_support.domain.workload import Workload
 from trainium_support.settings import Parser, add_server_options, add_source_options
 
 SEARCH_ROWS = 15
+SEARCH_FILTERS = {
+    "view": "selected (the tested models), trending, downloads or all (the default)",
+    "task": "a Hub task, such as text-generation",
+    "status": "what the page shows, such as PASS or likely; separate several with commas",
+    "result": "the test's result as the dataset gives it, such as FAIL",
+    "estimate": "an estimate, such as likely",
+    "instance": "an instance type that one copy fits in at the context and batch, such as trn2.3xlarge",
+    "max_parameters": "the largest size, such as 14.99B",
+    "architecture": "the model_type in config.json, such as llama",
+    "license": "a licence as the Hub names it, such as apache-2.0",
+    "chat": "true or false: whether it has a chat template",
+    "gated": "true or false: whether it needs approval on the Hub",
+    "failure": "a kind of failure",
+    "error": "a failure's key, for the models that fail in just that way",
+    "sort": "a field of the JSON rows, with - before it for descending order, such as -parameters",
+}
+"""Parameters of `Query`, which is slow to import."""
 _MODEL = "a Hub id such as Qwen/Qwen3-8B, a model's URL, or a folder such as ./name"
 
 
@@ -25,7 +42,7 @@ def build_parser() -> argparse.ArgumentParser:
         ("check", _check, "say whether models run on Trainium, and what to do next"),
         ("plan", _plan, "estimate the cores that a model needs, or the instances for a list of models"),
         ("script", _script, "write a script that runs a model, and print the other steps"),
-        ("search", _search, "find models by name, with their results"),
+        ("search", _search, "find models by name or by what they fit, with their results"),
         ("stacks", _add_json_option, "list the sets of versions (stacks) that were tested"),
         ("compare", _compare, "list the models that an upgrade breaks or fixes"),
         ("explain", _explain, "say what an error in a log means, and what to try"),
@@ -99,6 +116,14 @@ def _search(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("operands", nargs="*", metavar="WORDS", help="parts of a name, such as qwen 8b")
     rows = f"how many to print (default: {SEARCH_ROWS}, or {limits.USUAL_PAGE_ROWS} in JSON)"
     parser.add_argument("--limit", metavar="ROWS", help=rows)
+    group = parser.add_argument_group("filters", "With any of these, no WORDS are needed.")
+    for name, about in SEARCH_FILTERS.items():
+        flag = f"--{name.replace('_', '-')}"
+        if name in ("chat", "gated"):
+            group.add_argument(flag, nargs="?", const="true", help=about)
+        else:
+            group.add_argument(flag, help=about)
+    _add_workload_options(parser)
     _add_json_option(parser)
     _add_stack_options(parser)
 

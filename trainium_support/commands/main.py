@@ -3,6 +3,7 @@
 The slow imports are inside the functions, where Ctrl-C is handled.
 """
 
+import sys
 from importlib import import_module
 from pathlib import Path
 
@@ -29,7 +30,7 @@ def main(argv: list[str] | None = None) -> int:
 
 def _run(argv: list[str] | None) -> int:
     parser = build_parser()
-    options, rest = parser.parse_known_args(argv)
+    options, rest = parser.parse_known_args(_with_sort_joined(sys.argv[1:] if argv is None else argv))
     # argparse takes a subcommand's positional arguments only in one run, so those after an option are left over.
     if rest and ("operands" not in options or any(word.startswith("-") for word in rest)):
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
@@ -45,6 +46,17 @@ def _run(argv: list[str] | None) -> int:
 
     serve(settings)
     return 0
+
+
+def _with_sort_joined(words: list[str]) -> list[str]:
+    """argparse would read the value in `--sort -parameters` as an option."""
+    joined: list[str] = []
+    for word in words:
+        if joined[-1:] == ["--sort"] and not word.startswith("--"):
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined
 
 
 def _version(name: str) -> str:

@@ -1,6 +1,7 @@
-"""`search`: the page's search."""
+"""`search`: the page's search and filters."""
 
 import argparse
+import time
 from dataclasses import asdict
 
 from trainium_support.commands import ALL_PASS, NOT_ALL_PASS, console, flags, shared
@@ -9,7 +10,10 @@ from trainium_support.domain import ids
 from trainium_support.domain.browse import Query, Row
 from trainium_support.domain.errors import BadInput
 from trainium_support.domain.words import compact
-from trainium_support.filters import select
+from trainium_support.domain.workload import SHORT_PROMPT, Workload
+from trainium_support.filters import Listing, select
+from trainium_support.service.answers.hub_lookups import seconds_until
+from trainium_support.service.loading import Store
 from trainium_support.service.schemas.models import ModelPage
 from trainium_support.settings import Settings
 
@@ -17,37 +21,60 @@ _LONG = 100
 
 
 def run(settings: Settings, options: argparse.Namespace) -> int:
+    given = {name: getattr(options, name) for name in (*flags.SEARCH_FILTERS, *Workload._fields)}
     asked = {
-        "view": "all",
+        "view": options.view or "all",
         "q": " ".join(options.operands),
         "limit": options.limit or (None if options.json else flags.SEARCH_ROWS),
     }
-    query = Query.parse(asdict(shared.stack_choice(options)) | asked)
-    if not query.q:
-        raise BadInput("Give the WORDS to search for, such as qwen 8b.")
-    state = shared.open_store(settings, with_hub_facts=True).state
+    query = Query.parse(asdict(shared.stack_choice(options)) | given | asked)
+    if not (query.q or any(given.values())):
+        raise BadInput("Give the WORDS to search for, such as qwen 8b, or a filter, such as --status PASS.")
+    deadline = time.monotonic() + shared.REFRESH_SECONDS + shared.LOOKUP_SECONDS
+    store = shared.open_store(settings, with_hub_facts=True)
+    if query.workload != SHORT_PROMPT:
+        _fetch_configs(store, select(store.state.require(), query), deadline)
+    state = store.state
     listing = select(state.require(), query)
-    rows, total = listing.page, len(listing.matched)
     if options.json:
         console.show_json(ModelPage.of(state, listing).model_dump(mode="json"))
-        return ALL_PASS if total else NOT_ALL_PASS
-    lines, stacks = [listing.note] if listing.note else [], state.require().catalog.stacks
-    check = (
-        f"    {Advice(settings, options, stacks, listing.stack).command('check', 'OWNER/NAME', versions=listing.stack)}"
-    )
+    else:
+        advice = Advice(settings, options, state.require().catalog.stacks, listing.stack)
+        console.show(*_lines(listing), f"    {advice.command('check', 'OWNER/NAME', versions=listing.stack)}")
+    return ALL_PASS if len(listing.matched) else NOT_ALL_PASS
+
+
+def _fetch_configs(store: Store, listing: Listing, deadline: float) -> None:
+    """For the rows to print, and those that might be among them once their need is known."""
+    rows = [*listing.page, *listing.rows(listing.unknown_fit)]
+    if "instance" in listing.query.sort_keys:
+        rows += listing.rows(listing.matched)
+    lacking = (listing.estimator.lacking_config((row.merged or row).model, row.stack) for row in rows)
+    for problem in store.fetch_configs(filter(None, lacking), seconds_until(deadline)):
+        console.say(f"warning: {problem} Search again to fetch the rest.")
+
+
+def _lines(listing: Listing) -> list[str]:
+    query, rows, total = listing.query, listing.page, len(listing.matched)
+    lines = [listing.note] if listing.note else []
     if total:
-        table = console.table([["MODEL", "RESULT", "PARAMETERS", "TASK"], *map(_cells, rows)])
-        lines += [f"These results are for the compiler {stacks.label(listing.stack)}.", "", *table, ""]
+        lines += [f"These results are for the compiler {listing.estimator.catalog.stacks.label(listing.stack)}."]
+        table = [["MODEL", "RESULT", "PARAMETERS", "TASK"], *map(_cells, rows)]
+        if query.workload != SHORT_PROMPT:
+            lines += [f"NEEDS is an estimate from memory alone, for one copy with {query.workload.label}."]
+            for cells, need in zip(table, ["NEEDS", *(row.need for row in rows)], strict=True):
+                cells[-1] = need
+        lines += ["", *console.table(table), ""]
         if len(rows) < total:
             lines += [f"This shows {len(rows):,} of {total:,} matches. For more, add `--limit {min(total, _LONG)}`."]
     else:
-        lines += [f"No listed model matches “{query.q}”."]
+        wanted = f"“{query.q}”" if query.q and not query.filters else "this search"
+        lines += [f"No listed model matches {wanted}."]
+    if listing.fit_note:
+        lines += [listing.fit_note]
     if not total or (ids.pasted(query.q) and listing.exact is None):
-        lines += ["Only tested and popular models are listed. For any other model on the Hub, run:"]
-    else:
-        lines += ["For a model's whole answer, run:"]
-    console.show(*lines, check)
-    return ALL_PASS if total else NOT_ALL_PASS
+        return [*lines, "Only tested and popular models are listed. For any other model on the Hub, run:"]
+    return [*lines, "For a model's whole answer, run:"]
 
 
 def _cells(row: Row) -> list[str]:

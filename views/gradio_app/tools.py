@@ -27,7 +27,7 @@ from ..json_api.parameters import CheckParams, FleetParams
 from ..server.waiting import REPORTS, answer_for, by_cost
 
 P = ParamSpec("P")
-_NARROWING = ("task", *FILTERS)
+_NARROWING = ("task", *FILTERS, *Workload._fields, "sort")
 
 
 class _ToolError(Exception):
@@ -39,7 +39,7 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
     async def search_models(
         state: State, query: str, view: str = "all", stack: str = "", limit: int = 10, *filters: object
     ) -> str:
-        """Find Hugging Face models by part of a name, with their results on AWS Trainium. Only the status PASS means that a model passed the test with no doubt about its output; estimate_verdict is an estimate, not a test result. If source is "sample", every result is invented.
+        """Find Hugging Face models by part of a name, with their results on AWS Trainium. Only the status PASS means that a model passed the test with no doubt about its output; estimate_verdict is an estimate, not a test result. With context or batch, instance is an estimate from memory alone, and unknown_fit counts the models that the instance filter left out because their need is not known. If source is "sample", every result is invented.
 
         Args:
             query: Words of the model's name, its id or its URL. Empty lists the view.
@@ -53,19 +53,31 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
             wanted, lambda: schemas.ModelPage.of(state, select(state.require(), wanted)).model_dump_json()
         )
 
-    async def look_up_model(state: State, model: str, stack: str = "", include_script: bool = False) -> str:
+    async def look_up_model(
+        state: State,
+        model: str,
+        stack: str = "",
+        include_script: bool = False,
+        context: str | int = "",
+        batch: str | int = "",
+    ) -> str:
         """Say whether one Hugging Face model runs on AWS Trainium, with the instance and the commands to run it. A model that was not tested gets an estimate, which must never be reported as a test result.
 
         Args:
             model: The model's id (owner/name) or URL.
             stack: The versions to use, as an id from list_stacks. Empty means the newest.
             include_script: Also return the text of run.py (about 12 kB): as run_py if it was tested, as adapted_run_py if not.
+            context: Tokens in a prompt with its reply, such as 32k. With this or batch, the instance and commands are estimated for that workload.
+            batch: How many prompts are run at once.
         """  # noqa: E501
-        outcome = await answer_for(lookup, state, Question(model, _choice(stack)))
+        outcome = await answer_for(lookup, state, Question(model, _choice(stack), Workload.parse(context, batch)))
         detail = schemas.ModelDetail.of(state, outcome).model_dump(mode="json")
         if include_script:
             detail |= {"run_py": None, "adapted_run_py": None}
-            detail["run_py" if outcome.row.run else "adapted_run_py"] = outcome.here and steps.script_of(outcome.here)
+            if way := outcome.here:
+                detail["run_py" if outcome.row.run and way.kind == "recorded" else "adapted_run_py"] = steps.script_of(
+                    way
+                )
         return json.dumps(detail)
 
     async def compare_stacks(state: State, from_stack: str = "", to_stack: str = "") -> str:
@@ -194,6 +206,7 @@ def _with_filters(tool: Callable[P, Awaitable[str]]) -> Callable[P, Awaitable[st
     signature = inspect.signature(tool)
     *own, _ = signature.parameters.values()
     kinds = {name: str | bool if name in FILTERS and FILTERS[name].is_flag else str for name in _NARROWING}
+    kinds |= dict.fromkeys(Workload._fields, str | int)
     added = [Parameter(name, Parameter.POSITIONAL_OR_KEYWORD, default="", annotation=kinds[name]) for name in kinds]
     vars(tool)["__signature__"] = signature.replace(parameters=[*own, *added])
     tool.__annotations__ |= kinds

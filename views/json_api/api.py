@@ -7,7 +7,6 @@ from fastapi import Query as FromUrl
 from pydantic import BaseModel
 
 from trainium_support.domain.browse.columns import values_of
-from trainium_support.domain.outcomes import Question
 from trainium_support.filters import FIELDS, Listing, rank_of, select
 from trainium_support.service.answers import Lookup, export, reports
 from trainium_support.service.schemas import models as schemas
@@ -63,7 +62,7 @@ def api_routes(lookup: Lookup) -> APIRouter:
     ) -> schemas.ModelDetail:
         """One model's result or estimate, with the steps to run it."""
         state, query = state_of(request, lookup), params.query()
-        outcome = await answer_for(lookup, state, Question(params.model, query.versions))
+        outcome = await answer_for(lookup, state, params.question())
         return schemas.ModelDetail.of(state, outcome, rank_of(state.require().catalog, outcome.row.model, query))
 
     @routes.get("/plan")

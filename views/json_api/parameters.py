@@ -38,12 +38,7 @@ class PageParams(ViewParams):
     limit: int = Field(PAGE_SIZE, ge=0, le=limits.PAGE_ROWS)
 
 
-class WorkloadParams(StackParams):
-    context: str = Field(
-        "", description="Tokens in a prompt with its reply, such as `32768` or `32k`. A plan's default is 1024."
-    )
-    batch: str = Field("", description="How many prompts are run at once. A plan's default is 1.")
-
+class WorkloadParams(create_model("Workload", **_declared(Workload._fields)), StackParams):  # type: ignore[misc]
     def workload(self) -> Workload:
         return Workload.parse(self.context, self.batch)
 
@@ -67,14 +62,14 @@ class ModelParams(StackParams):
     model: str = Field(description="A model id or URL.")
 
 
-class RankedModelParams(ModelParams):
-    view: str = Field("selected", description="With `trending` or `downloads`, `rank` is its place in that list.")
-    task: str = ""
-
-
 class PlanParams(WorkloadParams, ModelParams):
     def question(self) -> Question:
         return Question(self.model, self.query().versions, self.workload())
+
+
+class RankedModelParams(PlanParams):
+    view: str = Field("selected", description="With `trending` or `downloads`, `rank` is its place in that list.")
+    task: str = ""
 
 
 class ScriptParams(PlanParams):

@@ -10,8 +10,9 @@ from trainium_support.domain.browse.query import FILTERS, PARAMETERS, STACK_PARA
 from trainium_support.domain.dataset import Stack
 from trainium_support.domain.workload import Workload
 
-PAGE_PARAMETERS = (*PARAMETERS, "tab", "model", "from", "to", *Workload._fields)
+PAGE_PARAMETERS = (*PARAMETERS, "tab", "model", "from", "to")
 NO_FILTERS = dict.fromkeys(FILTERS, "")
+NO_WORKLOAD = dict.fromkeys(Workload._fields, "")
 
 
 def url(stack: Stack | None = None, /, **params: object) -> str:

@@ -1,5 +1,6 @@
-"""What narrows the table: views, the task, filters with their chips, and the summary bar."""
+"""What narrows the table: views, the task, the workload, filters with their chips, and the summary bar."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from markupsafe import Markup
@@ -9,6 +10,8 @@ from trainium_support.domain.browse.status import ESTIMATED, Status, status_of_r
 from trainium_support.domain.dataset import Catalog, Stack
 from trainium_support.domain.dataset.facts import RANKINGS
 from trainium_support.domain.dataset.results import EXCLUDED, UNTESTED
+from trainium_support.domain.errors import BadInput
+from trainium_support.domain.workload import Workload
 
 from ..markup import Choice, Select, links, macros
 from .table_columns import columns, sort_for
@@ -26,6 +29,22 @@ class Segment(NamedTuple):
     status: Status
     number: int
     choice: Choice
+
+
+def workload_faults(params: Mapping[str, str]) -> dict[str, str]:
+    """What is wrong with the context or the batch."""
+    found = {}
+    for name in Workload._fields:
+        try:
+            Workload.parse(**dict.fromkeys(Workload._fields) | {name: params.get(name)})
+        except BadInput as fault:
+            found[name] = str(fault)
+    return found
+
+
+def usable(params: Mapping[str, str]) -> Mapping[str, str]:
+    """A half-typed context or batch must not cost the visitor the page, which says that neither was used."""
+    return {**params, **links.NO_WORKLOAD} if workload_faults(params) else params
 
 
 def views(catalog: Catalog, query: Query) -> Markup:

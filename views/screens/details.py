@@ -12,14 +12,14 @@ from trainium_support.domain.dataset import StackChoice
 from trainium_support.domain.errors import BadInput, NotLoaded, Refusal, TooLarge
 from trainium_support.domain.memo import Memo
 from trainium_support.domain.outcomes import Outcome, Question, sentences
+from trainium_support.domain.workload import Workload
 from trainium_support.service.answers import Lookup
 from trainium_support.service.answers.hub_lookups import ANSWER_SECONDS
 from trainium_support.service.answers.lookup import sample_stands_in
 from trainium_support.service.loading import State
 
 from ..server.waiting import PAGES, Lane, answer_for
-from . import compare, panel
-from .plan import NOTHING_TYPED, Typed
+from . import compare, controls, panel
 
 MOST_AHEAD = PAGE_SIZE
 _AHEAD_SECONDS = 1.0
@@ -45,7 +45,8 @@ def stack_choice(params: Mapping[str, str]) -> StackChoice:
 
 
 def question_in(params: Mapping[str, str]) -> Question:
-    return Question(params.get("model", ""), stack_choice(params), Typed.of(params).workload())
+    workload = Workload.parse(*map(controls.usable(params).get, Workload._fields))
+    return Question(params.get("model", ""), stack_choice(params), workload)
 
 
 async def detail_reply(
@@ -87,12 +88,14 @@ def _without_the_hub(lookup: Lookup, state: State, model: str, params: Mapping[s
     try:
         # One of many starts no question once its time is up, and is pending if it had one to ask.
         outcome = lookup.answer(state, question_in(params)._replace(model=model), wait=0, in_bulk=True)
-        if params.get("tab") == "compare" or Typed.of(params) != NOTHING_TYPED:
+        if params.get("tab") == "compare":
             return _drawn(state, outcome, params)
     except Refusal:
         return None
     row, kept = outcome.row, outcome.row.estimator.memo("panels", Memo, _KEPT)  # most visitors start at the same rows
-    return kept((row.model.id, row.stack, outcome.pending, basis_of(state)), _drawn, state, outcome, params)
+    return kept(
+        (row.model.id, row.stack, row.workload, outcome.pending, basis_of(state)), _drawn, state, outcome, params
+    )
 
 
 def _drawn(state: State, outcome: Outcome, params: Mapping[str, str]) -> dict[str, Any]:
@@ -100,7 +103,7 @@ def _drawn(state: State, outcome: Outcome, params: Mapping[str, str]) -> dict[st
     if params.get("tab") == "compare":
         html = compare.script_panel(row.estimator.catalog, row.model, stack_choice(params), params)
     else:
-        html = panel.panel(state, outcome, Typed.of(params))
+        html = panel.panel(state, outcome)
     summary = ("Invented sample. " if state.is_invented else "") + sentences.summary(outcome)
     return {
         "html": html,

@@ -30,9 +30,8 @@ from ..json_api.posts import begin_list
 from ..markup import links
 from ..server.uploads import read_upload
 from ..server.waiting import BULK, LISTS, REPORTS, answer_for, by_cost, on_hub_thread, state_of
-from . import pasted, plan, steps, tabs
+from . import controls, pasted, plan, steps, tabs
 from .details import basis_of, detail_reply, details_ahead, question_in, stack_choice
-from .plan import Typed
 from .table import hub_parts
 
 _GZIP = 16 + zlib.MAX_WBITS
@@ -43,7 +42,7 @@ _POLL_SECONDS = 1.0
 async def page_reply(state: State, params: Mapping[str, str]) -> dict[str, Any]:
     build = partial(tabs.page, state, params)
     try:
-        query = Query.parse(params)
+        query = Query.parse(controls.usable(params))
     except BadInput:
         reply = build()  # which says what is wrong
     else:
@@ -92,8 +91,6 @@ def fragment_routes(lookup: Lookup) -> APIRouter:
     async def memory_plan(request: Request) -> JSONResponse:
         """Fetched after the panel is painted, since it may have to wait for the model's config.json."""
         params, state = request.query_params, state_of(request, lookup)
-        if faults := Typed.of(params).faults():
-            return JSONResponse({"html": "", "faults": faults})
         outcome = await answer_for(lookup, state, question_in(params), wait=_POLL_SECONDS, plan=True)
         found = None if outcome.pending else MemoryPlan.of(state, outcome)
         reply = {"html": plan.body(outcome), "pending": outcome.pending, "summary": found and found.headline}
@@ -107,7 +104,7 @@ def fragment_routes(lookup: Lookup) -> APIRouter:
 
     @routes.get("/hub")
     async def hub(request: Request) -> JSONResponse:
-        query, state = Query.parse(request.query_params), state_of(request, lookup)
+        query, state = Query.parse(controls.usable(request.query_params)), state_of(request, lookup)
         found = await on_hub_thread(partial(search_hub, lookup, state, query, deadline_in()))
         has_learned = lookup.hub_lookups.learned is not state.learned  # so no panel that the page holds is current
         return JSONResponse(hub_parts(found) | ({"basis": ""} if has_learned else {}))

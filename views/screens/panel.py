@@ -10,6 +10,7 @@ from trainium_support.domain.estimates import Estimate
 from trainium_support.domain.estimates.leads import Lead
 from trainium_support.domain.outcomes import Outcome, sentences
 from trainium_support.domain.words import MISSING, byte_size, compact, duration, gigabytes
+from trainium_support.domain.workload import SHORT_PROMPT
 from trainium_support.service.loading import State
 from trainium_support.settings import how_to_install
 
@@ -18,11 +19,11 @@ from ..markup.inline import link, strong, with_code, words
 from . import evidence, plan, steps
 
 
-def panel(state: State, outcome: Outcome, typed: plan.Typed = plan.NOTHING_TYPED) -> Markup:
+def panel(state: State, outcome: Outcome) -> Markup:
     row, html = outcome.row, macros("detail")
     top = html.top(row.model.id, links.to_model(row.model.id, row.stack), _about(state, row))
-    lead = html.section("answer", [*_verdicts(outcome, typed), *_way_on(outcome)])
-    return words(top, lead, steps.section(state, outcome), plan.fold(typed), *evidence.sections(state, outcome))
+    lead = html.section("answer", [*_verdicts(outcome), *_way_on(outcome)])
+    return words(top, lead, steps.section(state, outcome), plan.fold(row.workload), *evidence.sections(state, outcome))
 
 
 def refusal(error: Refusal) -> Markup:
@@ -41,27 +42,30 @@ def _about(state: State, row: Row) -> Markup:
     return words(*(Markup("<span>{}</span>").format(fact) for fact in known))
 
 
-def _verdicts(outcome: Outcome, typed: plan.Typed) -> list[Markup]:
+def _verdicts(outcome: Outcome) -> list[Markup]:
     row = outcome.row
     verdicts = [_recorded(outcome, row.run)] if row.run else [_estimated(outcome, row.estimate)] if row.estimate else []
     if row.sized_by == "plan" and not outcome.hub_problem:
         is_first = outcome.trust in ("pass", "likely") or row.plan.is_too_long
         verdicts.insert(0 if is_first else 1, plan.verdict(outcome))
-    if typed.faults():
-        unread = "The context or batch below cannot be used, so this answer is for one short prompt."
-        verdicts.append(macros("detail").warning(unread))
     return verdicts
 
 
 def _way_on(outcome: Outcome) -> list[Markup]:
-    """For a model that has no steps only because no core count is known for it."""
-    if outcome.pending or not outcome.blocker or outcome.blocker.cause not in ("cores", "fit"):
+    """Where the workload costs a model its tested script, or no core count is known and so it has no steps."""
+    row, plain = outcome.row, links.url(**links.NO_WORKLOAD)
+    if outcome.pending:
         return []
+    if not outcome.blocker or outcome.blocker.cause not in ("cores", "fit"):
+        short, is_recorded = row.model.run_on(row.stack), outcome.here and outcome.here.kind == "recorded"
+        if row.workload == SHORT_PROMPT or is_recorded or not (short and short.passed and short.script):
+            return []
+        return [macros("detail").paragraph(link("Get the tested script, for one short prompt", plain))]
     measure = with_code(f"{sentences.how_to_measure(outcome.row.model.id)} {how_to_install()}")
     if outcome.blocker.cause == "cores":
         return [macros("detail").paragraph(words("It is not known how many cores it needs.", measure))]
-    plain = link("see the answer for one short prompt", links.url(**plan.NOTHING_TYPED._asdict()))
-    text = words("There are no steps for this context and batch. You can ", plain, ".", between="")
+    back = link("see the answer for one short prompt", plain)
+    text = words("There are no steps for this context and batch. You can ", back, ".", between="")
     is_open = any(option.fits == "unknown" for option in outcome.row.plan.options)
     return [macros("detail").paragraph(words(text, is_open and measure))]
 

@@ -1,13 +1,11 @@
-"""Will it fit? The panel's fold, its controls, and a bar of one core's memory for each core count."""
+"""Will it fit? The panel's fold, with a bar of one core's memory for each core count."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from markupsafe import Markup
 
 from trainium_support.domain.browse import Status
 from trainium_support.domain.browse.status import ESTIMATED
-from trainium_support.domain.errors import Refusal
 from trainium_support.domain.estimates import hardware
 from trainium_support.domain.estimates.plan import (
     COUNTED,
@@ -36,34 +34,6 @@ _NO_SPLIT = Status("✕", "Cannot split", "unlikely", True)
 _TOO_LONG = Status("✕", "Too long", "unlikely", True)
 
 
-class Typed(NamedTuple):
-    """The context and batch as the URL spells them."""
-
-    context: str = ""
-    batch: str = ""
-
-    @classmethod
-    def of(cls, params: Mapping[str, str]) -> "Typed":
-        return cls(*(params.get(name, "") for name in cls._fields))
-
-    def faults(self) -> dict[str, str]:
-        """What is wrong with each value that cannot be used."""
-        found = {}
-        for name, text in self._asdict().items():
-            try:
-                Workload.parse(**Typed(**{name: text})._asdict())
-            except Refusal as fault:
-                found[name] = str(fault)
-        return found
-
-    def workload(self) -> Workload:
-        """A bad value must not cost the visitor the panel, which says that it was not used."""
-        return SHORT_PROMPT if self.faults() else Workload.parse(*self)
-
-
-NOTHING_TYPED = Typed()
-
-
 class Bar(NamedTuple):
     """In percent of one core's memory."""
 
@@ -82,9 +52,9 @@ class Line(NamedTuple):
     chosen: bool
 
 
-def fold(typed: Typed) -> Markup:
+def fold(workload: Workload) -> Markup:
     """Without the plan, which the page's script fetches once the panel is painted."""
-    return Markup(macros("plan").fold(typed, SHORT_PROMPT, any(typed)))
+    return Markup(macros("plan").fold(workload != SHORT_PROMPT))
 
 
 def verdict(outcome: Outcome) -> Markup:

@@ -3,10 +3,11 @@
 from markupsafe import Markup, escape
 
 from trainium_support.domain import ids
-from trainium_support.domain.browse import Query
+from trainium_support.domain.browse import Query, Row
 from trainium_support.domain.browse.columns import shown_sort
 from trainium_support.domain.dataset.search import Indexes
 from trainium_support.domain.words import plural
+from trainium_support.domain.workload import SHORT_PROMPT
 from trainium_support.filters import Listing
 from trainium_support.service.answers.hub_search import HubMatches
 from trainium_support.service.loading import State
@@ -22,6 +23,7 @@ def table_parts(state: State, listing: Listing) -> dict[str, str]:
     query, stack, catalog, kept = listing.query, listing.stack, listing.estimator.catalog, listing.estimator.memo
     counts, active = listing.count_statuses(), tuple(query.filters.items())
     page, outside, named = listing.page, listing.outside, ""
+    sized = query.workload != SHORT_PROMPT
     # The model that was named is shown first even where this view lacks it, but apart from what is counted and saved.
     if listing.named in outside[:1].tolist() and not query.offset:
         named = _card(f"The model that you named is outside {_limits(query)}", listing, outside[:1])
@@ -35,8 +37,8 @@ def table_parts(state: State, listing: Listing) -> dict[str, str]:
         "named": named,
         "about": kept(("about", query.view), _about, query),
         "notice": _notice(state, listing),
-        "head": kept(("head", query.ranked, query.sort), head, query.sort, query.ranked) if page else "",
-        "rows": rows_html(page, ranked=query.ranked),
+        "head": kept(("head", query.ranked, query.sort, sized), head, query.sort, query.ranked, sized) if page else "",
+        "rows": rows_html(page, ranked=query.ranked, sized=sized),
         "pager": _pager(listing) if len(listing.matched) else empty.explain(state, listing),
         "outside": _outside(listing, outside) if len(outside) else "",
     }
@@ -57,14 +59,14 @@ def best_match(listing: Listing) -> dict[str, object]:
 
 
 def hub_parts(found: HubMatches) -> dict[str, object]:
-    def card(heading: str, rows: Markup, problem: str | None) -> str:
+    def card(heading: str, rows: list[Row], problem: str | None) -> str:
         if rows:
-            return str(macros("table").card(heading, plain_table(rows)))
+            return str(macros("table").card(heading, _plain(rows)))
         return str(macros("frame").news("Asking the Hub…" if found.pending else problem)) if problem else ""
 
     return {
-        "exact": card("Found on the Hub", rows_html([found.exact] if found.exact else []), found.exact_problem),
-        "hub": card("More on the Hub", rows_html(row for row in found.rows if row is not found.exact), found.problem),
+        "exact": card("Found on the Hub", [found.exact] if found.exact else [], found.exact_problem),
+        "hub": card("More on the Hub", [row for row in found.rows if row is not found.exact], found.problem),
         "best": found.exact and found.exact.model.id,
         "pending": found.pending,
     }
@@ -77,6 +79,7 @@ def _notice(state: State, listing: Listing) -> str:
     notes = {
         "warn": not_loaded and f"{not_loaded} Any rows below are invented.",
         "loose": listing.note,
+        "fit": listing.fit_note,
         "order": shown_sort(sort) != sort and hidden,
     }
     shown = {kind: text for kind, text in notes.items() if text}
@@ -121,4 +124,9 @@ def _limits(query: Query) -> str:
 
 
 def _card(heading: str, listing: Listing, indexes: Indexes, action: str = "") -> Markup:
-    return Markup(macros("table").card(heading, plain_table(rows_html(listing.rows(indexes))), action))
+    return Markup(macros("table").card(heading, _plain(listing.rows(indexes)), action))
+
+
+def _plain(rows: list[Row]) -> Markup:
+    sized = rows[0].workload != SHORT_PROMPT
+    return plain_table(rows_html(rows, sized=sized), sized=sized)

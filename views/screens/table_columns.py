@@ -27,20 +27,27 @@ class Header(NamedTuple):
     note: str = ""
 
 
-def columns(ranked: bool) -> dict[str, Shown]:
+def sortable(ranked: bool) -> dict[str, Shown]:
     return {name: shown for name, shown in _ALL.items() if ranked or not shown.rankings_only}
+
+
+def columns(ranked: bool, sized: bool = False) -> dict[str, Shown]:
+    """A table is `sized` when it is for a workload, about which the short test's figures would mislead."""
+    return {
+        name: each for name, each in sortable(ranked).items() if not (each.passes_only if sized else each.workload_only)
+    }
 
 
 def sort_for(sort: str, ranked: bool) -> str:
     """A sort is kept only where there is a column to show it."""
-    return sort if _last_key(sort).removeprefix("-") in columns(ranked) else ""
+    return sort if _last_key(sort).removeprefix("-") in sortable(ranked) else ""
 
 
 def _last_key(sort: str) -> str:
     return sort.rpartition(",")[2].strip()
 
 
-def head(sort: str, ranked: bool) -> Markup:
+def head(sort: str, ranked: bool, sized: bool) -> Markup:
     key = _last_key(sort)
 
     def header(name: str, shown: Shown) -> Header:
@@ -49,19 +56,19 @@ def head(sort: str, ranked: bool) -> Markup:
         order = {name: "ascending", f"-{name}": "descending"}.get(key)
         return Header(name, shown.label, links.url(sort=shown_sort(following)), order, shown.note)
 
-    return Markup(macros("table").head([header(*item) for item in columns(ranked).items()]))
+    return Markup(macros("table").head([header(*item) for item in columns(ranked, sized).items()]))
 
 
-def plain_table(rows: Markup) -> Markup:
+def plain_table(rows: Markup, *, sized: bool = False) -> Markup:
     """For a few rows that cannot be sorted."""
-    headers = [Header(name, shown.label, note=shown.note) for name, shown in columns(False).items()]
+    headers = [Header(name, shown.label, note=shown.note) for name, shown in columns(False, sized).items()]
     return Markup(macros("table").plain(headers, rows))
 
 
-def rows_html(rows: Iterable[Row], *, ranked: bool = False) -> Markup:
+def rows_html(rows: Iterable[Row], *, ranked: bool = False, sized: bool = False) -> Markup:
     def kept(row: Row) -> str:
-        name = row.model.id, row.model.facts is None, row.stack, row.workload, ranked, ranked and row.rank
-        return row.estimator.memo(name, _row, row, ranked)
+        name = row.model.id, row.model.facts is None, row.stack, row.workload, sized, ranked, ranked and row.rank
+        return row.estimator.memo(name, _row, row, ranked, sized)
 
     return Markup("".join(map(kept, rows)))
 
@@ -72,17 +79,26 @@ def missing_row(model_id: str, reason: str) -> Markup:
     return Markup(macros("table").row(model_id, "estimated", cells))
 
 
-def _row(row: Row, ranked: bool) -> str:
+def _row(row: Row, ranked: bool, sized: bool) -> str:
     reason, cells = " ".join(filter(None, [_published(row.recorded), row.reason])), []
-    for name, shown in columns(ranked).items():
+    for name, shown in columns(ranked, sized).items():
         if name == "model_id":
             cells.append(_name(row.model.id, links.url(row.stack, model=row.model.id)))
         elif name == "status":
-            cells.append(_reason(row.status, reason) if reason else _cell(name, chip(row.status)))
+            span = 1 if sized else _FIGURES + 1
+            cells.append(_reason(row.status, reason, span) if reason else _cell(name, chip(row.status)))
+        elif name == "instance":
+            cells.append(_cell(name, _need(row)))
         elif not (reason and shown.passes_only):
             value = COLUMNS[name].value(row)
             cells.append(_cell(name, MISSING if value is None else shown.format(value)))
     return str(macros("table").row(row.model.id, "recorded" if row.run else "estimated", cells))
+
+
+def _need(row: Row) -> Markup:
+    """Outlined like every estimate, unless a run covers the workload."""
+    kind = "none" if row.cores is None else "ran" if row.sized_by == "run" else "estimated"
+    return Markup('<span class="need {}">{}</span>').format(kind, row.need)
 
 
 def _published(run: Run | None) -> str | None:
@@ -98,5 +114,5 @@ def _name(model_id: str, href: str) -> Markup:
     return Markup(macros("table").name(model_id, href, model_name(model_id)))
 
 
-def _reason(status: Status, reason: str) -> Markup:
-    return Markup(macros("table").reason(status, shorten(reason, _REASON_CHARS), _FIGURES + 1))
+def _reason(status: Status, reason: str, span: int = _FIGURES + 1) -> Markup:
+    return Markup(macros("table").reason(status, shorten(reason, _REASON_CHARS), span))

@@ -16,7 +16,7 @@ from trainium_support.service.loading import State
 
 from ..markup import links, macros
 from ..markup.inline import Choice, versions
-from . import compare, frame, overview
+from . import compare, controls, frame, overview
 from .table import best_match, table_parts
 
 
@@ -70,6 +70,7 @@ def page(state: State, params: Mapping[str, str]) -> dict[str, Any]:
     tab = _BY_NAME.get(name)
     parts: dict[str, str] = {"tabs": _tab_links(tab), "banner": frame.banners(state)}
     reply: dict[str, Any] = {"parts": parts, "show": "message", "busy": state.refreshing, "edition": _edition(state)}
+    reply["faults"] = controls.workload_faults(params)
     stack = None
     try:
         if state.estimator is None:
@@ -77,7 +78,7 @@ def page(state: State, params: Mapping[str, str]) -> dict[str, Any]:
         elif tab is None:
             raise unknown_value("tab", bounded("tab", name), TABS)
         else:
-            query = Query.parse(params)
+            query = Query.parse(controls.usable(params))
             visit = Visit(state, query, state.estimator.catalog.stacks.choose(query.versions), params, reply)
             parts |= tab.handler(visit) | _stack_parts(visit, tab)
             reply["show"], stack = tab.name, visit.stack

@@ -68,7 +68,8 @@ async def by_cost(query: Query, work: Callable[[], R]) -> R:
     """A plain search takes a millisecond or two, less than handing it to a thread."""
     if query.limit > PAGE_SIZE:
         return await BULK.run(work)
-    is_plain = query.view == VIEWS[0] and not (query.sort or query.filters) and len(query.q) <= _SHORT_SEARCH
+    is_costly = query.sort or query.filters or query.context or query.batch
+    is_plain = query.view == VIEWS[0] and not is_costly and len(query.q) <= _SHORT_SEARCH
     return work() if is_plain else await PAGES.run(work)
 
 

@@ -3,7 +3,7 @@
 import { heldPanel, PANEL_NAMES, panelQuery } from "./ahead.js";
 import { adopt, afterPaint, all, announce, byId, fill } from "./dom.js";
 import { request } from "./net.js";
-import { dropPlan, fillAroundPlan, setUpPlan, showPlan } from "./plan.js";
+import { dropPlan, showPlan } from "./plan.js";
 import { first } from "./settings.js";
 import * as url from "./url.js";
 
@@ -31,7 +31,6 @@ export function adoptDetail(listener) {
   adopt(panel);
   wanted = shown = choice();
   script = afterPaint().then(loadScript);
-  setUpPlan(showDetail);
   showPlan();
   if (first.detail.pending) retry = setTimeout(onLearned, RETRY_MS);
 }
@@ -103,7 +102,7 @@ function draw(html, { focus, passing }) {
   const sameModel = new URLSearchParams(shown).get("model") === url.get("model");
   shown = choice();
   setOpen(true);
-  if (fillAroundPlan(panel, html)) script = null;
+  if (fill(panel, html)) script = null;
   if (sameModel) return focus && takeFocus();
   // These read the layout, so they come after every change to it.
   if (panel.scrollTop) panel.scrollTop = 0;

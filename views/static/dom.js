@@ -53,9 +53,8 @@ export function adopt(element) {
 }
 
 /** Replaces an element's content if it differs, keeping focus and open sections. True if it did.
- * @param {HTMLElement} element @param {string} html
- * @param {HTMLElement} [kept] Stands in for the new child that has its id. */
-export function fill(element, html, kept) {
+ * @param {HTMLElement} element @param {string} html */
+export function fill(element, html) {
   if (shown.get(element) === html) return false;
   shown.set(element, html);
   if (isDrawn(element, html)) return false;
@@ -63,26 +62,14 @@ export function fill(element, html, kept) {
   const focused = element.contains(active) && keyOf(active);
   const open = all("details[open]", element).map(keyOf);
   const { content } = Object.assign(document.createElement("template"), { innerHTML: html });
-  for (const details of all("details", content)) details.toggleAttribute("open", open.includes(keyOf(details)));
-  replaceAround(element, content, kept);
+  for (const details of all("details", content)) details.toggleAttribute("open", details.hasAttribute("open") || open.includes(keyOf(details)));
+  element.replaceChildren(content);
   addOrigin(element);
   if (focused && !active.isConnected) {
     const controls = all("a, button:enabled, select", element);
     (controls.find((control) => keyOf(control) === focused) ?? controls.at(-1))?.focus({ preventScroll: true });
   }
   return true;
-}
-
-/** `kept` is not moved, since that would take the focus from it.
- * @param {HTMLElement} element @param {DocumentFragment} content @param {HTMLElement} [kept] */
-function replaceAround(element, content, kept) {
-  const twin = kept && content.getElementById(kept.id);
-  if (!twin) return element.replaceChildren(content);
-  if (kept.parentNode !== element) element.append(kept);
-  for (const old of [...element.childNodes]) if (old !== kept) old.remove();
-  const fresh = [...content.childNodes];
-  kept.before(...fresh.slice(0, fresh.indexOf(twin)));
-  kept.after(...fresh.slice(fresh.indexOf(twin) + 1));
 }
 
 /** @param {HTMLElement} element @param {string} html */

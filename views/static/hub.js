@@ -14,7 +14,7 @@ let pause;
 /** @type {Promise<string | null> | null} */
 let coming = null;
 
-const query = () => url.get("q").trim() && String(url.only(["q", ...first.stack], url.pinned()));
+const query = () => url.get("q").trim() && String(url.only(["q", ...first.stack, ...first.workload], url.pinned()));
 
 /** Drops the matches of an earlier search. */
 export function forgetHub() {

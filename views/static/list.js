@@ -7,6 +7,7 @@ import { forgetHub, searchHubSoon } from "./hub.js";
 import { request } from "./net.js";
 import { first } from "./settings.js";
 import * as url from "./url.js";
+import { showFaults } from "./workload.js";
 
 const DIM_MS = 500;
 const SHORT_WINDOW_PX = 1000; // the 22 rows that .drawing leaves reach past it
@@ -16,8 +17,7 @@ let dim;
 let turn = 0;
 let arriving = Promise.resolve(true);
 
-const NO_PANEL = Object.fromEntries(["model", ...first.workload].map((name) => [name, ""]));
-const queryOf = (params = url.ours()) => String(url.merged(NO_PANEL, params));
+const queryOf = (params = url.ours()) => String(url.merged({ model: "" }, params));
 
 /** @type {string | null} */
 let wanted = queryOf();
@@ -85,5 +85,6 @@ export const isBehind = () => wanted === null;
 function settle(choice) {
   url.pin(choice, page.pin);
   markRow();
+  showFaults(page.faults ?? {});
   if (page.show === "models") searchHubSoon();
 }

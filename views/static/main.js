@@ -10,6 +10,7 @@ import { adoptPage, isBehind, page, showPage } from "./list.js";
 import { isOffline } from "./net.js";
 import { first } from "./settings.js";
 import * as url from "./url.js";
+import { setUpWorkload, showWorkload } from "./workload.js";
 
 export { moveInto } from "./dom.js";
 
@@ -28,6 +29,7 @@ function start() {
   document.addEventListener("keydown", onKey);
   watchPresses();
   setUpForms();
+  setUpWorkload(render);
   url.onBack(restore);
   adoptPage();
   adoptDetail(() => render({ again: true }));
@@ -39,6 +41,7 @@ function start() {
 }
 
 function render({ again = false, focus = false, passing = false } = {}) {
+  showWorkload();
   return Promise.all([showPage({ again }).then(recheck), showDetail({ again, focus, passing })]);
 }
 

@@ -2,7 +2,8 @@
 
 /**
  * @typedef {{ model: string | null, sure: boolean }} Best
- * @typedef {{ show: string, busy: boolean, basis?: string, edition?: string, best?: Best, pin?: { stack: string, newest: string } }} Page
+ * @typedef {{ show: string, busy: boolean, basis?: string, edition?: string, best?: Best, pin?: { stack: string, newest: string },
+ *   faults?: Record<string, string> }} Page
  * @type {{
  *   page: Page, detail: { pending?: boolean }, title: string, parameters: string[], stack: string[],
  *   workload: string[], sections: string[], limits: Record<string, { bytes: number, message: string }>,

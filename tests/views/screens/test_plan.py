@@ -1,6 +1,6 @@
 """The plan's HTML, where that needs no browser."""
 
-from trainium_support.views.screens import panel, plan
+from trainium_support.views.screens import controls, panel, plan
 
 from tests.support.dataset import NEW, SORT_ERROR, estimator, model, row
 from tests.views.screens.test_page import text
@@ -37,6 +37,6 @@ def test_an_unknown_size_or_chip_draws_no_bar():
 
 
 def test_each_bad_value_is_named():
-    assert list(plan.Typed("-1", "many").faults()) == ["context", "batch"]
-    assert plan.Typed("32k", "0").workload() == Workload()
-    assert plan.Typed("", "8").workload() == Workload(batch=8)
+    assert list(controls.workload_faults({"context": "-1", "batch": "many"})) == ["context", "batch"]
+    assert controls.usable({"q": "a", "context": "32k", "batch": "0"}) == {"q": "a", "context": "", "batch": ""}
+    assert controls.usable({"batch": "8"}) == {"batch": "8"}

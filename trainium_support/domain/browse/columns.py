@@ -7,6 +7,7 @@ from trainium_support.domain import words
 from trainium_support.domain.browse.rows import Row
 from trainium_support.domain.browse.status import statuses
 from trainium_support.domain.dataset import Catalog
+from trainium_support.domain.estimates import hardware
 from trainium_support.domain.estimates.estimate import VERDICTS, Verdict
 
 
@@ -17,7 +18,9 @@ class Shown(NamedTuple):
     label: str
     format: Callable[[Any], str] = str
     passes_only: bool = False
-    """Other rows have their reason in its place."""
+    """A figure of the short test. Other rows have their reason in its place."""
+    workload_only: bool = False
+    """Takes the place of those figures when a context or batch is set."""
     rankings_only: bool = False
     largest_first: bool = False
     note: str = ""
@@ -100,7 +103,9 @@ _COLUMNS = (
         str | None,
         lambda row: row.instance and row.instance.name,
         "The smallest instance with as many cores as it passed on, or is estimated to need. "
-        "Null if no number of cores is known to work.",
+        "With `context` or `batch`, it is for one copy at that workload. Null if no number of cores is known to work.",
+        Shown(8, "Needs", workload_only=True, note="estimate, memory only"),
+        lambda _: [instance.name for instance in sorted(hardware.INSTANCES, key=lambda each: each.cores)],
     ),
     Column("failure_kind", str | None, lambda row: row.failure and row.failure.kind.name),
     Column(

@@ -21,6 +21,7 @@ from trainium_support.domain.estimates import hardware
 from trainium_support.domain.readers.failures import KINDS
 from trainium_support.domain.reports.overview import UNKNOWN_ARCHITECTURE, architecture_of
 from trainium_support.domain.words import compact
+from trainium_support.domain.workload import Workload
 
 VIEWS = ("selected", *RANKINGS, "all")
 PAGE_SIZE = limits.USUAL_PAGE_ROWS
@@ -179,7 +180,7 @@ class Query:
         lambda *_: _YES_OR_NO,
     )
     instance: str = _filter(
-        "An instance type that it fits in, such as `trn2.3xlarge`.",
+        "An instance type that one copy fits in at the `context` and `batch`, such as `trn2.3xlarge`.",
         "Fits",
         _fits,
         _INSTANCES,
@@ -204,6 +205,8 @@ class Query:
         several=True,
     )
     stack: str = _parameter("A whole set of versions, as the id that `stacks` and every answer give.")
+    context: str = _parameter("Tokens in a prompt with its reply, such as `32768` or `32k`. The default is 1024.")
+    batch: str = _parameter("How many prompts are run at once. The default is 1.")
 
     @classmethod
     def parse(cls, params: Mapping[str, Any]) -> "Query":
@@ -216,6 +219,7 @@ class Query:
         if query.limit > limits.PAGE_ROWS:
             raise TooLarge(f"limit is at most {limits.PAGE_ROWS:,}; use offset for further rows.")
         require("view", query.view, VIEWS)
+        Workload.parse(query.context, query.batch)
         for name in query.filters:
             query.values_of(name)
         for key in query.sort.split(",") if query.sort else ():
@@ -243,6 +247,10 @@ class Query:
     @property
     def versions(self) -> StackChoice:
         return StackChoice(self.target, self.compiler, self.library, self.library_version, self.sdk, self.stack)
+
+    @property
+    def workload(self) -> Workload:
+        return Workload.parse(self.context, self.batch)
 
     @property
     def ranked(self) -> bool:

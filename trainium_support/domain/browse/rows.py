@@ -11,7 +11,7 @@ from trainium_support.domain.dataset.kinds import Kind
 from trainium_support.domain.dataset.results import UNTESTED, why_in_doubt
 from trainium_support.domain.estimates import Estimate, Estimator, hardware, releases
 from trainium_support.domain.estimates.findings import Finding
-from trainium_support.domain.estimates.plan import Plan, Planner
+from trainium_support.domain.estimates.plan import COUNTS, Fits, Plan, Planner
 from trainium_support.domain.estimates.recognise import kind_of
 from trainium_support.domain.estimates.scope import limit_in_exclusion
 from trainium_support.domain.readers import Failure, failure_of
@@ -162,6 +162,12 @@ class Row:
             return self.outlook.cores
         return self.run.cores if self.run and self.run.passed else None
 
+    def fits_within(self, cores: int = COUNTS[-1]) -> set[Fits]:
+        """What its plan says of the counts up to `cores`, without the rest of the plan."""
+        if self.planner.is_too_long(self.workload):
+            return {"no"}
+        return {self.planner.fit(count, self.workload).fits for count in COUNTS if count <= cores}
+
     @property
     def lacks_room(self) -> bool:
         """The workload is beyond what was run, and no core count is known to hold it."""
@@ -193,6 +199,16 @@ class Row:
         return hardware.smallest_instance(self.target, self.cores)
 
     @property
+    def need(self) -> str:
+        """In a few words for a table: its cores and instance, or why it has none."""
+        if self.cores:
+            return ", ".join(filter(None, [plural(self.cores, "core"), self.instance and self.instance.name]))
+        if self.planner.is_too_long(self.workload):
+            return "Context too long"
+        fits = self.fits_within()
+        return "Too big" if fits == {"no"} else "Tight" if fits == {"no", "tight"} else "Not known"
+
+    @property
     def status(self) -> Status:
         """An exclusion gives way only to an estimate that has evidence."""
         if self.estimate is None or (self.recorded and self.estimate.verdict in ("out_of_scope", "unknown")):
@@ -208,7 +224,8 @@ class Row:
             doubt = why_in_doubt(self.run) if self.run else None
             return doubt and f"{doubt[0].upper()}{doubt[1:]}."
         if self.merged and (merged := self.merged.estimate):
-            on = f" on {plural(merged.cores, 'core')}" if merged.cores and merged.verdict == "likely" else ""
+            cores = merged.cores if merged.verdict == "likely" and self.sized_by == "estimate" else None
+            on = f" on {plural(cores, 'core')}" if cores else ""
             return f"It is an adapter. Once merged, {_ONCE_MERGED[merged.verdict]}{on}."
         if self.recorded:
             why = self.recorded.why_excluded
@@ -218,6 +235,6 @@ class Row:
             says_more = (self.estimate.verdict != "unknown" and not is_named) or self.estimate.other_library_pass
             left_out = f"It was left out of the tests: {why.rstrip('.')}."
             return f"{self.estimate.basis} {left_out}" if says_more else left_out
-        cores = self.estimate.cores
+        cores = self.estimate.cores if self.sized_by == "estimate" else None  # it is for one short prompt
         needs = "It should fit on" if self.estimate.verdict == "likely" else "If it runs, it needs"
         return f"{self.estimate.basis} {needs} {plural(cores, 'core')}." if cores else self.estimate.basis

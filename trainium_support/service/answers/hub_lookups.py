@@ -48,7 +48,7 @@ class StillWaiting(HubError):
 class HubLookups:
     def __init__(self, store: Store, calls: int = budget.VISITOR_CALLS, hub: Hub | None = None) -> None:
         """With a `hub` of their own, a user shares no budget with visitors, and only the Hub's limit stops a list."""
-        calls, files = (_OWN_CALLS, _OWN_CALLS) if hub else (calls, budget.CONFIG_FILES)
+        calls, files = (_OWN_CALLS, _OWN_CALLS) if hub else (calls, budget.VISITOR_FILES)
         self._store = store
         self._hub = hub or store.hub
         self.learned = store.state.learned

@@ -32,7 +32,8 @@ def search_hub(lookup: Lookup, state: State, query: Query, deadline: float) -> H
     missing = None
     if pasted := ids.pasted(query.q):
         try:
-            answer = lookup.answer(state, Question(pasted, query.versions), wait=seconds_until(deadline))
+            question = Question(pasted, query.versions, query.workload)
+            answer = lookup.answer(state, question, wait=seconds_until(deadline))
         except NotFound as error:
             missing = str(error)  # it may be half typed, so the search goes on
         else:
@@ -47,7 +48,8 @@ def search_hub(lookup: Lookup, state: State, query: Query, deadline: float) -> H
     estimator = state.require().knowing(lookup.hub_lookups.learned)
     catalog = estimator.catalog
     stack = catalog.stacks.choose(query.versions)
-    rows = [Row(estimator, Model(facts.id, facts), stack) for facts in found if catalog.find(facts.id) is None]
+    unlisted = (Model(facts.id, facts) for facts in found if catalog.find(facts.id) is None)
+    rows = [Row(estimator, model, stack, workload=query.workload) for model in unlisted]
     # The Hub's order is by downloads, so of several models with that name the first is the one that people mean.
     named = next((facts.id for facts in found if ids.key_of(facts.id).rpartition("/")[2] == text.lower()), None)
     exact = next((row for row in rows if row.model.id == named), None)

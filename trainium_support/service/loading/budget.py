@@ -8,8 +8,9 @@ WINDOW_SECONDS = 300
 REFRESH_CALLS = 200
 """For the facts of models outside the rankings. The dataset, bucket and rankings take about 50 more."""
 VISITOR_CALLS = 200
-CONFIG_FILES = 400
-"""For the refresh, and as many again for visitors."""
+REFRESH_FILES = 1000
+VISITOR_FILES = 400
+"""Both are of config.json, which a redirect may make two requests each."""
 
 
 class Budget:

@@ -1,7 +1,7 @@
 """Bringing the Hub's side of the catalog up to date. Whatever cannot be fetched keeps its last good value."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import takewhile
 from typing import TypeVar
@@ -114,6 +114,21 @@ class HubRefresh:
         large.sort(key=lambda model: (not model.was_run, needs[model] == 2))
         due = {model.key: model.id for model in large}
         due |= {m.key: m.id for m in catalog.models if m.key in self.old_heads}
+        self.old_heads = self.old_heads.intersection(due)
+        is_done = self.configs(due)
+        self.unfinished |= untested and not is_done
+
+    def configs_for_plans(self, catalog: Catalog) -> None:
+        """For all the others, so that a table can follow a workload: the tested ones, then the most downloaded.
+
+        A copy is planned as its original, so the copies come last.
+        """
+        public = [m for m in catalog.models if m.facts and not m.facts.gated and m.key not in self.data.configs]
+        public.sort(key=lambda model: (not model.was_run, not (model.facts and model.facts.is_whole)))
+        self.unfinished |= not self.configs({model.key: model.id for model in public})
+
+    def configs(self, due: Mapping[Key, str]) -> bool:
+        """These models' config.json files, in this order. False if some could not be had."""
         allowed = takewhile(lambda _: self._files.take(), due)
         fetched = dict(
             self._fetch(
@@ -122,8 +137,8 @@ class HubRefresh:
         )
         heads = {**self.data.kv_heads, **{key: heads_in(config) for key, config in fetched.items()}}
         self.data = replace(self.data, kv_heads=heads, configs={**self.data.configs, **fetched})
-        self.unfinished |= untested and len(fetched) < len(due)
-        self.old_heads = self.old_heads.intersection(due).difference(fetched)
+        self.old_heads = self.old_heads.difference(fetched)
+        return len(fetched) == len(due)
 
     def prune(self, runs: list[Run], tasks: Sequence[str]) -> None:
         """Forget what neither the dataset nor a ranking names any more."""

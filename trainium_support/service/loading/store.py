@@ -4,11 +4,11 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from trainium_support.domain.dataset import Catalog
+from trainium_support.domain.dataset import Catalog, Model
 from trainium_support.domain.dataset.facts import HubData
 from trainium_support.domain.dataset.known import LearnedFacts
 from trainium_support.domain.errors import NoResults, NotLoaded
@@ -98,7 +98,7 @@ class Store:
         self._sample_if_empty = sample_if_empty and settings.data is None
         self._lock = threading.RLock()
         self._stopped = threading.Event()
-        self._budgets = Budget(budget.REFRESH_CALLS), Budget(budget.CONFIG_FILES)
+        self._budgets = Budget(budget.REFRESH_CALLS), Budget(budget.REFRESH_FILES)
         self._unfinished = self._is_serving = False
         self._loaded: Loaded | None = None
         self._hub_data = HubData()
@@ -162,6 +162,18 @@ class Store:
         finally:
             done.set()
             teller.join()
+
+    def fetch_configs(self, models: Iterable[Model], seconds: float) -> list[str]:
+        """For a command, which has no background. It keeps those that arrive in time, and returns what went wrong."""
+        dataset = self.state.require().catalog.dataset  # no own run decides what is fetched and saved
+        due = {model.key: model.id for model in models if dataset.find(model.id)}
+        if not (due and self._loaded):
+            return []
+        step = HubRefresh(self.hub, self._hub_data, *self._budgets, self._old_heads)
+        with self.hub.within(seconds):
+            step.configs(due)
+        self._publish(self._loaded, step.data)
+        return list(self._finish(step).values())
 
     def _refresh(self, rankings: bool, fresh_for: float = 0.0) -> None:
         self._own.reread()
@@ -255,13 +267,21 @@ class Store:
             step.rankings(catalog.tasks, fresh_for)  # those facts may have brought new tasks
             step.kv_heads(catalog, untested=self._is_serving)
             step.prune(loaded.results.runs, catalog.tasks)
-            self._publish(loaded, step.data)
+            catalog = self._publish(loaded, step.data)
+            if self._is_serving and "heads" not in step.problems:
+                self._update(progress="Fetching the models' config.json files")
+                step.configs_for_plans(catalog)
+                self._publish(loaded, step.data)
+        faults |= self._finish(step)
+
+    def _finish(self, step: HubRefresh) -> dict[str, str]:
+        """Saves what it fetched, and returns what went wrong."""
         self._unfinished, self._old_heads = step.unfinished, step.old_heads
-        faults |= step.problems
         try:
             self._copy.save_hub_data(step.data, step.old_heads)
         except OSError as error:
-            faults["copy"] = _not_saved(error)
+            return step.problems | {"copy": _not_saved(error)}
+        return step.problems
 
     def _publish(self, loaded: Loaded, data: HubData) -> Catalog:
         self._loaded, self._hub_data = loaded, data

@@ -99,13 +99,15 @@ class ModelPage(Sourced):
     stack: StackId
     note: str | None = Field(description="A remark to show, such as which words of the search were corrected.")
     rows: list[ModelRow]
+    unknown_fit: int = Field(description="How many the `instance` filter left out because their need is not known.")
 
     @classmethod
     def of(cls, state: State, listing: Listing) -> Self:
         rows = [ModelRow(**values_of(row)) for row in listing.page]
         not_loaded = state.not_loaded_for(ids.pasted(listing.query.q))
         note = f"{not_loaded} These rows are invented." if not_loaded else listing.note
-        return cls(source=state.source, total=len(listing.matched), stack=listing.stack, note=note, rows=rows)
+        total, unknown = len(listing.matched), len(listing.unknown_fit)
+        return cls(source=state.source, total=total, stack=listing.stack, note=note, rows=rows, unknown_fit=unknown)
 
 
 class Steps(BaseModel):

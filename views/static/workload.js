@@ -1,0 +1,50 @@
+// The context and batch, which the table and the panel both follow.
+
+import { all, byId } from "./dom.js";
+import { first } from "./settings.js";
+import * as url from "./url.js";
+
+const TYPING_MS = 600;
+const controls = /** @type {HTMLInputElement[]} */ (all("#workload input"));
+const workload = () => String(url.only(first.workload));
+/** The values that the controls were last given, or last gave. */
+let held = workload();
+/** @type {number | undefined} */
+let typing;
+let isMidEdit = false;
+
+/** @param {() => void} onChange Runs when the controls have changed the URL. */
+export function setUpWorkload(onChange) {
+  /** One edit is one step of Back, however many pauses it has. @param {boolean} isPause */
+  const apply = (isPause) => {
+    clearTimeout(typing);
+    const values = Object.fromEntries(controls.map(({ name, value }) => [name, value.trim()]));
+    const changed = Object.entries(values).some(([name, value]) => value !== url.get(name));
+    if (changed) url.set(url.merged({ ...values, offset: "" }), { replace: isMidEdit });
+    isMidEdit = isPause && (changed || isMidEdit);
+    held = workload();
+    if (changed) onChange();
+  };
+  byId("workload").addEventListener("input", () => {
+    clearTimeout(typing);
+    typing = setTimeout(apply, TYPING_MS, true);
+  });
+  for (const end of ["change", "focusout"]) byId("workload").addEventListener(end, () => apply(false));
+}
+
+/** For when something other than the controls has changed the URL. */
+export function showWorkload() {
+  if (held === workload()) return;
+  held = workload();
+  clearTimeout(typing);
+  isMidEdit = false;
+  for (const control of controls) control.value = url.get(control.name);
+}
+
+/** @param {Record<string, string>} faults By the name of the control. */
+export function showFaults(faults) {
+  const said = Object.values(faults).join(" ");
+  const text = said && `${said} The answers below are for one short prompt.`;
+  if (byId("workload-faults").textContent !== text) byId("workload-faults").textContent = text; // or it would be read out again
+  for (const control of controls) control.ariaInvalid = String(control.name in faults);
+}
