@@ -93,7 +93,7 @@ def test_only_an_unknown_need_is_counted_and_no_search_asks_the_hub(hub, client)
     assert [api.get("models", params=params).json()["unknown_fit"] for params in others] == [2, 0, 0, 0]
     assert "1 model " in tabs.page(store.state, SMALL)["parts"]["notice"]
     rows = tabs.page(store.state, LONG)["parts"]["rows"]
-    assert all(need in rows for need in ("4 cores, trn2.3xlarge", "8 cores, trn2.48xlarge", "too long", "Not known"))
+    assert all(need in rows for need in ("4 cores, trn2.3xlarge", "8 cores, trn2.48xlarge", "too long", "not known"))
     assert len(hub.requests) == calls
     assert api.get("models?batch=0").status_code == api.get("model?model=a/small&context=x").status_code == 400
 

@@ -112,7 +112,10 @@ def fragment_routes(lookup: Lookup) -> APIRouter:
     @routes.post("/check")
     async def check(request: Request) -> StreamingResponse:
         """The body is the list itself: it is read in memory and never stored."""
-        content, params = await read_upload(request, "check"), CheckParams(**vars(stack_choice(request.query_params)))
+        content, asked = await read_upload(request, "check"), controls.usable(request.query_params)
+        params = CheckParams(
+            **vars(stack_choice(asked)), context=asked.get("context", ""), batch=asked.get("batch", "")
+        )
         report = await begin_list(lookup, state_of(request, lookup), content, params, every_row=True)
         return StreamingResponse(_progress(lookup, report), media_type="text/event-stream")
 

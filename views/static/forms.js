@@ -34,7 +34,7 @@ function setUp(formId, textId, outputId, send) {
   const [form, text, output] = [byId(formId), inputById(textId), byId(outputId)];
   const picker = /** @type {HTMLInputElement | undefined} */ (all("[type=file]", form)[0]);
   const limit = first.limits[formId];
-  const basis = () => `${stack()} ${page.edition}`;
+  const basis = () => `${stack()} ${url.only(first.workload)} ${page.edition}`;
   /** @type {{ body: Blob, basis: string } | undefined} */
   let sent;
   /** @param {Blob} body */
@@ -86,7 +86,7 @@ async function check(body, output) {
   fill(output, "");
   fill(output, '<div class="card empty"><progress aria-label="Checking"></progress><p aria-hidden="true">Reading the list…</p></div>');
   try {
-    const response = await fetch(`ui/check?${stack()}`, { method: "POST", body, signal });
+    const response = await fetch(`ui/check?${stack()}&${url.only(first.workload)}`, { method: "POST", body, signal });
     if (!response.ok || !response.body) return warn(output, (await response.json()).detail);
     for await (const event of events(response.body)) {
       if (event.html) {

@@ -201,12 +201,14 @@ class Row:
     @property
     def need(self) -> str:
         """In a few words for a table: its cores and instance, or why it has none."""
+        if self.cores and self.estimate and self.facts and self.facts.original and not self.merged:
+            return f"{plural(self.cores, 'core')} for its original"  # a quantized copy has no plan of its own
         if self.cores:
             return ", ".join(filter(None, [plural(self.cores, "core"), self.instance and self.instance.name]))
         if self.planner.is_too_long(self.workload):
             return "Context too long"
         fits = self.fits_within()
-        return "Too big" if fits == {"no"} else "Tight" if fits == {"no", "tight"} else "Not known"
+        return "Too big" if fits == {"no"} else "A tight fit" if fits == {"no", "tight"} else "Fit not known"
 
     @property
     def status(self) -> Status:
