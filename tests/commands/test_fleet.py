@@ -12,7 +12,7 @@ from trainium_support.service.loading import Store
 from trainium_support.settings import Settings
 
 run = test_commands.run
-TEAM = "model,context,batch,replicas\na/large,16k,16,1\na/small,4k,1,3\na/small,,,\n"
+TEAM = "model,context,batch,replicas\na/large,16k,12,1\na/small,4k,1,3\na/small,,,\n"
 BLOCKED = "a/broke,,,\na/awq,8k,4,\nno/such,,,\na/small,128k,,\n"
 
 
@@ -38,7 +38,7 @@ def ways(fleet):
 
 def test_a_fleet_shares_a_batch_among_replicas_and_adds_up(plan):
     code, fleet = plan("--price trn2.48xlarge=35.76")
-    assert (code, ways(fleet)) == (0, [[6, 8, 3], [3, 1, 1], [1, 1, 1]])
+    assert (code, ways(fleet)) == (0, [[6, 8, 2], [3, 1, 1], [1, 1, 1]])
     assert (fleet["cores_used"], fleet["cores_rented"], fleet["per_hour"]) == (52, 64, 35.76)
     assert [held["first_core"] for held in fleet["instances"][0]["holds"]] == [0, 8, 16, 24, 32, 40, 48, 49, 50, 51]
 
