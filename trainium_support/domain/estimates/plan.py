@@ -254,6 +254,8 @@ class Planner:
             if instance and cores <= most_cores and (largest := self._largest_batch(cores, workload)):
                 replicas = math.ceil(workload.batch / largest)
                 ways.append((cores * replicas, instance.cores, replicas, cores, instance.name))
+                if replicas == 1:  # more cores could only take more
+                    break
         if not ways:
             return None
         *_, replicas, cores, name = min(ways)

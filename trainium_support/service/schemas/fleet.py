@@ -22,6 +22,7 @@ from trainium_support.domain.outcomes import placing
 from trainium_support.domain.readers.model_list.report import Entry
 from trainium_support.domain.values import Value
 from trainium_support.domain.words import join_words, plural, shorten
+from trainium_support.domain.workload import SHORT_PROMPT
 from trainium_support.service.answers import Checklist
 from trainium_support.service.answers.list_report import NOT_FOUND, UNREADABLE, Checked
 from trainium_support.service.schemas.models import Sourced
@@ -121,14 +122,17 @@ class Service(Value):
     def cells(self) -> list[str]:
         """Under `HEADINGS`."""
         context = f"{self.context // 1024}k" if self.context % 1024 == 0 else f"{self.context:,}"
-        asked = f"{context} × {self.batch:,}" + (f", {self.replicas:,} replicas" if self.replicas > 1 else "")
+        parts = [f"{context} tokens"] if self.context != SHORT_PROMPT.context else []
+        parts += [f"batch {self.batch:,}"] if self.batch > 1 else []
+        parts += [f"{self.replicas:,} replicas"] if self.replicas > 1 else []
+        asked = ", ".join(parts) or "One short input"
         if (way := self.deploy) is None:
             return [self.model_id, asked, "Not placed", "", self.blocker or ""]
         how = f"{way.replicas:,} × {plural(way.cores, 'core')}, batch {way.batch:,}"
         return [self.model_id, asked, how, f"{way.all_cores:,}", self.evidence or ""]
 
 
-HEADINGS = ["Model", "Context × batch", "Run as", "Cores", "Evidence"]
+HEADINGS = ["Model", "Asked for", "Run as", "Cores", "Evidence"]
 
 
 class Fleet(Sourced):
