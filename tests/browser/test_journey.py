@@ -224,6 +224,15 @@ def test_check_a_list(visit, site):
         expect(report).to_contain_text(words)
 
 
+def test_a_list_shows_the_workload_of_each_row(visit, site):
+    page = visit(site, "?tab=check")
+    page.get_by_label("Which of your models").fill("model,context,replicas\nacme/Lynx-8B,32k,2\nacme/Lynx-8B,512,")
+    page.get_by_role("button", name="Check the list").click()
+    expect(page.locator("#checked tr.asked")).to_contain_text(["32,768 tokens", "512 tokens"])
+    expect(page.locator("#checked")).to_contain_text("The model passed")
+    assert b",32768,1,2" in downloaded(page, page.get_by_role("button", name="Download CSV"))[1]
+
+
 def test_a_long_check_shows_progress(visit, site):
     page = visit(site, "?tab=check")
     site.hub.fail("stall", "no/slow")

@@ -21,7 +21,8 @@ def report(checklist: Checklist, advice: Advice) -> list[str]:
     is_estimated = any(row.sized_by != "run" for row in checklist.rows)
     key = ["An estimate is not a test result. A ~ marks estimated cores and instances."] if is_estimated else []
     folders = {each.row.folder.path: each for each in checklist.outcomes if each.row.folder and each.row.estimate}
-    short = dict.fromkeys(text for row in checklist.rows for text in check_one.short_prompt(row))
+    unasked = [] if checklist.wanted.has_workloads else checklist.rows  # flags would not overrule a row
+    short = dict.fromkeys(text for row in unasked for text in check_one.short_prompt(row))
     return console.blocks(
         console.paragraphs(*_summary(checklist, advice)),
         [*console.table(rows), *console.paragraphs(*key)],

@@ -69,9 +69,10 @@ def _listed(model: Checked, *, with_workload: bool) -> Markup:
     html = rows_html([row]) if row else missing_row(model.model_id, model.note or "")
     if not with_workload:
         return html
-    asked = f"{model.workload.label}, {plural(model.replicas, 'replica')}."
-    fit = f"Estimate: {row.plan.fault or row.plan.headline}" if row and row.sized_by == "plan" else ""
-    return words(html, macros("check").asked(words(asked, fit), len(columns(False))))
+    plan = row.plan if row and row.sized_by == "plan" else None
+    asked = f"Estimate: {plan.headline}" if plan and not plan.fault else f"With {model.workload.label}."
+    text = words(f"{plural(model.replicas, 'replica')}.", asked, plan.fault if plan else None)
+    return words(html, macros("check").asked(text, len(columns(False))))
 
 
 def _rest(total: int, failed: int, in_doubt: int) -> str:

@@ -149,7 +149,7 @@ class Checklist:
     @property
     def need_sentence(self) -> str:
         is_fleet = self.need and any(model.replicas > 1 for model in self.models)
-        alone = ["That is for one replica by itself."] if is_fleet else []
+        alone = ["The cores and the instance are for one replica."] if is_fleet else []
         return " ".join([self._covered(), *alone, *self.larger])
 
     def _covered(self) -> str:
