@@ -101,4 +101,6 @@ def _plans(checklist: Checklist) -> list[str]:
         row, pending = outcome.row, [sentences.PENDING] if outcome.pending else []
         fit = " ".join([f"{row.model.id}: {row.plan.headline}", *check_one.plan_notes(row), *pending])
         lines.append(row.plan.fault or fit)
-    return console.paragraphs(*dict.fromkeys(lines), NOT_MODELLED)
+    if any(NOT_MODELLED in outcome.row.plan.notes for outcome in planned):
+        lines.append(NOT_MODELLED)
+    return console.paragraphs(*dict.fromkeys(lines))

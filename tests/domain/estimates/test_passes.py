@@ -37,13 +37,14 @@ def test_a_small_model_fits_one_core_and_no_other_count_and_is_not_likely(archit
 
 
 @pytest.mark.parametrize(
-    ("batch", "fits", "has_script"), [(64, "yes", True), (1024, "unknown", True), (8192, "no", False)]
+    ("batch", "fits", "has_script"), [(64, "yes", True), (1024, "unknown", True), (4096, "no", False)]
 )
 def test_only_a_lower_bound_rules_a_workload_out(batch, fits, has_script):
-    found = asked(BERT, 512, batch)
+    wide = {"intermediate_size": 8192}
+    found = asked(BERT, 512, batch, changes=wide)
     assert (found.plan.options[0].fits, found.plan.options[0].at_least) == (fits, fits != "yes")
     assert (decide(found).way is not None, found.cores) == (has_script, 1 if fits == "yes" else None)
-    assert asked(BERT, 512, found.plan.deploy.batch).cores == found.plan.deploy.cores == 1
+    assert asked(BERT, 512, found.plan.deploy.batch, changes=wide).cores == found.plan.deploy.cores == 1
 
 
 @pytest.mark.parametrize(("positions", "context", "cores"), [(512, 512, 1), (512, 513, None), (514, 513, None)])

@@ -201,6 +201,8 @@ def _way_to_fit(row: Row) -> str:
     if longest := max(option.longest_context or 0 for option in row.plan.options):
         smaller = ", or more with a smaller batch" if row.workload.batch > 1 else ""
         return f"The longest that fits is {longest:,} tokens{smaller}."
+    if row.uses_one_core:  # its script has no dry run
+        return "Try a smaller batch." if row.workload.batch > 1 else "Try a smaller model."
     return how_to_measure(row.model.id)
 
 
