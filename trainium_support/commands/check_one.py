@@ -94,7 +94,11 @@ def _next_step(outcome: Outcome, advice: Advice) -> list[str]:
     row, way, name = outcome.row, outcome.way, outcome.row.model.id
     lead = next((lead for lead in outcome.leads if lead.model_id and lead.stack), None)
     has_failed = way and way.row.run and way.row.run.failed
-    if way and not has_failed:
+    passed = lead.stack if lead and lead.model_id == name and lead.stack and row.model.run_on(lead.stack) else None
+    if passed and passed.target != row.stack.target and outcome.trust == "none":
+        text = "get a script and the steps to run it, for the chip and versions that it passed with"
+        command = advice.command("script", name, versions=passed)
+    elif way and not has_failed:
         versions = way.run.stack if way.kind == "recorded" else way.row.stack
         text, command = "get a script and the steps to run it", advice.command("script", name, versions=versions)
         if versions != row.stack:
@@ -108,9 +112,6 @@ def _next_step(outcome: Outcome, advice: Advice) -> list[str]:
             "see the memory needed on each number of cores",
             advice.command("plan", name, versions=row.stack),
         )
-    elif lead and lead.model_id == name and lead.stack and row.model.run_on(lead.stack):  # on another chip
-        text = "get a script and the steps to run it, for the versions that it passed with"
-        command = advice.command("script", name, versions=lead.stack)
     elif lead and lead.model_id:
         text = (
             "check it with the versions that suit it better"

@@ -296,7 +296,7 @@ def test_quantized_and_converted_weights(read):
         ("gemma3", "Gemma3ForConditionalGeneration", "image-text-to-text"),
         ("llama", "LlamaForSequenceClassification", "text-classification"),
         ("bert", "BertModel", "feature-extraction"),
-        ("t5", "T5ForConditionalGeneration", "text2text-generation"),
+        ("t5", "T5ForConditionalGeneration", "translation"),
         ("whisper", "WhisperForConditionalGeneration", "automatic-speech-recognition"),
         ("marian", "MarianMTModel", "translation"),
         ("chatglm", "ChatGLMModel", None),

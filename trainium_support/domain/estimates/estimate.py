@@ -173,6 +173,8 @@ class Estimator:
         """For what others derive from it, such as rendered rows."""
         self._peers = Memo(len(catalog.counts) + 1)
         self._kept = Memo(max(_KEPT_VALUES // len(catalog.models), 16))
+        self._judged = Memo(256)
+        """A list may ask about one model at many workloads."""
         self._lock = threading.Lock()
         if earlier and earlier.catalog is catalog:
             self._peers, self._lock = earlier._peers, earlier._lock  # the two may share arrays
@@ -186,7 +188,7 @@ class Estimator:
         return self if learned is self.learned else Estimator(self.catalog, learned, self)
 
     def judge(self, model: Model, stack: Stack) -> Estimate:
-        return _conclude(self._case(model, stack))
+        return self._judged((model, stack), lambda: _conclude(self._case(model, stack)))
 
     def merged(self, adapter: Model) -> Model | None:
         """An adapter once it is merged: a fine-tune of the whole model that its base is, or is a copy of."""

@@ -67,7 +67,7 @@ def evidence(outcome: Outcome, deploy: Deploy) -> str:
         if speed := speed_of(run):
             cores = f" on {plural(run.cores, 'core')}" if run.cores and run.cores != deploy.cores else ""
             words += f": {speed.rate}{cores}"
-    return f"Not tested on {row.chip}. On {row.stack.target}: {words[0].lower()}{words[1:]}" if row.chip else words
+    return f"{words} (on {row.stack.target}, not {row.chip})" if row.chip else words
 
 
 def why_not(outcome: Outcome, cause: Unplaced, most_cores: int) -> str:
