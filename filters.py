@@ -16,6 +16,7 @@ from trainium_support.domain.dataset.results import EXCLUDED
 from trainium_support.domain.dataset.search import Indexes, Matches
 from trainium_support.domain.estimates.estimate import Estimator
 from trainium_support.domain.words import plural
+from trainium_support.domain.workload import SHORT_PROMPT
 
 FIELDS = {name: column.value for name, column in COLUMNS.items()}
 _COUNTED = ("result", "estimate", "status")
@@ -64,7 +65,7 @@ class Listing:
         def place(row: Row) -> int:
             return list(known).index(row.status.name)
 
-        codes = _values(self.estimator, self.stack, self.query, self.unfiltered, "statuses", place, np.int32)
+        codes = _values(self.estimator, self.stack, self.query, self.unfiltered, ("statuses",), place, np.int32)
         return dict(zip(known.values(), np.bincount(codes, minlength=len(known)).tolist(), strict=True))
 
 
@@ -184,7 +185,9 @@ def _may_fit(estimator: Estimator, stack: Stack, query: Query, indexes: Indexes)
         return row.cores is None and "unknown" in row.fits_within(instance.cores)
 
     left_out = indexes[~_passing(estimator, stack, query, indexes, "instance")]
-    found: Indexes = left_out[_values(estimator, stack, query, left_out, ("may fit", instance), is_open, bool)]
+    found: Indexes = left_out[
+        _values(estimator, stack, query, left_out, ("instance", "may fit", instance), is_open, bool)
+    ]
     return found
 
 
@@ -193,12 +196,13 @@ def _values(
     stack: Stack,
     query: Query,
     indexes: Indexes,
-    name: Hashable,
+    name: tuple[Hashable, ...],
     value_of: Callable[[Row], Any],
     kind: type,
 ) -> Any:
-    """Kept for each workload, which decides a row's instance and which of a team's own runs answers."""
-    models, workload = estimator.catalog.models, query.workload
+    """The workload decides only a row's instance, and which of a team's own runs answers. Other values are shared."""
+    models, is_shared = estimator.catalog.models, name[0] != "instance" and not estimator.catalog.with_own_runs(stack)
+    workload = SHORT_PROMPT if is_shared else query.workload
 
     def value_at(index: int) -> Any:
         return value_of(Row(estimator, models[index], stack, workload=workload))

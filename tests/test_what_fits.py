@@ -1,10 +1,13 @@
 """What fits an instance at a workload: the API, the CSV, the page and `search`, against each model's own plan."""
 
+import asyncio
 import csv
+import inspect
 import io
 import json
 
 import pytest
+from trainium_support.views.gradio_app.tools import tools
 from trainium_support.views.screens import tabs
 
 from tests.commands import test_commands
@@ -13,6 +16,7 @@ from tests.support.fake_hub import FakeHub
 from tests.support.server import until
 from trainium_support.commands import flags
 from trainium_support.domain.browse.query import FILTERS
+from trainium_support.service.answers import Lookup
 from trainium_support.service.loading import Store, budget
 from trainium_support.settings import Settings
 
@@ -96,6 +100,15 @@ def test_only_an_unknown_need_is_counted_and_no_search_asks_the_hub(hub, client)
     assert all(need in rows for need in ("4 cores, trn2.3xlarge", "8 cores, trn2.48xlarge", "too long", "not known"))
     assert len(hub.requests) == calls
     assert api.get("models?batch=0").status_code == api.get("model?model=a/small&context=x").status_code == 400
+
+
+def test_the_tools_take_the_workload_and_never_call_a_starter_tested(hub):
+    tool = {each.__name__: each for each in tools(Lookup(served()))}
+    given = [SMALL.get(name, "") for name in list(inspect.signature(tool["search_models"]).parameters)[4:]]
+    found = json.loads(asyncio.run(tool["search_models"]("", "selected", "", 10, *given)))
+    assert (names(found), found["unknown_fit"]) == (["a/small"], 1)
+    deep = json.loads(asyncio.run(tool["look_up_model"]("a/deep", include_script=True, **LONG)))
+    assert (deep["instance"], deep["run_py"]) == ("trn2.48xlarge", None) and "32768" in deep["adapted_run_py"]
 
 
 def test_configurations_come_in_order_within_the_budget_and_are_kept(hub, client, monkeypatch):

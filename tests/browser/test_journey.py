@@ -233,6 +233,16 @@ def test_a_list_shows_the_workload_of_each_row(visit, site):
     assert b",32768,1,2" in downloaded(page, page.get_by_role("button", name="Download CSV"))[1]
 
 
+def test_a_checked_list_follows_the_workload(visit, sample_server):
+    page = visit(sample_server, "?tab=check")
+    page.get_by_label("Which of your models").fill("sample/Qwen3-32B")
+    page.get_by_role("button", name="Check the list").click()
+    expect(page.locator("#checked")).to_contain_text("trn2.3xlarge")
+    page.get_by_label("Context").fill("32k")
+    page.get_by_label("Batch").fill("8")
+    expect(page.locator("#fleet")).to_contain_text("trn2.48xlarge")
+
+
 def test_a_long_check_shows_progress(visit, site):
     page = visit(site, "?tab=check")
     site.hub.fail("stall", "no/slow")

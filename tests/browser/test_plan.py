@@ -105,8 +105,14 @@ def test_the_table_follows_the_workload_until_one_click_clears_it(visit, sample_
 
 
 def test_a_pass_still_leads_to_its_tested_script(visit, sample_server):
-    page = visit(sample_server, LONG, 390)
+    page = visit(sample_server, "", 390)
+    page.get_by_role("button", name="Filters").click()
+    ask(page, "Context", "32k")
+    ask(page, "Batch", "8")
+    page.get_by_role("button", name="Filters").click()
+    control(page, "Batch").blur()
     expect(control(page, "Context")).to_be_in_viewport()
+    open_row(page, BIG)
     page.get_by_role("link", name="Get the tested script").click()
     expect(page.locator("#steps")).to_contain_text("trn2.3xlarge")
     assert copied(page, "run.py") == sample_server.http.get("/api/v1/run.py", params={"model": BIG}).text
