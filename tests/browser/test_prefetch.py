@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.actions import TAKEN_IN, hold, hurry, move_to, open_row, release, rows
-from tests.support.dataset import OLD_CC, parquet, row
+from tests.support.dataset import OLD_CC, model, parquet, row
 from tests.support.server import Server, environment, until
 
 ONE, AHEAD = r"ui/detail\?", r"ui/details\?"
@@ -126,16 +126,18 @@ def test_a_panel_is_not_shown_for_other_parameters(open_page, site, change):
 
 
 def test_an_estimate_that_the_hub_may_refine_is_marked_and_then_asked_about(open_page, own_site, hub):
-    page = open_page(own_site, "?view=all&q=filler-59&context=4k")
-    wait_until_held(page, "filler/Filler-59")
-    assert hub.count("Filler-59/resolve") == 0
+    hub.models += [model("new/Tuned", base="finetune:new/Base"), model("new/Base", pipeline_tag=None)]
+    until(lambda: own_site.http.get("/api/v1/models?view=all&q=new/Tuned").json()["total"] == 1)
+    page = open_page(own_site, "?view=all&q=new/Tuned&context=4k")
+    wait_until_held(page, "new/Tuned")
+    assert hub.count("models/new/Base") == 0
     hold(page, f"{ONE}|ui/plan")
     with page.expect_request(re.compile(ONE)):
-        open_row(page, "filler/Filler-59")
+        open_row(page, "new/Tuned")
     expect(page.locator("#detail .working").first).to_be_visible()
     page.unroute_all()
     expect(page.locator("#detail .working")).to_have_count(0)
-    assert hub.count("Filler-59/resolve") == 1
+    assert hub.count("models/new/Base") == 1
 
 
 def refresh(server, hub):

@@ -268,7 +268,7 @@ class Store:
             step.kv_heads(catalog, untested=self._is_serving)
             step.prune(loaded.results.runs, catalog.tasks)
             catalog = self._publish(loaded, step.data)
-            if self._is_serving and "heads" not in step.problems:
+            if self._is_serving:
                 self._update(progress="Fetching the models' config.json files")
                 step.configs_for_plans(catalog)
                 self._publish(loaded, step.data)

@@ -98,8 +98,8 @@ class ModelPage(Sourced):
     total: int
     stack: StackId
     note: str | None = Field(description="A remark to show, such as which words of the search were corrected.")
-    rows: list[ModelRow]
     unknown_fit: int = Field(description="How many the `instance` filter left out because their need is not known.")
+    rows: list[ModelRow]
 
     @classmethod
     def of(cls, state: State, listing: Listing) -> Self:
