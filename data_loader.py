@@ -3,9 +3,11 @@
 The dataset's files do not share a schema, so each is read and normalised by itself.
 """
 
+import io
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property, partial
@@ -193,6 +195,7 @@ def read_parquet(content: bytes) -> pa.Table:
     about = file.metadata
     if int((about.metadata or {}).get(EXPORT_FORMAT_KEY, EXPORT_FORMAT)) > EXPORT_FORMAT:
         raise BadFile("was exported by a newer release of this app")
+    _check_footer(content, about)
     size = 0
     for more in _sizes(content, file):
         size += more
@@ -200,6 +203,22 @@ def read_parquet(content: bytes) -> pa.Table:
         if size > max(limits.ANY_EXPANSION_BYTES, limits.EXPANSION * len(content)):
             raise BadFile(f"expands to more than the limit of {limits.EXPANSION:,} times its size")
     return pa.Table.from_batches(file.iter_batches(batch_size=512, use_threads=False), file.schema_arrow)
+
+
+class _NotToBeRead(io.BytesIO):
+    def read(self, size: int | None = -1) -> bytes:
+        raise EOFError
+
+
+def _check_footer(content: bytes, about: pq.FileMetaData) -> None:
+    """Raises for a damaged description of a column. Asked for that directly, Arrow would abort the whole process.
+
+    Planning a read goes through every description, and ends here before any data is expanded.
+    """
+    with suppress(EOFError):
+        next(
+            pq.ParquetFile(_NotToBeRead(content), metadata=about, pre_buffer=True).iter_batches(use_threads=False), None
+        )
 
 
 def _sizes(content: bytes, file: pq.ParquetFile) -> Iterator[int]:

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from trainium_support import data_loader
 from trainium_support.domain import limits
+from trainium_support.domain.dataset.normalise import UNREADABLE
 from trainium_support.domain.errors import BadInput, NoResults
 from trainium_support.service.loading.run_files import read_runs, runs_in
 
@@ -175,6 +176,19 @@ def test_parquet_is_bounded_by_what_it_expands_to(monkeypatch, column, options):
     monkeypatch.setattr(limits, "ANY_EXPANSION_BYTES", 1_000_000)
     with pytest.raises(data_loader.BadFile, match="expands"):
         data_loader.read_parquet(content)
+
+
+def test_no_damage_to_a_parquet_files_footer_ends_the_process():
+    sink = pa.BufferOutputStream()
+    pq.write_table(pa.table({"model_id": ["a/b", "c/d"], "n": [1, 2]}), sink, store_schema=False, row_group_size=1)
+    good, refused = sink.getvalue().to_pybytes(), 0
+    for place in range(len(good) - 8 - int.from_bytes(good[-8:-4], "little"), len(good)):
+        for byte in (b"\0", b"\4"):
+            try:
+                data_loader.read_parquet(good[:place] + byte + good[place + 1 :])
+            except (data_loader.BadFile, *UNREADABLE):
+                refused += 1
+    assert refused > 100
 
 
 COLUMNS = [*ROW, "tested_at", "target", "context", "notes", "cores", "wall_s", "library", "weights_sha256"]
