@@ -215,10 +215,9 @@ def _check_footer(content: bytes, about: pq.FileMetaData) -> None:
 
     Planning a read goes through every description, and ends here before any data is expanded.
     """
+    file = pq.ParquetFile(_NotToBeRead(content), metadata=about, pre_buffer=True)
     with suppress(EOFError):
-        next(
-            pq.ParquetFile(_NotToBeRead(content), metadata=about, pre_buffer=True).iter_batches(use_threads=False), None
-        )
+        next(file.reader.iter_batches(1, range(about.num_row_groups), use_threads=False), None)
 
 
 def _sizes(content: bytes, file: pq.ParquetFile) -> Iterator[int]:

@@ -20,7 +20,10 @@ def how_to_install() -> str:
     """The command is in no package index, but a Space is a git repository of its code."""
     if ids.is_valid(space := os.environ.get("SPACE_ID", "")):
         return f"Install the command with `pipx install git+https://huggingface.co/spaces/{space}`."
-    return "Install the command with `pipx install .` in a copy of this app's code."
+    return (
+        "To get the command, run `pipx install .` in the folder that this page is served from, which has its app.py. "
+        "If that is not your machine, ask its owner for a copy."
+    )
 
 
 @dataclass(frozen=True)

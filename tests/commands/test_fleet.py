@@ -6,6 +6,7 @@ import json
 import pytest
 
 from tests.commands import test_commands
+from tests.commands.test_next_steps import commands
 from tests.domain.estimates.test_plan import STACK, dense
 from tests.support.dataset import model, parquet, row
 from trainium_support.service.loading import Store
@@ -109,3 +110,16 @@ def test_the_route_and_the_page_give_the_commands_fleet(plan, client):
     assert api.post("plan?price=trn2.48xlarge=2", content=TEAM + "a/broke,,,\n").json() == expected
     assert "52 of its 64" in api.post("http://testserver/ui/check", content=TEAM).text
     store.stop()
+
+
+@pytest.mark.parametrize(
+    ("words", "step"),
+    [
+        ("a/large --context 16k --batch 12", "script a/large --context 16384 --batch 2"),
+        ("a/small --context 128k", "script a/small --context 40960 --batch 1"),
+        ("a/huge", "search --status=PASS --sort=-parameters --instance=trn2.48xlarge"),
+    ],
+)
+def test_what_does_not_fit_leads_to_something_that_does(plan, hub, run, words, step):
+    hub.models.append(dense("a/huge", 600))
+    assert commands(run(f"check {words}")[1])[0] == step and run(step)[0] == 0

@@ -19,13 +19,16 @@ class Advice:
     stack: Stack
     """The versions that the answer is for."""
 
-    def command(self, name: str, *operands: str, versions: Stack | None = None) -> str:
+    def command(
+        self, name: str, *operands: str, versions: Stack | None = None, workload: Workload | None = None
+    ) -> str:
         """It reads the same results. `versions` adds the flags that choose them, and the context and batch."""
         words = [shlex.join(["trainium-support", name, *operands])]
         if versions:
             is_typed = versions == self.stack and not self._typed("env")
             words += [self._choice() if is_typed else shared.flags_for(self.stacks, versions)]
-            words += [self._typed(*Workload._fields)]
+            other = workload and " ".join(f"--{name} {value}" for name, value in workload._asdict().items())
+            words += [other or self._typed(*Workload._fields)]
         source = ["--sample"] if self.settings.sample else ["--data", self.settings.data] if self.settings.data else []
         runs = [word for file in self.settings.runs for word in ("--runs", file)]
         return " ".join(filter(None, [*words, shlex.join([*source, *runs])]))

@@ -107,6 +107,15 @@ def _next_step(outcome: Outcome, advice: Advice) -> list[str]:
             )
         if way.kind != "recorded" and not row.run:
             text += ". The first step is a rehearsal on your own machine, before you rent anything"
+    elif near := outcome.nearest_workload:
+        text = f"get a script for {'one replica, with ' if row.plan.deploy else ''}{near.label}"
+        command = advice.command("script", name, versions=row.stack, workload=near)
+    elif outcome.needs_another_model:
+        flags = (f"--{name}={value}" for name, value in sentences.models_that_fit(row).items())
+        text, command = (
+            "list the largest models that passed and fit",
+            advice.command("search", *flags, versions=row.stack),
+        )
     elif row.lacks_room:
         text, command = (
             "see the memory needed on each number of cores",

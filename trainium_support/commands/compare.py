@@ -49,9 +49,11 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
         advice, to = Advice(settings, options, catalog.stacks, comparison.destination), comparison.destination
         console.show(*_table(comparison, advice, with_all=bool(lists)))
         if not options.operands and (newer := reports.newer_stack(catalog, to)):
-            console.show(
-                "", "Newer versions were tested too. To compare with them:", f"    {_again(advice, to, newer)}"
+            looking_back = (
+                "That looks back, from the versions that you chose to the ones before them. "
+                "To look forward, at what an upgrade to the newest would change, run:"
             )
+            console.show("", *console.paragraphs(looking_back), f"    {_again(advice, to, newer)}")
     if gaps.get("unreadable"):
         return CANNOT_TELL
     if comparison.broken or comparison.newly_in_doubt:

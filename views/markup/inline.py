@@ -1,14 +1,20 @@
 """Small pieces of HTML that go inside sentences. Markup escapes whatever is put into it."""
 
+import re
 from functools import lru_cache
 from typing import NamedTuple
 
 from markupsafe import Markup, escape
 
 from trainium_support.domain.browse import Status
+from trainium_support.domain.dataset.sdk import NEURON_DOCS
 from trainium_support.domain.dataset.stacks import DEFAULT_LIBRARY, Stack, library_name
+from trainium_support.domain.estimates.hardware import PRICES_PAGE
+from trainium_support.domain.recipes.recipe import TOKENS_PAGE
 
 from . import links
+
+_KNOWN_PAGE = re.compile(rf"({re.escape(NEURON_DOCS)}[\w/.#-]*[\w/]|{re.escape(PRICES_PAGE)}|{re.escape(TOKENS_PAGE)})")
 
 
 class Choice(NamedTuple):
@@ -81,3 +87,9 @@ def versions(stack_name: str) -> str:
 def model_name(model_id: str) -> Markup:
     owner, slash, name = model_id.rpartition("/")
     return Markup(f'<span class="owner">{escape(owner + slash)}</span><span>{escape(name)}</span>')
+
+
+def with_links(text: str) -> Markup:
+    """Only pages that we know become links, since a sentence may quote the dataset or the Hub."""
+    parts = enumerate(_KNOWN_PAGE.split(text))
+    return words(*(outside_link("this page", part) if n % 2 else with_code(part) for n, part in parts), between="")

@@ -1,6 +1,5 @@
 """The panel's evidence: the checks, the error, the relatives, other versions and the dataset's row."""
 
-import re
 from typing import NamedTuple
 
 from markupsafe import Markup
@@ -10,7 +9,6 @@ from trainium_support.domain.browse import Row
 from trainium_support.domain.browse.status import Status, dataset_says, status_of
 from trainium_support.domain.dataset import Model
 from trainium_support.domain.dataset.results import Run, checks_of
-from trainium_support.domain.dataset.sdk import NEURON_DOCS
 from trainium_support.domain.dataset.stacks import Stack, library_name
 from trainium_support.domain.estimates.findings import TITLES, CheckState
 from trainium_support.domain.outcomes import Outcome
@@ -23,7 +21,7 @@ from trainium_support.service.answers import reports
 from trainium_support.service.loading import State
 
 from ..markup import links, macros
-from ..markup.inline import chip, link, model_link, outside_link, strong, with_code, words
+from ..markup.inline import chip, link, model_link, outside_link, strong, with_code, with_links, words
 from . import steps
 
 _MARKS: dict[CheckState, Status] = {
@@ -31,7 +29,6 @@ _MARKS: dict[CheckState, Status] = {
     "no": Status("✕", "No", "fail"),
     "unknown": Status("?", "Not known", "none"),
 }
-_AWS_PAGE = re.compile(rf"({re.escape(NEURON_DOCS)}[\w/.#-]*[\w/])")
 _NAMED_ALIKE = 6
 _VALUE_CHARS = 2000
 
@@ -85,12 +82,6 @@ def cause(failure: Failure, *, explained: bool = True) -> Markup:
 
 def serving(found: Serving) -> Markup:
     return words(found.sentence, outside_link("AWS's guide", found.url))
-
-
-def with_links(text: str) -> Markup:
-    """Only AWS's own pages become links, since a sentence may quote the dataset or the Hub."""
-    parts = enumerate(_AWS_PAGE.split(text))
-    return words(*(outside_link("this page", part) if n % 2 else with_code(part) for n, part in parts), between="")
 
 
 def _meaning(failure: Failure) -> Markup:

@@ -9,7 +9,7 @@ from trainium_support.domain.estimates.packing import Rented
 from trainium_support.service.schemas.fleet import HEADINGS, Fleet
 
 from ..markup import link, links, macros
-from ..markup.inline import with_code
+from ..markup.inline import with_code, with_links
 
 _MOST_DRAWN = 24
 _COLOURS = 8
@@ -36,7 +36,9 @@ def fleet_card(fleet: Fleet, stack: Stack) -> Markup:
         opened = link(name, links.to_stack(stack, model=name, **asked))
         rows.append((colours[name] if service.deploy else None, opened, cells, with_code(last)))
     more = len(fleet.instances) - len(drawn)
-    return Markup(macros("fleet").card(fleet, drawn, more, _CORES_A_LINE, HEADINGS, rows))
+    return Markup(
+        macros("fleet").card(fleet, with_links(" ".join(fleet.notes)), drawn, more, _CORES_A_LINE, HEADINGS, rows)
+    )
 
 
 def _blocks(instance: Rented, colours: dict[str, int]) -> list[Block]:

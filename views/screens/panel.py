@@ -15,14 +15,14 @@ from trainium_support.service.loading import State
 from trainium_support.settings import how_to_install
 
 from ..markup import links, macros
-from ..markup.inline import link, strong, with_code, words
+from ..markup.inline import link, strong, with_code, with_links, words
 from . import evidence, plan, steps
 
 
 def panel(state: State, outcome: Outcome) -> Markup:
     row, html = outcome.row, macros("detail")
     top = html.top(row.model.id, links.to_model(row.model.id, row.stack), _about(state, row))
-    lead = html.section("answer", [*_verdicts(outcome), *_way_on(outcome)])
+    lead = html.section("answer", [*_verdicts(outcome), *_way_on(outcome), *_other_models(outcome)])
     return words(top, lead, steps.section(state, outcome), plan.fold(row.workload), *evidence.sections(state, outcome))
 
 
@@ -65,16 +65,27 @@ def _way_on(outcome: Outcome) -> list[Markup]:
     if outcome.blocker.cause == "cores":
         return [macros("detail").paragraph(words("It is not known how many cores it needs.", measure))]
     back = link("see the answer for one short prompt", plain)
+    if near := outcome.nearest_workload:
+        which = "one replica, with " if row.plan.deploy else ""
+        steps_for = link(f"Get the steps for {which}{near.label}", links.url(**near._asdict()))
+        return [macros("detail").paragraph(words(steps_for, ", or ", back, ".", between=""))]
     text = words("There are no steps for this context and batch. You can ", back, ".", between="")
     is_open = any(option.fits == "unknown" for option in outcome.row.plan.options)
     return [macros("detail").paragraph(words(text, is_open and measure))]
+
+
+def _other_models(outcome: Outcome) -> list[Markup]:
+    if not outcome.needs_another_model:
+        return []
+    target = links.to_rows(outcome.row.stack, **sentences.models_that_fit(outcome.row))
+    return [macros("detail").paragraph(link("See the largest models that passed and fit", target))]
 
 
 def _estimated(outcome: Outcome, estimate: Estimate) -> Markup:
     """The best news that is true comes first."""
     html = macros("detail")
     reasons = [] if outcome.hub_problem and outcome.pending else sentences.reasons(outcome, brief=bool(outcome.way))
-    lines = [words(*map(evidence.with_links, reasons)), words(*map(_lead, outcome.leads))]
+    lines = [words(*map(with_links, reasons)), words(*map(_lead, outcome.leads))]
     if outcome.serving and outcome.trust == "none":
         lines.insert(0 if outcome.serving.validated else 2, evidence.serving(outcome.serving))
     if outcome.pending:

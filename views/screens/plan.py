@@ -64,7 +64,9 @@ def verdict(outcome: Outcome) -> Markup:
         return Markup(html.verdict(_MARKS["unknown"], macros("detail").working("Working out whether it fits")))
     if plan.fault:
         return Markup(html.verdict(_MARKS["unknown"], plan.fault))
-    if plan.cores is None:
+    if plan.is_too_long:
+        return Markup(html.verdict(_TOO_LONG, plan.headline, "The limit is from its config.json."))
+    if plan.deploy is None:
         return Markup(html.verdict(_overall(plan), plan.headline))
     if outcome.trust in ("pass", "likely"):
         return Markup(html.verdict(ESTIMATED["likely"], plan.headline))

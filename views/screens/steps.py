@@ -17,7 +17,7 @@ from trainium_support.settings import how_to_install
 
 from ..markup import links, macros
 from ..markup.highlight import highlight
-from ..markup.inline import link, outside_link, plain_link, with_code, words
+from ..markup.inline import link, outside_link, plain_link, with_code, with_links, words
 
 
 class Copy(NamedTuple):
@@ -108,8 +108,8 @@ def _buttons(way: Way, recipe: Recipe) -> Markup:
 def _token_note(state: State, row: Row, recipe: Recipe) -> Markup | None:
     if recipe.token_note is None:
         return None
-    page = not state.is_invented and outside_link("Its page", links.hub_url(row.model.id))
-    return Markup(macros("detail").callout([words(recipe.token_note, page)]))
+    page = not (state.is_invented or row.private) and outside_link("Its licence", links.hub_url(row.model.id))
+    return Markup(macros("detail").callout([words(with_links(recipe.token_note), page)]))
 
 
 def _option(recipe: Recipe) -> Markup | None:
@@ -159,7 +159,7 @@ def _shown(step: Step, extra: Extra, *, in_view: bool) -> ShownStep:
     html = macros("detail")
     main: list[Any] = [
         step.command and html.shell(step.name, step.command),
-        step.warning and html.warning(with_code(step.warning)),
+        step.warning and html.warning(with_links(step.warning)),
     ]
     brief = [html.muted(with_code(step.brief))] if step.brief else []
     folded = [*([] if in_view else main), html.muted(words(with_code(step.text), extra.remark)), *extra.blocks]

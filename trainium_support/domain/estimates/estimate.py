@@ -158,7 +158,7 @@ def _conclude(case: ModelOnStack) -> Estimate:
         needs_remote_code=needs_code,
         other_library_pass=elsewhere,
         deciding=[check.name for check in limits] if rule == "scope" else [deciding.name],
-        dispute=scope.remote_code_dispute(case),
+        dispute=None if rule == "scope" else scope.remote_code_dispute(case),  # beside a real obstacle, it misleads
     )
 
 

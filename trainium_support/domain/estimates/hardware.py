@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from trainium_support.domain.dataset import StackChoice, Stacks
 
+PRICES_PAGE = "https://aws.amazon.com/ec2/capacityblocks/pricing/"
 CORES_PER_CHIP = 4
 DEGREES = (1, 2, 4, 8, 16)
 """The tests use at most 16 cores."""
@@ -32,7 +33,7 @@ class Instance(NamedTuple):
 
 
 INSTANCES = (
-    Instance("trn2.3xlarge", "trn2", 4, "Only a few AWS regions offer a trn2.3xlarge.", 128),
+    Instance("trn2.3xlarge", "trn2", 4, f"Few AWS regions offer a trn2.3xlarge: {PRICES_PAGE} lists them.", 128),
     Instance("trn2.48xlarge", "trn2", 64, ram_gib=2048),
     Instance("trn3en.24xlarge", "trn3", 16, "A trn3en.24xlarge has an Arm CPU, and needs Neuron SDK 2.34.1."),
     Instance("trn3.48xlarge", "trn3", 64),

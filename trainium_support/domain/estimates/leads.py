@@ -14,8 +14,8 @@ _UNTESTED = {
     "likely": "is untested but likely to run",
     "mixed": "is untested, with mixed evidence",
     "unlikely": "is untested and unlikely to run, so choose another model",
-    "out_of_scope": "the tests do not cover either",
-    "unknown": "has no result with these versions either",
+    "out_of_scope": "these tests do not cover either",
+    "unknown": "was not tested with these versions",
 }
 
 
@@ -42,7 +42,7 @@ def leads_for(estimator: Estimator, model: Model, stack: Stack, estimate: Estima
         found = [found[0] or _better_stack(estimator, model, stack, estimate), _origin(estimator, model, stack)]
         original = estimator.known.model(estimate.instead) if estimate.instead else None
         if original and (lead := _own_pass(estimator, original, stack)):
-            found.append(lead.model_copy(update={"before": "Try that model instead. It passed with "}))
+            found.append(lead.model_copy(update={"before": "Start with that model, which passed with "}))
     return [lead for lead in found if lead]
 
 
@@ -86,7 +86,7 @@ def _better_stack(estimator: Estimator, model: Model, stack: Stack, estimate: Es
     is_own = blocking.name == "relatives" and any(relative.run.own for relative in better[best].evidence)
     gains = {"library": "which can load it", "sharding": "which can split it across cores"}
     who = "its base model" if better[best].rule == "base" else "the most similar models all"
-    gain = gains.get(blocking.name, f"with which {who} passed") + " (counting your own runs)" * is_own
+    gain = gains.get(blocking.name, f"with which {who} passed") + (" (counting your own runs)" if is_own else "")
     words = "It is likely to run with " if better[best].verdict == "likely" else "It has a better chance with "
     return Lead(before=words, label=stacks.label(best), after=f", {gain}.", model_id=model.id, stack=best)
 

@@ -15,7 +15,7 @@ from trainium_support.domain.words import byte_size, plural
 from trainium_support.domain.workload import SHORT_PROMPT
 
 _MOST = hardware.DEGREES[-1]
-_TRY_SMALLER = "Try a smaller model of the same architecture."
+_TRY_SMALLER = "Choose a smaller model."
 _BEYOND = f"need more than the {_MOST} cores that the tests use"
 
 
@@ -231,7 +231,7 @@ def _no_plan(case: ModelOnStack, cores: int) -> Finding:
     text = (
         f"It needs {cores} cores, but {case.stack.library_label} cannot split its architecture ({kind}) across cores."
     )
-    advice = f"No version up to {versions[-1]} can split it, so try a smaller model that fits on 1 core."
+    advice = f"No version up to {versions[-1]} can split it, so choose another model."
     advice = f"Use Transformers {first}, which can split it." if first else advice
     return Finding("sharding", "no", text, "It needs several cores, but cannot be split.", advice)
 

@@ -107,7 +107,10 @@ def _why_no_fit(row: Row, most_cores: int) -> str:
     if longest := max(option.longest_context or 0 for option in alone.options):
         return f"It is not known to fit with so long a context. Ask for at most {longest:,} tokens."
     if all(option.fits == "no" for option in alone.options):
-        return "It does not fit on any number of cores. Choose a smaller model."
+        flags = " ".join(
+            f"--{name}={value}" for name, value in (sentences.models_that_fit(row) | row.workload.unusual).items()
+        )
+        return f"It does not fit on any number of cores. `trainium-support search {flags}` lists the models that do."
     if row.kind and row.kind.runs == "generates":
         return f"It is not known whether it fits. {sentences.how_to_measure(row.model.id)}"
     return "It is not known whether it fits. Run its script with `--record`, and give that file as `--runs`."

@@ -6,7 +6,7 @@ from trainium_support.domain.browse.status import status_of
 from trainium_support.domain.dataset.results import FAIL, Run, why_in_doubt
 from trainium_support.domain.dataset.speed import speed_of
 from trainium_support.domain.dataset.stacks import library_name
-from trainium_support.domain.estimates import Estimate
+from trainium_support.domain.estimates import Estimate, hardware
 from trainium_support.domain.outcomes.outcome import Blocker, Outcome
 from trainium_support.domain.words import day, plural
 
@@ -15,7 +15,7 @@ _HEADLINES = {
     "likely": "Likely to run",
     "mixed": "It may run, but the evidence is mixed",
     "unlikely": "Unlikely to run",
-    "out_of_scope": "Outside the scope of the tests",
+    "out_of_scope": "The tests do not cover this model",
     "unknown": "It is not known whether it runs",
 }
 
@@ -131,8 +131,6 @@ def reasons(outcome: Outcome, *, brief: bool = False) -> list[str]:
     texts += [*estimate.warnings, *folder_notes(row)]
     if estimate.verdict == "unknown" and estimate.check("library").state == "yes" and not brief:
         texts.append(estimate.check("library").text)
-    if estimate.verdict == "out_of_scope" and not (row.folder and row.folder.is_damaged):
-        texts.append("That does not mean that it cannot run.")
     if outcome.trust != "likely" and (share := _share(row)):  # a likely one's headline says it
         texts.append(f"If it runs, it would need {share}.")
     is_served = outcome.serving and outcome.serving.validated and estimate.check("size").state == "no"
@@ -202,8 +200,14 @@ def _way_to_fit(row: Row) -> str:
         smaller = ", or more with a smaller batch" if row.workload.batch > 1 else ""
         return f"The longest that fits is {longest:,} tokens{smaller}."
     if row.uses_one_core:  # its script has no dry run
-        return "Try a smaller batch." if row.workload.batch > 1 else "Try a smaller model."
+        return "Try a smaller batch." if row.workload.batch > 1 else "Choose a smaller model."
     return how_to_measure(row.model.id)
+
+
+def models_that_fit(row: Row) -> dict[str, str]:
+    """The parameters of the table that lists them, largest first."""
+    instances = [instance.name for instance in hardware.INSTANCES if instance.target == row.stack.target]
+    return {"status": "PASS", "sort": "-parameters"} | ({"instance": instances[-1]} if instances else {})
 
 
 def how_to_measure(model_id: str) -> str:

@@ -15,7 +15,6 @@ from trainium_support.domain.estimates import hardware
 from trainium_support.domain.words import byte_size, join_words, plural
 
 IMAGES_PAGE = "https://github.com/aws-neuron/deep-learning-containers#torch-neuronx"
-PRICES_PAGE = "https://aws.amazon.com/ec2/capacityblocks/pricing/"
 MACHINE_IMAGES_PAGE = f"{NEURON_DOCS}/deploy/environments/dlami.html"
 ARM_PAGE = f"{NEURON_DOCS}/setup/aarch64.html"
 NEFF_FOLDER = "/tmp/neff_cache"  # torch-neuronx's default TORCH_NEURONX_NEFF_CACHE_DIR
@@ -130,7 +129,7 @@ class Machine:
         return [self._instance_step(), self._container_step()]
 
     def _instance_step(self) -> Step:
-        links = [("Prices and regions", PRICES_PAGE)]
+        links = [("Prices and regions", hardware.PRICES_PAGE)]
         text = [self._which_instance()]
         if self.run.stack.target == "trn2":
             text.append("Trn2 is reserved ahead, through EC2 Capacity Blocks.")

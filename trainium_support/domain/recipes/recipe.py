@@ -23,8 +23,10 @@ TORCH_PAGE = "https://pytorch.org/get-started/locally/"
 _USUAL_MACHINE_BYTES = 24 * 10**9
 """What a machine with 32 GB can spare for a rehearsal."""
 _NOT_PASTEABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
-_GATED = "It is gated. Accept its licence, then set HF_TOKEN."
-_PRIVATE = "The model is private. On the instance, export HF_TOKEN with a token that can read it."
+TOKENS_PAGE = "https://huggingface.co/settings/tokens"
+_SET_TOKEN = f"create a token on {TOKENS_PAGE} and run `export HF_TOKEN=your-token`."
+_GATED = f"It is gated. Accept its licence on the Hub, then {_SET_TOKEN}"
+_PRIVATE = f"The model is private, so {_SET_TOKEN}"
 _REMOTE_CODE = "The script runs any code in the model's repository (trust_remote_code=True)."
 
 CacheState = Literal["published", "unchecked", "absent"]
