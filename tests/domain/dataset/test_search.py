@@ -177,10 +177,10 @@ RANKED = [
 ]
 
 
-def listed(text, view):
-    facts = {name.lower(): facts_from_json(model(name, downloads=99 - n), 0) for n, name in enumerate(RANKED)}
-    hub = HubData(facts, {("trending", "text-generation"): Ranking(tuple(RANKED), 0)})
-    runs = load(parquet([row(name) for name in RANKED if name != "d/Fox-R1"])).runs
+def listed(text, view, names=RANKED):
+    facts = {name.lower(): facts_from_json(model(name, downloads=99 - n), 0) for n, name in enumerate(names)}
+    hub = HubData(facts, {("trending", "text-generation"): Ranking(tuple(names), 0)})
+    runs = load(parquet([row(name) for name in names if name != "d/Fox-R1"])).runs
     listing = select(Estimator(Catalog(runs, hub), LearnedFacts()), Query(q=text, view=view))
     named = None if listing.named is None else listing.estimator.catalog.models[listing.named].id
     return [found.model.id for found in listing.page], named
@@ -198,6 +198,47 @@ def listed(text, view):
 )
 def test_what_was_named_comes_first_in_a_ranking_too(view, text, expected):
     assert listed(text, view) == expected
+
+
+VERSIONED = [  # most downloaded first
+    "m/Puma-3.1-8B-4bit",
+    "m/Puma-3.1-8B-AWQ-INT4",
+    "m/Puma-405B",
+    "m/Puma-4B",
+    "m/Puma-4.5B",
+    "m/Puma-Nano-NVFP4",
+    "m/Puma-4bit",
+    "m/Puma-2-7B-2024-4",
+    "m/Puma-Guard-4-12B",
+    "m/Puma-4.1-9B",
+    "m/Puma-4-Scout-17B",
+    "m/Ibex-R1-Puma3-8B",
+    "m/Ibex-V3-Base",
+]
+
+
+@pytest.mark.parametrize("view", ["all", "trending"])
+@pytest.mark.parametrize("text", ["puma 4", "Puma-4", "puma4", "pumma 4"])
+def test_a_version_outranks_a_size_a_bit_width_and_a_date(view, text):
+    found = listed(text, view, VERSIONED)[0]
+    # A ranking keeps the Hub's order within a version.
+    assert found[:2] == sorted(["m/Puma-4-Scout-17B", "m/Puma-4.1-9B"], reverse=view == "trending")
+    if text != "puma4":
+        assert found[2] == "m/Puma-Guard-4-12B"
+    assert "m/Puma-4B" in found
+
+
+@pytest.mark.parametrize(
+    ("text", "first"),
+    [
+        ("ibex 3", "m/Ibex-V3-Base"),
+        ("puma 4b", "m/Puma-4B"),
+        ("puma 40", "m/Puma-405B"),
+        ("puma 4 9b", "m/Puma-4.1-9B"),
+    ],
+)
+def test_a_version_may_have_a_v_and_a_size_is_still_found(text, first):
+    assert listed(text, "all", VERSIONED)[0][0] == first
 
 
 def test_a_name_is_found_outside_the_view():

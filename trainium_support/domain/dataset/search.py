@@ -26,14 +26,19 @@ Costs = NDArray[np.int16]
 WHOLE_IN_NAME, WHOLE, PREFIX, INSIDE, TYPO, ABSENT = -1, 0, 100, 101, 10_000, 30_000
 _OTHER_NUMBER = 400
 """`7b` in `1.7B` or `27B`: still a match, as any piece of an id is, but of another size."""
+# What `llama 3` costs Llama-3, Llama-3.1, Llama-Guard-3 and Llama-2-3B, on top of its words.
+_VERSION, _POINT_VERSION, _OFFSHOOT, _OTHER_VERSION = 0, 50, 500, 1000
 MAX_WORDS = 16
 _KEPT_BYTES = 32_000_000
 
 # `Qwen2.5-VL-8B-A3B` is qwen, 2.5, vl, 8b, a3b: a size stays one word, so `8b` is not whole in `0.8B`.
+# So does a bit width, so `4` is not whole in `4bit` or `NVFP4`.
 _LETTER = r"[^\W\d_]"
-_WORD = re.compile(rf"{_LETTER}{{2,}}|{_LETTER}?\d+(?:\.\d+)*(?:{_LETTER}(?!{_LETTER}))?|{_LETTER}|[/\n]")
+_BIT_WIDTH = r"(?:int|(?:nv|mx)?fp|bf)\d+|\d+(?:bit|bpw)"
+_WORD = re.compile(rf"{_BIT_WIDTH}|{_LETTER}{{2,}}|{_LETTER}?\d+(?:\.\d+)*(?:{_LETTER}(?!{_LETTER}))?|{_LETTER}|[/\n]")
+_FAMILY_AND_VERSION = re.compile(rf"({_LETTER}{{2,}}) v?(\d+(?:\.\d+)*)(?!\S)")
 _TYPED_WORD = re.compile(r"(?:[^\W_]|(?<=\d)\.(?=\d))+")
-_DOT, _BAR, _SPACE, _SLASH, _NEWLINE = b".| /\n"
+_DOT, _BAR, _SPACE, _SLASH, _NEWLINE, _V = b".| /\nv"
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,8 @@ class Matches:
     """For each index; lower is closer."""
     dropped: tuple[str, ...] = ()
     corrected: tuple[tuple[str, str], ...] = ()
-    other_number: NDArray[np.bool_] | bool = False
+    doubt: Indexes | int = 0
+    """For each index, how far its numbers are from the size and the version that were typed."""
 
     # SAME_NAME is letter for letter; EXACT_NAME ignores separators and the order of the words.
     EXACT_ID, SAME_NAME, EXACT_NAME, BEGINS_ID = -4, -3, -2, -1
@@ -56,7 +62,7 @@ class Matches:
     def tiers(self) -> NDArray[np.int64]:
         """Coarser than closeness, for a list that has an order of its own."""
         literal = (self.closeness < 0) & (self.closeness != self.EXACT_NAME)
-        return np.where(literal, self.closeness, self.other_number)
+        return np.where(literal, self.closeness, self.doubt)
 
     @property
     def note(self) -> str | None:
@@ -79,7 +85,7 @@ class _Text:
             keep &= spaced != _DOT
         else:
             # `3-8b` must not read as `38b`, so a bar stays between two numbers.
-            digit = (spaced >= ord("0")) & (spaced <= ord("9"))
+            digit = _is_digit(spaced)
             keep |= (spaced == _SPACE) & np.roll(digit, 1) & np.roll(digit, -1)
         self.bytes = np.where(gap, _BAR, spaced).astype(np.uint8)[keep]
         self.starts, self.ends = np.roll(edge, 1)[keep], np.roll(edge, -1)[keep]
@@ -91,6 +97,8 @@ class _Text:
         letters = keep & ~edge
         self.id_length = np.bincount(owner[letters], minlength=models)
         self.name_length = np.bincount(owner[letters & in_name], minlength=models)
+        self._digits_and_newlines = np.flatnonzero(_is_digit(self.bytes) | (self.bytes == _NEWLINE))
+        self._word_ends = np.flatnonzero(self.ends)
         pairs = _pairs(self.bytes)
         self._places = np.argsort(pairs, kind="stable").astype(np.int32)
         self._first_of_pair = np.concatenate([[0], np.cumsum(np.bincount(pairs, minlength=1 << 16))])
@@ -122,13 +130,33 @@ class _Text:
         inside = self.word[at] == self.word[last]
         if needle[:1].isdigit():
             before = self.bytes[at - 1]
-            in_number = (before == _DOT) | ((before >= ord("0")) & (before <= ord("9")))
+            in_number = (before == _DOT) | _is_digit(before)
             costs[self.owner[at[inside & in_number]]] = _OTHER_NUMBER
             inside &= ~in_number
         costs[self.owner[at[inside]]] = INSIDE
         costs[self.owner[at[starts]]] = PREFIX
         costs[self.owner[at[whole]]] = WHOLE
         costs[self.owner[at[whole & self.in_name[at]]]] = WHOLE_IN_NAME
+        return costs
+
+    def version_costs(self, family: str, version: str) -> Costs:
+        """A model's version is the first number after its family's name, unless that is a size or a bit width."""
+        return self._kept((family, version), self._version_costs, family.encode(), version.encode())
+
+    def _version_costs(self, family: bytes, version: bytes) -> Costs:
+        name = self._find(family)
+        at = self._digits_and_newlines[self._digits_and_newlines.searchsorted(name)]
+        for offset, byte in enumerate(version):
+            same = self.bytes[at + offset] == byte
+            name, at = name[same], at[same]
+        start = at - ((self.bytes[at - 1] == _V) & ~self.starts[at])
+        last, end = at + len(version) - 1, self._word_ends[self._word_ends.searchsorted(at)]
+        is_version = self.starts[start] & _is_digit(self.bytes[end]) & ((end == last) | (self.bytes[last + 1] == _DOT))
+        follows = is_version & self.starts[name] & (start == name + len(family))
+        costs = np.full(self.models, _OTHER_VERSION, np.int16)
+        costs[self.owner[at[is_version]]] = _OFFSHOOT
+        costs[self.owner[at[follows]]] = _POINT_VERSION
+        costs[self.owner[at[follows & (end == last)]]] = _VERSION
         return costs
 
 
@@ -187,20 +215,26 @@ class SearchIndex:
         for place in np.flatnonzero(is_name | is_id).tolist():
             is_same = self._ids[indexes[place]].lower().rpartition("/")[2] == text
             closeness[place] = Matches.SAME_NAME if is_same else Matches.EXACT_NAME
-        other_number = (costs == _OTHER_NUMBER).any(axis=0)
+        dropped: tuple[str, ...] = ()
+        corrected: dict[str, str] = {}
         if exact is not None:
             closeness[indexes == exact] = Matches.EXACT_ID
-        if exact is not None or not len(indexes):
-            return Matches(indexes, closeness, other_number=other_number)
+        elif len(indexes):
+            top = int(closeness.argmin())
+            dropped = (*(word for word, cost in zip(words, costs[:, top], strict=True) if cost == ABSENT), *ignored)
+            corrected = {
+                word: next(other for other, cost in spellings[row] if cost[indexes[top]] <= PREFIX)
+                for row, word in enumerate(words)
+                if costs[row, top] == TYPO
+            }
 
-        top = int(closeness.argmin())
-        dropped = tuple(word for word, cost in zip(words, costs[:, top], strict=True) if cost == ABSENT)
-        corrected = tuple(
-            (word, next(other for other, cost in spellings[row] if cost[indexes[top]] <= PREFIX))
-            for row, word in enumerate(words)
-            if costs[row, top] == TYPO
-        )
-        return Matches(indexes, closeness, dropped + ignored, corrected, other_number)
+        doubt = (costs == _OTHER_NUMBER).any(axis=0).astype(np.int16)
+        meant = " ".join(corrected.get(word, word) for word in words)
+        if asked := _FAMILY_AND_VERSION.search(" ".join(_WORD.findall(meant))):
+            versions = self._strict.version_costs(*asked.groups())[indexes]
+            closeness += np.where(closeness < 0, 0, versions)
+            doubt += versions // _OFFSHOOT * 2
+        return Matches(indexes, closeness, dropped, tuple(corrected.items()), doubt)
 
     def _literal(self, word: str) -> list[tuple[str, Costs]]:
         """A typed word with its costs, or its parts if it was typed without separators (`llama8b`)."""
@@ -222,6 +256,10 @@ class SearchIndex:
         edits = 1 if len(letters) < 8 else 2
         near = process.extract(letters, self._vocabulary, scorer=OSA.distance, score_cutoff=edits, limit=4)
         return [word.replace(letters, other, 1) for other, distance, _ in near if distance]
+
+
+def _is_digit(text: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    return (text >= ord("0")) & (text <= ord("9"))
 
 
 def _pairs(text: NDArray[np.uint8]) -> NDArray[np.uint16]:
