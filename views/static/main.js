@@ -162,13 +162,12 @@ async function onKey(event) {
   }
 }
 
-/** Opens the model that was named, here or on the Hub, and only failing that the first row. */
+/** Opens the model that was named, here or on the Hub. Words that name none only search. */
 async function openNamed() {
   const typed = search.value;
   const before = url.get("model");
   if (!(await showPage()) || search.value !== typed || !page.best) return;
-  const named = (!page.best.sure && (await searchHub())) || page.best.model;
-  const model = named ?? visibleRows()[0]?.dataset.model;
+  const model = (!page.best.sure && (await searchHub())) || page.best.model;
   // Enter on the model that is open asks again, as the Hub may have been away.
   if (model && search.value === typed && url.get("model") === before) go({ model }, { again: model === before });
 }
