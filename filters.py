@@ -1,6 +1,6 @@
 """Query -> matched, sorted, paged rows."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,6 +21,7 @@ from trainium_support.domain.workload import SHORT_PROMPT
 FIELDS = {name: column.value for name, column in COLUMNS.items()}
 _COUNTED = ("result", "estimate", "status")
 """The filters that the summary bar counts by, and so applies last."""
+_NO, _UNKNOWN, _YES = range(3)
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,8 @@ class Listing:
     unfiltered: Indexes
     """The view's matches before the filters on the result, which the summary bar counts."""
     matched: Indexes
-    unknown_fit: Indexes
-    """Those that only the `instance` filter left out, and only because their need is not known."""
+    unknown: dict[str, Indexes]
+    """By filter, the models that it left out for want of a value, and that no other filter rules out."""
     outside: Indexes
     """The search's other matches, best first."""
     exact: int | None
@@ -48,11 +49,18 @@ class Listing:
         return [Row(self.estimator, models[at], self.stack, self.ranks.get(at), workload) for at in indexes.tolist()]
 
     @property
-    def fit_note(self) -> str | None:
-        if not len(self.unknown_fit):
+    def unknown_fit(self) -> Indexes:
+        """Those that would be listed if their need for memory were known, and small enough."""
+        others = [indexes for name, indexes in self.unknown.items() if name != "instance"]
+        return _without(self.estimator.catalog, self.unknown.get("instance", self.matched[:0]), others)
+
+    @property
+    def unknown_note(self) -> str | None:
+        if not self.unknown:
             return None
-        models = plural(len(self.unknown_fit), "model")
-        return f"This leaves out {models} whose need for memory is not known, and which may fit too."
+        models = plural(int(_mask(self.estimator.catalog, np.concatenate([*self.unknown.values()])).sum()), "model")
+        subjects = " or ".join(FILTERS[name].subject if name in FILTERS else name for name in self.unknown)
+        return f"This leaves out {models} whose {subjects} is not known, and which may match too."
 
     @property
     def page(self) -> list[Row]:
@@ -88,11 +96,7 @@ def select(estimator: Estimator, query: Query) -> Listing:
     if query.instance and query.values_of("instance")[query.instance].target != stack.target:
         note = f"These results are for {stack.target} chips, which a {query.instance} does not have."
 
-    names = query.filters.keys()
-    of_any_need = _keep(estimator, stack, query, indexes, names - {*_COUNTED, "instance"})
-    unfiltered = _keep(estimator, stack, query, of_any_need, names & {"instance"})
-    indexes = _keep(estimator, stack, query, unfiltered, names & _COUNTED)
-    unknown = _keep(estimator, stack, query, _may_fit(estimator, stack, query, of_any_need), names & _COUNTED)
+    unfiltered, indexes, unknown = _filter(estimator, stack, query, indexes)
     if named is not None and query.ranked and not query.sort:
         indexes = indexes[np.argsort(indexes != named, kind="stable")]
     for name in reversed(query.sort_keys):
@@ -108,8 +112,7 @@ def count_in(listing: Listing, stack: Stack, view: str, task: str) -> int:
     indexes = _view(catalog, stack, query)[0]
     if query.q:
         indexes = indexes[_mask(catalog, np.concatenate([listing.matched, listing.outside]))[indexes]]
-    # The filters on the result go last, as they may need an estimate for each model.
-    return len(_keep(estimator, stack, query, indexes, sorted(query.filters, key=_COUNTED.__contains__)))
+    return len(_filter(estimator, stack, query, indexes)[1])
 
 
 def rank_of(catalog: Catalog, model: Model, query: Query) -> int | None:
@@ -124,13 +127,14 @@ def _with_task(catalog: Catalog, stack: Stack, query: Query) -> Query:
 
 
 def _view(catalog: Catalog, stack: Stack, query: Query) -> tuple[Indexes, dict[int, int]]:
+    """A ranking is of one task. In another view the task is a filter."""
     task = query.chosen_task
     if query.ranked:
         require("task", task, catalog.tasks)
         indexes = catalog.rankings.get((query.view, task), np.empty(0, np.intp))
         return indexes, dict(zip(indexes.tolist(), range(1, len(indexes) + 1), strict=True))
     require("task", task, [ALL_TASKS, *catalog.by_task])
-    indexes = np.arange(len(catalog.models)) if task == ALL_TASKS else catalog.by_task[task]
+    indexes = np.arange(len(catalog.models))
     return (indexes[_ran(catalog, stack)[indexes]] if query.view == "selected" else indexes), {}
 
 
@@ -149,6 +153,10 @@ def _mask(catalog: Catalog, indexes: Indexes) -> Any:
     return mask
 
 
+def _without(catalog: Catalog, indexes: Indexes, groups: list[Indexes]) -> Indexes:
+    return indexes[~_mask(catalog, np.concatenate(groups))[indexes]] if groups else indexes
+
+
 def _by_rank(catalog: Catalog, ranking: Indexes, matches: Matches) -> Indexes:
     """The Hub's order holds among equally good matches."""
     tiers = np.zeros(len(catalog.models), np.int64)
@@ -157,38 +165,44 @@ def _by_rank(catalog: Catalog, ranking: Indexes, matches: Matches) -> Indexes:
     return found[np.argsort(tiers[found], kind="stable")]
 
 
-def _keep(estimator: Estimator, stack: Stack, query: Query, indexes: Indexes, names: Iterable[str]) -> Indexes:
+def _filter(
+    estimator: Estimator, stack: Stack, query: Query, indexes: Indexes
+) -> tuple[Indexes, Indexes, dict[str, Indexes]]:
+    """A listing's `unfiltered`, `matched` and `unknown`."""
+    catalog = estimator.catalog
+    # Those that may need a plan or an estimate for each model go last.
+    names = sorted(query.filters, key=lambda name: (name in _COUNTED, name == "instance"))
+    if not query.ranked and query.chosen_task != ALL_TASKS:
+        names.insert(0, "task")
+    unfiltered, unknown = indexes, {}
     for name in names:
-        indexes = indexes[_passing(estimator, stack, query, indexes, name)]
-    return indexes
+        answers = _answers(estimator, stack, query, indexes, name)
+        unknown[name], indexes = indexes[answers == _UNKNOWN], indexes[answers != _NO]
+        if name not in _COUNTED:
+            unfiltered = indexes
+    unsure = list(unknown.values())
+    left = {name: some for name, each in unknown.items() if len(some := each[_mask(catalog, indexes)[each]])}
+    return _without(catalog, unfiltered, unsure), _without(catalog, indexes, unsure), left
 
 
-def _passing(estimator: Estimator, stack: Stack, query: Query, indexes: Indexes, name: str) -> Any:
+def _answers(estimator: Estimator, stack: Stack, query: Query, indexes: Indexes, name: str) -> Any:
+    """Whether each model passes one filter."""
+    catalog = estimator.catalog
+    if name == "task":
+        answers = np.full(len(catalog.models), _UNKNOWN, np.int8)
+        for task, models in catalog.by_task.items():
+            answers[models] = _YES if task == query.task else _NO
+        return answers[indexes]
     keeps, values = FILTERS[name], query.values_of(name)
     if keeps.known:
         for text in values:
-            require(name, text, keeps.known(estimator.catalog))
+            require(name, text, keeps.known(catalog))
 
-    def passes(row: Row) -> bool:
-        return not values or any(keeps.test(row, value) for value in values.values())
+    def answer(row: Row) -> int:
+        found = {keeps.test(row, value) for value in values.values()}
+        return _YES if True in found or not values else _UNKNOWN if None in found else _NO
 
-    return _values(estimator, stack, query, indexes, (name, *values), passes, bool)
-
-
-def _may_fit(estimator: Estimator, stack: Stack, query: Query, indexes: Indexes) -> Indexes:
-    """The models that are known neither to fit the query's instance, nor to be too large or too long for it."""
-    instance = query.values_of("instance").get(query.instance)
-    if instance is None or instance.target != stack.target:
-        return indexes[:0]
-
-    def is_open(row: Row) -> bool:
-        return row.cores is None and "unknown" in row.fits_within(instance.cores)
-
-    left_out = indexes[~_passing(estimator, stack, query, indexes, "instance")]
-    found: Indexes = left_out[
-        _values(estimator, stack, query, left_out, ("instance", "may fit", instance), is_open, bool)
-    ]
-    return found
+    return _values(estimator, stack, query, indexes, (name, *values), answer, np.int8)
 
 
 def _values(

@@ -32,10 +32,20 @@ def test_enter_opens_the_named_model_from_any_view_and_it_is_shown_first(visit, 
         expect(page.locator("tr[data-model]:visible").first).to_have_attribute("data-model", named)
 
 
+def test_enter_opens_nothing_when_the_words_name_no_model(visit, site):
+    page = visit(site)
+    with page.expect_response(re.compile("ui/hub")):
+        enter(page, "lyn")
+    expect(page.locator("tr[data-model]:visible").first).to_contain_text("Lynx")
+    page.wait_for_load_state("networkidle")
+    assert "model" not in parameters(page.url)
+    expect(page.locator("#detail")).to_be_hidden()
+
+
 def test_filters_take_a_few_clicks_show_as_chips_and_have_a_link(visit, sample_server):
     page = visit(sample_server, "?view=all")
     page.get_by_role("button", name="Filters").click()
-    wanted = ("Chat model", "Up to 14B", "apache-2.0", "mit", "Not gated", "Pass", "trn2.3xlarge")
+    wanted = ("Chat model", "Under 15B", "apache-2.0", "mit", "Not gated", "Pass", "trn2.3xlarge")
     for count, name in enumerate(wanted, 1):
         page.locator("#filters").get_by_role("button", name=name, exact=True).click()
         expect(page.locator(".chips [data-key]")).to_have_count(count)
@@ -49,7 +59,7 @@ def test_filters_take_a_few_clicks_show_as_chips_and_have_a_link(visit, sample_s
 
     other = visit(sample_server, f"?{urlsplit(link).query}")
     expect_rows(other, names)
-    other.get_by_role("button", name="Remove Size Up to 14B").click()
+    other.get_by_role("button", name="Remove Size Under 15B").click()
     expect(other.locator('tr[data-model="sample/Qwen3-32B"]')).to_be_visible()
     other.get_by_role("button", name="Clear all").click()
     expect(other.locator(".chips")).to_have_count(0)

@@ -70,8 +70,8 @@ def _lines(listing: Listing) -> list[str]:
     else:
         wanted = f"“{query.q}”" if query.q and not query.filters else "this search"
         lines += [f"No listed model matches {wanted}."]
-    if listing.fit_note:
-        lines += [listing.fit_note]
+    if listing.unknown_note:
+        lines += [listing.unknown_note]
     if not total or (ids.pasted(query.q) and listing.exact is None):
         return [*lines, "Only tested and popular models are listed. For any other model on the Hub, run:"]
     return [*lines, "For a model's whole answer, run:"]

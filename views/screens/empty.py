@@ -42,7 +42,7 @@ def explain(state: State, listing: Listing) -> Markup:
     elif query.q:
         text = strong(f"The filters hide the {plural(len(listing.outside), 'model')} that your search found.")
     elif query.filters:
-        text = words(strong("No model fits all of these filters."), "A model is left out if its value is not known.")
+        text = strong("No model is known to fit all of these filters.")
     else:
         text = strong("This list is empty.")
     if query.filters:

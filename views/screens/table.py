@@ -52,9 +52,7 @@ def best_match(listing: Listing) -> dict[str, object]:
         is_literal = listing.exact is not None or named.key.rpartition("/")[2] == text
         return {"model": named.id, "sure": is_literal or not ids.is_valid(text)}
     if pasted := ids.pasted(listing.query.q):
-        near = (models[index] for index in (*listing.matched[:1].tolist(), *listing.outside[:1].tolist()))
-        begun = next((model for model in near if model.key.startswith(listing.query.q.lower())), None)
-        return {"model": begun.id if begun else pasted, "sure": begun is None}
+        return {"model": pasted, "sure": True}
     return {"model": None, "sure": not ids.is_valid(text)}
 
 
@@ -79,7 +77,7 @@ def _notice(state: State, listing: Listing) -> str:
     notes = {
         "warn": not_loaded and f"{not_loaded} Any rows below are invented.",
         "loose": listing.note,
-        "fit": listing.fit_note,
+        "unknown": listing.unknown_note,
         "order": shown_sort(sort) != sort and hidden,
     }
     shown = {kind: text for kind, text in notes.items() if text}

@@ -2,10 +2,11 @@
 
 import csv
 import io
+import re
 
 import pytest
 
-from tests.support.dataset import NEW, SORT_ERROR, model, parquet, row
+from tests.support.dataset import NEW, SORT_ERROR, estimator, model, parquet, row
 from trainium_support.domain.browse.columns import COLUMNS
 from trainium_support.domain.browse.query import FILTERS
 from trainium_support.service.loading.store import Store
@@ -71,11 +72,42 @@ def test_each_size_on_the_page_includes_the_models_sold_as_it_and_a_number_stays
     store.refresh()
     api, size = client(store), FILTERS["max_parameters"]
     offered = {size.describe(size.parse(text)): text for text in size.offer(None, None)}
-    assert list(offered) == [f"Up to {name}" for name in sold]
-    for name in sold:
-        assert name in names(api, f"max_parameters={offered[f'Up to {name}']}").split()
+    assert list(offered) == [f"Under {bound}B" for bound in (2, 5, 10, 15, 36, 76)]
+    for name, (label, text) in zip(sold, offered.items(), strict=True):
+        rows = api.get(f"models?view=all&max_parameters={text}").json()["rows"]
+        assert max(found["parameters"] for found in rows) < size.parse(label.removeprefix("Under ").lower())
+        assert name in names(api, f"max_parameters={text}").split()
         assert name not in names(api, f"max_parameters={name}").split()
-    assert "15B" not in names(api, f"max_parameters={offered['Up to 14B']}").split()
+    assert [size.describe(size.parse(text)) for text in ("14.94b", "5e8")] == ["At most 14.94B", "At most 500M"]
+
+
+@pytest.mark.parametrize(
+    ("query", "count"),
+    [
+        ("max_parameters=75.99b", 2),
+        ("max_parameters=75.99b&q=packed", 1),
+        ("max_parameters=75.99b&status=PASS", 1),
+        ("max_parameters=75.99b&chat=true", 1),  # the packed one is known to have no chat template
+        ("max_parameters=75.99b&license=mit", 2),  # each is counted once
+        ("license=mit,other", 2),
+        ("gated=false", 1),
+        ("architecture=owl", 1),
+        ("task=text-generation", 1),
+        ("license=mit&q=chat", 0),
+        ("status=FAIL", 0),
+    ],
+)
+def test_the_models_left_out_for_want_of_a_value_are_counted(api, query, count):
+    note = api.get(f"models?view=all&{query}").json()["note"]
+    assert re.findall(r"\d+", note or "") == ([str(count)] if count else [])
+
+
+def test_every_licence_is_offered():
+    licences = [f"licence-{number}" for number in range(12)]
+    catalog = estimator(
+        [row(f"a/{name}") for name in licences], [model(f"a/{name}", tags=[f"license:{name}"]) for name in licences]
+    ).catalog
+    assert set(FILTERS["license"].offer(catalog, NEW)) == set(licences)
 
 
 @pytest.mark.parametrize(

@@ -134,7 +134,7 @@ def test_an_empty_table_leads_to_the_matches_and_keeps_the_search_and_filters(sa
     ("asked", "said"),
     [
         ({"q": "support-bot", "license": "none"}, "The filters hide the 3 models that your search found."),
-        ({"license": "none"}, "No model fits all of these filters."),
+        ({"license": "none"}, "No model is known to fit all of these filters."),
     ],
 )
 def test_filters_that_match_nowhere_can_be_cleared(sample, asked, said):

@@ -20,7 +20,6 @@ from trainium_support.domain.errors import BadInput, TooLarge, unknown_value
 from trainium_support.domain.estimates import hardware
 from trainium_support.domain.readers.failures import KINDS
 from trainium_support.domain.reports.overview import UNKNOWN_ARCHITECTURE, architecture_of
-from trainium_support.domain.words import compact
 from trainium_support.domain.workload import Workload
 
 VIEWS = ("selected", *RANKINGS, "all")
@@ -29,15 +28,15 @@ ALL_TASKS = "all"
 _AMOUNT = re.compile(r"(\d+\.?\d*|\.\d+)(e\d{1,2})? ?([kmbt]?)", re.ASCII)
 _UNITS = {"": 1, "k": 1e3, "m": 1e6, "b": 1e9, "t": 1e12}
 # A model sold as 14B has up to 14.8B parameters, so the page's sizes stop just under the next whole billion.
-_SIZES = {f"{billions}.99b": f"Up to {billions}B" for billions in (1, 4, 9, 14, 35, 75)}
+_SIZES = {f"{billions}.99b": f"Under {billions + 1}B" for billions in (1, 4, 9, 14, 35, 75)}
 _YES_OR_NO = {"true": True, "false": False}
 _INSTANCES = {instance.name: instance for instance in hardware.INSTANCES}
 
 
 class Filter(NamedTuple):
     label: str
-    test: Callable[[Row, Any], bool]
-    """A model whose value is not known does not match."""
+    test: Callable[[Row, Any], bool | None]
+    """None if the model's value is not known. Such a model is left out, and counted."""
     parse: Callable[[str], Any] | Mapping[str, Any] = str
     """From one value's text: a function, or all of the values that there are."""
     describe: Callable[[Any], str] = str
@@ -49,6 +48,8 @@ class Filter(NamedTuple):
     spell: Callable[[str], str] = str.lower
     several: bool = False
     """Whether commas give a choice of values."""
+    subject: str = ""
+    """What is not known of a model for which `test` gives None."""
 
     @property
     def is_flag(self) -> bool:
@@ -72,12 +73,35 @@ def _amount(text: str) -> float:
 
 
 def _describe_size(most: int) -> str:
-    return next((label for text, label in _SIZES.items() if _amount(text) == most), f"At most {compact(most)}")
+    unit = max((unit for unit, size in _UNITS.items() if size <= most), key=_UNITS.__getitem__, default="")
+    exactly = f"At most {most / _UNITS[unit]:.13g}{unit.upper()}"
+    return next((label for text, label in _SIZES.items() if _amount(text) == most), exactly)
 
 
-def _fits(row: Row, instance: hardware.Instance) -> bool:
-    smallest = row.instance
-    return smallest is not None and smallest.target == instance.target and smallest.cores <= instance.cores
+def _is_within(row: Row, most: int) -> bool | None:
+    size = row.facts and row.facts.true_parameters
+    return size <= most if size else None
+
+
+def _has_fact(name: str) -> Callable[[Row, Any], bool | None]:
+    def test(row: Row, wanted: Any) -> bool | None:
+        value = getattr(row.facts, name, None)
+        return None if value is None else value == wanted
+
+    return test
+
+
+def _has_architecture(row: Row, name: str) -> bool | None:
+    own = architecture_of(row.model)
+    return None if own == UNKNOWN_ARCHITECTURE and own != name else own == name
+
+
+def _fits(row: Row, instance: hardware.Instance) -> bool | None:
+    if row.target != instance.target:
+        return False
+    if row.cores is None and "unknown" in row.fits_within(instance.cores):
+        return None
+    return row.instance is not None and row.instance.cores <= instance.cores
 
 
 def _spell_statuses(text: str) -> str:
@@ -89,9 +113,9 @@ def _usual_statuses(catalog: Catalog, stack: Stack) -> list[str]:
     return [name for name in statuses(catalog) if name != UNTESTED or catalog.counts[stack][UNTESTED]]
 
 
-def _usual_licenses(catalog: Catalog, _: Stack) -> list[str]:
+def _licenses(catalog: Catalog, _: Stack) -> list[str]:
     counts = Counter(model.facts.license for model in catalog.models if model.facts)
-    return [name for name, _ in counts.most_common(8) if name]
+    return [name for name, _ in counts.most_common() if name]
 
 
 def _parameter(description: str, default: Any = "", keeps: Filter | None = None) -> Any:
@@ -129,9 +153,10 @@ class Query:
     architecture: str = _filter(
         "An architecture, as `model_type` in config.json names it.",
         "Architecture",
-        lambda row, name: architecture_of(row.model) == name,
+        _has_architecture,
         known=lambda catalog: [*sorted(catalog.architectures), UNKNOWN_ARCHITECTURE],
         spell=str,
+        subject="architecture",
     )
     failure: str = _filter(
         "A kind of failure.",
@@ -151,33 +176,37 @@ class Query:
     max_parameters: str = _filter(
         "The most parameters, as `14B`, `500m` or a number. It is exact, so use `14.99B` for all models sold as 14B.",
         "Size",
-        lambda row, most: bool(row.facts and 0 < (row.facts.true_parameters or 0) <= most),
+        _is_within,
         _amount,
         _describe_size,
         lambda *_: _SIZES,
+        subject="size",
     )
     license: str = _filter(
         "A licence as the Hub names it, such as `apache-2.0`. Separate several with commas.",
         "Licence",
-        lambda row, name: bool(row.facts and row.facts.license == name),
-        offer=_usual_licenses,
+        _has_fact("license"),
+        offer=_licenses,
+        subject="licence",
         several=True,
     )
     gated: str = _filter(
         "`true` or `false`: whether it needs approval on the Hub.",
         "Access",
-        lambda row, gated: bool(row.facts and row.facts.gated is gated),
+        _has_fact("gated"),
         _YES_OR_NO,
         lambda gated: "Gated" if gated else "Not gated",
         lambda *_: ("false", "true"),
+        subject="need for approval",
     )
     chat: str = _filter(
         "`true` or `false`: whether it has a chat template.",
         "Kind",
-        lambda row, chat: bool(row.facts and row.facts.chat is chat),
+        _has_fact("chat"),
         _YES_OR_NO,
         lambda chat: "Chat model" if chat else "No chat template",
         lambda *_: _YES_OR_NO,
+        subject="chat template",
     )
     instance: str = _filter(
         "An instance type that one copy fits in at the `context` and `batch`, such as `trn2.3xlarge`.",
@@ -186,6 +215,7 @@ class Query:
         _INSTANCES,
         lambda instance: instance.name,
         lambda _, stack: [name for name, instance in _INSTANCES.items() if instance.target == stack.target],
+        subject="need for memory",
     )
     error: str = _filter(
         "A failure's `key`, for the models that fail in just that way.",

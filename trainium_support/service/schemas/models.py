@@ -97,7 +97,9 @@ class ModelRow(create_model("Row", **_ROW_FIELDS)):  # type: ignore[misc]
 class ModelPage(Sourced):
     total: int
     stack: StackId
-    note: str | None = Field(description="A remark to show, such as which words of the search were corrected.")
+    note: str | None = Field(
+        description="A remark to show, such as a corrected word, or how many models lack a value that a filter needs."
+    )
     unknown_fit: int = Field(description="How many the `instance` filter left out because their need is not known.")
     rows: list[ModelRow]
 
@@ -105,7 +107,8 @@ class ModelPage(Sourced):
     def of(cls, state: State, listing: Listing) -> Self:
         rows = [ModelRow(**values_of(row)) for row in listing.page]
         not_loaded = state.not_loaded_for(ids.pasted(listing.query.q))
-        note = f"{not_loaded} These rows are invented." if not_loaded else listing.note
+        remark = f"{not_loaded} These rows are invented." if not_loaded else listing.note
+        note = " ".join(filter(None, [remark, listing.unknown_note])) or None
         total, unknown = len(listing.matched), len(listing.unknown_fit)
         return cls(source=state.source, total=total, stack=listing.stack, note=note, rows=rows, unknown_fit=unknown)
 
