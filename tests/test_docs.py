@@ -1,5 +1,6 @@
-"""The docs' examples run, their links lead somewhere, and they name every option and limit."""
+"""The manual's examples run, its links and limits are right, and --help and OpenAPI describe what it leaves out."""
 
+import argparse
 import doctest
 import os
 import re
@@ -25,9 +26,9 @@ def text_of(name):
     return (ROOT / "docs" / f"{name}.md").read_text("utf-8")
 
 
-def quoted():
-    """Every name that some page puts in backticks."""
-    return set(re.findall(r"`(?:(?:GET|POST) )?([\w.-]+)", "".join(page.read_text("utf-8") for page in PAGES)))
+def quoted(name):
+    """Every name that a page puts in backticks."""
+    return set(re.findall(r"`((?:POST )?[\w./-]+)", text_of(name)))
 
 
 def examples(language):
@@ -58,35 +59,50 @@ def test_python_examples(example, sample_server):
     assert outcome.attempted and not outcome.failed
 
 
-def test_links_lead_somewhere():
-    for page in PAGES:
-        for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-            target = page.parent / name if name else page
-            assert target.is_file(), f"{page.name}: {name}"
-            if anchor:
-                headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
-                assert anchor in [heading.lower().replace(" ", "-") for heading in headings], f"{page.name}: {anchor}"
+def anchors_in(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.M)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
-def test_every_option_is_documented(capsys):
-    for command in re.search(r"\{(.*?)\}", cli.build_parser().format_usage())[1].split(","):
-        with pytest.raises(SystemExit):
-            cli.main([command, "--help"])
-    options = set(re.findall(r"--[a-z-]+", capsys.readouterr().out)) - {"--help"}
-    variables = {f"TRAINIUM_SUPPORT_{name.upper()}" for name in vars(Settings())}
-    assert options | variables <= quoted()
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / name if name else page
+        assert target.is_file(), name
+        assert not anchor or anchor in anchors_in(target), anchor
+
+
+def test_the_readme_leads_to_every_page():
+    linked = re.findall(r"\]\(docs/([\w-]+\.md)\)", PAGES[0].read_text("utf-8"))
+    assert set(linked) == {page.name for page in PAGES[1:]}
+
+
+def test_help_describes_every_flag_and_the_manual_names_every_command():
+    main = cli.build_parser()
+    (commands,) = (action for action in main._actions if isinstance(action, argparse._SubParsersAction))
+    actions = [action for parser in (main, *commands.choices.values()) for action in parser._actions]
+    assert [action.dest for action in actions if action.help in (None, "", argparse.SUPPRESS)] == [commands.dest]
+    assert set(commands.choices) <= quoted("command")
+
+
+def test_openapi_describes_every_parameter_and_the_manual_names_every_route(sample_server):
+    paths = sample_server.http.get("/api/v1/openapi.json").json()["paths"]
+    for path, operations in paths.items():
+        for method, operation in operations.items():
+            route = path.replace("/api/v1/", "POST " if method == "post" else "")
+            assert route in quoted("api")
+            assert [each["name"] for each in operation.get("parameters", []) if not each.get("description")] == []
+
+
+def test_the_manual_names_every_tool_variable_column_and_kind_of_failure(sample_server):
+    tools = sample_server.http.get("/gradio_api/mcp/schema").json()
+    assert tools and {tool["name"] for tool in tools} <= quoted("api")
+    assert {f"TRAINIUM_SUPPORT_{name.upper()}" for name in vars(Settings())} <= quoted("deployment")
+    assert set(KNOWN_COLUMNS) <= quoted("data")
+    assert re.findall(r"`(\w+)`", text_of("failures").partition("in which they are tried")[2]) == list(KINDS)
 
 
 def test_the_stated_limits_are_the_enforced_ones():
-    stated = re.findall(r"\| ([\d,]+) \| `(\w+)` \|", text_of("deployment"))
+    stated = re.findall(r"(\d[\d,]*)\s[^\d(]*\(`(\w+)`\)", text_of("deployment"))
     enforced = {name: value for name, value in vars(limits).items() if name.isupper()}
     assert {name: int(value.replace(",", "")) for value, name in stated} == enforced
-
-
-def test_every_route_parameter_and_column_is_documented(sample_server):
-    paths = sample_server.http.get("/api/v1/openapi.json").json()["paths"]
-    operations = [operation for path in paths.values() for operation in path.values()]
-    parameters = {parameter["name"] for operation in operations for parameter in operation.get("parameters", [])}
-    routes = {path.removeprefix("/api/v1/") for path in paths}
-    assert {*routes, *parameters, *KINDS} <= quoted()
-    assert set(KNOWN_COLUMNS) <= set(re.findall(r"`(\w+)`", text_of("data")))
