@@ -34,8 +34,8 @@ class ViewParams(create_model("View", **_declared(_OF_VIEWS)), StackParams):  # 
 
 
 class PageParams(ViewParams):
-    offset: int = Field(0, ge=0)
-    limit: int = Field(PAGE_SIZE, ge=0, le=limits.PAGE_ROWS)
+    offset: int = Field(0, ge=0, description="How many rows to skip.")
+    limit: int = Field(PAGE_SIZE, ge=0, le=limits.PAGE_ROWS, description="How many rows to give.")
 
 
 class WorkloadParams(create_model("Workload", **_declared(Workload._fields)), StackParams):  # type: ignore[misc]
@@ -69,7 +69,7 @@ class PlanParams(WorkloadParams, ModelParams):
 
 class RankedModelParams(PlanParams):
     view: str = Field("selected", description="With `trending` or `downloads`, `rank` is its place in that list.")
-    task: str = ""
+    task: str = Field("", description="The Hub task of that list.")
 
 
 class ScriptParams(PlanParams):

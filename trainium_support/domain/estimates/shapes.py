@@ -111,7 +111,22 @@ class Rule(NamedTuple):
     """How many of those are split. `embedding`, `head` and `tied` (both as one) are here too, with the
     percentage of each tower's layers, and `rest` if anything else beside the language model is split."""
     traits: list[str]
-    """What was seen; docs/memory.md lists them."""
+    """What was seen:
+
+    - `tensor`, `expert`, `none`: how the layers are split. A rule can have both of the first two. With `none`, the
+      embedding and head may still be.
+    - `cache`, `shares`, `towers`: the formula matched the cache, one process's weights, and the towers.
+    - `tied`, `untied`: it ran in two processes with such a head. `_odd` adds an odd vocabulary, and `_mixed` a
+      language model whose own section says the opposite about tying.
+    - `cache_splits`: each process held half of the key-value heads, so the cores must divide them.
+    - `whole_heads`, `whole_experts`, `any_heads`, `any_experts`: an odd number of them failed in two processes, or ran.
+    - `more_cache`: something besides keys and values grows with the context, so the cache's figure is a minimum.
+    - `uneven`: its experts or recurrent layers are copied to every core.
+    - `chooses`: the checkpoint chooses its language model, whose own rule then applies.
+    - `flat`: that model's fields may be at the top level.
+    - `ends_full`: the last layer always has full attention.
+    - `lists_kinds`, `needs_kinds`: the file must list its layers, at an unusual depth or always.
+    """
     only: dict[str, list[Any]]
     """Keys that change the shapes in a way that the formula misses, with the values that it is right for."""
     never: dict[str, list[Any]]

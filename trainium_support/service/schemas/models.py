@@ -39,9 +39,9 @@ class Status(Sourced):
     revision: str | None
     updated_at: datetime | None = Field(description="When the source last confirmed the results.")
     rankings_updated_at: datetime | None
-    refreshing: bool
+    refreshing: bool = Field(description="True until the results and the Hub's details have arrived or failed.")
     rows: int
-    rows_read: int
+    rows_read: int = Field(description="The sum of `rows`, `rows_superseded` and `rows_rejected`.")
     rows_superseded: int
     rows_rejected: int
     problems: list[str]
@@ -146,7 +146,7 @@ class FailureInfo(BaseModel):
     kind: str
     code: str | None
     line: str
-    url: str | None
+    url: str | None = Field(description="AWS's page about the compiler's `code`, if it has one.")
 
     @classmethod
     def of(cls, failure: Failure | None) -> Self | None:
