@@ -43,6 +43,8 @@ class Listing:
     note: str | None
     named: int | None = None
     """The model whose id or name was typed, in this view or not."""
+    lacks_version: bool = False
+    """Whether the version that was typed is only among the matches outside, so the rows merely share its digits."""
 
     def rows(self, indexes: Indexes) -> list[Row]:
         models, workload = self.estimator.catalog.models, self.query.workload
@@ -85,13 +87,14 @@ def select(estimator: Estimator, query: Query) -> Listing:
     indexes, ranks = _view(catalog, stack, query)
 
     found, exact, named, note = np.empty(0, np.intp), None, None, None
+    of_version = found
     if ids.is_other_address(query.q):
         indexes, note = found, "That address is not a model's page on the Hub."
     elif query.q:
         exact = catalog.index_of(ids.unwrap(query.q))
         matches = catalog.search.find(query.q, exact)
         found, note = _best_first(matches, _ran(catalog, stack)), matches.note
-        named = int(found[0]) if matches.names_one else None
+        named, of_version = int(found[0]) if matches.names_one else None, matches.of_version
         indexes = _by_rank(catalog, indexes, matches) if query.ranked else found[_mask(catalog, indexes)[found]]
     if query.instance and query.values_of("instance")[query.instance].target != stack.target:
         note = f"These results are for {stack.target} chips, which a {query.instance} does not have."
@@ -101,8 +104,11 @@ def select(estimator: Estimator, query: Query) -> Listing:
         indexes = indexes[np.argsort(indexes != named, kind="stable")]
     for name in reversed(query.sort_keys):
         indexes = _sorted(estimator, stack, query, ranks, indexes, name)
-    outside = found[~_mask(catalog, indexes)[found]]
-    return Listing(estimator, query, stack, ranks, unfiltered, indexes, unknown, outside, exact, note, named)
+    is_listed = _mask(catalog, indexes)
+    outside, lacks_version = found[~is_listed[found]], len(of_version) > 0 and not is_listed[of_version].any()
+    return Listing(
+        estimator, query, stack, ranks, unfiltered, indexes, unknown, outside, exact, note, named, lacks_version
+    )
 
 
 def count_in(listing: Listing, stack: Stack, view: str, task: str) -> int:

@@ -25,8 +25,10 @@ def table_parts(state: State, listing: Listing) -> dict[str, str]:
     page, outside, named = listing.page, listing.outside, ""
     sized = query.workload != SHORT_PROMPT
     # The model that was named is shown first even where this view lacks it, but apart from what is counted and saved.
-    if listing.named in outside[:1].tolist() and not query.offset:
-        named = _card(f"The model that you named is outside {_limits(query)}", listing, outside[:1])
+    is_named = listing.named in outside[:1].tolist()
+    if (is_named or (listing.lacks_version and page)) and not query.offset:
+        what = "model" if is_named else "version"
+        named = _card(f"The {what} that you named is outside {_limits(query)}", listing, outside[:1])
         outside = outside[1:]
     return {
         "views": kept(("views", query.view, query.task, query.sort), controls.views, catalog, query),

@@ -241,6 +241,12 @@ def test_a_version_may_have_a_v_and_a_size_is_still_found(text, first):
     assert listed(text, "all", VERSIONED)[0][0] == first
 
 
+def test_a_list_knows_when_it_has_only_the_digits_of_a_version():
+    world = estimator([row("m/Puma-3-4B"), row("m/Puma-4-Scout", "EXCLUDED")])
+    asked = [Query(q="puma 4"), Query(q="puma 4", view="all"), Query(q="puma 3"), Query(q="puma 4b")]
+    assert [select(world, query).lacks_version for query in asked] == [True, False, False, False]
+
+
 def test_a_name_is_found_outside_the_view():
     assert listed("Fox-R1", "selected") == (["d/Fox-R1-Distill"], "d/Fox-R1")
 

@@ -36,7 +36,7 @@ _KEPT_BYTES = 32_000_000
 _LETTER = r"[^\W\d_]"
 _BIT_WIDTH = r"(?:int|(?:nv|mx)?fp|bf)\d+|\d+(?:bit|bpw)"
 _WORD = re.compile(rf"{_BIT_WIDTH}|{_LETTER}{{2,}}|{_LETTER}?\d+(?:\.\d+)*(?:{_LETTER}(?!{_LETTER}))?|{_LETTER}|[/\n]")
-_FAMILY_AND_VERSION = re.compile(rf"({_LETTER}{{2,}}) v?(\d+(?:\.\d+)*)(?!\S)")
+_FAMILY_AND_VERSION = re.compile(rf"(?<!\S)({_LETTER}{{2,}}) v?(\d+(?:\.\d+)*)(?!\S)")
 _TYPED_WORD = re.compile(r"(?:[^\W_]|(?<=\d)\.(?=\d))+")
 _DOT, _BAR, _SPACE, _SLASH, _NEWLINE, _V = b".| /\nv"
 
@@ -48,8 +48,9 @@ class Matches:
     """For each index; lower is closer."""
     dropped: tuple[str, ...] = ()
     corrected: tuple[tuple[str, str], ...] = ()
-    doubt: Indexes | int = 0
-    """For each index, how far its numbers are from the size and the version that were typed."""
+    other_number: NDArray[np.bool_] | bool = False
+    versions: Costs | None = None
+    """For each index, if a family and its version were typed."""
 
     # SAME_NAME is letter for letter; EXACT_NAME ignores separators and the order of the words.
     EXACT_ID, SAME_NAME, EXACT_NAME, BEGINS_ID = -4, -3, -2, -1
@@ -62,7 +63,12 @@ class Matches:
     def tiers(self) -> NDArray[np.int64]:
         """Coarser than closeness, for a list that has an order of its own."""
         literal = (self.closeness < 0) & (self.closeness != self.EXACT_NAME)
-        return np.where(literal, self.closeness, self.doubt)
+        versions = 0 if self.versions is None else self.versions // _OFFSHOOT
+        return np.where(literal, self.closeness, versions * 2 + self.other_number)
+
+    @property
+    def of_version(self) -> Indexes:
+        return self.indexes[:0] if self.versions is None else self.indexes[self.versions < _OTHER_VERSION]
 
     @property
     def note(self) -> str | None:
@@ -203,7 +209,7 @@ class SearchIndex:
             best[exact] = True
 
         indexes = np.flatnonzero(best)
-        costs = costs[:, indexes]
+        costs = costs.take(indexes, axis=1)
         closeness = np.maximum(costs, WHOLE).sum(axis=0, dtype=np.int64)
         length = sum(len(word.encode()) for word in words)
         is_name = (costs == WHOLE_IN_NAME).all(axis=0) & (self._strict.name_length[indexes] == length)
@@ -228,13 +234,12 @@ class SearchIndex:
                 if costs[row, top] == TYPO
             }
 
-        doubt = (costs == _OTHER_NUMBER).any(axis=0).astype(np.int16)
+        other_number, versions = (costs == _OTHER_NUMBER).any(axis=0), None
         meant = " ".join(corrected.get(word, word) for word in words)
         if asked := _FAMILY_AND_VERSION.search(" ".join(_WORD.findall(meant))):
             versions = self._strict.version_costs(*asked.groups())[indexes]
             closeness += np.where(closeness < 0, 0, versions)
-            doubt += versions // _OFFSHOOT * 2
-        return Matches(indexes, closeness, dropped, tuple(corrected.items()), doubt)
+        return Matches(indexes, closeness, dropped, tuple(corrected.items()), other_number, versions)
 
     def _literal(self, word: str) -> list[tuple[str, Costs]]:
         """A typed word with its costs, or its parts if it was typed without separators (`llama8b`)."""
