@@ -140,8 +140,7 @@ def _view(catalog: Catalog, stack: Stack, query: Query) -> tuple[Indexes, dict[i
         indexes = catalog.rankings.get((query.view, task), np.empty(0, np.intp))
         return indexes, dict(zip(indexes.tolist(), range(1, len(indexes) + 1), strict=True))
     require("task", task, [ALL_TASKS, *catalog.by_task])
-    indexes = np.arange(len(catalog.models))
-    return (indexes[_ran(catalog, stack)[indexes]] if query.view == "selected" else indexes), {}
+    return np.flatnonzero(_ran(catalog, stack)) if query.view == "selected" else np.arange(len(catalog.models)), {}
 
 
 def _ran(catalog: Catalog, stack: Stack) -> Any:

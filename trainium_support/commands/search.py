@@ -68,7 +68,7 @@ def _lines(listing: Listing) -> list[str]:
         if len(rows) < total:
             lines += [f"This shows {len(rows):,} of {total:,} matches. For more, add `--limit {min(total, _LONG)}`."]
     else:
-        wanted = f"“{query.q}”" if query.q and not query.filters else "this search"
+        wanted = f"“{query.q}”" if query.q and not (query.filters or len(listing.outside)) else "this search"
         lines += [f"No listed model matches {wanted}."]
     if listing.unknown_note:
         lines += [listing.unknown_note]

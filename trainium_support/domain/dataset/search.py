@@ -130,19 +130,19 @@ class _Text:
     def _costs(self, needle: bytes) -> Costs:
         at = self._find(needle)
         last = at + len(needle) - 1
-        starts = self.starts[at]
-        whole = starts & self.ends[last]
+        owner, starts = self.owner.take(at).astype(np.intp), self.starts.take(at)
+        whole = starts & self.ends.take(last)
         costs = np.full(self.models, ABSENT, np.int16)
-        inside = self.word[at] == self.word[last]
+        inside = self.word.take(at) == self.word.take(last)
         if needle[:1].isdigit():
-            before = self.bytes[at - 1]
+            before = self.bytes.take(at - 1)
             in_number = (before == _DOT) | _is_digit(before)
-            costs[self.owner[at[inside & in_number]]] = _OTHER_NUMBER
+            costs[owner[inside & in_number]] = _OTHER_NUMBER
             inside &= ~in_number
-        costs[self.owner[at[inside]]] = INSIDE
-        costs[self.owner[at[starts]]] = PREFIX
-        costs[self.owner[at[whole]]] = WHOLE
-        costs[self.owner[at[whole & self.in_name[at]]]] = WHOLE_IN_NAME
+        costs[owner[inside]] = INSIDE
+        costs[owner[starts]] = PREFIX
+        costs[owner[whole]] = WHOLE
+        costs[owner[whole & self.in_name.take(at)]] = WHOLE_IN_NAME
         return costs
 
     def version_costs(self, family: str, version: str) -> Costs:
@@ -151,7 +151,7 @@ class _Text:
 
     def _version_costs(self, family: bytes, version: bytes) -> Costs:
         name = self._find(family)
-        at = self._digits_and_newlines[self._digits_and_newlines.searchsorted(name)]
+        at = self._digits_and_newlines.take(self._digits_and_newlines.searchsorted(name))
         for offset, byte in enumerate(version):
             same = self.bytes[at + offset] == byte
             name, at = name[same], at[same]
@@ -227,11 +227,12 @@ class SearchIndex:
             closeness[indexes == exact] = Matches.EXACT_ID
         elif len(indexes):
             top = int(closeness.argmin())
-            dropped = (*(word for word, cost in zip(words, costs[:, top], strict=True) if cost == ABSENT), *ignored)
+            of_top = costs[:, top].tolist()
+            dropped = (*(word for word, cost in zip(words, of_top, strict=True) if cost == ABSENT), *ignored)
             corrected = {
                 word: next(other for other, cost in spellings[row] if cost[indexes[top]] <= PREFIX)
                 for row, word in enumerate(words)
-                if costs[row, top] == TYPO
+                if of_top[row] == TYPO
             }
 
         other_number, versions = (costs == _OTHER_NUMBER).any(axis=0), None
