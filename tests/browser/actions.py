@@ -1,8 +1,13 @@
 import re
+from urllib.parse import parse_qsl, urlsplit
 
 from playwright.sync_api import expect
 
 TAKEN_IN = "gradio-app #app[data-ready]"
+
+
+def parameters(link):
+    return dict(parse_qsl(urlsplit(link).query))
 
 
 def rows(page, within="#table"):

@@ -1,18 +1,25 @@
 """Getting to the right model and stack: Enter, filters, links, listings and files."""
 
 import re
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import quote, urlsplit
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.actions import copied, downloaded, enter, expect_rows, hold, move_to, open_row, release, rows
+from tests.browser.actions import (
+    copied,
+    downloaded,
+    enter,
+    expect_rows,
+    hold,
+    move_to,
+    open_row,
+    parameters,
+    release,
+    rows,
+)
 from tests.support.dataset import MID, NEW, OLD_CC, SORT_ERROR, parquet, row
 from tests.support.server import Server, environment
-
-
-def parameters(link):
-    return dict(parse_qsl(urlsplit(link).query))
 
 
 def test_enter_opens_the_named_model_from_any_view_and_it_is_shown_first(visit, site):
@@ -76,6 +83,18 @@ def test_a_link_to_any_view_pins_the_stack_and_has_only_our_parameters(visit, si
         expect(page.locator(".share")).to_have_text("Copy link")
     move_to(page, f"?model=acme/Ear&{foreign}")
     assert parameters(copied(page, "link")) == {"model": "acme/Ear", **NEW._asdict()}
+
+
+def test_a_link_to_older_versions_offers_the_newest_but_choosing_them_does_not(visit, site):
+    page = visit(site, f"?stack={quote(MID.id)}")
+    news = page.locator("[data-part=news]")
+    page.get_by_role("searchbox").fill("fox")
+    expect_rows(page, ["acme/Fox-2B"])
+    news.get_by_role("button").click()
+    expect(page.get_by_label("neuronx-cc")).to_have_value(NEW.compiler)
+    page.get_by_label("neuronx-cc").select_option(OLD_CC)
+    expect(rows(page)).to_contain_text("Pass")
+    expect(news).to_be_empty()
 
 
 def test_show_all_starts_at_the_top_without_a_sort_that_has_no_column(visit, site):
@@ -212,6 +231,7 @@ def test_a_ranking_gives_up_only_a_task_that_it_cannot_show(visit, sample_server
     page = visit(sample_server, "?task=all&gated=false")
     page.locator(key("view-trending")).click()
     expect(page.get_by_label("Task")).to_have_value("text-generation")
+    expect(page.locator("[data-part=about] strong")).to_have_text("text-generation")
     assert parameters(page.url) == {"view": "trending", "gated": "false"}
 
 

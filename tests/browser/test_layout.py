@@ -47,6 +47,25 @@ def test_no_name_or_reason_is_cut_and_the_key_is_in_reach(visit, sample_server):
     expect(key).to_contain_text("It was left out of the tests")
 
 
+def test_the_column_that_gives_the_order_is_always_shown(visit, sample_server):
+    page = visit(sample_server)
+    orders = {
+        "view=downloads": ["downloads"],
+        "view=trending&sort=-downloads": ["rank", "downloads"],
+        "view=downloads&sort=parameters": ["downloads", "parameters"],
+        "sort=status,wall_s&context=8k": ["wall_s", "instance"],
+        "view=all&sort=downloads,instance": ["downloads", "instance"],
+    }
+    for limit, (query, names) in enumerate(orders.items(), 10):
+        move_to(page, f"?{query}&limit={limit}&model=sample/Qwen3-8B")
+        expect(rows(page)).to_have_count(limit)
+        for width in (1024, 1280, 1366):
+            resize(page, width)
+            for name in names:
+                expect(page.locator(f"#table td.{name}").first).to_be_visible()
+            assert (page.evaluate(CUT), page.evaluate(SIDEWAYS)) == ([], 0), (query, width)
+
+
 def test_on_a_laptop_the_panel_is_wide_and_high_and_opening_it_moves_no_row(visit, sample_server):
     page = visit(sample_server, "?view=trending", 1280, height=800)
     before = rows(page).last.bounding_box()

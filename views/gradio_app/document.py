@@ -47,7 +47,7 @@ class FirstPaint:
         request, state = Request(scope), self.lookup.store.state
         params = {name: value for name, value in request.query_params.items() if name in links.PAGE_PARAMETERS}
         try:
-            page = await page_reply(state, params)
+            page = await page_reply(state, params | {"since": "none"})
         except Busy:  # the script will ask again
             page = {"parts": {"message": macros("frame").loading("")}, "show": "message", "busy": True}
         detail = await detail_reply(self.lookup, state, params, _HUB_SECONDS) if params.get("model") else {}

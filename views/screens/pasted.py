@@ -66,7 +66,7 @@ def _results(report: Checklist) -> tuple[Markup, Markup, Markup]:
 
 def _listed(model: Checked, *, with_workload: bool) -> Markup:
     row = model.outcome.row if model.outcome else None
-    html = rows_html([row]) if row else missing_row(model.model_id, model.note or "")
+    html = rows_html([row], own_workload=with_workload) if row else missing_row(model.model_id, model.note or "")
     if not with_workload:
         return html
     plan = row.plan if row and row.sized_by == "plan" else None

@@ -4,7 +4,7 @@ from markupsafe import Markup, escape
 
 from trainium_support.domain import ids
 from trainium_support.domain.browse import Query, Row
-from trainium_support.domain.browse.columns import shown_sort
+from trainium_support.domain.browse.columns import COLUMNS, shown_sort
 from trainium_support.domain.dataset.search import Indexes
 from trainium_support.domain.words import plural
 from trainium_support.domain.workload import SHORT_PROMPT
@@ -14,7 +14,7 @@ from trainium_support.service.loading import State
 
 from ..markup import Choice, button, links, macros
 from . import controls, empty
-from .table_columns import head, plain_table, rows_html, sort_for
+from .table_columns import Layout, head, plain_table, rows_html, sort_for
 
 OUTSIDE_ROWS = 10
 
@@ -23,7 +23,7 @@ def table_parts(state: State, listing: Listing) -> dict[str, str]:
     query, stack, catalog, kept = listing.query, listing.stack, listing.estimator.catalog, listing.estimator.memo
     counts, active = listing.count_statuses(), tuple(query.filters.items())
     page, outside, named = listing.page, listing.outside, ""
-    sized = query.workload != SHORT_PROMPT
+    layout = Layout.of(query)
     # The model that was named is shown first even where this view lacks it, but apart from what is counted and saved.
     is_named = listing.named in outside[:1].tolist()
     if (is_named or (listing.lacks_version and page)) and not query.offset:
@@ -37,10 +37,10 @@ def table_parts(state: State, listing: Listing) -> dict[str, str]:
         "chips": kept(("chips", active), controls.chips, query),
         "summary": kept(("summary", query.status, *counts.values()), controls.status_bar, query, counts),
         "named": named,
-        "about": kept(("about", query.view), _about, query),
+        "about": kept(("about", query.view, query.task), _about, query),
         "notice": _notice(state, listing),
-        "head": kept(("head", query.ranked, query.sort, sized), head, query.sort, query.ranked, sized) if page else "",
-        "rows": rows_html(page, ranked=query.ranked, sized=sized),
+        "head": kept(("head", query.sort, layout), head, query.sort, layout) if page else "",
+        "rows": rows_html(page, layout),
         "pager": _pager(listing) if len(listing.matched) else empty.explain(state, listing),
         "outside": _outside(listing, outside) if len(outside) else "",
     }
@@ -76,11 +76,13 @@ def _notice(state: State, listing: Listing) -> str:
     not_loaded = state.not_loaded_for(ids.pasted(listing.query.q)) if state.is_sample else None
     sort = listing.query.sort
     hidden = "Rows with no figures here are sorted too, by the figures that you see when you open them."
+    unshown = " and ".join(name for name in listing.query.sort_keys if not COLUMNS[name].shown)
     notes = {
         "warn": not_loaded and f"{not_loaded} Any rows below are invented.",
         "loose": listing.note,
         "unknown": listing.unknown_note,
         "order": shown_sort(sort) != sort and hidden,
+        "unshown": unshown and f"The rows are sorted by {unshown}, which you can see in this list's CSV.",
     }
     shown = {kind: text for kind, text in notes.items() if text}
     return macros("table").notes(shown) if shown else ""
@@ -102,12 +104,10 @@ def _pager(listing: Listing) -> Markup:
 
 
 def _about(query: Query) -> Markup:
-    """A phone has room only for the name that does not explain itself."""
+    """A phone has room only for what the view's name does not explain."""
     if query.view == "selected":
         return escape("Selected lists the models tested with these versions.")
-    order = "trending" if query.view == "trending" else "most downloaded"
-    text = f"the Hub's {order} models, tested or not" if query.ranked else "every model in the tests or the rankings"
-    return Markup('<span class="optional">{} lists {}.</span>').format(query.view.capitalize(), text)
+    return Markup(macros("table").about(query.view.capitalize(), query.ranked and query.chosen_task))
 
 
 def _outside(listing: Listing, outside: Indexes) -> Markup:
@@ -128,5 +128,5 @@ def _card(heading: str, listing: Listing, indexes: Indexes, action: str = "") ->
 
 
 def _plain(rows: list[Row]) -> Markup:
-    sized = rows[0].workload != SHORT_PROMPT
-    return plain_table(rows_html(rows, sized=sized), sized=sized)
+    layout = Layout(sized=rows[0].workload != SHORT_PROMPT)
+    return plain_table(rows_html(rows, layout), layout)

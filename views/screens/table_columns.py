@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from markupsafe import Markup, escape
 
-from trainium_support.domain.browse import Row, Status
+from trainium_support.domain.browse import Query, Row, Status
 from trainium_support.domain.browse.columns import COLUMNS, Shown, shown_sort
 from trainium_support.domain.browse.status import dataset_says, status_of
 from trainium_support.domain.dataset import Run
 from trainium_support.domain.words import MISSING, shorten
+from trainium_support.domain.workload import SHORT_PROMPT
 
 from ..markup import links, macros
 from ..markup.inline import chip, model_name
@@ -21,10 +22,39 @@ _FIGURES = sum(shown.passes_only for shown in _ALL.values())
 
 class Header(NamedTuple):
     name: str
+    kind: str
     label: str
     href: str = ""
     order: str | None = None
     note: str = ""
+
+
+class Layout(NamedTuple):
+    """What decides a table's columns."""
+
+    ranked: bool = False
+    sized: bool = False
+    """It is for a workload, about which the short test's figures would mislead."""
+    order: frozenset[str] = frozenset()
+    """The columns that the rows are ranked or sorted by, which are always shown."""
+
+    @classmethod
+    def of(cls, query: Query) -> "Layout":
+        order = frozenset(_ALL.keys() & {query.view, *query.sort_keys})
+        return cls(query.ranked, query.workload != SHORT_PROMPT or "instance" in order, order)
+
+    @property
+    def columns(self) -> dict[str, Shown]:
+        usual = columns(self.ranked, self.sized)
+        return {name: shown for name, shown in _ALL.items() if name in usual or name in self.order}
+
+    def kind(self, name: str) -> str:
+        """A cell's classes. A narrow window has no room for the `spare` column."""
+        spare = next((each for each in ("downloads", "parameters") if each not in self.order), None)
+        return f"{name} spare" if self.ranked and name == spare else name
+
+
+_PLAIN = Layout()
 
 
 def sortable(ranked: bool) -> dict[str, Shown]:
@@ -32,7 +62,6 @@ def sortable(ranked: bool) -> dict[str, Shown]:
 
 
 def columns(ranked: bool, sized: bool = False) -> dict[str, Shown]:
-    """A table is `sized` when it is for a workload, about which the short test's figures would mislead."""
     return {
         name: each for name, each in sortable(ranked).items() if not (each.passes_only if sized else each.workload_only)
     }
@@ -47,28 +76,30 @@ def _last_key(sort: str) -> str:
     return sort.rpartition(",")[2].strip()
 
 
-def head(sort: str, ranked: bool, sized: bool) -> Markup:
+def head(sort: str, layout: Layout) -> Markup:
     key = _last_key(sort)
 
     def header(name: str, shown: Shown) -> Header:
         cycle = [f"-{name}", name, ""] if shown.largest_first else [name, f"-{name}", ""]
         following = cycle[cycle.index(key) + 1] if key and key in cycle else cycle[0]
         order = {name: "ascending", f"-{name}": "descending"}.get(key)
-        return Header(name, shown.label, links.url(sort=shown_sort(following)), order, shown.note)
+        return Header(name, layout.kind(name), shown.label, links.url(sort=shown_sort(following)), order, shown.note)
 
-    return Markup(macros("table").head([header(*item) for item in columns(ranked, sized).items()]))
+    return Markup(macros("table").head([header(*item) for item in layout.columns.items()]))
 
 
-def plain_table(rows: Markup, *, sized: bool = False) -> Markup:
+def plain_table(rows: Markup, layout: Layout = _PLAIN) -> Markup:
     """For a few rows that cannot be sorted."""
-    headers = [Header(name, shown.label, note=shown.note) for name, shown in columns(False, sized).items()]
+    headers = [Header(name, name, shown.label, note=shown.note) for name, shown in layout.columns.items()]
     return Markup(macros("table").plain(headers, rows))
 
 
-def rows_html(rows: Iterable[Row], *, ranked: bool = False, sized: bool = False) -> Markup:
+def rows_html(rows: Iterable[Row], layout: Layout = _PLAIN, *, own_workload: bool = False) -> Markup:
+    """A row that has its `own_workload` opens at it, whatever the page's is."""
+
     def kept(row: Row) -> str:
-        name = row.model.id, row.model.facts is None, row.stack, row.workload, sized, ranked, ranked and row.rank
-        return row.estimator.memo(name, _row, row, ranked, sized)
+        name = row.model.id, row.model.facts is None, row.stack, row.workload, layout, own_workload, row.rank
+        return row.estimator.memo(name, _row, row, layout, own_workload)
 
     return Markup("".join(map(kept, rows)))
 
@@ -79,19 +110,20 @@ def missing_row(model_id: str, reason: str) -> Markup:
     return Markup(macros("table").row(model_id, "estimated", cells))
 
 
-def _row(row: Row, ranked: bool, sized: bool) -> str:
+def _row(row: Row, layout: Layout, own_workload: bool) -> str:
     reason, cells = " ".join(filter(None, [_published(row.recorded), row.reason])), []
-    for name, shown in columns(ranked, sized).items():
+    shown_columns, workload = layout.columns, row.workload._asdict() if own_workload else {}
+    for name, shown in shown_columns.items():
         if name == "model_id":
-            cells.append(_name(row.model.id, links.url(row.stack, model=row.model.id)))
+            cells.append(_name(row.model.id, links.url(row.stack, model=row.model.id, **workload)))
         elif name == "status":
-            span = 1 if sized else _FIGURES + 1
+            span = 1 + sum(each.passes_only for each in shown_columns.values())
             cells.append(_reason(row.status, reason, span) if reason else _cell(name, chip(row.status)))
         elif name == "instance":
             cells.append(_cell(name, _need(row)))
         elif not (reason and shown.passes_only):
             value = COLUMNS[name].value(row)
-            cells.append(_cell(name, MISSING if value is None else shown.format(value)))
+            cells.append(_cell(layout.kind(name), MISSING if value is None else shown.format(value)))
     return str(macros("table").row(row.model.id, "recorded" if row.run else "estimated", cells))
 
 

@@ -95,7 +95,8 @@ def _stack_parts(visit: Visit, tab: Tab) -> dict[str, str]:
     newest = stacks.newest_upgrade(stack)
     if not sample_stands_in(visit.state):  # the sample's stacks must not outlast it
         visit.reply["pin"] = {"stack": links.to_stack(stack), "newest": newest.id}
-    if visit.params.get("since") not in (None, newest.id) and stack != newest:
+    is_behind = stacks.all.index(newest) < stacks.all.index(stack)
+    if is_behind and visit.params.get("since") not in (None, newest.id):  # the newest that the visitor has seen
         parts["news"] = frame.newer_sweep(stacks, newest)
     if tab.has_pickers:
         parts["pickers"] = estimator.memo(("pickers", stack), frame.pickers, stacks, stack)

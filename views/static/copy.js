@@ -1,28 +1,56 @@
 // The copy buttons.
 
 import { scriptTexts } from "./detail.js";
-import { all, announce } from "./dom.js";
+import { afterPaint, all, announce } from "./dom.js";
+import { isOffline } from "./net.js";
 import * as url from "./url.js";
 
-/** @type {HTMLElement | null} */
-let latest = null;
+const SLOW_MS = 150;
+const COPIED_MS = 1600;
+const PATIENCE_MS = 10_000;
+const ACTIONS = ["click", "keydown", "input"];
+let turn = 0;
+/** Gives the last button that was pressed its own label again. */
+let restore = () => {};
 
-/** @param {HTMLElement} button */
-export async function copy(button) {
-  latest = button;
+/** @param {HTMLElement} pressed */
+export async function copy(pressed) {
+  const mine = ++turn;
+  restore();
+  const slow = setTimeout(() => mine === turn && say(pressed, "Copying…", "…"), SLOW_MS);
+  const button = await onceCurrent(pressed);
   const text = await textFor(button);
-  // A script that arrives late must not replace what was copied since, or pass for another model's.
-  if (latest !== button || !button.isConnected) return;
-  const copied = text && (await write(text));
-  const label = button.dataset.label ?? button.textContent;
-  button.dataset.label = label;
-  button.textContent = copied ? "✓ Copied" : "Could not copy";
-  button.dataset.sign = copied ? "✓" : "✕";
-  announce(button.textContent);
-  setTimeout(() => {
+  clearTimeout(slow);
+  // What arrives late must not replace what was copied since, or pass for another model's.
+  if (mine !== turn) return;
+  const copied = button.isConnected && text && (await write(text));
+  // The new answer may have no such step, and then the button at its top has to say so.
+  const teller = button.isConnected ? button : (all("#detail [data-copy]")[0] ?? button);
+  const unsay = () => mine === turn && restore();
+  say(teller, copied ? "✓ Copied" : "Could not copy", copied ? "✓" : "✕");
+  announce(teller.textContent);
+  if (copied) setTimeout(unsay, COPIED_MS);
+  else for (const kind of ACTIONS) addEventListener(kind, unsay, { once: true, capture: true });
+}
+
+/** @param {HTMLElement} button @param {string} text @param {string} sign */
+function say(button, text, sign) {
+  restore();
+  const label = button.textContent;
+  button.textContent = text;
+  button.dataset.sign = sign;
+  restore = () => {
     button.textContent = label;
     delete button.dataset.sign;
-  }, 1600);
+  };
+}
+
+/** Waits for an answer that is on its way, and gives the same button in it. @param {HTMLElement} button */
+async function onceCurrent(button) {
+  const [busy, deadline] = [button.closest('[aria-busy="true"]'), Date.now() + PATIENCE_MS];
+  if (!busy) return button;
+  while (busy.ariaBusy === "true" && !isOffline() && Date.now() < deadline) await afterPaint();
+  return all("[data-copy]", busy).find(({ dataset }) => dataset.key === button.dataset.key) ?? button;
 }
 
 /** @param {HTMLElement} button */

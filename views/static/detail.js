@@ -1,11 +1,13 @@
 // The detail panel.
 
 import { heldPanel, PANEL_NAMES, panelQuery } from "./ahead.js";
-import { adopt, afterPaint, all, announce, byId, fill } from "./dom.js";
+import { adopt, afterPaint, afterPress, all, announce, byId, fill } from "./dom.js";
 import { request } from "./net.js";
 import { dropPlan, showPlan } from "./plan.js";
 import { first } from "./settings.js";
+import { bringSide } from "./side.js";
 import * as url from "./url.js";
+import { hasThisWorkload, workloadIn } from "./workload.js";
 
 const RETRY_MS = 500;
 const DIM_MS = 150;
@@ -44,7 +46,8 @@ export async function scriptTexts() {
 export function markRow() {
   const model = url.get("model").toLowerCase();
   for (const row of all(model ? "tr[data-model]" : "tr.current")) {
-    row.classList.toggle("current", row.dataset.model?.toLowerCase() === model);
+    const link = row.dataset.model?.toLowerCase() === model ? row.querySelector("a") : null;
+    row.classList.toggle("current", link !== null && (!workloadIn(link).size || hasThisWorkload(link)));
   }
 }
 
@@ -68,7 +71,9 @@ export async function showDetail({ again = false, focus = false, passing = false
   const held = query === shown ? null : heldPanel(url.get("model"));
   // While another answer is on its way, the old one's commands must not be copied.
   setBusy(!held && query !== shown);
-  if (held) draw(held.html, { focus, passing });
+  if (held && isSameModel()) await afterPress(); // leaving the workload for a button in the panel redraws it
+  if (mine !== turn) return;
+  if (held) draw(held.html, focus);
   else if (!shown) {
     fill(panel, '<div class="empty"><progress aria-label="Loading"></progress></div>');
     setOpen(true);
@@ -79,6 +84,7 @@ export async function showDetail({ again = false, focus = false, passing = false
   const coming = request(`ui/detail?${panelQuery(url.get("model"))}`);
   if (held) showPlan();
   const reply = await coming;
+  await afterPress();
   if (mine !== turn) return;
   if (!reply?.html) {
     // What is shown stays. If it is another model's, it stays dimmed, with its buttons off.
@@ -88,7 +94,7 @@ export async function showDetail({ again = false, focus = false, passing = false
   setBusy(false);
   const hasNews = held && held.html !== reply.html;
   if (!held || hasNews) {
-    draw(reply.html, { focus: focus && !held, passing });
+    draw(reply.html, focus && !held);
     showPlan();
   }
   afterPaint().then(() => (mine === turn ? scriptTexts() : null));
@@ -97,9 +103,11 @@ export async function showDetail({ again = false, focus = false, passing = false
   document.title = reply.title ?? first.title;
 }
 
-/** @param {string} html @param {{ focus: boolean, passing: boolean }} how */
-function draw(html, { focus, passing }) {
-  const sameModel = new URLSearchParams(shown).get("model") === url.get("model");
+const isSameModel = () => new URLSearchParams(shown).get("model") === url.get("model");
+
+/** @param {string} html @param {boolean} focus */
+function draw(html, focus) {
+  const sameModel = isSameModel();
   shown = choice();
   setOpen(true);
   if (fill(panel, html)) script = null;
@@ -107,7 +115,8 @@ function draw(html, { focus, passing }) {
   // These read the layout, so they come after every change to it.
   if (panel.scrollTop) panel.scrollTop = 0;
   const isAlone = !all(".list")[0].offsetParent;
-  if (isAlone || (url.embedded && !passing)) panel.scrollIntoView();
+  if (isAlone) panel.scrollIntoView();
+  else bringSide();
   if (focus) takeFocus();
 }
 

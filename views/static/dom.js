@@ -32,7 +32,7 @@ export function watchPresses() {
   /** @param {Event} event */
   const begin = ({ target }) => {
     release();
-    if (!closest(target, "[data-part] :is(button, a, tr)")) return;
+    if (!closest(target, ":is([data-part], #detail) :is(button, a, tr)")) return;
     press = new Promise((done) => {
       release = () => setTimeout(done);
       setTimeout(done, LONGEST_PRESS_MS);

@@ -6,6 +6,7 @@ import { page } from "./list.js";
 import { channel, STALE } from "./net.js";
 import { first } from "./settings.js";
 import * as url from "./url.js";
+import { hasThisWorkload } from "./workload.js";
 
 const UPLOAD_MS = 120_000;
 const stack = () => String(url.only(first.stack, url.pinned()));
@@ -14,6 +15,8 @@ const followers = [];
 /** @type {AbortController | undefined} */
 let running;
 let sheet = { csv: "", name: "" };
+/** For the rows of a list that give none. */
+let workload = "";
 
 export function setUpForms() {
   setUp("check", "list", "checked", check);
@@ -22,8 +25,14 @@ export function setUpForms() {
   byId("checked").addEventListener("click", ({ target }) => closest(target, "[data-download]") && download());
 }
 
-/** An answer on screen follows the stack pickers, and new results. */
+export function takeWorkload() {
+  workload = String(url.only(first.workload));
+}
+
+/** An answer on screen follows the stack pickers, the workload and new results. */
 export function recheck() {
+  // Opening one row at its own workload must not change the answers of the others.
+  if (!all("#checked a").some(hasThisWorkload)) takeWorkload();
   for (const follow of followers) follow();
 }
 
@@ -34,7 +43,7 @@ function setUp(formId, textId, outputId, send) {
   const [form, text, output] = [byId(formId), inputById(textId), byId(outputId)];
   const picker = /** @type {HTMLInputElement | undefined} */ (all("[type=file]", form)[0]);
   const limit = first.limits[formId];
-  const basis = () => `${stack()} ${url.only(first.workload)} ${page.edition}`;
+  const basis = () => `${stack()} ${workload} ${page.edition}`;
   /** @type {{ body: Blob, basis: string } | undefined} */
   let sent;
   /** @param {Blob} body */
@@ -45,6 +54,7 @@ function setUp(formId, textId, outputId, send) {
   const readAndSubmit = async () => {
     const given = picker?.files?.[0] ?? new Blob([text.value]);
     if (given.size > limit.bytes) return warn(output, limit.message);
+    takeWorkload();
     try {
       submit(new Blob([await given.arrayBuffer()]));
     } catch {
@@ -86,7 +96,7 @@ async function check(body, output) {
   fill(output, "");
   fill(output, '<div class="card empty"><progress aria-label="Checking"></progress><p aria-hidden="true">Reading the list…</p></div>');
   try {
-    const response = await fetch(`ui/check?${stack()}&${url.only(first.workload)}`, { method: "POST", body, signal });
+    const response = await fetch(`ui/check?${stack()}&${workload}`, { method: "POST", body, signal });
     if (!response.ok || !response.body) return warn(output, (await response.json()).detail);
     for await (const event of events(response.body)) {
       if (event.html) {

@@ -4,13 +4,14 @@ import { setUpAhead } from "./ahead.js";
 import { copy } from "./copy.js";
 import { adoptDetail, showDetail } from "./detail.js";
 import { afterPaint, all, byId, closest, inputById, visibleRows, watchPresses } from "./dom.js";
-import { recheck, setUpForms } from "./forms.js";
+import { recheck, setUpForms, takeWorkload } from "./forms.js";
 import { searchHub } from "./hub.js";
 import { adoptPage, isBehind, page, showPage } from "./list.js";
 import { isOffline } from "./net.js";
 import { first } from "./settings.js";
+import { bringSide, setUpSide } from "./side.js";
 import * as url from "./url.js";
-import { setUpWorkload, showWorkload } from "./workload.js";
+import { setUpWorkload, showWorkload, workloadIn } from "./workload.js";
 
 export { moveInto } from "./dom.js";
 
@@ -27,9 +28,14 @@ function start() {
   app.addEventListener("change", ({ target }) => target instanceof HTMLSelectElement && onPick(target));
   search.addEventListener("input", onTyping);
   document.addEventListener("keydown", onKey);
+  for (const end of ["change", "focusout"]) app.addEventListener(end, url.endEdit);
   watchPresses();
+  setUpSide();
   setUpForms();
-  setUpWorkload(render);
+  setUpWorkload(() => {
+    takeWorkload();
+    render();
+  });
   url.onBack(restore);
   adoptPage();
   adoptDetail(() => render({ again: true }));
@@ -51,7 +57,7 @@ function restore() {
 }
 
 function onTyping() {
-  go({ q: search.value, tab: "" }, { replace: true });
+  go({ q: search.value, tab: "" }, { field: "search", late: true });
 }
 
 /** An option names all of the versions as the page had them, so a second picker waits for the first one's options.
@@ -71,8 +77,9 @@ async function onPick({ name, value, selectedOptions: [chosen] }) {
  * @param {HTMLElement} row @param {MouseEvent} event */
 async function openRow(row, event) {
   const byKey = event.detail === 0;
-  const staysPut = !byId("detail").hidden && !url.embedded; // the row is beside a panel already
-  go({ model: row.dataset.model ?? "" }, { focus: byKey, late: staysPut });
+  const staysPut = !byId("detail").hidden; // the row is beside a panel already
+  go(opening(row), { focus: byKey, late: staysPut });
+  bringSide(); // even if this model is the open one
   if (byKey) return;
   const pressed = document.activeElement;
   await afterPaint();
@@ -81,16 +88,19 @@ async function openRow(row, event) {
   else if (row.isConnected) byId("detail").focus({ preventScroll: true });
 }
 
+/** @param {HTMLElement} row */
+const opening = (row) => ({ model: row.dataset.model ?? "", ...Object.fromEntries(workloadIn(row.querySelector("a"))) });
+
 /** @param {string | Record<string, string>} patch */
-async function go(patch, { replace = false, again = false, focus = true, passing = false, late = false } = {}) {
+async function go(patch, { replace = false, again = false, focus = true, passing = false, late = false, field = "" } = {}) {
   const names = [...new URLSearchParams(patch).keys()];
   const previous = url.get("model");
   const next = url.merged(patch);
   if (!names.includes("offset") && names.some((name) => name !== "model")) next.delete("offset");
-  url.set(next, { replace, late });
+  url.set(next, { replace, late, field });
   if (search.value !== url.get("q")) search.value = url.get("q");
   await render({ again, focus: focus && names.includes("model"), passing });
-  if (replace || (url.get("model") && names.includes("model"))) return;
+  if (replace || field || (url.get("model") && names.includes("model"))) return;
   if (!revealSection() && (names.includes("offset") || names.includes("tab"))) revealTop();
   // Focus goes back to the row that was open, or on to the new rows if what was pressed is gone.
   const rows = visibleRows();
@@ -157,8 +167,7 @@ async function onKey(event) {
     const place = (row ? rows.indexOf(row) : -1) + (key === "ArrowDown" ? 1 : -1);
     if (place < 0) search.focus();
     else focusRow(rows[place]);
-    const model = rows[place]?.dataset.model;
-    if (model && url.get("model")) go({ model }, { replace: true, focus: false, passing: true });
+    if (rows[place] && url.get("model")) go(opening(rows[place]), { replace: true, focus: false, passing: true });
   }
 }
 

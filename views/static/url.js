@@ -13,6 +13,8 @@ const pins = new Map();
 let unwritten = null;
 /** @type {number | undefined} */
 let pause;
+/** The field whose edit is the latest step of the history, and is not over yet. */
+let editing = "";
 const TYPING_MS = 250;
 
 /** @param {string} name */
@@ -55,8 +57,10 @@ export const stackChoice = () => String(only(first.stack));
 /** Our parameters, with the stack that is on screen: a new sweep must not change the default under a reader. */
 export const pinned = () => merged(pins.get(stackChoice())?.stack ?? "", ours());
 
-/** The newest stack there was when this one was first shown. */
-export const newestSeen = () => pins.get(stackChoice())?.newest;
+const linked = stackChoice();
+
+/** The newest stack there was when the visitor chose this one. Whoever came by a link has seen none. */
+export const newestSeen = () => (stackChoice() === linked ? "none" : pins.get(stackChoice())?.newest);
 
 /** @param {string} choice @param {{ stack: string, newest: string } | undefined} shown */
 export function pin(choice, shown) {
@@ -71,9 +75,13 @@ export function address(params) {
 
 /** Writing history costs about as much as drawing the rows, so `replace` leaves it for a pause, and `late` until the
  * next frame is painted. That is only for a change that scrolls nothing, as Back returns to where the entry was written.
+ * All that is typed in one `field` is one step, until `endEdit` or another change.
  * @param {URLSearchParams} next */
-export function set(next, { replace = false, late = false } = {}) {
+export function set(next, { replace = false, late = false, field = "" } = {}) {
   const unchanged = String(next) === String(state);
+  if (field && unchanged) return;
+  if (field && field === editing) replace = true;
+  editing = field;
   if (unwritten === "pushState" || !replace) write(); // Back must return to what was typed
   state = next;
   clearTimeout(pause);
@@ -81,6 +89,10 @@ export function set(next, { replace = false, late = false } = {}) {
   if (replace) pause = setTimeout(write, TYPING_MS);
   else if (late) afterPaint().then(write);
   else write();
+}
+
+export function endEdit() {
+  editing = "";
 }
 
 function write() {
@@ -98,6 +110,7 @@ function write() {
 export function onBack(listener) {
   addEventListener("popstate", () => {
     unwritten = null;
+    endEdit();
     state = new URLSearchParams(location.search);
     tellHub();
     listener();

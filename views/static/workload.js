@@ -11,33 +11,35 @@ const workload = () => String(url.only(first.workload));
 let held = workload();
 /** @type {number | undefined} */
 let typing;
-let isMidEdit = false;
 
 /** @param {() => void} onChange Runs when the controls have changed the URL. */
 export function setUpWorkload(onChange) {
-  /** One edit is one step of Back, however many pauses it has. @param {boolean} isPause */
-  const apply = (isPause) => {
+  const apply = () => {
     clearTimeout(typing);
     const values = Object.fromEntries(controls.map(({ name, value }) => [name, value.trim()]));
     const changed = Object.entries(values).some(([name, value]) => value !== url.get(name));
-    if (changed) url.set(url.merged({ ...values, offset: "" }), { replace: isMidEdit });
-    isMidEdit = isPause && (changed || isMidEdit);
+    if (changed) url.set(url.merged({ ...values, offset: "" }), { field: "workload" });
     held = workload();
     if (changed) onChange();
   };
   byId("workload").addEventListener("input", () => {
     clearTimeout(typing);
-    typing = setTimeout(apply, TYPING_MS, true);
+    typing = setTimeout(apply, TYPING_MS);
   });
-  for (const end of ["change", "focusout"]) byId("workload").addEventListener(end, () => apply(false));
+  for (const end of ["change", "focusout"]) byId("workload").addEventListener(end, apply);
 }
+
+/** The workload that a link names, as a row of a checked list may. @param {Element | null} link */
+export const workloadIn = (link) => url.only(first.workload, new URLSearchParams(link?.getAttribute("href") ?? ""));
+
+/** Whether a link names just the workload that the page has. @param {Element | null} link */
+export const hasThisWorkload = (link) => first.workload.every((name) => workloadIn(link).get(name) === url.get(name));
 
 /** For when something other than the controls has changed the URL. */
 export function showWorkload() {
   if (held === workload()) return;
   held = workload();
   clearTimeout(typing);
-  isMidEdit = false;
   for (const control of controls) control.value = url.get(control.name);
 }
 
