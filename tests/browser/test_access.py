@@ -62,7 +62,7 @@ def test_on_a_laptop_the_commands_need_no_scrolling_and_a_row_is_at_most_three_l
 
 def test_on_a_phone_the_rows_start_early_and_the_controls_are_easy_to_press(visit, sample_server):
     page = visit(sample_server, "?view=trending", 390)
-    assert rows(page).first.bounding_box()["y"] <= 340
+    assert rows(page).first.bounding_box()["y"] <= 355  # below the line that names the task
     assert len({tab.bounding_box()["y"] for tab in page.locator(".tabs a").all()}) == 1
     page.get_by_role("button", name="Versions").click()
     controls = page.locator("#app :is(button, select, input, .tabs a):visible").all()
