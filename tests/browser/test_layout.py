@@ -67,7 +67,7 @@ def test_the_column_that_gives_the_order_is_always_shown(visit, sample_server):
 
 
 def test_on_a_laptop_the_panel_is_wide_and_high_and_opening_it_moves_no_row(visit, sample_server):
-    page = visit(sample_server, "?view=trending", 1280, height=800)
+    page = visit(sample_server, "?view=downloads", 1280, height=800)
     before = rows(page).last.bounding_box()
     open_row(page, rows(page).first.get_attribute("data-model"))
     assert rows(page).last.bounding_box() == before

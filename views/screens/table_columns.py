@@ -51,7 +51,9 @@ class Layout(NamedTuple):
     def kind(self, name: str) -> str:
         """A cell's classes. A narrow window has no room for the `spare` column."""
         spare = next((each for each in ("downloads", "parameters") if each not in self.order), None)
-        return f"{name} spare" if self.ranked and name == spare else name
+        if not self.ranked or name != spare:
+            return name
+        return f"{name} spare sized" if self.sized else f"{name} spare"
 
 
 _PLAIN = Layout()
