@@ -47,13 +47,14 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
         console.show_json(StackChanges.of(state, comparison).model_dump(mode="json") | gaps)
     else:
         advice, to = Advice(settings, options, catalog.stacks, comparison.destination), comparison.destination
-        console.show(*_table(comparison, advice, with_all=bool(lists)))
-        if not options.operands and (newer := reports.newer_stack(catalog, to)):
+        newer = None if options.operands else reports.newer_stack(catalog, to)
+        if newer:
             looking_back = (
-                "That looks back, from the versions that you chose to the ones before them. "
-                "To look forward, at what an upgrade to the newest would change, run:"
+                "This looks back: it shows what changed on the way to the versions that you chose. "
+                "To look forward, at what an upgrade from them would change, run:"
             )
-            console.show("", *console.paragraphs(looking_back), f"    {_again(advice, to, newer)}")
+            console.show(*console.paragraphs(looking_back), f"    {_again(advice, to, newer)}", "")
+        console.show(*_table(comparison, advice, with_all=bool(lists)))
     if gaps.get("unreadable"):
         return CANNOT_TELL
     if comparison.broken or comparison.newly_in_doubt:
@@ -100,7 +101,13 @@ def _table(comparison: Comparison, advice: Advice, *, with_all: bool) -> list[st
             verb = "was" if len(only) == 1 else "were"
             summary.append(f"{plural(len(only), 'model')} {verb} tested only with the {side} set.")
     table = console.table([["MODEL", "CHANGE", "BEFORE", "AFTER", "CAUSE"], *rows]) if rows else []
-    return console.blocks(sides, console.paragraphs(*summary), table, _caution(comparison, advice))
+    stay = (
+        "Next: keep a model that broke on the first set, and `check` any other before you move it."
+        if comparison.broken
+        else None
+    )
+    last = console.paragraphs(stay) if stay else []
+    return console.blocks(sides, console.paragraphs(*summary), table, _caution(comparison, advice), last)
 
 
 def _caution(comparison: Comparison, advice: Advice) -> list[str]:

@@ -54,7 +54,9 @@ def sections(state: State, outcome: Outcome) -> list[Markup]:
     row, html = outcome.row, macros("detail")
     why = "Why we think so" if row.estimate else "What went wrong" if row.failure else "What the test checked"
     record = "Your own run's record" if row.recorded and row.recorded.own else "The dataset's record"
-    served = None if outcome.trust == "none" else outcome.serving  # otherwise the answer has it
+    served = (
+        outcome.serving if outcome.trust != "none" or (row.run and outcome.elsewhere) else None
+    )  # otherwise the answer has it
     found = {
         ("why", why): _why(outcome),
         ("history", "Other versions"): _history(row),

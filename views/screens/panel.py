@@ -63,7 +63,9 @@ def _way_on(outcome: Outcome) -> list[Markup]:
         return [macros("detail").paragraph(link("Get the tested script, for one short prompt", plain))]
     measure = with_code(f"{sentences.how_to_measure(outcome.row.model.id)} {how_to_install()}")
     if outcome.blocker.cause == "cores":
-        return [macros("detail").paragraph(words("It is not known how many cores it needs.", measure))]
+        return [
+            macros("detail").paragraph(words("Do not rent anything until you know how many cores it needs.", measure))
+        ]
     back = link("see the answer for one short prompt", plain)
     if near := outcome.nearest_workload:
         which = "one replica, with " if row.plan.deploy else ""
@@ -102,10 +104,13 @@ def _recorded(outcome: Outcome, run: Run) -> Markup:
     row, leads = outcome.row, words(*map(_lead, outcome.leads))
     # With versions that work at hand, what the error means can wait in its fold.
     cause = evidence.cause(row.failure, explained=not outcome.elsewhere) if row.failure else _figures(row, run)
-    serving = run.failed and outcome.serving and evidence.serving(outcome.serving)
+    serving = run.failed and not outcome.elsewhere and outcome.serving and evidence.serving(outcome.serving)
     extent = run.passed and row.sized_by == "run" and not run.own and "The test was one short prompt."
     never = run.failed and not leads and "It has no pass with other versions either."
-    lines = [leads and strong(leads), cause, serving, words(sentences.record(row), extent, never)]
+    record = words(sentences.record(row), extent, never)
+    lines = [leads and strong(leads), cause, serving, record]
+    if outcome.elsewhere and run.failed:  # or the error would seem to belong to the versions that passed
+        lines = [strong(words(leads, "Use those.")), record, cause]
     return Markup(macros("detail").recorded(status_of(run), sentences.headline(outcome), list(filter(None, lines))))
 
 

@@ -98,7 +98,7 @@ def test_an_encoder_gets_its_own_starter_and_no_estimate(run, tmp_path, name, ta
     card = {"README.md": task and f"---\npipeline_tag: {task}\n---\n"}
     write(tmp_path / "m", WHOLE | {"config.json": BERT | {"architectures": [name]}} | card)
     code, text = run("script", "./m")
-    assert (code, written()["LOADER"]) == (0, kind) and f"The dataset has no results for {noun} yet." in text
+    assert (code, written()["LOADER"]) == (0, kind) and f"no results for {noun} yet." in text
     assert checked(run, "./m")["estimate_verdict"] == "out_of_scope"
 
 

@@ -98,7 +98,11 @@ def _base(case: ModelOnStack) -> Evidence | None:
 def _architecture(case: ModelOnStack) -> Evidence:
     facts = case.facts
     if facts is None or facts.model_type is None:
-        brief = "Its architecture is not known." if facts else "The Hub's details about it are missing."
+        brief = (
+            "The Hub does not name its architecture, so it may lack a config.json."
+            if facts
+            else "The Hub's details about it are missing."
+        )
         return Evidence("none", "Similar models cannot be found without knowing its architecture.", brief)
     parameters = facts.parameters or next((theirs.parameters for _, theirs in case.bases if theirs.parameters), None)
     peers, total = case.peers.nearest(case.model, facts._replace(parameters=parameters))

@@ -42,7 +42,7 @@ def leads_for(estimator: Estimator, model: Model, stack: Stack, estimate: Estima
         found = [found[0] or _better_stack(estimator, model, stack, estimate), _origin(estimator, model, stack)]
         original = estimator.known.model(estimate.instead) if estimate.instead else None
         if original and (lead := _own_pass(estimator, original, stack)):
-            found.append(lead.model_copy(update={"before": "Start with that model, which passed with "}))
+            found.append(lead.model_copy(update={"before": "Use that model with the versions that it passed with: "}))
     return [lead for lead in found if lead]
 
 

@@ -83,7 +83,9 @@ def why_not(outcome: Outcome, cause: Unplaced, most_cores: int) -> str:
             why = f" ({row.failure.kind.label.lower()})" if row.failure else ""
             whose = "Your own run of it" if row.run and row.run.own else "Its test"
             smaller = "Ask for a smaller context or batch." if row.smaller_pass else None
-            step = f"{lead} Plan with those versions." if lead else smaller or "Check it alone, to see the error."
+            step = smaller or "Choose another model: it has passed with no versions."
+            if other := next((each for each in outcome.leads if each.stack), None):
+                step = f"{other.text} Plan with those versions (`--stack {other.stack and other.stack.id}`)."
             return f"{whose} failed{why}. {step}"
         case "unlikely":
             return f"It is unlikely to run. {row.outlook and row.outlook.basis} {lead or advice or another}"

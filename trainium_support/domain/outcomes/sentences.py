@@ -55,10 +55,16 @@ def _estimated(outcome: Outcome, estimate: Estimate) -> str:
         return "It has no weights yet" if row.folder.weightless else "Its files cannot be loaded"
     if outcome.untested_kind:
         return f"It is not known whether this {outcome.untested_kind.noun} runs"
+    if _is_other_adapter(row):
+        return "It is not known whether this adapter runs"
     text = _HEADLINES[(row.outlook or estimate).verdict]
     if outcome.trust == "likely" and (share := _share(row)):
         text += f", on {share}"
     return f"Once merged: {_lowered(text)}" if row.merged else text
+
+
+def _is_other_adapter(row: Row) -> bool:
+    return bool(row.merged and row.kind and row.kind.runs != "generates")
 
 
 def _lowered(text: str) -> str:
@@ -124,8 +130,13 @@ def reasons(outcome: Outcome, *, brief: bool = False) -> list[str]:
         way = "To get a result, run the starter script, which compares Trainium's output with the CPU's."
         if isinstance(outcome.starter, Blocker):
             way = blocker(row, outcome.starter)
-        return [f"The dataset has no results for {lack} yet.", *folder_notes(row), way]
-    texts = [f"It is an adapter, so it is merged into {row.base} first."] if row.merged else []
+        return [f"The published tests have no results for {lack} yet.", *folder_notes(row), way]
+    if row.kind and _is_other_adapter(row):
+        lack = f"Nobody has tested an adapter of this {row.kind.noun}, and we have no script for one."
+        return [lack, "Get its base model running, and then load the adapter in that script.", *folder_notes(row)]
+    merger = "the script merges it" if outcome.way else "it would be merged"
+    texts = [f"It is an adapter, so {merger} into {row.base} first."] if row.merged else []
+    brief = brief or bool(outcome.blocker and outcome.blocker.cause == "cores")  # the way to measure it matters more
     if not _is_said_by_lead(outcome, estimate):
         texts.append(estimate.basis if brief else estimate.reason)
     texts += [*estimate.warnings, *folder_notes(row)]

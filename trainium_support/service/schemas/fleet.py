@@ -29,8 +29,8 @@ from trainium_support.service.schemas.models import Sourced
 
 _ESTIMATE = "This is an estimate from memory alone, and says nothing about how much load it can take."
 _TWO_CHIPS = (
-    "A replica of 8 cores takes two chips, and AWS lists only groups of 1, 4, 8 and 16 chips as supported, "
-    "so try one before you rely on it."
+    "A replica of 8 cores takes two chips, and AWS lists only groups of 1, 4, 8 and 16 chips as supported. "
+    "If your first such replica does not start, each will need 16 cores to itself."
 )
 
 
