@@ -21,8 +21,8 @@ def how_to_install() -> str:
     if ids.is_valid(space := os.environ.get("SPACE_ID", "")):
         return f"Install the command with `pipx install git+https://huggingface.co/spaces/{space}`."
     return (
-        "To get the trainium-support command, run `pipx install .` in the folder that this page is served from, which has its app.py. "
-        "If that is not your machine, ask its owner for a copy."
+        "To get the trainium-support command, run `pipx install .` in the folder that this page is served from, "
+        "which has its app.py. If that is not your machine, ask its owner for a copy."
     )
 
 

@@ -101,12 +101,8 @@ def _table(comparison: Comparison, advice: Advice, *, with_all: bool) -> list[st
             verb = "was" if len(only) == 1 else "were"
             summary.append(f"{plural(len(only), 'model')} {verb} tested only with the {side} set.")
     table = console.table([["MODEL", "CHANGE", "BEFORE", "AFTER", "CAUSE"], *rows]) if rows else []
-    stay = (
-        "Next: keep a model that broke on the first set, and `check` any other before you move it."
-        if comparison.broken
-        else None
-    )
-    last = console.paragraphs(stay) if stay else []
+    stay = f"Next: if you use a model that broke, stay with {advice.stacks.label(pair[0])}."
+    last = console.paragraphs(stay) if comparison.broken else []
     return console.blocks(sides, console.paragraphs(*summary), table, _caution(comparison, advice), last)
 
 

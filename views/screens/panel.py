@@ -77,10 +77,10 @@ def _way_on(outcome: Outcome) -> list[Markup]:
 
 
 def _other_models(outcome: Outcome) -> list[Markup]:
-    if not outcome.needs_another_model:
+    if not (outcome.needs_another_model or (outcome.way and outcome.way.reproduces_failure)):
         return []
     target = links.to_rows(outcome.row.stack, **sentences.models_that_fit(outcome.row))
-    return [macros("detail").paragraph(link("See the largest models that passed and fit", target))]
+    return [macros("detail").paragraph(link("See the models that passed and fit", target))]
 
 
 def _estimated(outcome: Outcome, estimate: Estimate) -> Markup:

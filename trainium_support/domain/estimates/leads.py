@@ -43,6 +43,8 @@ def leads_for(estimator: Estimator, model: Model, stack: Stack, estimate: Estima
         original = estimator.known.model(estimate.instead) if estimate.instead else None
         if original and (lead := _own_pass(estimator, original, stack)):
             found.append(lead.model_copy(update={"before": "Use that model with the versions that it passed with: "}))
+            if found[1] and not original.run_on(stack):  # that it has no result here would only confuse
+                found[1] = found[1].model_copy(update={"after": "."})
     return [lead for lead in found if lead]
 
 

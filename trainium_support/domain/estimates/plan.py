@@ -391,6 +391,12 @@ def amount(count: int, *, at_least: bool) -> str:
     return f"at least {size}" if at_least else size
 
 
+def _on(deploy: Deploy, target: str) -> str:
+    if instance := hardware.smallest_instance(target, deploy.all_cores):
+        return f"That takes {instance.share(deploy.all_cores)}."
+    return f"That takes {deploy.all_cores:,} cores, on several instances."
+
+
 def _outcome(options: Sequence[Option], deploy: Deploy | None, target: str, where: str) -> str:
     fewest = {option.fits: option.cores for option in reversed(options)}
     shared = deploy and deploy.replicas > 1 and deploy.phrase
@@ -398,8 +404,8 @@ def _outcome(options: Sequence[Option], deploy: Deploy | None, target: str, wher
         instance = hardware.smallest_instance(target, cores)
         fit = f"it should fit on {instance.share(cores) if instance else plural(cores, 'core')}."
         return f"{fit} It can also run as {shared}." if shared else fit
-    if shared:
-        return f"one copy is not known to fit, but it should fit as {shared}."
+    if deploy and shared:
+        return f"it should fit if the batch is shared among {shared}. {_on(deploy, target)}"
     if cores := fewest.get("tight"):
         return f"it might just fit on {plural(cores, 'core')}, with little room to spare."
     if cores := fewest.get("unknown"):

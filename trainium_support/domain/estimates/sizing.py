@@ -82,7 +82,7 @@ def _as_its_original(case: ModelOnStack) -> Sizing:
     whole = (theirs.weight_bytes if theirs else None) or 0
     if case.original and whole and (needed <= _MOST or whole >= least or same_size(whole, least)):
         found = measure(case.about(case.original), ())
-        size = replace(found.size, text=f"What must fit is its original, {case.original.id}. {found.size.text}")
+        size = replace(found.size, text=f"Only its original, {case.original.id}, could be run. {found.size.text}")
         return Sizing(size, found.sharding)
     if needed > _MOST:  # no instance is named, since the true size may be several times this
         text = f"Unquantized, its weights would take at least {byte_size(least)}, so they {_BEYOND}."

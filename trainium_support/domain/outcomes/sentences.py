@@ -133,7 +133,8 @@ def reasons(outcome: Outcome, *, brief: bool = False) -> list[str]:
         return [f"The published tests have no results for {lack} yet.", *folder_notes(row), way]
     if row.kind and _is_other_adapter(row):
         lack = f"Nobody has tested an adapter of this {row.kind.noun}, and we have no script for one."
-        return [lack, "Get its base model running, and then load the adapter in that script.", *folder_notes(row)]
+        call = "load_lora_weights" if row.kind.runs == "denoises" else "load_adapter"
+        return [lack, f"Get its base model's script running, and then add `{call}` to it.", *folder_notes(row)]
     merger = "the script merges it" if outcome.way else "it would be merged"
     texts = [f"It is an adapter, so {merger} into {row.base} first."] if row.merged else []
     brief = brief or bool(outcome.blocker and outcome.blocker.cause == "cores")  # the way to measure it matters more

@@ -80,7 +80,8 @@ def note_on(way: Way, recipe: Recipe) -> str | None:
     if way.run.stack != row.stack and way.kind == "recorded":
         notes.append(f"These steps set up {row.estimator.catalog.stacks.label(way.run.stack)}.")
     if row.workload != way.run.workload:
-        notes.append(f"It is set to {row.workload.label}.")
+        has_context = row.kind is None or row.kind.has_context
+        notes.append(f"It is set to {row.workload.label if has_context else f'a batch of {row.workload.batch:,}'}.")
     if way.kind == "starter" and (way.cores or 0) > hardware.DEGREES[-1]:
         notes.append(NEVER_TESTED)
     if way.despite:

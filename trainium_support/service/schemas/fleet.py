@@ -199,4 +199,8 @@ def _headline(types: Counter[str], used: int, rented: int, cost: float | None, l
     text += f"{used:,} of {whose} {rented:,} cores {'is' if used == 1 else 'are'} used."
     if cost is not None:
         text += f" At your {'price' if len(types) == 1 else 'prices'} that is {cost:,.2f} an hour."
-    return f"{text} That leaves out {plural(left_out, 'row')} that could not be placed." if left_out else text
+    return (
+        f"{text} That leaves out {plural(left_out, 'row')} that could not be placed, so see to that before you rent."
+        if left_out
+        else text
+    )
