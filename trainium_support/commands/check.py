@@ -124,7 +124,7 @@ def _without_results(given: list[str], lists: list[str], options: argparse.Names
     elif folders:
         blocks = [console.paragraphs(*notes)]
         for outcome in report.outcomes:
-            blocks += [check_one.verdict(outcome), check_one.fit(outcome.row), check_one.evidence(outcome)]
+            blocks += [check_one.verdict(outcome), check_one.fit(outcome), check_one.evidence(outcome)]
         console.show(*console.blocks(*blocks))
 
 

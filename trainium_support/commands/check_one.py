@@ -28,7 +28,7 @@ def report(checklist: Checklist, advice: Advice) -> list[str]:
     return console.blocks(
         [*verdict(outcome), *console.paragraphs(*larger), *_leads(outcome, advice), *cause(row)],
         console.paragraphs(f"{result} {sentences.record(row)}", *short_prompt(row)),
-        fit(row),
+        fit(outcome),
         _next_step(outcome, advice),
         evidence(outcome),
     )
@@ -37,12 +37,18 @@ def report(checklist: Checklist, advice: Advice) -> list[str]:
 def verdict(outcome: Outcome) -> list[str]:
     row = outcome.row
     title = f"{row.model.id}: {sentences.headline(outcome)}."
-    if row.lacks_room:  # good news about another workload must not come first
-        title = f"{row.model.id}: {row.plan.fault or row.plan.headline} {sentences.headline(outcome)}."
+    if _leads_with_plan(outcome):
+        label = " That is an estimate." if row.run and row.cores else ""
+        title = f"{row.model.id}: {row.plan.fault or row.plan.headline}{label} {sentences.headline(outcome)}."
     if row.run:
         return console.paragraphs(title, *sentences.folder_notes(row))
     pending = sentences.PENDING if outcome.pending else None
     return console.paragraphs(title, shared.ESTIMATE, *filter(None, [" ".join(sentences.reasons(outcome)), pending]))
+
+
+def _leads_with_plan(outcome: Outcome) -> bool:
+    """News about another workload must not come before the answer for this one, unless that news is a failure."""
+    return outcome.row.lacks_room or (outcome.row.sized_by == "plan" and outcome.trust == "pass")
 
 
 def cause(row: Row) -> list[str]:
@@ -54,14 +60,15 @@ def serving(found: Serving | None, prefix: str = "") -> list[str]:
     return [*console.paragraphs(f"{prefix}{found.sentence} AWS's instructions:"), f"    {found.url}"] if found else []
 
 
-def fit(row: Row) -> list[str]:
+def fit(outcome: Outcome) -> list[str]:
     """The plan, where that is what the core count rests on."""
+    row = outcome.row
     if row.sized_by != "plan":
         return []
     if row.plan.fault:  # the verdict has it
         return []
     label = "" if row.estimate else f" {shared.ESTIMATE}"
-    headline = [] if row.lacks_room else [row.plan.headline]
+    headline = [] if _leads_with_plan(outcome) else [row.plan.headline]
     general = [note for note in row.plan.notes if note == NOT_MODELLED]
     return console.paragraphs(f"Will it fit?{label}", " ".join([*headline, *plan_notes(row)]), *general)
 

@@ -37,8 +37,8 @@ _LIMITS: dict[str, tuple[CheckName, str, str]] = {
     "size": (
         "size",
         "It is too large for the tests.",
-        "To serve a model this large, look at AWS's vLLM Neuron: "
-        f"{NEURON_DOCS}/vllm-neuron/docs/model-recipes/index.html lists its recipes.",
+        "Choose a smaller model, unless AWS's server, vLLM Neuron, has a recipe for this one: "
+        f"{NEURON_DOCS}/vllm-neuron/docs/model-recipes/index.html lists them.",
     ),
 }
 # The dataset's wording of exclusions is not published, so these look for its key words.

@@ -232,7 +232,16 @@ def _no_plan(case: ModelOnStack, cores: int) -> Finding:
         f"It needs {cores} cores, but {case.stack.library_label} cannot split its architecture ({kind}) across cores."
     )
     advice = f"No version up to {versions[-1]} can split it, so choose another model."
-    advice = f"Use Transformers {first}, which can split it." if first else advice
+    if first:
+        is_tested = any(
+            stack.library_version in versions[versions.index(first) :] for stack in case.known.catalog.stacks.all
+        )
+        wait = "It has not been tested yet, so wait for its results or choose another model."
+        advice = (
+            f"Use Transformers {first}, which can split it."
+            if is_tested
+            else f"Transformers {first} can split it. {wait}"
+        )
     return Finding("sharding", "no", text, "It needs several cores, but cannot be split.", advice)
 
 

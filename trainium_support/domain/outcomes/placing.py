@@ -55,7 +55,7 @@ def evidence(outcome: Outcome, deploy: Deploy) -> str:
     """What says that it runs, in a few words."""
     row, run = outcome.row, outcome.row.run
     if outcome.untested_kind:
-        return "Untested kind of model, so try its script first"
+        return "Untested kind of model"
     if passed := row.estimate and row.estimate.other_library_pass:
         words = f"Passed with {passed.stack.library_label}" + ("" if passed.clean_pass else ", in doubt")
     elif run is None:

@@ -57,7 +57,12 @@ def _estimated(outcome: Outcome, estimate: Estimate) -> str:
         return f"It is not known whether this {outcome.untested_kind.noun} runs"
     if _is_other_adapter(row):
         return "It is not known whether this adapter runs"
-    text = _HEADLINES[(row.outlook or estimate).verdict]
+    outlook = row.outlook or estimate
+    text = (
+        "Too large for the tests' way of running a model"
+        if "size" in outlook.deciding and outlook.rule == "scope"
+        else _HEADLINES[outlook.verdict]
+    )
     if outcome.trust == "likely" and (share := _share(row)):
         text += f", on {share}"
     return f"Once merged: {_lowered(text)}" if row.merged else text

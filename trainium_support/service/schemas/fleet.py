@@ -10,7 +10,7 @@ from pydantic import Field
 
 from trainium_support.domain import limits
 from trainium_support.domain.dataset import Stack, StackChoice, Stacks
-from trainium_support.domain.dataset.results import UNTESTED
+from trainium_support.domain.dataset.results import PASS, UNTESTED
 from trainium_support.domain.dataset.speed import Speed, speed_of
 from trainium_support.domain.dataset.stacks import StackId
 from trainium_support.domain.errors import BadInput, TooLarge, unknown_value
@@ -176,6 +176,10 @@ class Fleet(Sourced):
         if any(way.cores > hardware.DEGREES[-1] for _, way in ways):
             notes.append(NEVER_TESTED)
         notes += [each.caveat for each in terms.allowed if each.caveat and each.name in types]
+        if any(service.deploy and service.status != PASS for service in services):
+            notes.append(
+                "Before you rent, try each model that has no pass: `trainium-support script MODEL` gives its steps."
+            )
         return cls(
             source=report.state.source,
             stack=stack,
