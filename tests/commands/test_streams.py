@@ -103,7 +103,7 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
 
 def test_an_export_that_runs_out_of_room_keeps_the_earlier_one(home, tmp_path):
     (tmp_path / "results.parquet").write_text("earlier")
-    command = ["bash", "-c", 'ulimit -f 1; "$0" -B "$1" export --sample', sys.executable, ROOT / "cli.py"]
+    command = ["bash", "-c", 'ulimit -f 1; "$0" -B "$1" export --sample --force', sys.executable, ROOT / "cli.py"]
     done = subprocess.run(command, env=environment(home), cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 2 and "Cannot write results.parquet" in done.stderr
     assert [(file.name, file.read_text()) for file in tmp_path.glob("*results*")] == [("results.parquet", "earlier")]

@@ -18,7 +18,7 @@ def report(checklist: Checklist, advice: Advice) -> list[str]:
     if outcome is None:
         return console.paragraphs(checked.fault or checked.model_id, result)
     row = outcome.row
-    if row.lacks_room and row.run and row.run.passed:
+    if row.sized_by == "plan" and row.run and row.run.passed:
         result = f"{result.removesuffix('.')}, but only with a smaller workload than yours."
     if outcome.hub_problem:
         return console.paragraphs(f"{checked.model_id}: {outcome.hub_problem}", f"{result} {sentences.record(row)}")

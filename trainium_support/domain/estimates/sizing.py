@@ -16,6 +16,7 @@ from trainium_support.domain.workload import SHORT_PROMPT
 
 _MOST = hardware.DEGREES[-1]
 _TRY_SMALLER = "Choose a smaller model."
+_UNTRIED = "though nobody has shown that so many cores work."
 _BEYOND = f"need more than the {_MOST} cores that the tests use"
 
 
@@ -82,7 +83,9 @@ def _as_its_original(case: ModelOnStack) -> Sizing:
     whole = (theirs.weight_bytes if theirs else None) or 0
     if case.original and whole and (needed <= _MOST or whole >= least or same_size(whole, least)):
         found = measure(case.about(case.original), ())
-        size = replace(found.size, text=f"Only its original, {case.original.id}, could be run. {found.size.text}")
+        size = replace(
+            found.size, text=f"What counts is the size of its original, {case.original.id}. {found.size.text}"
+        )
         return Sizing(size, found.sharding)
     if needed > _MOST:  # no instance is named, since the true size may be several times this
         text = f"Unquantized, its weights would take at least {byte_size(least)}, so they {_BEYOND}."
@@ -133,9 +136,11 @@ def _beyond_the_tests(case: ModelOnStack, weights: int, needed: int) -> str:
     text = f"Its 16-bit weights ({byte_size(weights)}) {_BEYOND}."
     holders = (i for i in hardware.INSTANCES if i.cores >= (hardware.cores_to_hold(weights, i.target) or 0))
     if instance := hardware.smallest_instance(case.stack.target, needed):
-        return f"{text} A {instance.name} has enough memory for them."
+        return f"{text} A {instance.name} has enough memory for them, {_UNTRIED}"
     if instance := next(holders, None):
-        return f"{text} No {case.stack.target} instance has enough memory for them, but a {instance.name} has."
+        return (
+            f"{text} No {case.stack.target} instance has enough memory for them, but a {instance.name} has, {_UNTRIED}"
+        )
     return f"{text} No single instance has enough memory for them."
 
 

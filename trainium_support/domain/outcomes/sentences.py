@@ -58,11 +58,13 @@ def _estimated(outcome: Outcome, estimate: Estimate) -> str:
     if _is_other_adapter(row):
         return "It is not known whether this adapter runs"
     outlook = row.outlook or estimate
-    text = (
-        "Too large for the tests' way of running a model"
-        if "size" in outlook.deciding and outlook.rule == "scope"
-        else _HEADLINES[outlook.verdict]
-    )
+    text = _HEADLINES[outlook.verdict]
+    if outlook.rule == "scope" and "size" in outlook.deciding:
+        text = "We have no way to run a model this large"
+    elif outcome.elsewhere:
+        text = "Likely to run with other versions, but " + (
+            "uncertain with these" if outlook.verdict in ("mixed", "unknown") else "not with these"
+        )
     if outcome.trust == "likely" and (share := _share(row)):
         text += f", on {share}"
     return f"Once merged: {_lowered(text)}" if row.merged else text

@@ -30,7 +30,7 @@ from trainium_support.service.schemas.models import Sourced
 _ESTIMATE = "This is an estimate from memory alone, and says nothing about how much load it can take."
 _TWO_CHIPS = (
     "A replica of 8 cores takes two chips, and AWS lists only groups of 1, 4, 8 and 16 chips as supported. "
-    "If your first such replica does not start, each will need 16 cores to itself."
+    "Start one to find out. If it fails, give each 16 cores, which takes {more:,} more, of {free:,} that are free."
 )
 
 
@@ -171,8 +171,8 @@ class Fleet(Sourced):
             notes.append(f"Nothing was tested on {terms.chip}.")
         if terms.prices and unpriced:
             notes.append(f"There is no cost, because you gave no price for a {join_words(unpriced, 'or')}.")
-        if any(hardware.chips_for(way.cores) == 2 for _, way in ways):
-            notes.append(_TWO_CHIPS)
+        if more := sum(way.all_cores for _, way in ways if hardware.chips_for(way.cores) == 2):
+            notes.append(_TWO_CHIPS.format(more=more, free=cores - used))
         if any(way.cores > hardware.DEGREES[-1] for _, way in ways):
             notes.append(NEVER_TESTED)
         notes += [each.caveat for each in terms.allowed if each.caveat and each.name in types]
