@@ -76,7 +76,7 @@ def test_a_pass_says_once_that_it_was_for_one_short_prompt(run, words, times):
 def test_a_pass_that_is_not_known_to_fit_fails_the_check(run):
     assert run("check acme/Lynx-70B")[0] == 0
     code, out, _ = run(f"check acme/Lynx-70B {LONG}")
-    assert code == 1 and "Result: PASS." in out and "may or may not fit" in out
+    assert code == 1 and "Result: PASS" in out and "may or may not fit" in out
     assert "trainium-support script" not in out and f"trainium-support plan acme/Lynx-70B {LONG}\n" in out
     assert "trn2.48xlarge" not in out
     report = json.loads(run(f"check acme/Lynx-70B --json {LONG}")[1])
@@ -136,4 +136,4 @@ def test_script_writes_the_starter_for_the_plan(run, api, tmp_path):
     )
     assert (tmp_path / "run.py").read_text("utf-8") == api.get("run.py?model=acme/Heron-32B&context=32k&batch=8").text
     code, _, err = run("script acme/Heron-32B --context 32k --batch 512 -o other.py")
-    assert code == 1 and "does not fit" in err and not (tmp_path / "other.py").exists()
+    assert code == 1 and "replicas" in err and not (tmp_path / "other.py").exists()

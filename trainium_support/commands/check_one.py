@@ -19,7 +19,7 @@ def report(checklist: Checklist, advice: Advice) -> list[str]:
         return console.paragraphs(checked.fault or checked.model_id, result)
     row = outcome.row
     if row.sized_by == "plan" and row.run and row.run.passed:
-        result = f"{result.removesuffix('.')}, but only with a smaller workload than yours."
+        result = f"{result.removesuffix('.')} in a smaller test. Your workload has not been tested."
     if outcome.hub_problem:
         return console.paragraphs(f"{checked.model_id}: {outcome.hub_problem}", f"{result} {sentences.record(row)}")
     # Where no instance holds it, the size check says so.

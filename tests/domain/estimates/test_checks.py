@@ -334,7 +334,7 @@ def test_a_model_that_passed_with_its_own_code_keeps_its_script_and_gets_no_star
 
 def test_the_dataset_and_the_release_are_said_to_disagree_about_remote_code():
     rows = [row("x/m", "EXCLUDED", LATE, exclusion="needs trust_remote_code")]
-    found = Judged(model("x/m", "deepseek_v3", 685, tags=["custom_code"]), rows=rows)
+    found = Judged(model("x/m", "deepseek_v3", 7, tags=["custom_code"]), rows=rows)
     said = found.estimate.check("library").text
     assert said.startswith("The tests say that it needs") and "Transformers 5.24.0 has" in said
     assert said in found.estimate.warnings

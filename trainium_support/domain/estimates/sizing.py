@@ -241,12 +241,8 @@ def _no_plan(case: ModelOnStack, cores: int) -> Finding:
         is_tested = any(
             stack.library_version in versions[versions.index(first) :] for stack in case.known.catalog.stacks.all
         )
-        wait = "It has not been tested yet, so wait for its results or choose another model."
-        advice = (
-            f"Use Transformers {first}, which can split it."
-            if is_tested
-            else f"Transformers {first} can split it. {wait}"
-        )
+        untested = f"Transformers {first} can split it, but has not been tested on Trainium yet."
+        advice = f"Use Transformers {first}, which can split it." if is_tested else untested
     return Finding("sharding", "no", text, "It needs several cores, but cannot be split.", advice)
 
 

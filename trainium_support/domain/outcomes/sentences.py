@@ -65,6 +65,8 @@ def _estimated(outcome: Outcome, estimate: Estimate) -> str:
         text = "Likely to run with other versions, but " + (
             "uncertain with these" if outlook.verdict in ("mixed", "unknown") else "not with these"
         )
+    elif outlook.verdict == "unlikely" and outcome.serving and outcome.serving.validated:
+        text += " with Transformers alone, but AWS's guide shows another way"
     if outcome.trust == "likely" and (share := _share(row)):
         text += f", on {share}"
     return f"Once merged: {_lowered(text)}" if row.merged else text

@@ -30,8 +30,9 @@ from trainium_support.service.schemas.models import Sourced
 _ESTIMATE = "This is an estimate from memory alone, and says nothing about how much load it can take."
 _TWO_CHIPS = (
     "A replica of 8 cores takes two chips, and AWS lists only groups of 1, 4, 8 and 16 chips as supported. "
-    "Start one to find out. If it fails, give each 16 cores, which takes {more:,} more, of {free:,} that are free."
+    "In case it does not start, allow 16 cores for each. That takes {more:,} more, of {free:,} that are free."
 )
+_SPLIT = "A batch is shared among more replicas (copies of the model) where that takes fewer cores."
 
 
 @dataclass(frozen=True)
@@ -171,15 +172,17 @@ class Fleet(Sourced):
             notes.append(f"Nothing was tested on {terms.chip}.")
         if terms.prices and unpriced:
             notes.append(f"There is no cost, because you gave no price for a {join_words(unpriced, 'or')}.")
+        if any(service.deploy and service.deploy.batch < service.batch for service in services):
+            notes.append(_SPLIT)
         if more := sum(way.all_cores for _, way in ways if hardware.chips_for(way.cores) == 2):
             notes.append(_TWO_CHIPS.format(more=more, free=cores - used))
         if any(way.cores > hardware.DEGREES[-1] for _, way in ways):
             notes.append(NEVER_TESTED)
         notes += [each.caveat for each in terms.allowed if each.caveat and each.name in types]
         if any(service.deploy and service.status != PASS for service in services):
-            notes.append(
-                "Before you rent, try each model that has no pass: `trainium-support script MODEL` gives its steps."
-            )
+            notes.append("Before you rent, try each model that has no pass on your own computer.")
+        if ways:
+            notes.append("`trainium-support script MODEL` gives a model's script, and the steps to run it.")
         return cls(
             source=report.state.source,
             stack=stack,
