@@ -8,23 +8,21 @@ from tests.browser.actions import TAKEN_IN, copied, enter, expect_rows, hold, op
 from tests.support.dataset import OLD_CC, model
 
 
-def test_a_late_script_does_not_replace_a_later_copy(visit, site):
+def test_late_colours_do_not_replace_a_later_script(visit, site):
     page = visit(site)
     held = hold(page, "ui/script.*Fox-2B")
     with page.expect_request(re.compile("ui/script")):
         open_row(page, "acme/Fox-2B")
-    page.locator("[data-copy=all]").click()
     open_row(page, "acme/Lynx-70B")
-    block = copied(page, "all")
     release(page, held[0])
-    assert "Lynx-70B" in block and page.evaluate("navigator.clipboard.readText()") == block
+    expect(page.locator("#detail .script")).to_contain_text("acme/Lynx-70B")
+    assert "Lynx-70B" in copied(page, "all")
 
 
-def test_a_script_that_failed_to_arrive_is_fetched_again(visit, site):
-    page = visit(site)
-    page.route(re.compile("ui/script"), lambda route: route.abort(), times=1)
-    open_row(page, "acme/Fox-2B")
+def test_a_links_script_needs_no_further_reply(visit, site):
+    page = visit(site, "?model=acme/Fox-2B", prepare=lambda page: hold(page, "ui/(script|detail)"))
     expect(page.locator("#detail .script")).to_contain_text("acme/Fox-2B")
+    assert copied(page, "run.py") == site.http.get(page.locator("#steps a[download]").get_attribute("href")).text
 
 
 def test_the_last_models_script_cannot_be_downloaded_from_a_waiting_panel(visit, site):

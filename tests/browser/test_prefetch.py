@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.actions import TAKEN_IN, hold, hurry, move_to, open_row, release, rows
+from tests.browser.actions import TAKEN_IN, copied, hold, hurry, move_to, open_row, release, rows
 from tests.support.dataset import OLD_CC, model, parquet, row
 from tests.support.server import Server, environment, until
 
@@ -138,6 +138,20 @@ def test_an_estimate_that_the_hub_may_refine_is_marked_and_then_asked_about(open
     page.unroute_all()
     expect(page.locator("#detail .working")).to_have_count(0)
     assert hub.count("models/new/Base") == 1
+
+
+def test_a_held_panel_has_its_script_and_outlasts_a_look_up(open_page, own_site):
+    page = open_page(own_site)
+    wait_until_held(page, "acme/Fox-2B")
+    hold(page, "ui/(detail|script)")
+    own_site.http.get("/api/v1/model?model=someone/tune").raise_for_status()
+    basis = own_site.http.get("/ui/page").json()["basis"]
+    with page.expect_response(lambda reply: "ui/page" in reply.url and reply.json()["basis"] == basis):
+        page.get_by_role("searchbox").fill("fox")
+    expect(rows(page).first).to_have_attribute("data-model", re.compile("Fox"))
+    open_row(page, "acme/Fox-2B")
+    script = own_site.http.get(page.locator("#steps a[download]").get_attribute("href")).text
+    assert page.locator("#detail .script").text_content() == copied(page, "run.py") == script
 
 
 def refresh(server, hub):

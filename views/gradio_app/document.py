@@ -72,7 +72,7 @@ def _document(params: dict[str, str], page: dict[str, Any], detail: dict[str, An
     parts = page.pop("parts") | {"key": frame.key()}
     first = {
         "page": page,
-        "detail": {"pending": detail.get("pending")},
+        "detail": {"pending": detail.get("pending"), "texts": detail.get("texts")},
         "title": TITLE,
         "parameters": links.PAGE_PARAMETERS,
         "stack": STACK_PARAMETERS,

@@ -19,25 +19,28 @@ from trainium_support.service.answers.lookup import sample_stands_in
 from trainium_support.service.loading import State
 
 from ..server.waiting import PAGES, Lane, answer_for
-from . import compare, controls, panel
+from . import compare, controls, panel, steps
 
 MOST_AHEAD = PAGE_SIZE
 _AHEAD_SECONDS = 1.0
-_AHEAD_CHARS = 1_000_000
-_KEPT = 128
+_AHEAD_CHARS = 3_000_000
+_KEPT = 64
+_TOKEN = partial(secrets.token_hex, 8)
 _AHEAD = Lane(1, 8)
 """Nobody is waiting for this work, so little of it may queue."""
 
 
-def basis_of(state: State, outcome: Outcome | None = None) -> str:
-    """Changes with anything on the server that a panel is made from, so that the page knows to drop those it holds.
+def basis_of(state: State, outcome: Outcome | None = None) -> tuple[str, str]:
+    """What panels are made from, so that the page knows which of those that it holds to drop.
 
-    New results, own runs and facts from the Hub each make a new estimator.
+    The first part changes with the results, own runs and rankings, and any panel may change with it. The second changes
+    with each look-up on the Hub, which can change only a panel that is pending.
     """
     estimator = outcome.row.estimator if outcome else state.estimator
     if not (estimator and state.loaded):
-        return ""
-    return f"{estimator.memo('basis', secrets.token_hex, 8)} {state.loaded.revision}"
+        return "", ""
+    catalog = estimator.catalog.remember("basis", _TOKEN)
+    return f"{catalog} {state.loaded.revision}", estimator.memo("basis", _TOKEN)
 
 
 def stack_choice(params: Mapping[str, str]) -> StackChoice:
@@ -64,22 +67,39 @@ async def detail_reply(
 async def details_ahead(
     lookup: Lookup, state: State, models: Sequence[str], params: Mapping[str, str]
 ) -> dict[str, Any]:
-    """The panels of the first models, as many as there is time and room for. One that needs the Hub is None."""
+    """The panels of the first models, as many as there is time and room for. One that needs the Hub is None.
+
+    Scripts are long and nearly alike, so each of their lines is sent once, and a text is a list of places in `lines`.
+    """
     if len(models) > MOST_AHEAD:
         raise TooLarge(f"Ask for at most {MOST_AHEAD} panels at a time.")
     panels: list[dict[str, Any] | None] = []
+    lines: dict[str, int] = {}
     room = _AHEAD_CHARS
+
+    def add(model: str) -> int:
+        """Returns the panel's size."""
+        drawn = _without_the_hub(lookup, state, model, params)
+        if drawn is None:
+            panels.append(None)
+            return 0
+        texts = drawn["texts"]
+        panels.append(drawn | {"texts": {name: _numbered(text, lines) for name, text in texts.items()}})
+        return sum(map(len, [drawn["html"], *texts.values()]))
+
     with move_on_after(_AHEAD_SECONDS):
         async with _AHEAD.turn():
             for model in models:
                 async with PAGES.turn():
                     pass  # every keystroke that is waiting goes first, and none waits for this panel
-                drawn = await to_thread.run_sync(partial(_without_the_hub, lookup, state, model, params))
-                panels.append(drawn)
-                room -= len(drawn["html"]) if drawn else 0
+                room -= await to_thread.run_sync(add, model)
                 if room <= 0:
                     break
-    return {"panels": panels, "basis": basis_of(state)}
+    return {"panels": panels, "lines": list(lines), "basis": basis_of(state)}
+
+
+def _numbered(text: str, lines: dict[str, int]) -> list[int]:
+    return [lines.setdefault(line, len(lines)) for line in text.split("\n")]
 
 
 def _without_the_hub(lookup: Lookup, state: State, model: str, params: Mapping[str, str]) -> dict[str, Any] | None:
@@ -99,14 +119,15 @@ def _without_the_hub(lookup: Lookup, state: State, model: str, params: Mapping[s
 
 
 def _drawn(state: State, outcome: Outcome, params: Mapping[str, str]) -> dict[str, Any]:
-    row = outcome.row
+    row, texts = outcome.row, {}
     if params.get("tab") == "compare":
         html = compare.script_panel(row.estimator.catalog, row.model, stack_choice(params), params)
     else:
-        html = panel.panel(state, outcome)
+        html, texts = panel.panel(state, outcome), steps.script_texts(outcome)
     summary = ("Invented sample. " if state.is_invented else "") + sentences.summary(outcome)
     return {
         "html": html,
+        "texts": texts,  # not in the HTML, because parsing that would turn CRLF into LF
         "pending": outcome.pending,
         "title": f"Does {row.model.id} run on Trainium?",
         "summary": summary,

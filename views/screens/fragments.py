@@ -28,6 +28,7 @@ from trainium_support.service.schemas.plans import MemoryPlan
 from ..json_api.parameters import CheckParams
 from ..json_api.posts import begin_list
 from ..markup import links
+from ..markup.highlight import highlight
 from ..server.uploads import read_upload
 from ..server.waiting import BULK, LISTS, REPORTS, answer_for, by_cost, on_hub_thread, state_of
 from . import controls, pasted, plan, steps, tabs
@@ -98,16 +99,16 @@ def fragment_routes(lookup: Lookup) -> APIRouter:
 
     @routes.get("/script")
     async def script(request: Request) -> JSONResponse:
-        """Fetched after the panel is painted. As JSON, because parsing HTML would turn CRLF into LF."""
+        """Colouring is slow, so it follows the panel, which has the plain text."""
         outcome = await answer_for(lookup, state_of(request, lookup), question_in(request.query_params))
-        return JSONResponse(await REPORTS.run(partial(steps.script_texts, outcome)))
+        text = steps.script_texts(outcome).get("run.py", "")
+        return JSONResponse({"text": text, "html": await REPORTS.run(partial(highlight, text))})
 
     @routes.get("/hub")
     async def hub(request: Request) -> JSONResponse:
         query, state = Query.parse(controls.usable(request.query_params)), state_of(request, lookup)
         found = await on_hub_thread(partial(search_hub, lookup, state, query, deadline_in()))
-        has_learned = lookup.hub_lookups.learned is not state.learned  # so no panel that the page holds is current
-        return JSONResponse(hub_parts(found) | ({"basis": ""} if has_learned else {}))
+        return JSONResponse(hub_parts(found) | {"basis": basis_of(lookup.store.state)})  # with what it has just learned
 
     @routes.post("/check")
     async def check(request: Request) -> StreamingResponse:

@@ -7,7 +7,6 @@ from markupsafe import Markup
 from trainium_support.domain import ids
 from trainium_support.domain.browse import Row
 from trainium_support.domain.dataset import Stack
-from trainium_support.domain.errors import NotFound
 from trainium_support.domain.outcomes import Outcome, Way
 from trainium_support.domain.outcomes.steps import note_on, pass_with_image, recipe_of, rehearsal_of, title_of
 from trainium_support.domain.recipes import Recipe
@@ -16,7 +15,6 @@ from trainium_support.service.loading import State
 from trainium_support.settings import how_to_install
 
 from ..markup import links, macros
-from ..markup.highlight import highlight
 from ..markup.inline import link, outside_link, plain_link, with_code, with_links, words
 
 
@@ -65,13 +63,13 @@ def section(state: State, outcome: Outcome) -> Markup | None:
     return Markup(html.steps(recipe.kind, above, shown, _option(recipe)))
 
 
-def script_texts(outcome: Outcome) -> dict[str, str | None]:
-    """The coloured script, and the text of each copy button that holds a script."""
-    recipe = recipe_of(outcome.way) if outcome.way else None
-    if recipe is None or recipe.script is None:
-        raise NotFound("There is no script for this model.")
-    texts = {"html": highlight(recipe.script), "run.py": recipe.script, "all": recipe.everything}
-    return texts | ({"failure": failed.everything} if (failed := _failing_recipe(outcome)) else {})
+def script_texts(outcome: Outcome) -> dict[str, str]:
+    """The text of each copy button that holds a script."""
+    recipe, failed = recipe_of(outcome.way) if outcome.way else None, _failing_recipe(outcome)
+    texts = {"run.py": recipe.script, "all": recipe.everything} if recipe else {}
+    if failed:
+        texts["failure"] = failed.everything
+    return {name: text for name, text in texts.items() if text}
 
 
 def _failing_recipe(outcome: Outcome) -> Recipe | None:

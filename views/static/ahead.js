@@ -12,16 +12,16 @@ const MOST_ASKED = 50; // the server refuses more
 const MOST_HELD = 150;
 // The page looks for news every 15 s. After a longer silence, as in a hidden tab, it may have missed a refresh.
 const TRUSTED_MS = 20_000;
-// Other visitors' look-ups keep changing the basis, so a page that nobody is using must not keep up with it.
+// The basis keeps changing, so a page that nobody is using must not keep up with it.
 const UNATTENDED_MS = 60_000;
 
 /** The parameters that a panel depends on. */
 export const PANEL_NAMES = ["model", "tab", "from", "to", ...first.stack, ...first.workload];
 
-/** @typedef {{ html: string, pending?: boolean, title?: string, summary?: string }} Panel */
-/** @type {Map<string, Panel | null>} By query, and all of one basis. Null where only the Hub could tell. */
+/** @typedef {{ html: string, texts: Record<string, string>, pending?: boolean, title?: string, summary?: string }} Panel */
+/** @type {Map<string, Panel | null>} By query. Null where only the Hub could tell. */
 const held = new Map();
-/** What the server makes panels from, as it last said. */
+/** What the server makes panels from, as it last said: its results, and its look-ups on the Hub. */
 let basis = first.page.basis;
 let heardAt = Date.now();
 let usedAt = Date.now();
@@ -70,12 +70,13 @@ function onUse() {
   usedAt = Date.now();
 }
 
-/** @param {string} latest */
+/** @param {string[]} latest */
 function hear(latest) {
   heardAt = Date.now();
-  if (latest === basis) return;
+  if (String(latest) === String(basis)) return;
+  // A look-up can change only a panel that was waiting for one.
+  for (const [query, panel] of held) if (latest[0] !== basis[0] || !panel || panel.pending) held.delete(query);
   basis = latest;
-  held.clear();
   running?.abort(); // its reply may be older than this news
 }
 
@@ -116,7 +117,10 @@ async function fetchPanels(inView) {
     const reply = await response.json();
     if (mine.signal.aborted || !reply.panels) return;
     hear(reply.basis);
-    for (const [place, panel] of reply.panels.entries()) held.set(queries[place], panel);
+    for (const [place, panel] of reply.panels.entries()) {
+      for (const name in panel?.texts) panel.texts[name] = panel.texts[name].map((/** @type {number} */ at) => reply.lines[at]).join("\n");
+      held.set(queries[place], panel);
+    }
   } catch {
     // Nobody asked for these, so nobody is told. A click fetches its own panel.
   } finally {

@@ -17,8 +17,8 @@ const panel = byId("detail");
 let wanted = "";
 let shown = "";
 let turn = 0;
-/** @type {Promise<Record<string, string> | null> | null} */
-let script = null;
+/** @type {Record<string, string>} */
+let texts = {};
 /** @type {number | undefined} */
 let retry;
 /** @type {number | undefined} */
@@ -32,16 +32,14 @@ export function adoptDetail(listener) {
   onLearned = listener;
   adopt(panel);
   wanted = shown = choice();
-  script = afterPaint().then(loadScript);
+  showScript(first.detail.texts);
+  afterPaint().then(colourScript);
   showPlan();
   if (first.detail.pending) retry = setTimeout(onLearned, RETRY_MS);
 }
 
-/** The texts behind "Copy run.py" and "Copy all", or null if they cannot be had. */
-export async function scriptTexts() {
-  if (!script || !(await script)) script = loadScript();
-  return script;
-}
+/** The texts behind "Copy run.py" and "Copy all", which came with the panel. */
+export const scriptTexts = () => texts;
 
 export function markRow() {
   const model = url.get("model").toLowerCase();
@@ -73,7 +71,7 @@ export async function showDetail({ again = false, focus = false, passing = false
   setBusy(!held && query !== shown);
   if (held && isSameModel()) await afterPress(); // leaving the workload for a button in the panel redraws it
   if (mine !== turn) return;
-  if (held) draw(held.html, focus);
+  if (held) draw(held, focus);
   else if (!shown) {
     fill(panel, '<div class="empty"><progress aria-label="Loading"></progress></div>');
     setOpen(true);
@@ -94,10 +92,10 @@ export async function showDetail({ again = false, focus = false, passing = false
   setBusy(false);
   const hasNews = held && held.html !== reply.html;
   if (!held || hasNews) {
-    draw(reply.html, focus && !held);
+    draw(reply, focus && !held);
     showPlan();
-  }
-  afterPaint().then(() => (mine === turn ? scriptTexts() : null));
+  } else showScript(reply.texts);
+  afterPaint().then(() => (mine === turn ? colourScript() : null));
   if (reply.pending || hasNews) retry = setTimeout(onLearned, RETRY_MS); // the rows may be behind too
   if (document.title !== reply.title && !panel.contains(document.activeElement)) announce(reply.summary ?? "");
   document.title = reply.title ?? first.title;
@@ -105,12 +103,13 @@ export async function showDetail({ again = false, focus = false, passing = false
 
 const isSameModel = () => new URLSearchParams(shown).get("model") === url.get("model");
 
-/** @param {string} html @param {boolean} focus */
-function draw(html, focus) {
+/** @param {import("./ahead.js").Panel} drawn @param {boolean} focus */
+function draw(drawn, focus) {
   const sameModel = isSameModel();
   shown = choice();
   setOpen(true);
-  if (fill(panel, html)) script = null;
+  fill(panel, drawn.html);
+  showScript(drawn.texts);
   if (sameModel) return focus && takeFocus();
   // These read the layout, so they come after every change to it.
   if (panel.scrollTop) panel.scrollTop = 0;
@@ -139,15 +138,18 @@ function setOpen(open) {
   byId("app").classList.toggle("open", open);
 }
 
-// Highlighting is slow, so the script is fetched once the rest of the panel is painted.
-async function loadScript() {
-  const [code] = all("[data-script]", panel);
-  const reply = code && (await request(`ui/script${code.dataset.script}`));
-  if (code && !reply) {
-    clearTimeout(retry);
-    retry = setTimeout(onLearned, RETRY_MS);
-  }
-  if (!reply?.html) return null;
-  code.innerHTML = reply.html;
-  return reply;
+/** @param {typeof texts | undefined} latest */
+function showScript(latest) {
+  texts = latest ?? {};
+  for (const code of all("[data-script]:empty", panel)) code.textContent = texts["run.py"];
+}
+
+// Colouring is slow, so it is fetched once the rest of the panel is painted.
+async function colourScript() {
+  const [code] = all("[data-script]:not([data-coloured])", panel);
+  if (!code) return;
+  code.dataset.coloured = "";
+  const reply = await request(`ui/script${code.dataset.script}`);
+  if (!reply) delete code.dataset.coloured;
+  else if (reply.text === texts["run.py"]) code.innerHTML = reply.html;
 }

@@ -2,10 +2,10 @@
 
 /**
  * @typedef {{ model: string | null, sure: boolean }} Best
- * @typedef {{ show: string, busy: boolean, basis?: string, edition?: string, best?: Best, pin?: { stack: string, newest: string },
+ * @typedef {{ show: string, busy: boolean, basis: string[], edition?: string, best?: Best, pin?: { stack: string, newest: string },
  *   faults?: Record<string, string> }} Page
  * @type {{
- *   page: Page, detail: { pending?: boolean }, title: string, parameters: string[], stack: string[],
+ *   page: Page, detail: { pending?: boolean, texts?: Record<string, string> }, title: string, parameters: string[], stack: string[],
  *   workload: string[], sections: string[], limits: Record<string, { bytes: number, message: string }>,
  * }}
  */

@@ -27,6 +27,8 @@ def test_each_is_the_panel_that_a_click_gets(api, params):
         until(lambda name=name: not get(api, "detail", model=name, **params)["pending"])
     ahead = get(api, "details", model=LISTED, **params)
     clicked = [get(api, "detail", model=name, **params) for name in LISTED]
+    for each in ahead["panels"]:
+        each["texts"] = {name: "\n".join(ahead["lines"][at] for at in text) for name, text in each["texts"].items()}
     assert [each | {"basis": ahead["basis"]} for each in ahead["panels"]] == clicked
 
 
@@ -40,7 +42,7 @@ def test_the_hub_is_never_asked(api, hub, params):
     assert any(each["pending"] for each in listed) and hub.requests[asked:] == []
 
 
-def test_the_basis_changes_with_the_hubs_details_the_results_and_own_runs(client, hub, tmp_path):
+def test_the_basis_changes_with_the_results_and_own_runs(client, hub, tmp_path):
     def write_runs(result):
         (tmp_path / "runs.jsonl").write_text(json.dumps(row("acme/Lynx-13B", result, run_py=None), default=str))
 
@@ -51,14 +53,13 @@ def test_the_basis_changes_with_the_hubs_details_the_results_and_own_runs(client
     seen = [get(api, "page")["basis"]]
     assert seen == [get(api, "details", model="acme/Lynx-13B")["basis"]] == [get(api, "page", q="fox")["basis"]]
     changes = [
-        lambda: get(api, "detail", model="someone/tune"),
         lambda: (hub.files.update({"README.md": b"only the revision is new"}), store.refresh()),
         lambda: (write_runs("PASS"), store.refresh()),
         lambda: (hub.files.update(next_sweep()), store.refresh()),
     ]
     for change in changes:
         change()
-        assert get(api, "page")["basis"] not in seen
+        assert get(api, "page")["basis"][0] not in [results for results, _ in seen]
         seen.append(get(api, "page")["basis"])
         assert (
             get(api, "details", model="acme/Lynx-13B")["panels"][0]["html"]
@@ -67,8 +68,20 @@ def test_the_basis_changes_with_the_hubs_details_the_results_and_own_runs(client
 
 
 def test_a_search_that_learns_from_the_hub_says_so(api):
-    assert get(api, "hub", q="tune")["basis"] != get(api, "page")["basis"]
-    assert "basis" not in get(api, "hub", q="tune")
+    before, after = get(api, "page")["basis"], get(api, "hub", q="tune")["basis"]
+    assert before[0] == after[0] and before[1] != after[1]
+    assert after == get(api, "page")["basis"] == get(api, "hub", q="tune")["basis"]
+
+
+@pytest.mark.parametrize("params", [{}, MID._asdict(), {"context": "32k"}])
+def test_a_look_up_changes_only_the_panels_that_were_pending(api, store, params):
+    names = [each.id for each in store.state.require().catalog.models if not each.id.startswith("filler/")]
+    before = {name: get(api, "details", model=name, **params) for name in names}
+    for name in [*names, "someone/tune"]:
+        until(lambda name=name: not get(api, "plan", model=name, **params)["pending"])
+    after = {name: get(api, "details", model=name, **params) for name in names}
+    changed = [name for name in names if before[name]["panels"] != after[name]["panels"]]
+    assert changed and [name for name in changed if not before[name]["panels"][0]["pending"]] == []
 
 
 def test_the_number_and_the_size_are_bounded(api, monkeypatch):
