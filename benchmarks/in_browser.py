@@ -11,10 +11,11 @@ class Selectors(NamedTuple):
     search: str
     names: str
     detail: str
+    script: str
 
 
-OURS = Selectors("input[type=search]", "#table tbody th a", "#detail h2")
-STOCK = Selectors("textarea, input[type=text]", '[data-col="0"][data-row]', ".cm-content")
+OURS = Selectors("input[type=search]", "#table tbody th a", "#detail h2", "#detail .script")
+STOCK = Selectors("textarea, input[type=text]", '[data-col="0"][data-row]', ".cm-content", ".cm-content")
 
 IDLE_MS = 900
 """Before each key or click, in both apps. The last one's after-effects finish, and this app fetches panels ahead."""
@@ -45,11 +46,13 @@ def _open(browser, url, selectors, delay):
     return page, page.evaluate("window.opened")
 
 
-def _time(page, condition, act):
+def _time(page, act, *conditions):
+    """Milliseconds until each condition holds."""
     page.wait_for_timeout(IDLE_MS)
-    page.evaluate(f"() => {{ window.finished = painted(() => {condition}) }}")
+    watched = ", ".join(f"painted(() => {condition})" for condition in conditions)
+    page.evaluate(f"() => {{ window.finished = Promise.all([{watched}]) }}")
     act()
-    return page.evaluate("async () => (await window.finished) - window.began")
+    return page.evaluate("async () => (await window.finished).map((end) => end - window.began)")
 
 
 def opening(browser, url, selectors, delay=0, times=5):
@@ -71,8 +74,8 @@ def keystroke(browser, url, selectors, delay=0):
     top = f"textOf({selectors.names!r})"
     letters, backspaces = [], []
     for letter in LETTERS * 2:
-        letters.append(_time(page, f"{top} && !{top}.includes({FIRST!r})", lambda key=letter: page.keyboard.press(key)))
-        backspaces.append(_time(page, f"{top}.includes({FIRST!r})", lambda: page.keyboard.press("Backspace")))
+        letters += _time(page, partial(page.keyboard.press, letter), f"{top} && !{top}.includes({FIRST!r})")
+        backspaces += _time(page, partial(page.keyboard.press, "Backspace"), f"{top}.includes({FIRST!r})")
     page.context.close()
     return median(letters), median(backspaces)
 
@@ -84,11 +87,14 @@ def _press(page, cell):
 
 
 def click(browser, url, selectors, delay=0):
+    """The medians until the panel names the model and until its script does, and the slowest of the first."""
     page, _ = _open(browser, url, selectors, delay)
     samples = []
     for place in [*range(1, 9)] * 2:
         cell = page.locator(selectors.names).nth(place)
         name = next(word for word in cell.text_content().split() if "/" in word)
-        samples.append(_time(page, f"textOf({selectors.detail!r}).includes({name!r})", partial(_press, page, cell)))
+        shown = (f"textOf({part!r}).includes({name!r})" for part in (selectors.detail, selectors.script))
+        samples.append(_time(page, partial(_press, page, cell), *shown))
     page.context.close()
-    return median(samples)
+    panels, scripts = zip(*samples, strict=True)
+    return median(panels), median(scripts), max(panels)

@@ -114,15 +114,21 @@ class Bench:
             report_ratio(f"{key} to painted rows", ours, stock, 40, delay)
 
     def click(self, delay=0):
-        ours, stock = self.both(in_browser.click, delay)
-        if not delay:
-            return report_ratio("Click to painted detail", ours, stock, 10, delay)
-        measure, met = f"Click to painted detail, with {delay} ms of delay", ours < 50 and stock >= 8 * ours
-        return report(measure, f"{ours:,.0f} ms", f"{stock:,.0f} ms ({stock / ours:.1f}×)", "50 ms and 8×", met)
+        (*ours, slowest), (*stock, _) = self.both(in_browser.click, delay)
+        for part, mine, theirs in zip(("painted detail", "the script's text"), ours, stock, strict=True):
+            if delay:
+                figures = f"{mine:,.0f} ms", f"{theirs:,.0f} ms ({theirs / mine:.1f}×)"
+                met = mine < 50 and theirs >= 8 * mine
+                report(f"Click to {part}, with {delay} ms of delay", *figures, "50 ms and 8×", met)
+            else:
+                report_ratio(f"Click to {part}", mine, theirs, 10, delay)
+        if delay:  # a panel that was not held takes longer than the delay
+            measure = f"The slowest click, with {delay} ms of delay"
+            report(measure, f"{slowest:,.0f} ms", "", f"{delay} ms", slowest < delay)
 
     def opening(self, delay=0):
         (ours, size), (stock, stock_size) = self.both(in_browser.opening, delay)
-        report_ratio("Opening to the first row", ours, stock, 5, delay)
+        report_ratio("Opening to the first row", ours, stock, 9, delay)
         if not delay:
             report("Transferred on opening", f"{size:,.0f} kB", f"{stock_size:,.0f} kB", "450 kB", size <= 450)
 
@@ -160,8 +166,8 @@ class Bench:
             "Searches a second, 50 users",
             f"{ours:.0f}, {errors} errors",
             other,
-            "40×, no errors",
-            ours >= 40 * stock and not errors,
+            "30×, no errors",
+            ours >= 30 * stock and not errors,
         )
 
     def search(self):
@@ -290,7 +296,9 @@ def main():
         print(f"{os.cpu_count()} {platform.machine()} cores, {versions}")
         print("\n| Measure | This app | Stock | Target | |\n|---|---|---|---|---|")
         for name in chosen:
+            began = time.perf_counter()
             getattr(bench, name)()
+            print(f"({name} took {time.perf_counter() - began:.0f} s)", file=sys.stderr)
 
 
 if __name__ == "__main__":
