@@ -31,7 +31,7 @@ def serve(settings: Settings) -> None:
             store = Store(settings, sample_if_empty=True)
             served = site(Lookup(store), settings)
         # Only h11 limits the size of headers. Open streams (MCP, a list being checked) must not hold up Ctrl-C.
-        config = uvicorn.Config(served, http="h11", log_level="warning", timeout_graceful_shutdown=1)
+        config = uvicorn.Config(served, http="h11", log_level="warning", access_log=False, timeout_graceful_shutdown=1)
         # A keystroke waits this long each time that it needs Python's lock back from a busy thread; 5 ms by default.
         sys.setswitchinterval(0.0002)
         store.start()

@@ -32,6 +32,7 @@ _HUB_SECONDS = 1.0
 _ADDRESS_HEADERS = ("host", "x-forwarded-host", "x-forwarded-proto", "x-gradio-server")
 # Its tags would preview every link as "Gradio", and its manifest is at the host's root even under a path prefix.
 _REPLACED = re.compile(r'<meta\s[^>]*>|<link rel="manifest"[^>]*>|<base [^>]*>|<style>.*?</style>', re.DOTALL)
+_FRONT_END = re.compile(r'<script type="module"[^>]*></script>|<link rel="stylesheet"[^>]*>')
 
 
 @dataclass
@@ -64,7 +65,8 @@ class FirstPaint:
             head, _, body = page.decode().partition("<head>")[2].rpartition("</head>")
             body = body.partition(">")[2].rpartition("</body>")[0]
             body = body.replace('control_page_title="true"', 'control_page_title="false"')  # it names the model
-            self._gradio[name] = Markup(_REPLACED.sub("", head) + body)
+            head = _FRONT_END.sub(r"<template data-later>\g<0></template>", _REPLACED.sub("", head))
+            self._gradio[name] = Markup(head + body)
         return self._gradio[name]
 
 
@@ -87,7 +89,7 @@ def _document(params: dict[str, str], page: dict[str, Any], detail: dict[str, An
         title=detail.get("title", TITLE),
         description=detail.get("summary", DESCRIPTION),
         head=Markup(assets.head()),
-        script=f"{assets.FOLDER}/main.js",
+        scripts=Markup(assets.scripts()),
         part=lambda name: Markup(parts.get(name, "")),
         frames={tab: macros(tab.template).frame for tab in tabs.ALL},
         with_panel=" ".join(tab.name for tab in tabs.ALL if tab.has_panel),

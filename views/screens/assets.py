@@ -22,10 +22,14 @@ def head() -> str:
     styles = "".join(path.read_text("utf-8") for path in sorted(STATIC.glob("*.css")))
     for name in ("message", *(tab.name for tab in tabs.ALL)):
         styles += f'#app[data-show="{name}"] [data-for]:not([data-for~="{name}"]) {{ display: none !important; }}'
-    preloads = "".join(f'<link rel="modulepreload" href="{FOLDER}/{name}">' for name in SCRIPTS)
     # Inline, because Chromium fetches an icon that has an address again at each change of the URL.
     icon = f"data:image/svg+xml,{quote((STATIC / 'icon.svg').read_text('utf-8'))}"
-    return f'{preloads}<link rel="icon" href="{icon}"><style>{styles} #app .mark {{ --icon: url("{icon}"); }}</style>'
+    return f'<link rel="icon" href="{icon}"><style>{styles} #app .mark {{ --icon: url("{icon}"); }}</style>'
+
+
+def scripts() -> str:
+    preloads = "".join(f'<link rel="modulepreload" href="{FOLDER}/{name}">' for name in SCRIPTS)
+    return f'{preloads}<script type="module" async src="{FOLDER}/main.js"></script>'
 
 
 def asset_routes() -> APIRouter:
