@@ -19,7 +19,7 @@ export async function copy(pressed) {
   restore();
   const slow = setTimeout(() => mine === turn && say(pressed, "Copying…", "…"), SLOW_MS);
   const button = await onceCurrent(pressed);
-  const text = await textFor(button);
+  const text = textFor(button);
   clearTimeout(slow);
   // What arrives late must not replace what was copied since, or pass for another model's.
   if (mine !== turn) return;
@@ -54,11 +54,11 @@ async function onceCurrent(button) {
 }
 
 /** @param {HTMLElement} button */
-async function textFor(button) {
+function textFor(button) {
   const kind = button.dataset.copy;
   if (button.closest('[aria-busy="true"]')) return null;
   if (kind === "link") return url.address(url.merged(button.dataset.pin ?? "", url.pinned()));
-  if (kind === "run.py" || kind === "all" || kind === "failure") return (await scriptTexts())?.[kind];
+  if (kind === "run.py" || kind === "all" || kind === "failure") return scriptTexts()[kind];
   const [command] = kind === "sync" ? all('[data-command="sync"]') : all("pre", button.parentElement ?? button);
   return command.textContent;
 }
