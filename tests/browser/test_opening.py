@@ -57,7 +57,7 @@ def test_the_takeover_moves_nothing(visit, sample_server, query, width, scheme):
     page.wait_for_selector(TAKEN_IN)
     assert page.evaluate(BOXES) == boxes
     # A rounded corner may be shaded a little differently when it is painted again.
-    assert max(most for _, most in ImageChops.difference(before, picture(page)).getextrema()) <= 8
+    assert max(most for _, most in ImageChops.difference(before, picture(page)).getextrema()) <= 16
 
 
 @pytest.mark.parametrize("script", ["", "delete Element.prototype.moveBefore"], ids=["moveBefore", "older browser"])

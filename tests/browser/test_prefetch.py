@@ -44,6 +44,13 @@ def own_site(hub, home):
         yield server.settled()
 
 
+@pytest.fixture
+def calm_site(hub, home):
+    """One that does not refresh during a test."""
+    with Server(environment(home, hub)) as server:
+        yield server.settled()
+
+
 def wait_until_held(page, *names):
     page.wait_for_function("(names) => names.every((name) => window.ahead.includes(name))", arg=list(names))
 
@@ -140,17 +147,17 @@ def test_an_estimate_that_the_hub_may_refine_is_marked_and_then_asked_about(open
     assert hub.count("models/new/Base") == 1
 
 
-def test_a_held_panel_has_its_script_and_outlasts_a_look_up(open_page, own_site):
-    page = open_page(own_site)
-    wait_until_held(page, "acme/Fox-2B")
+def test_a_held_panel_has_its_script_and_outlasts_a_look_up(open_page, calm_site):
+    page = open_page(calm_site)
+    wait_until_held(page, "acme/Lynx-70B")
     hold(page, "ui/(detail|script)")
-    own_site.http.get("/api/v1/model?model=someone/tune").raise_for_status()
-    basis = own_site.http.get("/ui/page").json()["basis"]
+    calm_site.http.get("/api/v1/model?model=someone/tune").raise_for_status()
+    basis = calm_site.http.get("/ui/page").json()["basis"]
     with page.expect_response(lambda reply: "ui/page" in reply.url and reply.json()["basis"] == basis):
-        page.get_by_role("searchbox").fill("fox")
-    expect(rows(page).first).to_have_attribute("data-model", re.compile("Fox"))
-    open_row(page, "acme/Fox-2B")
-    script = own_site.http.get(page.locator("#steps a[download]").get_attribute("href")).text
+        page.get_by_role("searchbox").fill("lynx 70b")
+    expect(rows(page).first).to_have_attribute("data-model", "acme/Lynx-70B")
+    open_row(page, "acme/Lynx-70B")
+    script = calm_site.http.get(page.locator("#steps a[download]").get_attribute("href")).text
     assert page.locator("#detail .script").text_content() == copied(page, "run.py") == script
 
 

@@ -33,8 +33,12 @@ let watcher;
 /** @type {AbortController | undefined} */
 let running;
 
-/** @param {string} model */
-export const panelQuery = (model) => String(url.only(PANEL_NAMES, url.merged({ model }, url.pinned())));
+/** Sorted, because a held panel must be found whatever order the URL is in by then. @param {string} model */
+export function panelQuery(model) {
+  const query = url.only(PANEL_NAMES, url.merged({ model }, url.pinned()));
+  query.sort();
+  return String(query);
+}
 
 /** @param {string} model */
 export const heldPanel = (model) => (Date.now() - heardAt < TRUSTED_MS && held.get(panelQuery(model))) || null;
