@@ -81,7 +81,9 @@ def test_by_keyboard_alone(visit, site):
     for key in ("ArrowDown", "ArrowDown", "Enter"):
         page.keyboard.press(key)
     expect(page.locator("#detail")).to_be_focused()
-    expect(page.get_by_role("link", name="Its page")).to_have_attribute("href", "https://huggingface.co/acme/Lynx-70B")
+    expect(page.get_by_role("link", name="Its licence")).to_have_attribute(
+        "href", "https://huggingface.co/acme/Lynx-70B"
+    )
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
     expect(page.locator("#detail [data-copy=link]")).to_have_text("✓ Copied")
