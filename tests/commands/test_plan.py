@@ -77,7 +77,7 @@ def test_a_pass_that_is_not_known_to_fit_fails_the_check(run):
     assert run("check acme/Lynx-70B")[0] == 0
     code, out, _ = run(f"check acme/Lynx-70B {LONG}")
     assert code == 1 and "Result: PASS" in out and "may or may not fit" in out
-    assert "trainium-support script" not in out and f"trainium-support plan acme/Lynx-70B {LONG}\n" in out
+    assert "trainium-support script acme" not in out and "hf download acme/Lynx-70B config.json" in out
     assert "trn2.48xlarge" not in out
     report = json.loads(run(f"check acme/Lynx-70B --json {LONG}")[1])
     assert (report["all_pass"], report["all_fit"], report["largest_instance"]) == (True, False, None)

@@ -29,7 +29,7 @@ def report(checklist: Checklist, advice: Advice) -> list[str]:
         [*verdict(outcome), *console.paragraphs(*larger), *_leads(outcome, advice), *cause(row)],
         console.paragraphs(f"{result} {sentences.record(row)}", *short_prompt(row)),
         fit(outcome),
-        _next_step(outcome, advice),
+        next_step(outcome, advice),
         evidence(outcome),
     )
 
@@ -99,7 +99,7 @@ def _leads(outcome: Outcome, advice: Advice) -> list[str]:
     return [*leads, *served] if outcome.trust != "none" or outcome.elsewhere else [*served, *leads]
 
 
-def _next_step(outcome: Outcome, advice: Advice) -> list[str]:
+def next_step(outcome: Outcome, advice: Advice) -> list[str]:
     row, way, name = outcome.row, outcome.way, outcome.row.model.id
     lead = next((lead for lead in outcome.leads if lead.model_id and lead.stack), None)
     has_failed = way and way.row.run and way.row.run.failed
@@ -125,11 +125,8 @@ def _next_step(outcome: Outcome, advice: Advice) -> list[str]:
             "list the largest models that passed and fit",
             advice.command("search", *flags, versions=row.stack),
         )
-    elif row.lacks_room:
-        text, command = (
-            "see the memory needed on each number of cores",
-            advice.command("plan", name, versions=row.stack),
-        )
+    elif row.lacks_room and not row.plan.fault:
+        return console.paragraphs(f"Next: find out what fits. {sentences.way_to_fit(row)}")
     elif lead and lead.model_id:
         text = (
             "check it with the versions that suit it better"

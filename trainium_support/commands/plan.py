@@ -3,9 +3,11 @@
 import argparse
 import time
 
-from trainium_support.commands import ALL_PASS, CANNOT_TELL, NOT_ALL_PASS, console, fleet_files, shared
+from trainium_support.commands import ALL_PASS, CANNOT_TELL, NOT_ALL_PASS, check_one, console, fleet_files, shared
+from trainium_support.commands.advice import Advice
 from trainium_support.commands.plan_table import picture
 from trainium_support.domain.errors import BadInput
+from trainium_support.domain.outcomes import Outcome, sentences
 from trainium_support.service.answers import Checklist
 from trainium_support.service.folders import OwnLookup
 from trainium_support.service.schemas.fleet import HEADINGS, Fleet, Terms
@@ -26,8 +28,18 @@ def _one(settings: Settings, options: argparse.Namespace) -> int:
     if options.json:
         console.show_json(plan.model_dump(mode="json") | (shared.NO_RESULTS if state.loaded is None else {}))
     else:
-        console.show(*console.blocks(picture(plan), console.paragraphs(*plan.notes)))
+        console.show(*console.blocks(picture(plan), console.paragraphs(*plan.notes), _runs(settings, options, outcome)))
     return ALL_PASS if plan.deploy else NOT_ALL_PASS
+
+
+def _runs(settings: Settings, options: argparse.Namespace, outcome: Outcome) -> list[str]:
+    """That it fits does not say that it runs."""
+    row = outcome.row
+    if row.chip or not (stacks := row.estimator.catalog.stacks).all:
+        return []
+    label = f" {shared.ESTIMATE}" if row.estimate else ""
+    said = console.paragraphs(f"Does it run? {sentences.headline(outcome)}.{label}")
+    return [*said, *check_one.next_step(outcome, Advice(settings, options, stacks, row.stack))]
 
 
 def _fleet(settings: Settings, options: argparse.Namespace) -> int:

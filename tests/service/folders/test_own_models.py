@@ -15,7 +15,7 @@ from trainium_support.commands import main as cli
 from trainium_support.service.answers.lookup import Lookup
 
 CHECKS = ["format", "library", "size", "sharding", "relatives"]
-TITLES = ["Format", "Library", "Size", "Splitting", "Similar models"]
+TITLES = ["Format", "Library and task", "Size", "Splitting", "Similar models"]
 
 
 @pytest.fixture
@@ -61,7 +61,7 @@ def test_a_folder_needs_no_hub(hub, store, run, tmp_path, source):
     write(tmp_path / "m", WHOLE | {"README.md": "---\nbase_model: no/such\n---\n"})
     hub.fail("drop")
     code, out, _ = run("check", "./m", *source)
-    assert code == 1 and re.findall(r"^  (\w+(?: models)?) +(?:yes|no|unknown) ", out, re.M) == TITLES
+    assert code == 1 and re.findall(r"^  (\w+(?: \w+)*)  +(?:yes|no|unknown) ", out, re.M) == TITLES
 
 
 def test_with_no_results_a_folder_gets_four_checks_and_nothing_is_dropped(run, tmp_path):

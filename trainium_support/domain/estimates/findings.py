@@ -8,7 +8,7 @@ CheckState = Literal["yes", "no", "unknown"]
 
 TITLES: dict[CheckName, str] = {
     "format": "Format",
-    "library": "Library",
+    "library": "Library and task",
     "size": "Size",
     "sharding": "Splitting",
     "relatives": "Similar models",

@@ -189,7 +189,7 @@ def _untested_task(case: ModelOnStack) -> Limit | None:
         return None
     if any(relative.model.task == task for relative in case.family):
         return None
-    return Limit("task", f"The tests do not cover its task ({task}), only text generation.")
+    return Limit("task", f"The tests do not cover its task ({task}), only models that generate text.")
 
 
 def _missing_from(support: Support | None, facts: ModelFacts, stack: Stack) -> Limit | None:

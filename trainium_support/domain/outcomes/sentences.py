@@ -50,7 +50,7 @@ def _estimated(outcome: Outcome, estimate: Estimate) -> str:
         return "Asking the Hub about it"
     if passed := estimate.other_library_pass:
         doubt = "" if passed.clean_pass else " (in doubt)"
-        return f"Not tested with {library_name(row.stack.library)}, but passed with {passed.stack.library_label}{doubt}"
+        return f"Passed with {passed.stack.library_label}{doubt}, and not tested with {library_name(row.stack.library)}"
     if row.folder and row.folder.is_damaged:
         return "It has no weights yet" if row.folder.weightless else "Its files cannot be loaded"
     if outcome.untested_kind:
@@ -211,10 +211,10 @@ def blocker(row: Row, found: Blocker) -> str:
         case "cores":
             return f"{text} {how_to_measure(row.model.id)}"
         case "fit":
-            return row.plan.fault or f"{row.plan.headline} {_way_to_fit(row)}"
+            return row.plan.fault or f"{row.plan.headline} {way_to_fit(row)}"
 
 
-def _way_to_fit(row: Row) -> str:
+def way_to_fit(row: Row) -> str:
     if deploy := row.plan.deploy:
         return f"For one replica's script, ask for a batch of {deploy.batch:,}."
     if longest := max(option.longest_context or 0 for option in row.plan.options):

@@ -30,7 +30,7 @@ from trainium_support.service.schemas.models import Sourced
 _ESTIMATE = "This is an estimate from memory alone, and says nothing about how much load it can take."
 _TWO_CHIPS = (
     "A replica of 8 cores takes two chips, and AWS lists only groups of 1, 4, 8 and 16 chips as supported. "
-    "In case it does not start, allow 16 cores for each. That takes {more:,} more, of {free:,} that are free."
+    "In case it does not start on two, set aside four for each. That takes {more:,} more cores, and {free:,} are free."
 )
 _SPLIT = "A batch is shared among more replicas (copies of the model) where that takes fewer cores."
 
@@ -202,12 +202,11 @@ def _headline(types: Counter[str], used: int, rented: int, cost: float | None, l
     if not types:
         return "There is nothing to rent yet, because no row could be placed."
     whose = "its" if types.total() == 1 else "their"
-    text = f"Rent {join_words([f'{count:,} × {name}' for name, count in types.items()])}: "
+    start = (
+        f"Do not rent yet, because {plural(left_out, 'row')} could not be placed. The rest need" if left_out else "Rent"
+    )
+    text = f"{start} {join_words([f'{count:,} × {name}' for name, count in types.items()])}: "
     text += f"{used:,} of {whose} {rented:,} cores {'is' if used == 1 else 'are'} used."
     if cost is not None:
         text += f" At your {'price' if len(types) == 1 else 'prices'} that is {cost:,.2f} an hour."
-    return (
-        f"{text} That leaves out {plural(left_out, 'row')} that could not be placed, so see to that before you rent."
-        if left_out
-        else text
-    )
+    return text
