@@ -40,10 +40,15 @@ def verdict(outcome: Outcome) -> list[str]:
     if _leads_with_plan(outcome):
         label = " That is an estimate." if row.run and row.cores else ""
         title = f"{row.model.id}: {row.plan.fault or row.plan.headline}{label} {sentences.headline(outcome)}."
-    if row.run:
+    if _was_tested(row):
         return console.paragraphs(title, *sentences.folder_notes(row))
     pending = sentences.PENDING if outcome.pending else None
     return console.paragraphs(title, shared.ESTIMATE, *filter(None, [" ".join(sentences.reasons(outcome)), pending]))
+
+
+def _was_tested(row: Row) -> bool:
+    """A pass with the model's own library needs no estimate beside it."""
+    return bool(row.run or (row.estimate and row.estimate.other_library_pass))
 
 
 def _leads_with_plan(outcome: Outcome) -> bool:
@@ -78,8 +83,8 @@ def plan_notes(row: Row) -> list[str]:
 
 
 def evidence(outcome: Outcome) -> list[str]:
-    checks = shared.checks_table(outcome, after_reasons=True)
-    return ["Why we think so", *checks] if checks else []
+    checks = [] if _was_tested(outcome.row) else shared.checks_table(outcome, after_reasons=True)
+    return [f"Why we think so{', once it is merged' if outcome.row.merged else ''}", *checks] if checks else []
 
 
 def short_prompt(row: Row) -> list[str]:

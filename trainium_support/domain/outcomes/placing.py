@@ -75,7 +75,7 @@ def why_not(outcome: Outcome, cause: Unplaced, most_cores: int) -> str:
     row = outcome.row
     lead = next((lead.text for lead in outcome.leads if lead.model_id), None)
     advice = row.outlook and row.outlook.advice
-    another = "Choose another model, or run this one and give `--runs`."
+    another = "Choose another model. Or run it with your own script, and plan again with the result as `--runs FILE`."
     match cause:
         case "unanswered":
             return f"{outcome.hub_problem or 'The Hub has not answered about it yet.'} Try again in a moment."
@@ -91,6 +91,8 @@ def why_not(outcome: Outcome, cause: Unplaced, most_cores: int) -> str:
             return f"It is unlikely to run. {row.outlook and row.outlook.basis} {lead or advice or another}"
         case "no_script":
             why = sentences.blocker(row, outcome.starter) if isinstance(outcome.starter, Blocker) else ""
+            if row.run and row.run.passed and row.sized_by == "plan":
+                return f"{why} Leave out its context and batch, to plan it with the script that passed."
             original = row.outlook and row.outlook.instead
             return f"{why} {f'Use {original} instead.' if original and advice else lead or advice or another}"
         case "no_fit":

@@ -236,6 +236,7 @@ def how_to_measure(model_id: str) -> str:
     fetch = f"run `hf download {model_id} config.json --local-dir only-config`"
     first = fetch if ids.is_valid(model_id) else "copy its config.json to a new folder, only-config"
     return (
-        f"To measure it on your own machine, {first}. Then run `trainium-support script ./only-config`, "
-        "whose dry run takes any `--ranks`, `--context` and `--batch`."
+        f"To measure it on your own machine, {first}. Then run `trainium-support script ./only-config` and "
+        "`python3 run.py --dry-run`, with your `--context`, `--batch` and number of cores (`--ranks`). "
+        "That builds the model without weights."
     )
