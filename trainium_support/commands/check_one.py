@@ -3,6 +3,7 @@
 from trainium_support.commands import console, shared
 from trainium_support.commands.advice import Advice
 from trainium_support.domain.browse import Row
+from trainium_support.domain.dataset.stacks import library_name
 from trainium_support.domain.estimates.hardware import smallest_instance
 from trainium_support.domain.estimates.plan import NOT_MODELLED
 from trainium_support.domain.outcomes import Outcome, sentences
@@ -20,6 +21,8 @@ def report(checklist: Checklist, advice: Advice) -> list[str]:
     row = outcome.row
     if row.sized_by == "plan" and row.run and row.run.passed:
         result = f"{result.removesuffix('.')} in a smaller test. Your workload has not been tested."
+    elif not row.run and _was_tested(row):
+        result = f"{result.removesuffix('.')}, which is only about {library_name(row.stack.library)}."
     if outcome.hub_problem:
         return console.paragraphs(f"{checked.model_id}: {outcome.hub_problem}", f"{result} {sentences.record(row)}")
     # Where no instance holds it, the size check says so.

@@ -124,7 +124,7 @@ def _figures(row: Row, run: Run) -> Markup | None:
     capacity, weights = run.record.get("hbm_capacity_gb"), facts.weight_bytes if facts else None
     peak = "peak memory"
     if (run.cores or 1) > 1:
-        peak += "" if run.own else ", maybe per core"
+        peak += "" if run.own else " (per core or in all was not recorded)"
     elif isinstance(capacity, int | float) and capacity and run.hbm_peak_gb:
         peak += f", {run.hbm_peak_gb / capacity:.0%} of a core"
     figures = {

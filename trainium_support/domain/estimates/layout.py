@@ -12,7 +12,7 @@ from trainium_support.domain.words import plural
 BF16 = 2
 _ALIGNMENT = 8  # torch's grouped product, which runs the experts, takes only such widths
 _MOST_STATE = 2_500_000_000  # half of what a plan keeps free on a trn2 core
-ONLY_A_MINIMUM = "any figures are only a minimum"
+ONLY_A_MINIMUM = "we can work out only the least memory that it needs"
 BY_EXPERT = (
     "On several cores, this architecture is split by expert. In the published tests, only 1 of the 6 models that "
     "were split that way passed."
@@ -21,7 +21,7 @@ FULL_WINDOWS = (
     "Some of its layers look at only a window of the text. The starter script holds the whole context in them too, "
     "so that they are not compiled again for each token, and the figures count that."
 )
-_NO_SIZES = "Its config.json does not give the sizes of its layers"
+_NO_SIZES = "Its config.json leaves some sizes of its layers to their defaults"
 _SAME = 0.002  # a count this near to that of a type's defaults shows that the model has them
 _SLACK = 0.1
 """How far a checkpoint's count may be from the computed one: it can have heads that are never loaded."""

@@ -32,7 +32,7 @@ _LIMITS: dict[str, tuple[CheckName, str, str]] = {
         "library",
         "It needs its own code (trust_remote_code).",
         "To try it anyway, read the Python files in its repository, and then load it with `trust_remote_code=True` "
-        "in a script of your own.",
+        f"in a script of your own. {NEURON_DOCS} has AWS's guides to writing one.",
     ),
     "size": (
         "size",

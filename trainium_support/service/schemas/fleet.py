@@ -128,7 +128,7 @@ class Service(Value):
         parts += [f"{self.replicas:,} replicas"] if self.replicas > 1 else []
         asked = ", ".join(parts) or "One short input"
         if (way := self.deploy) is None:
-            return [self.model_id, asked, "Not placed", "", self.blocker or ""]
+            return [self.model_id, asked, "Left out", "", self.blocker or ""]
         how = f"{way.replicas:,} × {plural(way.cores, 'core')}, batch {way.batch:,}"
         return [self.model_id, asked, how, f"{way.all_cores:,}", self.evidence or ""]
 
@@ -202,9 +202,7 @@ def _headline(types: Counter[str], used: int, rented: int, cost: float | None, l
     if not types:
         return "There is nothing to rent yet, because no row could be placed."
     whose = "its" if types.total() == 1 else "their"
-    start = (
-        f"Do not rent yet, because {plural(left_out, 'row')} could not be placed. The rest need" if left_out else "Rent"
-    )
+    start = f"Do not rent yet: see to the {plural(left_out, 'row')} left out. The rest need" if left_out else "Rent"
     text = f"{start} {join_words([f'{count:,} × {name}' for name, count in types.items()])}: "
     text += f"{used:,} of {whose} {rented:,} cores {'is' if used == 1 else 'are'} used."
     if cost is not None:
