@@ -7,7 +7,6 @@ import io
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property, partial
@@ -215,9 +214,12 @@ def _check_footer(content: bytes, about: pq.FileMetaData) -> None:
 
     Planning a read goes through every description, and ends here before any data is expanded.
     """
-    file = pq.ParquetFile(_NotToBeRead(content), metadata=about, pre_buffer=True)
-    with suppress(EOFError):
-        next(file.reader.iter_batches(1, range(about.num_row_groups), use_threads=False), None)
+    with _NotToBeRead(content) as source:
+        file = pq.ParquetFile(source, metadata=about, pre_buffer=True)
+        try:
+            next(file.reader.iter_batches(1, range(about.num_row_groups), use_threads=False), None)
+        except EOFError as end:
+            end.__traceback__ = None  # Arrow never frees the error, which would keep all that the callers hold
 
 
 def _sizes(content: bytes, file: pq.ParquetFile) -> Iterator[int]:

@@ -1,6 +1,8 @@
 """Reading a team's own runs."""
 
+import gc
 import json
+import weakref
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -189,6 +191,18 @@ def test_no_damage_to_a_parquet_files_footer_ends_the_process():
             except (data_loader.BadFile, *UNREADABLE):
                 refused += 1
     assert refused > 100
+
+
+def test_reading_a_parquet_file_keeps_nothing_of_its_caller_alive():
+    def read():
+        table, sink = pa.table({"model_id": ["a/b"]}), pa.BufferOutputStream()
+        pq.write_table(table, sink)
+        data_loader.read_parquet(sink.getvalue().to_pybytes())
+        return weakref.ref(table)
+
+    held = read()
+    gc.collect()
+    assert held() is None
 
 
 COLUMNS = [*ROW, "tested_at", "target", "context", "notes", "cores", "wall_s", "library", "weights_sha256"]
