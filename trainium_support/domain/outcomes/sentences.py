@@ -114,7 +114,9 @@ def _answering_record(row: Row) -> str:
         return f"It has not been tested with {versions}."
     if row.outlook and row.outlook.quotes_exclusion and not row.merged:
         return f"The tests with {versions} left it out."
-    return f"The tests with {versions} left it out: “{row.recorded.why_excluded.rstrip('.')}”."
+    why = row.recorded.why_excluded.rstrip(".")
+    unit = " A device is a chip, which has 4 cores." if "Trainium2 device" in why else ""
+    return f"The tests with {versions} left it out: “{why}”.{unit}"
 
 
 def summary(outcome: Outcome) -> str:
