@@ -64,9 +64,9 @@ def test_a_long_context_changes_the_answer_the_commands_and_the_link(visit, samp
     assert "context=32k&batch=8" in copied(page, "link")
 
 
-def test_what_fits_nowhere_has_no_steps_but_a_way_back_to_them(visit, sample_server):
+def test_what_one_copy_cannot_hold_has_no_steps_but_a_way_back_to_them(visit, sample_server):
     page = visit(sample_server, f"?model={BIG}&context=32k&batch=512")
-    expect(page.locator("#detail .headline").first).to_contain_text("one copy is not known to fit")
+    expect(page.locator("#detail .headline").first).to_contain_text("47 replicas of 8 cores")
     expect(page.locator('#steps, [data-copy="run.py"]')).to_have_count(0)
     page.get_by_role("link", name="answer for one short prompt").click()
     expect(page.locator("#steps")).to_contain_text("trn2.3xlarge")

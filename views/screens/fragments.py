@@ -108,7 +108,8 @@ def fragment_routes(lookup: Lookup) -> APIRouter:
     async def hub(request: Request) -> JSONResponse:
         query, state = Query.parse(controls.usable(request.query_params)), state_of(request, lookup)
         found = await on_hub_thread(partial(search_hub, lookup, state, query, deadline_in()))
-        return JSONResponse(hub_parts(found) | {"basis": basis_of(lookup.store.state)})  # with what it has just learned
+        knowing = state.estimator and state.estimator.knowing(lookup.hub_lookups.learned)
+        return JSONResponse(hub_parts(found) | {"basis": basis_of(replace(state, estimator=knowing))})
 
     @routes.post("/check")
     async def check(request: Request) -> StreamingResponse:

@@ -260,8 +260,8 @@ _KINDS = (
     Kind(
         "other",
         "Other error",
-        "This app does not recognize the error, and shows the line most likely to name its cause. The fault may "
-        "lie with a library and not with Trainium, so search the web and the model's Hub page for that line.",
+        "This app does not recognize the error, and shows the likeliest line. Search the web for it, as the fault "
+        "may lie with a library and not with Trainium.",
     ),
 )
 KINDS = {kind.name: kind for kind in _KINDS}
