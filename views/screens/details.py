@@ -40,7 +40,7 @@ def basis_of(state: State, outcome: Outcome | None = None) -> tuple[str, str]:
     if not (estimator and state.loaded):
         return "", ""
     catalog = estimator.catalog.remember("basis", _TOKEN)
-    return f"{catalog} {state.loaded.revision}", estimator.memo("basis", _TOKEN)
+    return f"{catalog} {state.loaded.revision}", estimator.learned.token
 
 
 def stack_choice(params: Mapping[str, str]) -> StackChoice:

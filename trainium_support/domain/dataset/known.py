@@ -1,5 +1,6 @@
 """All that is known about models: a catalog, and what look-ups have added to it."""
 
+import secrets
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -19,6 +20,8 @@ class LearnedFacts:
     kv_heads: Mapping[Key, int | None] = field(default_factory=dict)
     missing: frozenset[Key] = frozenset()
     configs: Mapping[Key, str | None] = field(default_factory=dict)
+    token: str = field(default_factory=lambda: secrets.token_hex(8), compare=False)
+    """Tells a page that something has been learned since it last asked."""
 
     def changed_since(self, before: "LearnedFacts") -> set[Key]:
         keys = {key for key in {*self.facts, *before.facts} if self.facts.get(key) != before.facts.get(key)}
