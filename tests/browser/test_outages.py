@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.browser.actions import copied, expect_rows, hurry, open_row, rows
+from tests.browser.actions import copied, expect_rows, hold, hurry, open_row, rows
 from tests.support.dataset import OLD_CC, next_sweep
 from tests.support.server import Server, environment, until
 
@@ -9,7 +9,7 @@ def test_an_open_tab_lives_through_a_first_load_a_stopped_server_and_a_new_sweep
     hub.fail("stall", "parquet")
     with Server(environment(home, hub)) as first:
         until(first.answers)
-        page = visit(first)
+        page = visit(first, prepare=lambda page: hold(page, "ui/details"))  # so that no panel is fetched ahead
         expect(page.get_by_role("progressbar")).to_be_visible()
         hub.recover()
         expect(page.locator(".freshness")).to_contain_text("Results of 1 Dec 2026")
