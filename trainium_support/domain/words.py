@@ -45,6 +45,12 @@ def byte_size(count: int) -> str:
     return f"{count / 1e12:.1f} TB" if count >= 1e12 else gigabytes(count / 1e9) if count >= 1e8 else "under 0.1 GB"
 
 
+def amount(count: int, *, at_least: bool) -> str:
+    """In MB where `byte_size` would give "at least under 0.1 GB"."""
+    size = f"{max(count // 10**6, 1)} MB" if count < 1e8 else byte_size(count)
+    return f"at least {size}" if at_least else size
+
+
 def day(moment: datetime | None) -> str:
     return f"{moment.day} {moment:%b %Y}" if moment else "an unknown date"
 

@@ -7,18 +7,10 @@ from markupsafe import Markup
 from trainium_support.domain.browse import Status
 from trainium_support.domain.browse.status import ESTIMATED
 from trainium_support.domain.estimates import hardware
-from trainium_support.domain.estimates.plan import (
-    COUNTED,
-    MEMORY_ONLY,
-    NEVER_TESTED,
-    NOT_MODELLED,
-    Fits,
-    Option,
-    Plan,
-    amount,
-)
+from trainium_support.domain.estimates.plan import COUNTED, MEMORY_ONLY, NEVER_TESTED, NOT_MODELLED, Option, Plan
+from trainium_support.domain.estimates.planner import Fits
 from trainium_support.domain.outcomes import Outcome
-from trainium_support.domain.words import byte_size, plural
+from trainium_support.domain.words import amount, byte_size, plural
 from trainium_support.domain.workload import SHORT_PROMPT, Workload
 
 from ..markup import macros

@@ -14,7 +14,8 @@ from trainium_support.domain.dataset.sdk import NEURON_DOCS
 from trainium_support.domain.estimates import hardware
 from trainium_support.domain.estimates.estimate import VERDICTS, Estimator
 from trainium_support.domain.estimates.leads import leads_for
-from trainium_support.domain.estimates.plan import COUNTS
+from trainium_support.domain.estimates.plan import plan_for
+from trainium_support.domain.estimates.planner import COUNTS
 from trainium_support.domain.outcomes import decide
 from trainium_support.domain.workload import Workload
 
@@ -207,7 +208,7 @@ def test_every_estimate_is_in_plain_sentences_with_only_usable_core_counts(billi
     models = [model("a/b", kind, billions), model("x/m", kind, billions, **fields)]
     world = estimator([*ANCHORS, row("a/b", stack=LATE)], models, {"x/m": 8})
     shown = Row(world, world.known.model("x/m"), EARLY)
-    found, plan = shown.estimate, world.planner(shown.model, EARLY).plan(Workload())
+    found, plan = shown.estimate, plan_for(world.planner(shown.model, EARLY), Workload())
     texts = [shown.reason, found.basis, found.advice, *found.warnings, *(check.text for check in found.checks)]
     for text in filter(None, [*texts, plan.headline, *plan.notes, *(option.text for option in plan.options)]):
         assert text.endswith(".") and not re.search(r"sweep|stack|shard|bf16|·|at least under", text)

@@ -11,7 +11,7 @@ from tests.domain.estimates.test_plan import ANCHOR, STACK, dense
 from tests.support.dataset import estimator
 from trainium_support.domain.estimates.hardware import INSTANCES, smallest_instance
 from trainium_support.domain.estimates.packing import pack
-from trainium_support.domain.estimates.plan import COUNTS
+from trainium_support.domain.estimates.planner import COUNTS
 from trainium_support.domain.workload import Workload
 
 
@@ -64,7 +64,7 @@ def test_every_replica_fits_every_batch_is_served_and_no_fewer_cores_would_do(la
         for cores, replicas in product(COUNTS, range(1, batch + 1))
         if planner.fit(cores, Workload(context, math.ceil(batch / replicas))).fits == "yes"
     ]
-    deploy = planner.plan(Workload(context, batch)).deploy
+    deploy = planner.deploy(Workload(context, batch))
     assert (deploy and (deploy.replicas, deploy.cores)) == (min(ways)[2:] if ways else None)
     if deploy:
         assert deploy.batch * deploy.replicas >= batch

@@ -8,6 +8,7 @@ from tests.domain.estimates.test_layout import QWEN3_30B
 from tests.support.dataset import NEW, estimator, model, row
 from trainium_support.domain.errors import BadInput
 from trainium_support.domain.estimates.layout import BY_EXPERT
+from trainium_support.domain.estimates.plan import plan_for
 from trainium_support.domain.workload import Workload
 
 STACK = NEW._replace(library_version="5.24.0")
@@ -32,7 +33,7 @@ def without_config(item):
 def planned(*models, rows=(), workload=LONG):
     world = estimator([ANCHOR, *rows], models)
     subject = world.known.model(models[-1]["id"])
-    return world.planner(subject, STACK).plan(workload), world.judge(subject, STACK)
+    return plan_for(world.planner(subject, STACK), workload), world.judge(subject, STACK)
 
 
 def test_a_long_context_needs_more_cores_than_the_recorded_pass():
@@ -106,7 +107,7 @@ def test_the_estimate_never_disagrees_with_the_plan(layers, kv_heads, kind, has_
 @pytest.mark.parametrize("config", [[1], dense("x/m")["config_file"] | {"num_hidden_layers": -3}])
 def test_a_malformed_configuration_is_an_error_for_a_plan_and_a_caution_for_an_estimate(config):
     world = estimator([ANCHOR], [dense("x/m", config_file=config)])
-    assert "config.json" in world.planner(world.known.model("x/m"), STACK).plan(LONG).fault
+    assert "config.json" in plan_for(world.planner(world.known.model("x/m"), STACK), LONG).fault
     assert any("config.json" in caution for caution in world.judge(world.known.model("x/m"), STACK).cautions)
 
 
@@ -130,6 +131,6 @@ def test_experts_need_as_many_cores_in_a_later_release_but_with_a_warning(versio
     item = model("x/m", "qwen3_moe", safetensors={"total": 30_532_122_624}, config_file=QWEN3_30B)
     world = estimator([row("z/anchor", stack=stack)], [item])
     subject = world.known.model("x/m")
-    plan, estimate = world.planner(subject, stack).plan(Workload()), world.judge(subject, stack)
+    plan, estimate = plan_for(world.planner(subject, stack), Workload()), world.judge(subject, stack)
     assert (plan.cores, estimate.cores) == (4, 4)
     assert plan.notes.count(BY_EXPERT) == estimate.cautions.count(BY_EXPERT) == warnings

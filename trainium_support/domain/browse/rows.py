@@ -11,7 +11,8 @@ from trainium_support.domain.dataset.kinds import Kind
 from trainium_support.domain.dataset.results import UNTESTED, why_in_doubt
 from trainium_support.domain.estimates import Estimate, Estimator, hardware, releases
 from trainium_support.domain.estimates.findings import Finding
-from trainium_support.domain.estimates.plan import COUNTS, Fits, Plan, Planner
+from trainium_support.domain.estimates.plan import Plan, plan_for
+from trainium_support.domain.estimates.planner import COUNTS, Fits, Planner
 from trainium_support.domain.estimates.recognise import kind_of
 from trainium_support.domain.estimates.scope import limit_in_exclusion
 from trainium_support.domain.readers import Failure, failure_of
@@ -136,7 +137,7 @@ class Row:
 
     @cached_property
     def plan(self) -> Plan:
-        return self.planner.plan(self.workload)
+        return plan_for(self.planner, self.workload)
 
     @property
     def target(self) -> str:

@@ -20,7 +20,7 @@ from trainium_support.domain.dataset.search import Indexes
 from trainium_support.domain.estimates import evidence, hardware, scope, sizing
 from trainium_support.domain.estimates.case import ModelOnStack
 from trainium_support.domain.estimates.findings import CheckName, Finding
-from trainium_support.domain.estimates.plan import Planner
+from trainium_support.domain.estimates.planner import Planner
 from trainium_support.domain.estimates.relatives import Peers, Relative
 from trainium_support.domain.ids import Key, key_of
 from trainium_support.domain.memo import Memo

@@ -9,9 +9,9 @@ from trainium_support.domain.estimates import evidence, hardware, releases, scop
 from trainium_support.domain.estimates.case import ModelOnStack
 from trainium_support.domain.estimates.findings import Finding
 from trainium_support.domain.estimates.layout import BY_EXPERT
-from trainium_support.domain.estimates.plan import Fit, Planner, amount
+from trainium_support.domain.estimates.planner import Fit, Planner
 from trainium_support.domain.estimates.relatives import Relative, same_architecture, same_size
-from trainium_support.domain.words import byte_size, plural
+from trainium_support.domain.words import amount, byte_size, plural
 from trainium_support.domain.workload import SHORT_PROMPT
 
 _MOST = hardware.DEGREES[-1]
@@ -32,7 +32,7 @@ def measure(case: ModelOnStack, relatives: Sequence[Relative]) -> Sizing:
     if case.facts and not case.facts.is_whole and not case.own_runs:
         return _as_its_original(case)
     planner = Planner(case, as_tested=True)
-    best = planner.likeliest()
+    best = planner.best(SHORT_PROMPT, _MOST)
     proof = _pass_of_its_size(planner, relatives)
     if proof and _outranks_the_plan(planner, proof, best):
         return _as_it_passed(planner, proof)

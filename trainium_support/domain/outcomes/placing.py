@@ -6,7 +6,8 @@ from trainium_support.domain.browse import Row
 from trainium_support.domain.browse.status import ESTIMATED
 from trainium_support.domain.dataset.speed import speed_of
 from trainium_support.domain.estimates import hardware
-from trainium_support.domain.estimates.plan import Deploy
+from trainium_support.domain.estimates.plan import plan_for
+from trainium_support.domain.estimates.planner import Deploy
 from trainium_support.domain.outcomes import sentences
 from trainium_support.domain.outcomes.outcome import Blocker, Outcome
 from trainium_support.domain.words import plural
@@ -107,7 +108,7 @@ def _why_no_fit(row: Row, most_cores: int) -> str:
         return f"It needs {needs} cores, and the instance has {most_cores}. Allow a larger instance."
     if plan.is_too_long:
         return f"{plan.headline} Ask for a shorter one."
-    alone = row.planner.plan(row.workload._replace(batch=1))
+    alone = plan_for(row.planner, row.workload._replace(batch=1))
     if longest := max(option.longest_context or 0 for option in alone.options):
         return f"It is not known to fit with so long a context. Ask for at most {longest:,} tokens."
     if all(option.fits == "no" for option in alone.options):

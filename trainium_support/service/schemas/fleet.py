@@ -17,7 +17,8 @@ from trainium_support.domain.errors import BadInput, TooLarge, unknown_value
 from trainium_support.domain.estimates import hardware
 from trainium_support.domain.estimates.hardware import Instance
 from trainium_support.domain.estimates.packing import Rented, pack
-from trainium_support.domain.estimates.plan import NEVER_TESTED, Deploy
+from trainium_support.domain.estimates.plan import NEVER_TESTED
+from trainium_support.domain.estimates.planner import Deploy
 from trainium_support.domain.outcomes import placing
 from trainium_support.domain.readers.model_list.report import Entry
 from trainium_support.domain.values import Value
