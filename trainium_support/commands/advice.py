@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from trainium_support.commands import shared
 from trainium_support.domain.dataset import Stack, Stacks
 from trainium_support.domain.estimates.leads import Lead
+from trainium_support.domain.outcomes.onward import Next
 from trainium_support.domain.workload import Workload
 from trainium_support.settings import Settings
 
@@ -32,6 +33,20 @@ class Advice:
         source = ["--sample"] if self.settings.sample else ["--data", self.settings.data] if self.settings.data else []
         runs = [word for file in self.settings.runs for word in ("--runs", file)]
         return " ".join(filter(None, [*words, shlex.join([*source, *runs])]))
+
+    def command_for(self, step: Next) -> str | None:
+        """None where no command takes the step."""
+        match step.action:
+            case "run":
+                return self.command("script", step.model, versions=step.stack)
+            case "ask_less":
+                return self.command("script", step.model, versions=step.stack, workload=step.workload)
+            case "look_up":
+                return self.command("check", step.model, versions=step.stack)
+            case "replace":
+                flags = (f"--{name}={value}" for name, value in step.filters.items())
+                return self.command("search", *flags, versions=step.stack)
+        return None
 
     @property
     def lists(self) -> list[str]:

@@ -7,6 +7,7 @@ from trainium_support.domain.dataset.stacks import library_name
 from trainium_support.domain.estimates.hardware import smallest_instance
 from trainium_support.domain.estimates.plan import NOT_MODELLED
 from trainium_support.domain.outcomes import Outcome, sentences
+from trainium_support.domain.outcomes.onward import next_after
 from trainium_support.domain.recipes.serving import Serving
 from trainium_support.domain.workload import SHORT_PROMPT
 from trainium_support.service.answers import Checklist
@@ -15,14 +16,9 @@ from trainium_support.service.answers import Checklist
 def report(checklist: Checklist, advice: Advice) -> list[str]:
     (checked,) = checklist.models
     outcome = checked.outcome
-    result = f"Result: {'PASS IN DOUBT' if outcome and outcome.trust == 'doubt' else checked.as_dict()['result']}."
     if outcome is None:
-        return console.paragraphs(checked.fault or checked.model_id, result)
-    row = outcome.row
-    if row.sized_by == "plan" and row.run and row.run.passed:
-        result = f"{result.removesuffix('.')} in a smaller test. Your workload has not been tested."
-    elif not row.run and _was_tested(row):
-        result = f"{result.removesuffix('.')}, which is only about {library_name(row.stack.library)}."
+        return console.paragraphs(checked.fault or checked.model_id, f"Result: {checked.as_dict()['result']}.")
+    row, result = outcome.row, _result(outcome)
     if outcome.hub_problem:
         return console.paragraphs(f"{checked.model_id}: {outcome.hub_problem}", f"{result} {sentences.record(row)}")
     # Where no instance holds it, the size check says so.
@@ -37,21 +33,26 @@ def report(checklist: Checklist, advice: Advice) -> list[str]:
     )
 
 
+def _result(outcome: Outcome) -> str:
+    row = outcome.row
+    word = "PASS IN DOUBT" if outcome.trust == "doubt" else row.result
+    if row.sized_by == "plan" and row.run and row.run.passed:
+        return f"Result: {word} in a smaller test. Your workload has not been tested."
+    if row.was_tested and not row.run:
+        return f"Result: {word}, which is only about {library_name(row.stack.library)}."
+    return f"Result: {word}."
+
+
 def verdict(outcome: Outcome) -> list[str]:
     row = outcome.row
     title = f"{row.model.id}: {sentences.headline(outcome)}."
     if _leads_with_plan(outcome):
         label = " That is an estimate." if row.run and row.cores else ""
         title = f"{row.model.id}: {row.plan.fault or row.plan.headline}{label} {sentences.headline(outcome)}."
-    if _was_tested(row):
+    if row.was_tested:
         return console.paragraphs(title, *sentences.folder_notes(row))
     pending = sentences.PENDING if outcome.pending else None
     return console.paragraphs(title, shared.ESTIMATE, *filter(None, [" ".join(sentences.reasons(outcome)), pending]))
-
-
-def _was_tested(row: Row) -> bool:
-    """A pass with the model's own library needs no estimate beside it."""
-    return bool(row.run or (row.estimate and row.estimate.other_library_pass))
 
 
 def _leads_with_plan(outcome: Outcome) -> bool:
@@ -86,7 +87,7 @@ def plan_notes(row: Row) -> list[str]:
 
 
 def evidence(outcome: Outcome) -> list[str]:
-    checks = [] if _was_tested(outcome.row) else shared.checks_table(outcome, after_reasons=True)
+    checks = [] if outcome.row.was_tested else shared.checks_table(outcome, after_reasons=True)
     return [f"Why we think so{', once it is merged' if outcome.row.merged else ''}", *checks] if checks else []
 
 
@@ -108,52 +109,9 @@ def _leads(outcome: Outcome, advice: Advice) -> list[str]:
 
 
 def next_step(outcome: Outcome, advice: Advice) -> list[str]:
-    row, way, name = outcome.row, outcome.way, outcome.row.model.id
-    lead = next((lead for lead in outcome.leads if lead.model_id and lead.stack), None)
-    has_failed = way and way.row.run and way.row.run.failed
-    passed = lead.stack if lead and lead.model_id == name and lead.stack and row.model.run_on(lead.stack) else None
-    if passed and passed.target != row.stack.target and outcome.trust == "none":
-        text = "get a script and the steps to run it, for the chip and versions that it passed with"
-        command = advice.command("script", name, versions=passed)
-    elif way and not has_failed:
-        versions = way.run.stack if way.kind == "recorded" else way.row.stack
-        text, command = "get a script and the steps to run it", advice.command("script", name, versions=versions)
-        if versions != row.stack:
-            text += ", for the versions that " + (
-                "it passed with" if way.kind == "recorded" or way.row.run else "suit it better"
-            )
-        if way.kind != "recorded" and not row.run:
-            text += ". The first step is a rehearsal on your own machine, before you rent anything"
-    elif near := outcome.nearest_workload:
-        text = f"get a script for {'one replica, with ' if row.plan.deploy else ''}{near.label}"
-        command = advice.command("script", name, versions=row.stack, workload=near)
-    elif outcome.needs_another_model:
-        flags = (f"--{name}={value}" for name, value in sentences.models_that_fit(row).items())
-        text, command = (
-            "list the largest models that passed and fit",
-            advice.command("search", *flags, versions=row.stack),
-        )
-    elif row.lacks_room and not row.plan.fault:
-        return console.paragraphs(f"Next: find out what fits. {sentences.way_to_fit(row)}")
-    elif lead and lead.model_id:
-        text = (
-            "check it with the versions that suit it better"
-            if lead.model_id == name
-            else "check the model that it is made from"
-        )
-        command = advice.command("check", lead.model_id, versions=lead.stack)
-    elif way and way.reproduces_failure and way.has_script:
-        text = "it has not passed with any versions, but you can get the script that failed and look into the error"
-        command = advice.command("script", name, versions=row.stack)
-    elif outcome.blocker and outcome.blocker.cause == "cores":
-        return console.paragraphs(f"Next: find out how many cores it needs. {sentences.how_to_measure(name)}")
-    elif (
-        outcome.serving
-        or row.folder
-        or (row.estimate and row.estimate.verdict == "out_of_scope" and row.estimate.advice)
-    ):
-        return []  # the answer has said what to do
-    else:
-        text = "there is no script for this model, but you can search for another by name"
-        command = advice.command("search", "WORDS")
-    return [*console.paragraphs(f"Next: {text}."), f"    {command}"]
+    step, way = next_after(outcome), outcome.way
+    text = f"Next: {sentences.next_step(outcome, step)}."
+    if step.action == "run" and way and way.kind != "recorded" and not outcome.row.run:
+        text += " The first step is a rehearsal on your own machine, before you rent anything."
+    command = advice.command_for(step)
+    return [*console.paragraphs(text), *([f"    {command}"] if command else [])]

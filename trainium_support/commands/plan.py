@@ -10,7 +10,7 @@ from trainium_support.domain.errors import BadInput
 from trainium_support.domain.outcomes import Outcome, sentences
 from trainium_support.service.answers import Checklist
 from trainium_support.service.folders import OwnLookup
-from trainium_support.service.schemas.fleet import HEADINGS, Fleet, Terms
+from trainium_support.service.schemas.fleet import HEADINGS, INVENTED, Fleet, Terms
 from trainium_support.service.schemas.plans import MemoryPlan
 from trainium_support.settings import Settings
 
@@ -37,7 +37,7 @@ def _runs(settings: Settings, options: argparse.Namespace, outcome: Outcome) -> 
     row = outcome.row
     if row.chip or not (stacks := row.estimator.catalog.stacks).all:
         return []
-    label = f" {shared.ESTIMATE}" if row.estimate else ""
+    label = "" if row.was_tested else f" {shared.ESTIMATE}"
     said = console.paragraphs(f"Does it run? {sentences.headline(outcome)}.{label}")
     return [*said, *check_one.next_step(outcome, Advice(settings, options, stacks, row.stack))]
 
@@ -61,7 +61,7 @@ def _fleet(settings: Settings, options: argparse.Namespace) -> int:
         console.show_json(fleet.model_dump(mode="json"))
     else:
         table = console.table([[heading.upper() for heading in HEADINGS], *(each.cells for each in fleet.models)])
-        notes = fleet.notes[1:] if state.is_invented else fleet.notes  # opening the sample has said that
+        notes = [note for note in fleet.notes if note != INVENTED]  # opening the sample has said that
         console.show(*console.blocks(console.paragraphs(fleet.headline), table, console.paragraphs(*notes)))
     if wanted.unread or bad:
         return CANNOT_TELL

@@ -9,8 +9,8 @@ from trainium_support.domain.errors import NotFound, Refusal
 from trainium_support.domain.estimates import Estimate
 from trainium_support.domain.estimates.leads import Lead
 from trainium_support.domain.outcomes import Outcome, sentences
+from trainium_support.domain.outcomes.onward import next_after
 from trainium_support.domain.words import MISSING, byte_size, compact, duration, gigabytes
-from trainium_support.domain.workload import SHORT_PROMPT
 from trainium_support.service.loading import State
 from trainium_support.settings import how_to_install
 
@@ -22,7 +22,8 @@ from . import evidence, plan, steps
 def panel(state: State, outcome: Outcome) -> Markup:
     row, html = outcome.row, macros("detail")
     top = html.top(row.model.id, links.to_model(row.model.id, row.stack), _about(state, row))
-    lead = html.section("answer", [*_verdicts(outcome), *_way_on(outcome), *_other_models(outcome)])
+    ways_on = [html.paragraph(way) for way in (_next_step(outcome), _tested_script(outcome)) if way]
+    lead = html.section("answer", [*_verdicts(outcome), *ways_on])
     return words(top, lead, steps.section(state, outcome), plan.fold(row.workload), *evidence.sections(state, outcome))
 
 
@@ -51,36 +52,37 @@ def _verdicts(outcome: Outcome) -> list[Markup]:
     return verdicts
 
 
-def _way_on(outcome: Outcome) -> list[Markup]:
-    """Where the workload costs a model its tested script, or no core count is known and so it has no steps."""
-    row, plain = outcome.row, links.url(**links.NO_WORKLOAD)
-    if outcome.pending:
-        return []
-    if not outcome.blocker or outcome.blocker.cause not in ("cores", "fit"):
-        short, is_recorded = row.model.run_on(row.stack), outcome.here and outcome.here.kind == "recorded"
-        if row.workload == SHORT_PROMPT or is_recorded or not (short and short.passed and short.script):
-            return []
-        return [macros("detail").paragraph(link("Get the tested script, for one short prompt", plain))]
-    measure = with_code(f"{sentences.how_to_measure(outcome.row.model.id)} {how_to_install()}")
-    if outcome.blocker.cause == "cores":
-        return [
-            macros("detail").paragraph(words("Do not rent anything until you know how many cores it needs.", measure))
-        ]
-    back = link("see the answer for one short prompt", plain)
-    if near := outcome.nearest_workload:
-        which = "one replica, with " if row.plan.deploy else ""
-        steps_for = link(f"Get the steps for {which}{near.label}", links.url(**near._asdict()))
-        return [macros("detail").paragraph(words(steps_for, ", or ", back, ".", between=""))]
-    text = words("There are no steps for this context and batch. You can ", back, ".", between="")
-    is_open = any(option.fits == "unknown" for option in outcome.row.plan.options)
-    return [macros("detail").paragraph(words(text, is_open and measure))]
+def _tested_script(outcome: Outcome) -> Markup | None:
+    """Where the workload costs a model the script that passed."""
+    row = outcome.row
+    short, is_recorded = row.model.run_on(row.stack), outcome.here and outcome.here.kind == "recorded"
+    if outcome.pending or is_recorded or not (short and short.passed and short.script):
+        return None
+    if next_after(outcome).workload == short.workload:  # the next step leads there
+        return None
+    return link("Get the tested script, for one short prompt", links.url(**links.NO_WORKLOAD))
 
 
-def _other_models(outcome: Outcome) -> list[Markup]:
-    if not (outcome.needs_another_model or (outcome.way and outcome.way.reproduces_failure)):
-        return []
-    target = links.to_rows(outcome.row.stack, **sentences.models_that_fit(outcome.row))
-    return [macros("detail").paragraph(link("See the models that passed and fit", target))]
+def _next_step(outcome: Outcome) -> Markup | None:
+    """Where that is not simply to follow the steps below."""
+    step = next_after(outcome)
+    text = sentences.next_step(outcome, step)
+    match step.action:
+        case "wait":  # the answer has a spinner or a button
+            return None
+        case "run" if outcome.way:
+            return None
+        case "run" | "look_up":
+            target = link(text, links.to_model(step.model, step.stack))
+        case "ask_less":
+            target = link(text, links.url(**links.NO_WORKLOAD | step.workload.unusual))
+        case "replace":
+            target = link(text, links.to_rows(step.stack, **step.filters))
+        case "measure":
+            target = with_code(f"{text}. {how_to_install().removesuffix('.')}")
+        case "mend":
+            target = words(text)
+    return words(strong("Next: "), target, ".", between="")
 
 
 def _estimated(outcome: Outcome, estimate: Estimate) -> Markup:
@@ -94,7 +96,7 @@ def _estimated(outcome: Outcome, estimate: Estimate) -> Markup:
         lines.append(html.working("Fetching its details from the Hub"))
     elif outcome.hub_problem:
         lines.append(html.again())
-    predicts = not (outcome.hub_problem or estimate.other_library_pass)
+    predicts = not (outcome.hub_problem or outcome.row.was_tested)
     label = words(predicts and strong("Estimate, not a test result."), sentences.record(outcome.row))
     status = ESTIMATED[estimate.verdict]
     return Markup(html.estimate(status, sentences.headline(outcome), label, list(filter(None, lines))))

@@ -97,6 +97,11 @@ class Row:
             estimate = estimate.overruled_by(finding)
         return estimate
 
+    @property
+    def was_tested(self) -> bool:
+        """With these versions, or it passed with its own library. Then the answer is no estimate."""
+        return self.estimate is None or self.estimate.other_library_pass is not None
+
     @cached_property
     def merged(self) -> "Row | None":
         """For an adapter whose base is known: the model that merging the two gives."""

@@ -82,27 +82,6 @@ class Outcome:
     def blocker(self) -> Blocker | None:
         return self.starter if self.way is None and isinstance(self.starter, Blocker) else None
 
-    @property
-    def nearest_workload(self) -> Workload | None:
-        """Where one copy cannot take the workload: a replica's share of the batch, or the longest context that fits."""
-        if not (self.blocker and self.blocker.cause == "fit"):
-            return None
-        plan, asked = self.row.plan, self.row.workload
-        if plan.deploy:
-            return asked._replace(batch=plan.deploy.batch)
-        longest = max(option.longest_context or 0 for option in plan.options)
-        return asked._replace(context=longest) if longest else None
-
-    @property
-    def needs_another_model(self) -> bool:
-        """It is too large to run as asked, with these versions or any others."""
-        row = self.row
-        if self.way or self.nearest_workload or self.pending or self.hub_problem:
-            return False
-        if row.sized_by == "plan" and not row.plan.deploy and all(each.fits == "no" for each in row.plan.options):
-            return not row.plan.is_too_long
-        return bool(row.outlook and "no" in (row.outlook.check("size").state, row.outlook.check("sharding").state))
-
     def is_accepted(self, also: Collection[Trust]) -> bool:
         """Whether a release gate lets it through. An estimate that still waits for the Hub may yet change."""
         if self.row.lacks_room or (self.pending and self.row.estimate):

@@ -2,13 +2,12 @@
 
 from typing import Literal
 
-from trainium_support.domain.browse import Row
 from trainium_support.domain.browse.status import ESTIMATED
 from trainium_support.domain.dataset.speed import speed_of
 from trainium_support.domain.estimates import hardware
-from trainium_support.domain.estimates.plan import plan_for
 from trainium_support.domain.estimates.planner import Deploy
 from trainium_support.domain.outcomes import sentences
+from trainium_support.domain.outcomes.onward import next_after
 from trainium_support.domain.outcomes.outcome import Blocker, Outcome
 from trainium_support.domain.words import plural
 
@@ -73,49 +72,23 @@ def evidence(outcome: Outcome, deploy: Deploy) -> str:
 
 def why_not(outcome: Outcome, cause: Unplaced, most_cores: int) -> str:
     """One blocker, with a next step."""
-    row = outcome.row
-    lead = next((lead.text for lead in outcome.leads if lead.model_id), None)
-    advice = row.outlook and row.outlook.advice
-    another = "Choose another model. Or run it with your own script, and plan again with the result as `--runs FILE`."
-    match cause:
-        case "unanswered":
-            return f"{outcome.hub_problem or 'The Hub has not answered about it yet.'} Try again in a moment."
-        case "failed":
-            why = f" ({row.failure.kind.label.lower()})" if row.failure else ""
-            whose = "Your own run of it" if row.run and row.run.own else "Its test"
-            smaller = "Ask for a smaller context or batch." if row.smaller_pass else None
-            step = smaller or "Choose another model: it has passed with no versions."
-            if other := next((each for each in outcome.leads if each.stack), None):
-                step = f"{other.text} Plan with those versions (`--stack {other.stack and other.stack.id}`)."
-            return f"{whose} failed{why}. {step}"
-        case "unlikely":
-            return f"It is unlikely to run. {row.outlook and row.outlook.basis} {lead or advice or another}"
-        case "no_script":
-            why = sentences.blocker(row, outcome.starter) if isinstance(outcome.starter, Blocker) else ""
-            if row.run and row.run.passed and row.sized_by == "plan":
-                return f"{why} Leave out its context and batch, to plan it with the script that passed."
-            original = row.outlook and row.outlook.instead
-            return f"{why} {f'Use {original} instead.' if original and advice else lead or advice or another}"
-        case "no_fit":
-            return _why_no_fit(row, most_cores)
-
-
-def _why_no_fit(row: Row, most_cores: int) -> str:
-    plan, needs = row.plan, row.cores or (row.plan.deploy and row.plan.deploy.cores)
-    if plan.fault:
-        return plan.fault
+    row, step = outcome.row, next_after(outcome)
+    needs = row.cores or (row.plan.deploy and row.plan.deploy.cores) if cause == "no_fit" else None
     if needs and needs > most_cores:
-        return f"It needs {needs} cores, and the instance has {most_cores}. Allow a larger instance."
-    if plan.is_too_long:
-        return f"{plan.headline} Ask for a shorter one."
-    alone = plan_for(row.planner, row.workload._replace(batch=1))
-    if longest := max(option.longest_context or 0 for option in alone.options):
-        return f"It is not known to fit with so long a context. Ask for at most {longest:,} tokens."
-    if all(option.fits == "no" for option in alone.options):
-        flags = " ".join(
-            f"--{name}={value}" for name, value in (sentences.models_that_fit(row) | row.workload.unusual).items()
-        )
-        return f"It does not fit on any number of cores. `trainium-support search {flags}` lists the models that do."
-    if row.kind and row.kind.runs == "generates":
-        return f"It is not known whether it fits. {sentences.how_to_measure(row.model.id)}"
-    return "It is not known whether it fits. Run its script with `--record`, and give that file as `--runs`."
+        return f"It needs {needs} cores, and the instance has {most_cores}. Next: allow a larger instance."
+    flags = f" (`--stack {step.stack.id}`)" if step.stack != row.stack else ""
+    return f"{_obstacle(outcome, cause)} Next: {sentences.next_step(outcome, step)}{flags}."
+
+
+def _obstacle(outcome: Outcome, cause: Unplaced) -> str:
+    row = outcome.row
+    if cause == "unanswered":
+        return outcome.hub_problem or "The Hub has not answered about it yet."
+    if cause == "failed":
+        whose = "Your own run of it" if row.run and row.run.own else "Its test"
+        return f"{whose} failed" + (f" ({row.failure.kind.label.lower()})." if row.failure else ".")
+    if cause == "unlikely" and row.outlook:
+        return f"It is unlikely to run. {row.outlook.basis}"
+    if cause == "no_script" and isinstance(outcome.starter, Blocker):
+        return sentences.blocker(row, outcome.starter)
+    return row.plan.fault or row.plan.headline

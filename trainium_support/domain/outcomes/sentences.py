@@ -6,7 +6,8 @@ from trainium_support.domain.browse.status import status_of
 from trainium_support.domain.dataset.results import FAIL, Run, why_in_doubt
 from trainium_support.domain.dataset.speed import speed_of
 from trainium_support.domain.dataset.stacks import library_name
-from trainium_support.domain.estimates import Estimate, hardware
+from trainium_support.domain.estimates import Estimate
+from trainium_support.domain.outcomes.onward import Next
 from trainium_support.domain.outcomes.outcome import Blocker, Outcome
 from trainium_support.domain.words import day, plural
 
@@ -200,7 +201,7 @@ def note(outcome: Outcome) -> str | None:
 def blocker(row: Row, found: Blocker) -> str:
     text = found.finding.text if found.finding else ""
     match found.cause:
-        case "check":
+        case "check" | "cores":
             return text
         case "remote_code":
             return "It needs the code in its own repository, which the starter script never runs."
@@ -210,35 +211,42 @@ def blocker(row: Row, found: Blocker) -> str:
             return "It is not known to be of a kind that we have a script for."
         case "one_core":
             return "It needs more than one core, and the script for this kind of model uses only one."
-        case "cores":
-            return f"{text} {how_to_measure(row.model.id)}"
         case "fit":
-            return row.plan.fault or f"{row.plan.headline} {way_to_fit(row)}"
+            return row.plan.fault or row.plan.headline
 
 
-def way_to_fit(row: Row) -> str:
-    if deploy := row.plan.deploy:
-        return f"For one replica's script, ask for a batch of {deploy.batch:,}."
-    if longest := max(option.longest_context or 0 for option in row.plan.options):
-        smaller = ", or more with a smaller batch" if row.workload.batch > 1 else ""
-        return f"The longest that fits is {longest:,} tokens{smaller}."
-    if row.uses_one_core:  # its script has no dry run
-        return "Try a smaller batch." if row.workload.batch > 1 else "Choose a smaller model."
-    return how_to_measure(row.model.id)
+def next_step(outcome: Outcome, step: Next) -> str:
+    """To follow “Next: ”."""
+    row = outcome.row
+    is_elsewhere, versions = step.stack != row.stack, row.estimator.catalog.stacks.label(step.stack)
+    match step.action:
+        case "wait":
+            return "ask again in a moment"
+        case "run":
+            chip = f" on {step.stack.target}" if step.stack.target != row.stack.target else ""
+            return "get a script and the steps to run it" + (f"{chip}, with {versions}" if is_elsewhere else "")
+        case "ask_less" if row.lacks_room and row.plan.deploy:
+            return f"get the steps for one replica, with {step.workload.label}"
+        case "ask_less":
+            return f"ask for {step.workload.phrase} instead"
+        case "measure":
+            return f"find out how many cores it needs, before you rent anything. {_how_to_measure(step.model)}"
+        case "look_up":
+            return f"check {'it' if step.model == row.model.id else step.model}" + (
+                f" with {versions}" if is_elsewhere else ""
+            )
+        case "mend":
+            return "put its files right, and ask again"
+        case "replace":
+            return "choose another model from those that passed and fit"
 
 
-def models_that_fit(row: Row) -> dict[str, str]:
-    """The parameters of the table that lists them, largest first."""
-    instances = [instance.name for instance in hardware.INSTANCES if instance.target == row.stack.target]
-    return {"status": "PASS", "sort": "-parameters"} | ({"instance": instances[-1]} if instances else {})
-
-
-def how_to_measure(model_id: str) -> str:
+def _how_to_measure(model_id: str) -> str:
     """A folder that has only config.json gets a starter with a dry run, whatever its size."""
     fetch = f"run `hf download {model_id} config.json --local-dir only-config`"
     first = fetch if ids.is_valid(model_id) else "copy its config.json to a new folder, only-config"
     return (
         f"To measure it on your own machine, {first}. Then run `trainium-support script ./only-config` and "
         "`python3 run.py --dry-run`, with your `--context`, `--batch` and number of cores (`--ranks`). "
-        "That builds the model without weights."
+        "That builds the model without weights"
     )

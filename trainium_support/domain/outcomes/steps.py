@@ -9,6 +9,7 @@ from trainium_support.domain.errors import NotFound
 from trainium_support.domain.estimates import hardware
 from trainium_support.domain.estimates.plan import NEVER_TESTED
 from trainium_support.domain.outcomes import sentences
+from trainium_support.domain.outcomes.onward import next_after
 from trainium_support.domain.outcomes.outcome import Blocker, Outcome, Way
 from trainium_support.domain.recipes import Recipe, starter
 from trainium_support.domain.recipes.adapt import adapt
@@ -61,7 +62,8 @@ def starter_of(outcome: Outcome) -> Way:
     """Raises NotFound with the reason."""
     if isinstance(outcome.starter, Blocker):
         why = sentences.blocker(outcome.row, outcome.starter)
-        raise NotFound(f"There is no starter script for {outcome.row.model.id}. {why}")
+        step = sentences.next_step(outcome, next_after(outcome))
+        raise NotFound(f"There is no starter script for {outcome.row.model.id}. {why} Next: {step}.")
     return outcome.starter
 
 

@@ -28,6 +28,7 @@ from trainium_support.service.answers import Checklist
 from trainium_support.service.answers.list_report import NOT_FOUND, UNREADABLE, Checked
 from trainium_support.service.schemas.models import Sourced
 
+INVENTED = "This is the sample, in which every result is invented."
 _ESTIMATE = "This is an estimate from memory alone, and says nothing about how much load it can take."
 _TWO_CHIPS = (
     "A replica of 8 cores takes two chips, and AWS lists only groups of 1, 4, 8 and 16 chips as supported. "
@@ -168,7 +169,7 @@ class Fleet(Sourced):
         stack = terms.stack._replace(target=terms.chip or terms.stack.target)
         notes = [f"{_ESTIMATE} It is for {report.state.require().catalog.stacks.label(stack)}."]
         if report.state.is_invented:
-            notes.insert(0, "This is the sample, in which every result is invented.")
+            notes.insert(0, INVENTED)
         if terms.chip:
             notes.append(f"Nothing was tested on {terms.chip}.")
         if terms.prices and unpriced:

@@ -1,0 +1,77 @@
+"""The one thing to do after an answer. The terminal adds a command to it, and the page a link."""
+
+from typing import Literal, NamedTuple
+
+from trainium_support.domain.browse import Row
+from trainium_support.domain.dataset import Stack
+from trainium_support.domain.estimates import hardware
+from trainium_support.domain.outcomes.outcome import Outcome
+from trainium_support.domain.workload import SHORT_PROMPT, Workload
+
+Action = Literal["wait", "run", "ask_less", "measure", "look_up", "mend", "replace"]
+
+
+class Next(NamedTuple):
+    """An action, and the question that it leads to."""
+
+    action: Action
+    model: str
+    stack: Stack
+    workload: Workload
+
+    @property
+    def filters(self) -> dict[str, str]:
+        """For `replace`: the parameters of the table of models that passed and fit, largest first."""
+        instances = [each.name for each in hardware.INSTANCES if each.target == self.stack.target]
+        return {"status": "PASS", "sort": "-parameters"} | ({"instance": instances[-1]} if instances else {})
+
+
+def next_after(outcome: Outcome) -> Next:
+    row, way = outcome.row, outcome.way
+    asked = Next("replace", row.model.id, row.stack, row.workload)
+    lead = next((lead for lead in outcome.leads if lead.model_id and lead.stack), None)
+    if outcome.hub_problem:
+        return asked._replace(action="wait")
+    if lead and lead.stack and outcome.trust == "none" and _passed_on_other_chip(row, lead.model_id, lead.stack):
+        return asked._replace(action="run", stack=lead.stack)
+    if way and not (way.row.run and way.row.run.failed):
+        return asked._replace(action="run", stack=way.run.stack if way.kind == "recorded" else way.row.stack)
+    if outcome.pending:
+        return asked._replace(action="wait")
+    if row.sized_by == "plan" and row.plan.fault:
+        return asked._replace(action="mend")
+    if less := _smaller_workload(outcome):
+        return asked._replace(action="ask_less", workload=less)
+    if _is_too_large(row):
+        return asked
+    if outcome.blocker and outcome.blocker.cause == "fit" and not row.uses_one_core:  # whose script has no dry run
+        return asked._replace(action="measure")
+    if lead and lead.model_id and lead.stack:
+        return asked._replace(action="look_up", model=lead.model_id, stack=lead.stack)
+    if outcome.blocker and outcome.blocker.cause == "cores":
+        return asked._replace(action="measure")
+    return asked._replace(action="mend") if row.folder and row.folder.is_damaged else asked
+
+
+def _passed_on_other_chip(row: Row, model_id: str | None, stack: Stack) -> bool:
+    return model_id == row.model.id and stack.target != row.stack.target and row.model.run_on(stack) is not None
+
+
+def _smaller_workload(outcome: Outcome) -> Workload | None:
+    """A replica's share of the batch, else the longest context that fits, else what is known to run."""
+    row, asked = outcome.row, outcome.row.workload
+    if outcome.blocker and outcome.blocker.cause == "fit":
+        if row.plan.deploy:
+            return asked._replace(batch=row.plan.deploy.batch)
+        if longest := max(option.longest_context or 0 for option in row.plan.options):
+            return asked._replace(context=longest)
+        return asked._replace(batch=1) if row.uses_one_core and asked.batch > 1 else None
+    has_passed = row.smaller_pass or (row.run and row.run.passed)
+    return SHORT_PROMPT if has_passed and asked != SHORT_PROMPT else None
+
+
+def _is_too_large(row: Row) -> bool:
+    """To run as asked, with these versions or any others."""
+    if row.sized_by == "plan" and not row.plan.deploy and all(each.fits == "no" for each in row.plan.options):
+        return not row.plan.is_too_long
+    return bool(row.outlook and "no" in (row.outlook.check("size").state, row.outlook.check("sharding").state))
