@@ -3,7 +3,6 @@
 from trainium_support.commands import check_one, console, shared
 from trainium_support.commands.advice import Advice
 from trainium_support.domain.dataset import Stack
-from trainium_support.domain.estimates.plan import NOT_MODELLED
 from trainium_support.domain.outcomes import Outcome, sentences
 from trainium_support.domain.recipes.serving import Serving
 from trainium_support.domain.words import join_words
@@ -99,8 +98,7 @@ def _plans(checklist: Checklist) -> list[str]:
     lines = [f"Will they fit? {fitting:,} of {total:,} {what} {'is' if fitting == 1 else 'are'} estimated to fit."]
     for outcome in planned:
         row, pending = outcome.row, [sentences.PENDING] if outcome.pending else []
-        fit = " ".join([f"{row.model.id}: {row.plan.headline}", *check_one.plan_notes(row), *pending])
+        fit = " ".join([f"{row.model.id}: {row.plan.headline}", *row.plan.notes, *pending])
         lines.append(row.plan.fault or fit)
-    if any(NOT_MODELLED in outcome.row.plan.notes for outcome in planned):
-        lines.append(NOT_MODELLED)
+    lines += [outcome.row.plan.counted for outcome in planned]
     return console.paragraphs(*dict.fromkeys(lines))

@@ -5,7 +5,6 @@ from trainium_support.commands.advice import Advice
 from trainium_support.domain.browse import Row
 from trainium_support.domain.dataset.stacks import library_name
 from trainium_support.domain.estimates.hardware import smallest_instance
-from trainium_support.domain.estimates.plan import NOT_MODELLED
 from trainium_support.domain.outcomes import Outcome, sentences
 from trainium_support.domain.outcomes.onward import next_after
 from trainium_support.domain.recipes.serving import Serving
@@ -46,18 +45,13 @@ def _result(outcome: Outcome) -> str:
 def verdict(outcome: Outcome) -> list[str]:
     row = outcome.row
     title = f"{row.model.id}: {sentences.headline(outcome)}."
-    if _leads_with_plan(outcome):
+    if outcome.fit_comes_first:
         label = " That is an estimate." if row.run and row.cores else ""
         title = f"{row.model.id}: {row.plan.fault or row.plan.headline}{label} {sentences.headline(outcome)}."
     if row.was_tested:
         return console.paragraphs(title, *sentences.folder_notes(row))
     pending = sentences.PENDING if outcome.pending else None
     return console.paragraphs(title, shared.ESTIMATE, *filter(None, [" ".join(sentences.reasons(outcome)), pending]))
-
-
-def _leads_with_plan(outcome: Outcome) -> bool:
-    """News about another workload must not come before the answer for this one, unless that news is a failure."""
-    return outcome.row.lacks_room or (outcome.row.sized_by == "plan" and outcome.trust == "pass")
 
 
 def cause(row: Row) -> list[str]:
@@ -74,16 +68,10 @@ def fit(outcome: Outcome) -> list[str]:
     row = outcome.row
     if row.sized_by != "plan":
         return []
-    if row.plan.fault:  # the verdict has it
-        return []
     label = "" if row.estimate else f" {shared.ESTIMATE}"
-    headline = [] if _leads_with_plan(outcome) else [row.plan.headline]
-    general = [note for note in row.plan.notes if note == NOT_MODELLED]
-    return console.paragraphs(f"Will it fit?{label}", " ".join([*headline, *plan_notes(row)]), *general)
-
-
-def plan_notes(row: Row) -> list[str]:
-    return [note for note in row.plan.notes if note != NOT_MODELLED] if row.sized_by == "plan" else []
+    headline = [] if outcome.fit_comes_first else [row.plan.fault or row.plan.headline]
+    notes = [] if row.plan.fault else [*row.plan.notes, row.plan.counted]
+    return console.paragraphs(f"Will it fit?{label}", " ".join([*headline, *notes])) if headline or notes else []
 
 
 def evidence(outcome: Outcome) -> list[str]:

@@ -2,7 +2,7 @@
 
 from trainium_support.commands import console, shared
 from trainium_support.domain.estimates import hardware
-from trainium_support.domain.estimates.plan import NEVER_TESTED, NOT_MODELLED, Option, Plan
+from trainium_support.domain.estimates.plan import NEVER_TESTED, Option, Plan
 from trainium_support.domain.words import MISSING, byte_size, compact, plural
 
 _WORDS = {"yes": "✓ fits", "tight": "! tight", "no": "✕ over", "unknown": "? unknown"}
@@ -59,13 +59,12 @@ def _bar(option: Option, core_bytes: int | None) -> str:
 
 def _key(plan: Plan) -> list[str]:
     drawn = [option for option in plan.options if option.splits != "no"]
-    signs = ["█ weights", "▒ cache (the text so far)" if NOT_MODELLED in plan.notes else "▒ cache", "│ a full core"]
     marks = {
         "> marks the fewest cores that fit.": plan.cores,
         "× is how many copies of the model the instance holds.": any((option.copies or 1) > 1 for option in drawn),
         "≥ marks a minimum: the real figure may be much larger.": any(option.at_least for option in drawn),
     }
-    return ["   ".join(signs), *(text for text, is_used in marks.items() if is_used)]
+    return ["█ weights   ▒ cache   │ a full core", *(text for text, is_used in marks.items() if is_used)]
 
 
 def _conclusion(plan: Plan) -> list[str]:

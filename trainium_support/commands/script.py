@@ -34,7 +34,8 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     except NotFound as refusal:
         about = _about(outcome, advice, is_invented=state.is_invented, is_refused=True)
         checks = shared.checks_table(outcome, on_stderr=True, after_reasons=True)
-        console.say(f"error: Nothing was written. {refusal}", *check_one.plan_notes(row), "", *about, *checks)
+        notes = row.plan.notes if row.sized_by == "plan" else []
+        console.say(f"error: Nothing was written. {refusal}", *notes, "", *about, *checks)
         return NOT_ALL_PASS
 
     recipe = steps.recipe_of(way)
@@ -104,7 +105,11 @@ def _about(outcome: Outcome, advice: Advice, *, is_invented: bool, is_refused: b
 def _remarks(outcome: Outcome, way: Way) -> list[str]:
     row, lines = way.row, []
     if row.sized_by == "plan":
-        lines += [row.plan.headline + ("" if outcome.row.estimate else f" {shared.ESTIMATE}"), *row.plan.notes]
+        lines += [
+            row.plan.headline + ("" if outcome.row.estimate else f" {shared.ESTIMATE}"),
+            *row.plan.notes,
+            row.plan.counted,
+        ]
     # What could still stop it, since the checks are not printed.
     if (estimate := row.outlook) and not outcome.untested_kind:
         doubts = [estimate.check("library"), *([estimate.check("sharding")] if estimate.cores else [])]

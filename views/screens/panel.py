@@ -47,8 +47,7 @@ def _verdicts(outcome: Outcome) -> list[Markup]:
     row = outcome.row
     verdicts = [_recorded(outcome, row.run)] if row.run else [_estimated(outcome, row.estimate)] if row.estimate else []
     if row.sized_by == "plan" and not outcome.hub_problem:
-        is_first = outcome.trust in ("pass", "likely") or row.plan.is_too_long
-        verdicts.insert(0 if is_first else 1, plan.verdict(outcome))
+        verdicts.insert(0 if outcome.fit_comes_first else 1, plan.verdict(outcome))
     return verdicts
 
 

@@ -7,7 +7,7 @@ from markupsafe import Markup
 from trainium_support.domain.browse import Status
 from trainium_support.domain.browse.status import ESTIMATED
 from trainium_support.domain.estimates import hardware
-from trainium_support.domain.estimates.plan import COUNTED, MEMORY_ONLY, NEVER_TESTED, NOT_MODELLED, Option, Plan
+from trainium_support.domain.estimates.plan import MEMORY_ONLY, NEVER_TESTED, Option, Plan
 from trainium_support.domain.estimates.planner import Fits
 from trainium_support.domain.outcomes import Outcome
 from trainium_support.domain.words import amount, byte_size, plural
@@ -76,8 +76,7 @@ def body(outcome: Outcome) -> Markup:
     core = f"One {plan.stack.target} core ({byte_size(plan.core_bytes)})" if plan.core_bytes else None
     has_bounds = any(line.bar and line.bar.at_least for line in lines)
     usable = round(100 * hardware.USABLE_SHARE)
-    notes = [COUNTED if note == NOT_MODELLED else note for note in plan.notes]  # the fold has explained the cache
-    return Markup(macros("plan").body(plan.label, lines, core, usable, has_bounds, notes))
+    return Markup(macros("plan").body(plan.label, lines, core, usable, has_bounds, [*plan.notes, plan.counted]))
 
 
 def _overall(plan: Plan) -> Status:

@@ -14,11 +14,10 @@ from trainium_support.domain.values import Value
 from trainium_support.domain.words import amount, byte_size, plural
 from trainium_support.domain.workload import Workload
 
-COUNTED = (
-    "This counts only the 16-bit weights and the key-value cache, as Transformers holds them, and says nothing about "
-    "speed. A fifth of each core is kept free for activations and the compiler's working memory."
+_COUNTED = (
+    "This counts only the 16-bit weights and the key-value cache (the model's memory of the text so far), and says "
+    "nothing about speed. A fifth of each core is kept free for activations and the compiler's working memory."
 )
-NOT_MODELLED = f"{COUNTED} The key-value cache is the model's memory of the text so far."
 MEMORY_ONLY = "Fitting in memory does not mean that it runs."
 NEVER_TESTED = f"No model was tested on more than {hardware.DEGREES[-1]} cores."
 
@@ -54,6 +53,8 @@ class Plan(Value):
     headline: str
     tokens: int | None = Field(exclude=True)
     """The context that the figures are for. None for a picture or a sound."""
+    counted: str = Field(exclude=True)
+    """The method, which is the same for many models."""
     is_too_long: bool = Field(exclude=True)
     fault: str | None = Field(exclude=True)
     """What is wrong with its config.json. The figures are then only lower bounds, and are not shown."""
@@ -71,7 +72,7 @@ def plan_for(planner: Planner, workload: Workload) -> Plan:
     options = [_option(planner, planner.fit(cores, workload), workload) for cores in COUNTS]
     limit, deploy = planner.layout.max_context, planner.deploy(workload)
     tokens = planner.tokens(workload)
-    counted, where = NOT_MODELLED, "any number of cores"
+    counted, where = _COUNTED, "any number of cores"
     if isinstance(planner.layout, OneCore):
         counted, where = planner.layout.counted, "the one core that its script uses"
     outcome = f"With {_label(tokens, workload.batch)}, {_outcome(options, deploy, planner.case.stack.target, where)}"
@@ -87,7 +88,8 @@ def plan_for(planner: Planner, workload: Workload) -> Plan:
         batch=workload.batch,
         max_context=limit,
         options=options,
-        notes=[*planner.notes, *_remarks(planner, workload, options), *planner.layout.notes, counted],
+        notes=[*planner.notes, *_remarks(planner, workload, options), *planner.layout.notes],
+        counted=counted,
         cores=best.cores if best else None,
         deploy=deploy,
         core_bytes=planner.core_bytes,

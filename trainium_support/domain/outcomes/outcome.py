@@ -82,6 +82,11 @@ class Outcome:
     def blocker(self) -> Blocker | None:
         return self.starter if self.way is None and isinstance(self.starter, Blocker) else None
 
+    @property
+    def fit_comes_first(self) -> bool:
+        """Good news about a smaller workload must not come before the answer for this one."""
+        return self.row.sized_by == "plan" and (self.trust != "none" or self.row.plan.is_too_long)
+
     def is_accepted(self, also: Collection[Trust]) -> bool:
         """Whether a release gate lets it through. An estimate that still waits for the Hub may yet change."""
         if self.row.lacks_room or (self.pending and self.row.estimate):

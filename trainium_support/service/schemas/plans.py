@@ -24,5 +24,6 @@ class MemoryPlan(Plan, Sourced):
             raise NotLoaded(f"No plan can be made for {plan.model_id}. {outcome.hub_problem}")
         if plan.fault:
             raise BadInput(plan.fault)
-        notes = [*([sentences.PENDING] if outcome.pending else []), *sentences.folder_notes(outcome.row), *plan.notes]
+        pending = [sentences.PENDING] if outcome.pending else []
+        notes = [*pending, *sentences.folder_notes(outcome.row), *plan.notes, plan.counted]
         return cls.model_validate(dict(plan) | {"notes": notes, "source": state.source, "pending": outcome.pending})
