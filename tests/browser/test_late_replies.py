@@ -62,10 +62,12 @@ def test_rows_are_dimmed_while_another_stack_is_slow_to_arrive(visit, site):
 
 
 def test_a_slow_hub_is_shown_as_such_and_its_answer_fills_in(visit, site):
+    # The server is shared, and remembers the models that any other test's search has found.
+    site.hub.models.append(model("tardy/upload", base="finetune:acme/Lynx-8B", pipeline_tag=None))
     page = visit(site)
-    site.hub.fail("stall", "someone/gated-tune")
+    site.hub.fail("stall", "tardy/upload")
     try:
-        enter(page, "someone/gated-tune")
+        enter(page, "tardy/upload")
         expect(page.locator("#detail .working")).to_contain_text("Fetching")
         expect(page.locator("#detail")).not_to_contain_text("Not known")
     finally:

@@ -69,11 +69,12 @@ class FakeHub:
             return 401, b"", {"X-Error-Message": 'User Access Token "laptop" is expired'}
         if token == NO_GATED and any(each.get("gated") and f"/{each['id']}" in address for each in self.models):
             return 403, b"", {"X-Error-Message": "Please enable access to public gated repositories"}
+        released = self._released  # before the faults are read, or a recovery in between would be missed
         fault = next((fault for where, fault in self._faults.items() if re.search(where, address)), None)
         if fault == "stall":  # answers properly, once released
-            self._released.wait(60)
+            released.wait(60)
         elif fault == "hang":
-            self._released.wait(60)
+            released.wait(60)
             return "drop"
         elif fault:
             return fault
