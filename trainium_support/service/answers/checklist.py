@@ -16,11 +16,11 @@ from trainium_support.domain.readers.model_list import Asked, IsKnown, ModelList
 from trainium_support.domain.words import some
 from trainium_support.domain.workload import Workload
 from trainium_support.hub import SILENCE_SECONDS
+from trainium_support.hub.threads import in_background
 from trainium_support.service.answers.hub_lookups import deadline_in, seconds_until
 from trainium_support.service.answers.list_report import Checked, Checklist
 from trainium_support.service.answers.lookup import Lookup, ids_by_name
 from trainium_support.service.loading import State
-from trainium_support.service.loading.threads import in_background
 
 Stop = Callable[[], None]
 """Is called often during long work, and raises once nobody waits for the answer."""

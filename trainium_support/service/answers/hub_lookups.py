@@ -19,9 +19,9 @@ from trainium_support.domain.dataset.known import MAX_CHAIN, LearnedFacts
 from trainium_support.domain.estimates import Estimator
 from trainium_support.domain.ids import Key, is_valid, key_of
 from trainium_support.hub import Hub, HubError
+from trainium_support.hub.threads import in_background
 from trainium_support.service.loading import Store, budget
 from trainium_support.service.loading.budget import Budget
-from trainium_support.service.loading.threads import in_background
 
 ANSWER_SECONDS = 2.5
 """Leaves time to render within the 3 seconds that are promised."""

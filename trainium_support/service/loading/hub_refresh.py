@@ -14,8 +14,8 @@ from trainium_support.domain.dataset.stacks import DEFAULT_TARGET
 from trainium_support.domain.estimates import hardware
 from trainium_support.domain.ids import Key, key_of
 from trainium_support.hub import Hub, HubError, Unreachable
+from trainium_support.hub.threads import in_parallel
 from trainium_support.service.loading.budget import Budget
-from trainium_support.service.loading.threads import in_parallel
 
 FACTS_SECONDS = 24 * 3600
 _GIVE_UP_AFTER = 8

@@ -112,7 +112,7 @@ class LastGood:
         """For the same reason: on a slow Hub, listing the files again may leave no time to fetch one."""
         with suppress(OSError):
             self.folder.mkdir(parents=True, exist_ok=True)
-            (self.folder / "listing.fetched").write_text(json.dumps({revision: files}))
+            (self.folder / "listing.fetched").write_text(json.dumps({revision: files}, default=vars))
 
     def take_listing(self, revision: str) -> list[RemoteFile]:
         """What `keep_listing` wrote for this revision, once, so that a wrong one cannot last."""

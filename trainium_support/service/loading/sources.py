@@ -16,9 +16,9 @@ from trainium_support.data_loader import BadFile, Part, Results
 from trainium_support.domain import limits
 from trainium_support.domain.errors import NoResults
 from trainium_support.hub import Head, Hub, HubError, RemoteFile, Unreachable
+from trainium_support.hub.threads import in_parallel
 from trainium_support.service.loading.last_good import Damaged, LastGood, Manifest, SavedFile, SavedRows
 from trainium_support.service.loading.stale import GoodRows, still_needed, with_stale
-from trainium_support.service.loading.threads import in_parallel
 
 Progress = Callable[[str], None]
 
@@ -102,17 +102,11 @@ class HubSource:
 
     def _list(self, head: Head, held: Loaded | None) -> list[RemoteFile]:
         """The revision's files. A list that is short would read as stacks that the dataset has dropped."""
-
-        def is_there(path: str) -> bool:
-            with suppress(HubError):  # if the Hub is away, the second listing says so
-                return head.paths is not None or self._hub.has_file(self.dataset, head.revision, path)
-            return False
-
         known = {file.path for file in held.files} if held else set()
         expected = known if head.paths is None else head.paths
         remote = self._copy.take_listing(head.revision) or self._hub.parquet_files(self.dataset, head.revision)
         if absent := expected - {file.path for file in remote}:
-            left_out = set(filter(is_there, absent))
+            left_out = {path for path in absent if head.paths or self._hub.has_file(self.dataset, head.revision, path)}
             remote = self._hub.parquet_files(self.dataset, head.revision)
             if left_out := left_out - {file.path for file in remote}:
                 raise HubError(f"the Hub's list of files was incomplete (it left out {min(left_out)})")
