@@ -20,7 +20,7 @@ def compared(*names):
 
 def test_a_sample_of_types_on_configurations_that_were_not_learned_from():
     version = releases.versions()[0]
-    supports = {name: releases.support(version, name) for name in sorted(releases._types())}
+    supports = {name: releases.support(version, name) for name in sorted(releases._table("types"))}
     generating = [name for name, has in supports.items() if has and (has.text_classes or has.image_text_classes)]
     faults, tally = compared(*ALWAYS, *random.Random(0).sample(generating, 15))
     assert faults == []

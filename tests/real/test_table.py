@@ -15,7 +15,9 @@ def library():
 
 def test_the_table_has_just_the_types_of_the_release(library):
     assert releases.covers(library["version"])
-    assert {name for name in releases._types() if releases.support(library["version"], name)} == set(library["types"])
+    assert {name for name in releases._table("types") if releases.support(library["version"], name)} == set(
+        library["types"]
+    )
 
 
 def test_the_table_names_the_class_that_is_built(library):

@@ -21,6 +21,7 @@ FULL_WINDOWS = (
     "Some of its layers look at only a window of the text. The starter script holds the whole context in them too, "
     "so that they are not compiled again for each token, and the figures count that."
 )
+_ONLY_IF = "It can be split only if"
 _NO_SIZES = "Its config.json leaves some sizes of its layers to their defaults"
 _SAME = 0.002  # a count this near to that of a type's defaults shows that the model has them
 _SLACK = 0.1
@@ -58,38 +59,40 @@ class Layout:
 
     @property
     def sharding(self) -> releases.Sharding:
-        support = releases.support(self.version, self.model_type or "")
+        support = releases.support(self.version, self.model_type)
         return support.sharding if support else "unknown"
 
     @property
     def spreads_evenly(self) -> bool:
         """False where much of this type stays whole on every core, so that a lower bound is no guide to a count."""
-        rule = releases.rule(self.version, self.model_type or "")
+        rule = releases.rule(self.version, self.model_type)
         return not (rule and "uneven" in rule.traits)
 
     @property
     def by_expert(self) -> bool:
         """Whether splitting it gives each core some of its experts, whole."""
-        return releases.splits_by_expert(self.version, self.model_type or "")
+        return releases.splits_by_expert(self.version, self.model_type)
 
     def splits(self, cores: int) -> Split:
-        support = releases.support(self.version, self.model_type or "")
         if cores == 1:
             return Split("yes")
         if self.sharding == "none":
             return Split("no", f"Transformers {self.version} cannot split its layers across cores.")
-        if self.sharding == "unknown":
-            return self._not_known(cores)
-        if support and support.heads_must_divide and self.kv_heads is None:
-            return Split("unknown", f"It can be split only if its number of key-value heads is a multiple of {cores}.")
-        if support and support.heads_must_divide and self.kv_heads and self.kv_heads % cores:
-            return _indivisible(self.kv_heads, "key-value head", cores)
+        support = releases.support(self.version, self.model_type)
+        if not support or support.sharding == "unknown":
+            return _not_known(cores)
+        if support.heads_must_divide:
+            if self.kv_heads is None:
+                return Split("unknown", f"{_ONLY_IF} its number of key-value heads is a multiple of {cores}.")
+            if self.kv_heads % cores:
+                return _indivisible(self.kv_heads, "key-value head", cores)
         if self.by_expert:
-            return Split("unknown", f"It can be split only if any experts that it has divide among {cores} cores.")
-        rule = releases.rule(self.version, self.model_type or "")
-        was_run = rule and {"tied", "untied"} & {*rule.traits} and not (rule.splits_if or self.is_unusual)
+            return Split("unknown", f"{_ONLY_IF} any experts that it has divide among {cores} cores.")
+        rule = releases.rule(self.version, self.model_type)
         # Where layers differ in their heads, one count of them does not settle it.
-        return Split("yes") if was_run and rule and "global_head_dim" not in rule.fields else self._not_known(cores)
+        if not rule or rule.splits_if or self.is_unusual or "global_head_dim" in rule.fields:
+            return _not_known(cores)
+        return Split("yes") if _ran_split(rule) else _not_known(cores)
 
     def weights(self, cores: int) -> Amount:
         exact = cores == 1 and bool(self.parameters)
@@ -98,9 +101,6 @@ class Layout:
     def cache(self, cores: int, context: int, batch: int) -> Amount:
         """It never shrinks as the context grows."""
         return Amount(None)
-
-    def _not_known(self, cores: int) -> Split:
-        return Split("unknown", f"It is not known whether these versions can split it across {cores} cores.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,10 +116,6 @@ class _Computed(Layout):
     @property
     def by_expert(self) -> bool:
         return self._has("expert") and "experts" in self.model.shape.terms
-
-    @property
-    def _ran_split(self) -> bool:
-        return self._has("tied") or self._has("untied")
 
     def _has(self, trait: str) -> bool:
         return trait in self.model.rule.traits
@@ -147,10 +143,10 @@ class _Computed(Layout):
         if not self._has(f"{tables}_odd"):
             widths.add(sizes["vocab_size"])
         was_run = self._has(tables) and all(sizes.get(name) == value for name, value in rule.splits_if.items())
-        return Split("yes") if was_run and not any(width % cores for width in widths) else self._not_known(cores)
+        return Split("yes") if was_run and not any(width % cores for width in widths) else _not_known(cores)
 
     def weights(self, cores: int) -> Amount:
-        if cores > 1 and not (self._has("shares") or (self._has("none") and self._ran_split)):
+        if cores > 1 and not (self._has("shares") or (self._has("none") and _ran_split(self.model.rule))):
             return Amount(BF16 * self.model.language_model(1) // cores)
         towers, split, _ = self.model.towers
         exact = towers is not None and (cores == 1 or split is not None)
@@ -161,11 +157,19 @@ class _Computed(Layout):
         if not self._has("cache"):
             return Amount(None)
         shape = self.model.shape
-        was_seen = cores == 1 or self._has("none") or self._ran_split
+        was_seen = cores == 1 or self._has("none") or _ran_split(self.model.rule)
         ways = cores if self._has("cache_splits") or not was_seen else 1
         numbers = context * sum(layers * heads * width for (heads, width), layers in shape.caches.items())
         is_all = not self._has("more_cache") and 4 * shape.state * batch <= _MOST_STATE
         return Amount(int(BF16 * batch * numbers // ways), was_seen and is_all)
+
+
+def _ran_split(rule: shapes.Rule) -> bool:
+    return "tied" in rule.traits or "untied" in rule.traits
+
+
+def _not_known(cores: int) -> Split:
+    return Split("unknown", f"It is not known whether these versions can split it across {cores} cores.")
 
 
 def _indivisible(count: int, noun: str, cores: int) -> Split:
@@ -194,8 +198,8 @@ def layout_of(
     bounds = Layout(version, model_type, parameters, kv_heads, fewest_parameters=fewest_parameters)
     if config is None:
         return bounds
-    whole, rule = reading.parsed(config), releases.rule(version, model_type or "")
-    support = releases.support(version, model_type or "")
+    whole = reading.parsed(config)
+    rule, support = releases.rule(version, model_type), releases.support(version, model_type)
     if support and not (support.text_classes or support.image_text_classes):
         return bounds  # its fields may mean anything
     text = reading.text_section(whole, rule)
@@ -207,23 +211,24 @@ def layout_of(
     if not (rule and rule.fields):
         gap = "its architecture" if releases.covers(version) else "these versions"
         return _only_bounds(bounds, f"The calculation does not cover {gap}")
+    is_stated = reading.states_sizes(whole, rule)
     try:
-        return _checked(bounds, reading.read(whole, version, rule))
+        model = reading.read(whole, version, rule)
     except reading.UncoveredError as odd:
-        if not reading.states_sizes(whole, rule):
-            return _only_bounds(bounds, _NO_SIZES)
-        return _only_bounds(replace(bounds, is_unusual=True), f"The calculation does not cover {odd}")
+        reason = f"The calculation does not cover {odd}" if is_stated else _NO_SIZES
+        return _only_bounds(replace(bounds, is_unusual=is_stated), reason)
+    return _checked(bounds, model, is_stated=is_stated)
 
 
 def _only_bounds(bounds: Layout, reason: str) -> Layout:
     return replace(bounds, notes=(f"{reason}, so {ONLY_A_MINIMUM}.",))
 
 
-def _checked(bounds: Layout, model: Reading) -> Layout:
+def _checked(bounds: Layout, model: Reading, *, is_stated: bool) -> Layout:
     """Holds what was computed against the count of the checkpoint's parameters, which also fills in for the towers."""
     count, own, towers = bounds.parameters, model.language_model(1), model.towers.parameters
     total = own + (towers or 0)
-    if not model.is_stated and not (count and abs(count / total - 1) < _SAME):
+    if not is_stated and not (count and abs(count / total - 1) < _SAME):  # it all rests on the type's defaults
         return _only_bounds(bounds, _NO_SIZES)
     if count:
         spare = model.sizes["vocab_size"] * model.sizes["hidden_size"] * model.tied  # a tied head can be saved too
@@ -241,8 +246,6 @@ def _checked(bounds: Layout, model: Reading) -> Layout:
             "Its recurrent layers also use a fixed amount of memory for each prompt, which is not counted. "
             "With a batch large enough for that to matter, the figures are marked as a minimum."
         )
-    limit = bounds.max_context
-    if model.is_stated and not limit:
-        limit = reading.limit_in(model.sizes)
-    known = bounds.version, bounds.model_type, count, bounds.kv_heads
-    return _Computed(*known, limit, tuple(notes), model=model._replace(towers=model.towers._replace(parameters=towers)))
+    limit = bounds.max_context or (reading.limit_in(model.sizes) if is_stated else None)
+    model = model._replace(towers=model.towers._replace(parameters=towers))
+    return _Computed(bounds.version, bounds.model_type, count, bounds.kv_heads, limit, tuple(notes), model=model)

@@ -71,10 +71,6 @@ class OneCore(Layout):
     media: _Input | None = None
 
     @property
-    def by_expert(self) -> bool:
-        return False
-
-    @property
     def _number_bytes(self) -> int:
         return _FP32 if self.kind is kinds.SPEECH else BF16
 

@@ -34,8 +34,6 @@ class Reading(NamedTuple):
     mixed: str
     """`_mixed` if the language model's own section says otherwise, which some releases split differently."""
     towers: Towers
-    is_stated: bool
-    """False if the file lacks its sizes, so that all of this rests on the type's defaults."""
 
     def language_model(self, cores: int) -> int:
         """One core's parameters."""
@@ -60,10 +58,11 @@ def parsed(excerpt: str) -> Config:
 
 
 def text_section(config: Config, rule: Rule | None) -> Config:
-    name = rule.text if rule and rule.fields else "text_config"
-    if not name or config.get(name) is None:
-        return config if not (name and rule and rule.fields) or "flat" in rule.traits else {}
-    if not isinstance(section := config[name], dict):
+    name, may_be_flat = (rule.text, "flat" in rule.traits) if rule and rule.fields else ("text_config", True)
+    section = config.get(name) if name else config
+    if section is None:
+        return config if may_be_flat else {}
+    if not isinstance(section, dict):
         raise _malformed(name, section, "a JSON object")
     return section
 
@@ -71,23 +70,20 @@ def text_section(config: Config, rule: Rule | None) -> Config:
 def check(text: Config, rule: Rule | None) -> None:
     """Raises BadInput for a size that no model has."""
     try:
-        if rule and rule.fields:
+        if rule:
             shapes.sizes_in(text, rule)
         for key in ("hidden_size", "num_hidden_layers", "num_attention_heads", "vocab_size"):
             if key in text and shapes.checked(key, key, text[key]) is None and rule and key in rule.fields:
                 raise shapes.Malformed(key, None)
-        if text.get("max_position_embeddings") == 0:
-            raise shapes.Malformed("max_position_embeddings", 0)
     except shapes.Malformed as fault:
-        key, value = fault.args
-        most = next((most for name, most in shapes.ESSENTIAL.items() if key in shapes.SPELLINGS[name]), None)
-        raise _malformed(key, value, f"a whole number from 1 to {most:,}" if most else "") from None
+        raise _malformed(*fault.args) from None
+    if text.get("max_position_embeddings") == 0:
+        raise _malformed("max_position_embeddings", 0)
 
 
 def limit_in(text: Config) -> int | None:
     """The longest context that the file states, by itself or as a multiple of the one that it was trained with."""
-    values = (text.get(key) for key in shapes.SPELLINGS["max_position_embeddings"])
-    limit = next(filter(_is_length, values), None)
+    limit = next(filter(_is_length, map(text.get, shapes.SPELLINGS["max_position_embeddings"])), None)
     rope = text.get("rope_parameters") or text.get("rope_scaling")
     if limit and isinstance(rope, dict) and rope.get("rope_type", rope.get("type")) == "yarn":
         trained, factor = rope.get("original_max_position_embeddings"), rope.get("factor")
@@ -111,7 +107,7 @@ def size_in(section: Config, *keys: str) -> int:
 
 def fewest_parameters(config: Config) -> int:
     """A lower bound that needs no rule: the embedding, and the feed-forward layers or a part of the experts."""
-    inner = (config.get(name) for name in ("text_config", "llm_config", "language_config"))
+    inner = map(config.get, ("text_config", "llm_config", "language_config"))
     text = next((section for section in inner if isinstance(section, dict)), config)
     sizes = {name: size_in(text, *keys) for name, keys in shapes.SPELLINGS.items()}
     width = sizes["hidden_size"]
@@ -141,20 +137,17 @@ def read(config: Config, version: str, outer: Rule) -> Reading:
             raise UncoveredError("its language model")
         rule, inside = _wrapped(own, outer), own.ties[0] == "1" if inside is None else inside
         check(text, rule)
-    per_layer = text.get("per_layer_config")
     try:
-        sizes = shapes.sizes_in(text, rule)
+        sizes, per_layer = shapes.sizes_in(text, rule), text.get("per_layer_config")
         if odd := shapes.uncovered(text, rule.only, rule.never) or _odd_layers(sizes, per_layer, rule):
             raise UncoveredError(f"the {odd} in its config.json")
         if text.get("num_hidden_layers") not in (None, len(shapes.layer_kinds(sizes, rule.kinds))):
             raise UncoveredError("the num_hidden_layers in its config.json")
         shape = shapes.shape_of(sizes, rule, per_layer)
-        tied = outer.ties[shapes.tie_index(config.get("tie_word_embeddings"), inside)] == "1"
-        is_mixed = outer.text and tied != (outer.ties[-1] == "1" if inside is None else bool(inside))
-        mixed = "_mixed" if is_mixed else ""
-        reading = Reading(
-            rule, sizes, shape, tied, mixed, _towers(config, version, outer, sizes), states_sizes(config, outer)
-        )
+        first, second = (0 if tie is None else 1 if tie else 2 for tie in (config.get("tie_word_embeddings"), inside))
+        tied = outer.ties[3 * first + second] == "1"
+        mixed = "_mixed" if outer.text and tied != (outer.ties[-1] == "1" if inside is None else bool(inside)) else ""
+        reading = Reading(rule, sizes, shape, tied, mixed, _towers(config, version, outer, sizes))
         reading.language_model(1)
     except _NONSENSE:
         raise UncoveredError("its arrangement of layers") from None
@@ -174,16 +167,15 @@ def _wrapped(own: Rule, outer: Rule) -> Rule:
 
 
 def _has_sizes(section: object) -> bool:
-    keys = {key for key, value in section.items() if value} if isinstance(section, dict) else set()
-    return not (keys.isdisjoint(_WIDTH_KEYS) or keys.isdisjoint(_DEPTH_KEYS))
+    return isinstance(section, dict) and all(any(map(section.get, keys)) for keys in (_WIDTH_KEYS, _DEPTH_KEYS))
 
 
 def _odd_layers(sizes: Config, per_layer: Config | None, rule: Rule) -> str | None:
-    changes = [pair for layer in (per_layer or {}).values() for pair in layer.items()]
-    for key, value in changes:
-        if "global_head_dim" not in sizes or key not in ("head_dim", "num_key_value_heads"):
-            return "per_layer_config"
-        shapes.checked(key, key, value)
+    for layer in (per_layer or {}).values():
+        for key, value in layer.items():
+            if "global_head_dim" not in sizes or key not in ("head_dim", "num_key_value_heads"):
+                return "per_layer_config"
+            shapes.checked(key, key, value)
     heads = sizes.get("num_attention_heads") or 1
     if heads % (sizes.get("num_key_value_heads") or 1) or (not sizes.get("head_dim") and sizes["hidden_size"] % heads):
         return "uneven heads"
@@ -211,21 +203,22 @@ def _towers(config: Config, version: str, rule: Rule, sizes: Config) -> Towers:
             continue
         for key in filter(section.get, tower.keys):
             if type(section[key]) is not int or not 0 < section[key] <= shapes.ESSENTIAL["hidden_size"]:
-                raise _malformed(f"{name}.{key}", section[key], "")
+                raise _malformed(f"{name}.{key}", section[key])
         outside, layers = tower.parameters(section)
         total += outside + layers
         split += layers * rule.split.get(name, 0) // 100
         if name in rule.split:
-            stated = (section.get(key) for key in ("num_attention_heads", "num_heads", "num_key_value_heads"))
+            stated = map(section.get, ("num_attention_heads", "num_heads", "num_key_value_heads"))
             heads += [count for count in stated if type(count) is int] or [2]
     is_known = not has_other_plan and (is_covered or not rule.split.keys() & rule.towers.keys())
     return Towers(max(int(total), 0) if is_covered else None, split if is_known else None, tuple(heads))
 
 
-def _malformed(key: str, value: object, wanted: str) -> BadInput:
+def _malformed(key: str, value: object, wanted: str = "") -> BadInput:
+    for name, most in shapes.ESSENTIAL.items():
+        if key in shapes.SPELLINGS[name]:
+            wanted = f"a whole number from 1 to {most:,}"
     shown = json.dumps(value)
     shown = shown if len(shown) <= 40 else f"{shown[:40]}…"
-    return BadInput(
-        f"Its config.json gives {key} as {shown}, "
-        + (f"but it must be {wanted}." if wanted else "which is not a valid value.")
-    )
+    why = f"but it must be {wanted}" if wanted else "which is not a valid value"
+    return BadInput(f"Its config.json gives {key} as {shown}, {why}.")

@@ -18,8 +18,8 @@ def kind_of(facts: ModelFacts | None, version: str) -> Kind | None:
         return None
     if facts.library == kinds.TEXT_TO_IMAGE.library:
         return kinds.TEXT_TO_IMAGE if facts.task in kinds.TEXT_TO_IMAGE.tasks else None
-    version = version if releases.covers(version) else releases.versions()[-1]
-    name, support = facts.model_class or "", releases.support(version, facts.model_type or "")
+    version = version if releases.covers(version) else releases.newest()
+    name, support = facts.model_class or "", releases.support(version, facts.model_type)
     by_task = [kind for kind in KINDS if facts.task in kind.tasks and kind is not kinds.TEXT_TO_IMAGE]
     by_class = [kind for kind in KINDS if name.endswith(kind.endings)]
     if by_task == [kinds.EMBEDDING] and kinds.TEXT_CLASSIFIER not in by_class:  # these are made from any model

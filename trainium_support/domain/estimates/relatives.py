@@ -40,7 +40,7 @@ def same_architecture(first: ModelFacts, second: ModelFacts) -> bool:
 @lru_cache(maxsize=4096)
 def _is_usual(model_type: str, name: str | None) -> bool:
     """Whether a model of this type whose class is not known can be taken to have this one."""
-    support = releases.support(releases.versions()[-1], model_type)
+    support = releases.support(releases.newest(), model_type)
     if not (name and support and (support.text_classes or support.image_text_classes)):
         return True
     return generates_as(support, model_type, name)
@@ -60,24 +60,19 @@ class Peers:
     def __init__(self, runs: list[tuple[Model, Run]]) -> None:
         self._by_type: dict[str | None, list[Relative]] = defaultdict(list)
         for model, run in runs:
-            if model.facts and model.facts.model_type:
+            if model.facts:
                 self._by_type[model.facts.model_type].append(Relative(model, run))
         self._families = Memo(10_000)  # class names come from visitors' look-ups too
 
     def nearest(self, model: Model, facts: ModelFacts) -> tuple[list[Relative], int]:
         """The other models of this architecture that are nearest in size, and how many there are in all."""
-        if facts.model_type not in self._by_type:
-            return [], 0
-        family, sizes = self._family(facts)
+        window = family = self.family(facts)
         if facts.parameters:
-            at = bisect_left(sizes, facts.parameters)
+            at = bisect_left(family, facts.parameters, key=_size)
             window = family[max(at - MAX_PEERS - 1, 0) : at + MAX_PEERS + 1]
-        else:
-            window = family
 
         def distance(peer: Relative) -> tuple[float, int]:
-            known = facts.parameters and peer.parameters
-            gap = abs(math.log((peer.parameters or 1) / (facts.parameters or 1))) if known else math.inf
+            gap = abs(math.log(_size(peer) / facts.parameters)) if facts.parameters and _size(peer) else math.inf
             return gap, -(peer.model.downloads or 0)
 
         peers = sorted((peer for peer in window if peer.model is not model), key=distance)
@@ -85,13 +80,15 @@ class Peers:
         return peers[:MAX_PEERS], len(family) - is_member
 
     def family(self, facts: ModelFacts) -> list[Relative]:
-        return self._family(facts)[0] if facts.model_type in self._by_type else []
+        """Smallest first."""
+        return self._families((facts.model_type, facts.model_class), self._gather, facts)
 
-    def _family(self, facts: ModelFacts) -> tuple[list[Relative], list[int]]:
-        def gather() -> tuple[list[Relative], list[int]]:
-            members = self._by_type[facts.model_type]
-            family = [peer for peer in members if peer.model.facts and same_architecture(facts, peer.model.facts)]
-            family.sort(key=lambda peer: peer.parameters or 0)
-            return family, [peer.parameters or 0 for peer in family]
+    def _gather(self, facts: ModelFacts) -> list[Relative]:
+        members = self._by_type.get(facts.model_type, ())
+        return sorted(
+            (peer for peer in members if peer.model.facts and same_architecture(facts, peer.model.facts)), key=_size
+        )
 
-        return self._families((facts.model_type, facts.model_class), gather)
+
+def _size(peer: Relative) -> int:
+    return peer.parameters or 0

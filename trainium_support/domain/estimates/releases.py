@@ -9,10 +9,11 @@ A line is a name, a run of releases (`5.20.2..5.22.1`, or `5.22.2..` up to the n
 """
 
 import json
-from collections.abc import Iterable
+import re
+from collections import defaultdict
 from functools import cache
 from importlib.resources import files
-from typing import Literal, NamedTuple, cast
+from typing import Any, Literal, NamedTuple
 
 from trainium_support.domain.estimates.shapes import Rule
 
@@ -35,7 +36,18 @@ class Support(NamedTuple):
 @cache
 def versions() -> tuple[str, ...]:
     """The releases that the tables cover, oldest first."""
-    return tuple(_lines("release_types.txt")[0].split())
+    return tuple(_text("types").splitlines()[1].split())
+
+
+def newest() -> str:
+    return versions()[-1]
+
+
+@cache
+def since(first: str, last: str = "") -> tuple[str, ...]:
+    """The releases from one to another, or to the newest."""
+    known = versions()
+    return known[known.index(first) : known.index(last or newest()) + 1]
 
 
 def covers(version: str) -> bool:
@@ -43,27 +55,27 @@ def covers(version: str) -> bool:
     return version in versions()
 
 
-def support(version: str, model_type: str) -> Support | None:
+def support(version: str, model_type: str | None) -> Support | None:
     """None if that release lacks the type. Ask `covers` first: this is also None for a release that is not covered."""
-    return next((found for run, found in _types().get(model_type, ()) if version in run), None)
+    words = _table("types").get(model_type, {}).get(version)
+    return _support(words) if words else None
 
 
-def rule(version: str, model_type: str) -> Rule | None:
+def rule(version: str, model_type: str | None) -> Rule | None:
     """None where nothing was learned."""
-    return next((_rule(text) for run, text in _rules().get(model_type, ()) if version in run), None)
+    words = _table("layouts").get(model_type, {}).get(version)
+    return _rule(words) if words else None
 
 
-def splits_by_expert(version: str, model_type: str) -> bool:
+def splits_by_expert(version: str, model_type: str | None) -> bool:
     """As the starter script decides it. From 5.25 on, a tensor plan leaves the experts to the expert plan."""
     found = support(version, model_type)
-    if not (found and found.has_expert_plan):
-        return False
-    return found.sharding == "expert" or version in _run("5.25.0..")
+    return bool(found and found.has_expert_plan and (found.sharding == "expert" or version in since("5.25.0")))
 
 
 def releases_with(model_type: str) -> tuple[str, ...]:
     """Oldest first."""
-    return tuple(version for run, _ in _types().get(model_type, ()) for version in run)
+    return tuple(_table("types").get(model_type, ()))
 
 
 def has_class(version: str, name: str) -> bool:
@@ -72,25 +84,28 @@ def has_class(version: str, name: str) -> bool:
     Case and underscores are ignored, as checkpoints say `LLaMAForCausalLM`, and `KimiK25…` for `Kimi_K25…`.
     A type can load under another class's name: `exaone` checkpoints say `ExaoneForCausalLM`, and load as Llama.
     """
-    return version in _classes().get(spelled(name), ())
+    return covers(version) and spelled(name) in _classes(version)
+
+
+def spelled(name: str) -> str:
+    return name.lower().replace("_", "")
 
 
 @cache
-def _types() -> dict[str, list[tuple[tuple[str, ...], Support]]]:
-    table: dict[str, list[tuple[tuple[str, ...], Support]]] = {}
-    for name, span, sharding, *words in map(str.split, _lines("release_types.txt")[1:]):
-        text, image = _after("text=", words), _after("image=", words)
-        found = Support(text, image, cast(Sharding, sharding), "heads" in words, "experts" in words)
-        table.setdefault(name, []).append((_run(span), found))
+def _table(name: str) -> dict[str | None, dict[str, str]]:
+    """The words for each name and release."""
+    table: dict[str | None, dict[str, str]] = defaultdict(dict)
+    for key, first, last, words in re.findall(r"(?m)^(\S+) (\S+)\.\.(\S*) (.+)", _text(name)):
+        for version in since(first, last):
+            table[key][version] = f"{table[key][version]} {words}" if version in table[key] else words
     return table
 
 
 @cache
-def _rules() -> dict[str, list[tuple[tuple[str, ...], str]]]:
-    table: dict[str, list[tuple[tuple[str, ...], str]]] = {}
-    for name, span, text in (line.split(maxsplit=2) for line in _lines("release_layouts.txt")):
-        table.setdefault(name, []).append((_run(span), text))
-    return table
+def _support(line: str) -> Support:
+    words: list[Any] = line.split()
+    text, image = (tuple(re.findall(rf"{use}=(\S+)", line)) for use in ("text", "image"))
+    return Support(text, image, words[0], "heads" in words, "experts" in words)
 
 
 @cache
@@ -99,29 +114,10 @@ def _rule(text: str) -> Rule:
 
 
 @cache
-def _classes() -> dict[str, tuple[str, ...]]:
-    table: dict[str, tuple[str, ...]] = {}
-    for stem, span, *endings in map(str.split, _lines("release_classes.txt")):
-        for ending in endings:
-            name = spelled(stem + ending.removeprefix("-"))
-            table[name] = table.get(name, ()) + _run(span)
-    return table
+def _classes(version: str) -> set[str]:
+    stems = ((stem, runs.get(version, "")) for stem, runs in _table("classes").items())
+    return {spelled(f"{stem}{ending.removeprefix('-')}") for stem, endings in stems for ending in endings.split()}
 
 
-@cache
-def _run(span: str) -> tuple[str, ...]:
-    first, last = span.split("..")
-    known = versions()
-    return known[known.index(first) : known.index(last or known[-1]) + 1]
-
-
-def spelled(name: str) -> str:
-    return name.lower().replace("_", "")
-
-
-def _after(prefix: str, words: Iterable[str]) -> tuple[str, ...]:
-    return tuple(word.removeprefix(prefix) for word in words if word.startswith(prefix))
-
-
-def _lines(file: str) -> list[str]:
-    return [line for line in (files(__package__) / file).read_text("utf-8").splitlines() if not line.startswith("#")]
+def _text(table: str) -> str:
+    return (files(__package__) / f"release_{table}.txt").read_text("utf-8")

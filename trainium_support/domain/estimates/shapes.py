@@ -206,9 +206,8 @@ def layer_kinds(sizes: Config, usual: list[str]) -> list[str]:
         return [_SLIDING if slides and i >= (get("max_window_layers") or 0) else _FULL for i in layers]
     if usual:
         return [usual[i % len(usual)] for i in layers]
-    return [_SLIDING if get("sliding_window") else "chunked_attention" if get("attention_chunk_size") else _FULL] * len(
-        layers
-    )
+    every = _SLIDING if get("sliding_window") else "chunked_attention" if get("attention_chunk_size") else _FULL
+    return [every] * len(layers)
 
 
 def shape_of(sizes: Config, rule: Rule, per_layer: Config | None = None) -> Shape:
@@ -234,14 +233,14 @@ def shape_of(sizes: Config, rule: Rule, per_layer: Config | None = None) -> Shap
             sparse = kind == "moe" if one_part_each else _has_experts(sizes, index)
             _feed_forward(shape, sizes, sparse, doubled=index >= first_shared and bool(get("use_double_wide_mlp")))
     each = len(kinds) * (get("hidden_size_per_layer_input") or 0)
-    _add(shape, "layer_embedding", each, get("vocab_size_per_layer_input") or 0)
+    _add(shape, "layer_embedding", each, get("vocab_size_per_layer_input"))
     _add(shape, "layer_inputs", hidden, each)
-    _add(shape, "positions", hidden, get("max_position_embeddings") or 0)
+    _add(shape, "positions", hidden, get("max_position_embeddings"))
     _add(shape, "square", hidden, hidden * len(kinds))
     return shape._replace(kinds={*kinds}, state=state)
 
 
-def _add(shape: Shape, term: str, width: int, times: int) -> None:
+def _add(shape: Shape, term: str, width: int | None, times: int | None) -> None:
     if width and times:
         shape.terms[term] += width * times
         shape.widths.setdefault(term, set()).add(width)
@@ -259,7 +258,7 @@ def _attention(shape: Shape, sizes: Config, kind: str, *, shares: bool) -> None:
         _add(shape, "latent", hidden, rank + rope + (get("q_lora_rank") or 0))
         _add(shape, "query", heads * (rope + plain), get("q_lora_rank") or hidden)
         _add(shape, "key_value", heads * (plain + value), rank)
-        _add(shape, "indexer", (get("index_n_heads") or 0) * (get("index_head_dim") or 0), get("q_lora_rank") or 0)
+        _add(shape, "indexer", (get("index_n_heads") or 0) * (get("index_head_dim") or 0), get("q_lora_rank"))
         cached = 1, rank + rope
     else:
         key = get("head_dim") or hidden // heads
@@ -295,7 +294,7 @@ def _recurrent(shape: Shape, sizes: Config, kind: str) -> int:
     if groups := get("n_groups"):
         _add(shape, "recurrent", inner, 3 * hidden)
         _add(shape, "recurrent", groups, 2 * state * hidden)
-        _add(shape, "recurrent", get("mamba_num_heads") or 0, hidden)
+        _add(shape, "recurrent", get("mamba_num_heads"), hidden)
     else:
         _add(shape, "recurrent", inner, 3 * hidden + 3 * state + 2 * (get("time_step_rank") or ceil(hidden / 16)))
     return int(inner * (state + 4))
@@ -321,7 +320,7 @@ def _feed_forward(shape: Shape, sizes: Config, sparse: bool, *, doubled: bool) -
     if get("block_auto_adjust_ff_dim"):
         step = sizes["block_multiple_of"]
         inner = ceil(int(2 * inner // 3 * (get("block_ffn_dim_multiplier") or 1)) / step) * step
-    dense, shared = (get("intermediate_size_mlp") or inner) * (1 + doubled), get("shared_expert_intermediate_size") or 0
+    dense, shared = (get("intermediate_size_mlp") or inner) * (1 + doubled), get("shared_expert_intermediate_size")
     if not sparse:
         _add(shape, "dense", dense, hidden)
         _add(shape, "shared_alone", shared, hidden)
@@ -338,9 +337,3 @@ def share(shape: Shape, rule: Rule, cores: int) -> int:
     """One core's parameters, without the embedding, the head and the towers."""
     split = sum(size * rule.split.get(term, 0) for term, size in shape.terms.items())
     return sum(size * rule.counts.get(term, 0) for term, size in shape.terms.items()) - split + split // cores
-
-
-def tie_index(outside: object, inside: object) -> int:
-    """Into `Rule.ties`."""
-    first, second = (0 if value is None else 1 if value else 2 for value in (outside, inside))
-    return 3 * first + second

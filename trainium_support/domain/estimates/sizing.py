@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from trainium_support.domain.dataset import Catalog, Model
+from trainium_support.domain.dataset import Catalog, Model, ModelFacts
 from trainium_support.domain.estimates import evidence, hardware, releases, scope
 from trainium_support.domain.estimates.case import ModelOnStack
 from trainium_support.domain.estimates.findings import Finding
@@ -30,11 +30,10 @@ class Sizing(NamedTuple):
 
 def measure(case: ModelOnStack, relatives: Sequence[Relative]) -> Sizing:
     if case.facts and not case.facts.is_whole and not case.own_runs:
-        return _as_its_original(case)
+        return _as_its_original(case, case.facts)
     planner = Planner(case, as_tested=True)
     best = planner.best(SHORT_PROMPT, _MOST)
-    proof = _pass_of_its_size(planner, relatives)
-    if proof and _outranks_the_plan(planner, proof, best):
+    if proof := _deciding_pass(planner, relatives, best):
         return _as_it_passed(planner, proof)
     sharding = _can_split(planner, best) if best else _why_no_count(planner)
     size = _by_memory(planner, best, can_split=sharding.state != "no")
@@ -60,25 +59,15 @@ def _as_it_passed(planner: Planner, proof: Relative) -> Sizing:
         )
         return Sizing(size, Finding("sharding", "yes", text), cores, cores, planner.cautions)
     if planner.rules_out(fit):
-        return Sizing(size, _cannot_split(planner, [fit]), None, cores, planner.cautions)
+        return Sizing(size, _cannot_split(planner, fit), None, cores, planner.cautions)
     return Sizing(size, _can_split(planner, fit, has_passed=True), cores, cores, _cautions(planner, cores))
 
 
-def _outranks_the_plan(planner: Planner, proof: Relative, best: Fit | None) -> bool:
-    """Its own pass does. Another model's only fills in what the plan does not know."""
-    if proof.model is planner.case.model:
-        return True
-    if best and best.fits == "yes":
-        return proof.run.cores == best.cores
-    return planner.fit(proof.run.cores or 1, SHORT_PROMPT).fits != "no"
-
-
-def _as_its_original(case: ModelOnStack) -> Sizing:
+def _as_its_original(case: ModelOnStack, facts: ModelFacts) -> Sizing:
     """An adapter or a quantized copy would run as whole bf16 weights, so those are what must fit."""
-    assert case.facts is not None
     theirs = case.known.facts(case.original) if case.original else None
     # Packing hides parameters, so a quantized copy's own count gives only the least that it can need.
-    least = 0 if case.facts.adapter else 2 * (case.facts.parameters or 0)
+    least = 0 if facts.adapter else 2 * (facts.parameters or 0)
     needed = hardware.cores_to_hold(least, case.stack.target) or 0
     whole = (theirs.weight_bytes if theirs else None) or 0
     if case.original and whole and (needed <= _MOST or whole >= least or same_size(whole, least)):
@@ -95,15 +84,20 @@ def _as_its_original(case: ModelOnStack) -> Sizing:
     return Sizing(size, _unchecked(Planner(case, as_tested=True)))
 
 
-def _pass_of_its_size(planner: Planner, relatives: Sequence[Relative]) -> Relative | None:
-    case, weights, heads = planner.case, planner.weights, planner.heads
+def _deciding_pass(planner: Planner, relatives: Sequence[Relative], best: Fit | None) -> Relative | None:
+    """Its own pass outranks the plan. That of a model of its size only fills in what the plan does not know."""
+    case, heads = planner.case, planner.heads
     for relative in relatives:
         other, run = relative
         if not (run.passed and run.cores and run.stack.upgrade_path == case.stack.upgrade_path):
             continue
-        suits_heads = not heads or heads % run.cores == 0 or heads == case.known.kv_heads(other)
-        if other is case.model or (suits_heads and same_size(weights, 2 * (relative.parameters or 0))):
+        if other is case.model:
             return relative
+        suits_heads = not heads or heads % run.cores == 0 or heads == case.known.kv_heads(other)
+        if suits_heads and same_size(planner.weights, 2 * (relative.parameters or 0)):
+            if best and best.fits == "yes":
+                return relative if run.cores == best.cores else None
+            return relative if planner.fit(run.cores, SHORT_PROMPT).fits != "no" else None
     return None
 
 
@@ -114,7 +108,7 @@ def _by_memory(planner: Planner, best: Fit | None, *, can_split: bool) -> Findin
         unknown = f"The memory of a {case.stack.target} core" if weights else "The size of its weights"
         return excluded.finding if excluded else Finding("size", "unknown", f"{unknown} is not known.")
     if needed > _MOST:
-        return scope.Limit("size", _beyond_the_tests(case, weights, needed)).finding
+        return scope.Limit("size", _beyond_the_tests(case.stack.target, weights)).finding
     fewest = best.cores if best else next(count for count in hardware.DEGREES if count >= needed)
     fit = f"16-bit weights ({byte_size(weights)}) fit on {plural(fewest, 'core')}"
     fit += "" if best or fewest == 1 else " if they can be split evenly"
@@ -132,15 +126,13 @@ def _by_memory(planner: Planner, best: Fit | None, *, can_split: bool) -> Findin
     )
 
 
-def _beyond_the_tests(case: ModelOnStack, weights: int, needed: int) -> str:
+def _beyond_the_tests(target: str, weights: int) -> str:
     text = f"Its 16-bit weights ({byte_size(weights)}) {_BEYOND}."
-    holders = (i for i in hardware.INSTANCES if i.cores >= (hardware.cores_to_hold(weights, i.target) or 0))
-    if instance := hardware.smallest_instance(case.stack.target, needed):
-        return f"{text} A {instance.name} has enough memory for them, {_UNTRIED}"
-    if instance := next(holders, None):
-        return (
-            f"{text} No {case.stack.target} instance has enough memory for them, but a {instance.name} has, {_UNTRIED}"
-        )
+    for instance in sorted(hardware.INSTANCES, key=lambda instance: instance.target != target):
+        if instance.cores >= (hardware.cores_to_hold(weights, instance.target) or 0):
+            if instance.target == target:
+                return f"{text} A {instance.name} has enough memory for them, {_UNTRIED}"
+            return f"{text} No {target} instance has enough memory for them, but a {instance.name} has, {_UNTRIED}"
     return f"{text} No single instance has enough memory for them."
 
 
@@ -194,7 +186,7 @@ def _why_no_count(planner: Planner) -> Finding:
     if possible and not roomy:
         return _stays_whole(planner, possible[-1])
     if not any(fit in possible and planner.suits_heads(fit.cores) for fit in roomy):
-        return _cannot_split(planner, roomy or fits)
+        return _cannot_split(planner, (roomy or fits)[0])
     if planner.case.model_type is None:
         return Finding(
             "sharding", "unknown", "Whether it can be split depends on its architecture, which is not known."
@@ -210,13 +202,27 @@ def _unchecked(planner: Planner) -> Finding:
     return Finding("sharding", "unknown", f"This was not checked, as no number of cores could be chosen.{about}")
 
 
-def _cannot_split(planner: Planner, fits: Sequence[Fit]) -> Finding:
-    if planner.layout.sharding != "none" or planner.witness:
-        return _no_count_works(planner, fits)
-    finding = _no_plan(planner.case, fits[0].cores)
-    if planner.fit(1, SHORT_PROMPT).fits == "tight":
-        return Finding("sharding", "unknown", f"{finding.text} It might just fit on 1 core.")
-    return finding
+def _cannot_split(planner: Planner, fit: Fit) -> Finding:
+    """Across the fewest cores that have room."""
+    case, fewer = planner.case, fit.cores // 2
+    text, brief, advice = f"Its weights need at least {fit.cores} cores.", "", None
+    if planner.layout.sharding == "none" and not planner.witness:
+        lack = f"{case.stack.library_label} cannot split its architecture ({case.model_type}) across cores"
+        text, fewer = f"It needs {fit.cores} cores, but {lack}.", 1
+        brief, advice = "It needs several cores, but cannot be split.", _version_that_splits(case)
+    elif fit.split.state == "no":
+        text += f" {fit.split.why}"
+        brief, advice = "It cannot be split across enough cores.", _TRY_SMALLER
+        if case.support and case.support.has_expert_plan:
+            advice += " Transformers' expert parallelism may also work, in a script of your own."
+    else:
+        heads = plural(planner.heads or 0, "key-value head")
+        text += f" The usual way of splitting cannot share its {heads} among so many."
+    if planner.fit(fewer, SHORT_PROMPT).fits == "tight":
+        return Finding("sharding", "unknown", f"{text} It might just fit on {plural(fewer, 'core')}.")
+    if advice:
+        return Finding("sharding", "no", text, brief, advice)
+    return Finding("sharding", "unknown", f"{text} Another way, such as expert parallelism, may work.")
 
 
 def _stays_whole(planner: Planner, fit: Fit) -> Finding:
@@ -229,37 +235,12 @@ def _stays_whole(planner: Planner, fit: Fit) -> Finding:
     return Finding("sharding", "unknown", f"{text} That leaves too little room to be sure.")
 
 
-def _no_plan(case: ModelOnStack, cores: int) -> Finding:
-    kind, versions = case.model_type or "", releases.versions()
-    later = ((v, releases.support(v, kind)) for v in versions[versions.index(case.stack.library_version) + 1 :])
-    first = next((version for version, support in later if support and support.sharding in ("tensor", "expert")), None)
-    text = (
-        f"It needs {cores} cores, but {case.stack.library_label} cannot split its architecture ({kind}) across cores."
-    )
-    advice = f"No version up to {versions[-1]} can split it, so choose another model."
-    if first:
-        is_tested = any(
-            stack.library_version in versions[versions.index(first) :] for stack in case.known.catalog.stacks.all
-        )
-        untested = f"Transformers {first} can split it, but has not been tested on Trainium yet."
-        advice = f"Use Transformers {first}, which can split it." if is_tested else untested
-    return Finding("sharding", "no", text, "It needs several cores, but cannot be split.", advice)
-
-
-def _no_count_works(planner: Planner, fits: Sequence[Fit]) -> Finding:
-    first, support = fits[0], planner.case.support
-    if first.split.state != "no":
-        why = (
-            f"The usual way of splitting cannot share its {plural(planner.heads or 0, 'key-value head')} among so many."
-        )
-    else:
-        why = first.split.why
-    text = f"Its weights need at least {first.cores} cores. {why}"
-    fewer = planner.fit(first.cores // 2, SHORT_PROMPT)
-    if fewer.fits == "tight":
-        return Finding("sharding", "unknown", f"{text} It might just fit on {plural(fewer.cores, 'core')}.")
-    if first.split.state == "no":
-        by_expert = " Transformers' expert parallelism may also work, in a script of your own."
-        advice = _TRY_SMALLER + (by_expert if support and support.has_expert_plan else "")
-        return Finding("sharding", "no", text, "It cannot be split across enough cores.", advice)
-    return Finding("sharding", "unknown", f"{text} Another way, such as expert parallelism, may work.")
+def _version_that_splits(case: ModelOnStack) -> str:
+    later = releases.since(case.stack.library_version)[1:]
+    for at, version in enumerate(later):
+        support = releases.support(version, case.model_type)
+        if support and support.sharding in ("tensor", "expert"):
+            if any(stack.library_version in later[at:] for stack in case.known.catalog.stacks.all):
+                return f"Use Transformers {version}, which can split it."
+            return f"Transformers {version} can split it, but has not been tested on Trainium yet."
+    return f"No version up to {releases.newest()} can split it, so choose another model."
