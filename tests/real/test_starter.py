@@ -11,6 +11,7 @@ import pytest
 from tests.real.downloads import Downloads
 from tests.real.neuron import run_on_neuron, script_for_folder
 from tests.support.scripts import script_of
+from trainium_support.domain.dataset.config import heads_in
 from trainium_support.domain.errors import BadInput
 from trainium_support.domain.recipes.scripts.frame import REHEARSAL
 from trainium_support.service.folders.local_model import read_folder
@@ -126,7 +127,7 @@ def test_a_downloaded_folder_reads_as_its_hub_record(real, name, heads, chat):
     model = read_folder(str(folder))
     assert model.facts.parameters == sum(record["safetensors"]["parameters"].values())
     assert (model.facts.task, model.facts.license) == (record["pipeline_tag"], "apache-2.0")
-    assert (model.kv_heads, model.facts.chat, model.facts.quantization, model.notes) == (heads, chat, None, ())
+    assert (heads_in(model.config), model.facts.chat, model.facts.quantization, model.notes) == (heads, chat, None, ())
     with pytest.raises(BadInput, match=folder.name):
         read_folder(str(folder.parents[1]))  # the cache's folder, above its snapshots
 

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from trainium_support.domain.dataset.config import heads_in
 from trainium_support.domain.errors import BadInput
 from trainium_support.service.folders.local_model import is_folder, read_folder
 
@@ -71,8 +72,8 @@ def test_a_sound_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path))
     for given_as in ("./it's mine/", "~/it's mine"):
-        facts, *rest = read_folder(given_as)[:5]
-        assert rest == [3, tmp_path / "it's mine", (), None]
+        facts = (model := read_folder(given_as)).facts
+        assert (heads_in(model.config), model.path, model.notes, model.fault) == (3, tmp_path / "it's mine", (), None)
         assert (facts.id, facts.task, facts.model_type, facts.parameters) == (given_as, "text-generation", "llama", 20)
         assert (facts.chat, facts.base, facts.quantization, facts.other_format) == (False, None, None, None)
 
@@ -113,7 +114,7 @@ def test_a_snapshot_of_links(tmp_path):
         ({"model.safetensors": tensors(4, 5)[:-1]}, "model.safetensors is cut short", 20),
         (SHARDED | {SECOND: None}, f"{SECOND} is missing", None),
         (SHARDED | {FIRST: POINTER, SECOND: POINTER}, "2 of its 2 weight files", None),
-        (SHARDED | {INDEX: None}, "which lists the weight files, is missing", None),
+        (SHARDED | {INDEX: None}, INDEX, None),
         (SHARDED | {INDEX: "{"}, f"{INDEX} is not valid JSON", None),
         (SHARDED | {INDEX: {"weight_map": {"a": 1}}}, "lists no weight files", None),
         (SHARDED | {INDEX: {"weight_map": {"a": "\0"}}}, "is missing", None),

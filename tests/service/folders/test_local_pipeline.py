@@ -40,7 +40,8 @@ SHARDED = {UNET: None, f"{UNET}.index.json": {"weight_map": {"w": "1.safetensors
     ],
 )
 def test_each_part_is_counted_once(tmp_path, changes, parameters):
-    facts, _, _, _, fault = read_folder(write(tmp_path, WHOLE | changes))[:5]
+    model = read_folder(write(tmp_path, WHOLE | changes))
+    facts, fault = model.facts, model.fault
     assert (facts.library, facts.task, facts.parameters, fault) == ("diffusers", "text-to-image", parameters, None)
 
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trainium_support.service.folders.local_files import weights_in
+from trainium_support.service.folders.local_weights import read_weights
 
 NAME = "model.safetensors"
 SHAPES = st.lists(st.lists(st.integers(1, 5), max_size=3), min_size=1, max_size=4)
@@ -25,7 +25,7 @@ def weigh(tmp_path_factory):
 
     def weigh(content):
         (folder / NAME).write_bytes(content)
-        weights = weights_in(folder, [NAME])
+        weights = read_weights(folder / NAME)
         assert weights.parameters or weights.faults
         assert all(fault.startswith(NAME) for fault in weights.faults)
         assert all(kind.encode() and type(count) is int and count > 0 for kind, count in weights.parameters.items())
@@ -58,13 +58,13 @@ def test_a_whole_file_is_counted_and_any_part_of_it_is_faulty(weigh, shapes, dat
 def test_any_value_in_a_header(weigh, shapes, key, value, in_tensor):
     header, size = tensors(shapes)
     (header["w0"] if in_tensor else header)[key] = value
-    assert weigh(file_of(header, size)).kind in ("safetensors", "mlx")
+    assert weigh(file_of(header, size)).kind in ("", "mlx")
 
 
 @given(SHAPES, st.integers(0, 200), st.binary(min_size=1, max_size=8))
 def test_any_bytes_in_a_header(weigh, shapes, at, noise):
     content = file_of(*tensors(shapes))
-    assert weigh(content[:at] + noise + content[at + len(noise) :]).kind == "safetensors"
+    assert weigh(content[:at] + noise + content[at + len(noise) :]).kind == ""
 
 
 @given(st.binary(max_size=100))

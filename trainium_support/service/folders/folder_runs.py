@@ -18,11 +18,13 @@ from trainium_support.domain.words import day
 
 def runs_of(folder: Path, base: Path | str | None, runs: Sequence[Run]) -> tuple[list[Run], list[str]]:
     """Those that count, and a note if one has stopped counting. `base` is an adapter's: a folder, or a Hub id."""
+    if not runs:
+        return [], []
     # The files are compared wherever they were run, since the instance has its own copy under a path of its own.
     by_files = any(run.text("files_sha256") for run in runs)
     weights = weights_fingerprint(folder) if by_files or any(run.text("weights_sha256") for run in runs) else ""
     files = files_fingerprint(folder, weights, base) if by_files else ""
-    changed_at = _last_change([folder, base] if isinstance(base, Path) else [folder]) if runs else 0
+    changed_at = max(_last_change(each) for each in (folder, base) if isinstance(each, Path))
     found, stale = [], []
     for run in runs:
         is_here = os.path.realpath(os.path.expanduser(run.model_id)) == str(folder)  # noqa: PTH111 - it never raises
@@ -32,7 +34,8 @@ def runs_of(folder: Path, base: Path | str | None, runs: Sequence[Run]) -> tuple
             counts, why = recorded == weights, "its weights have"
         else:  # a row that was typed by hand has only its date to go by
             counts, why = is_here and bool(run.tested_at) and changed_at <= latest_moment(run), "its files may have"
-        if _had_another_base(run, base):
+        then = run.text("base") or ""  # only ids tell, since a folder may have moved
+        if isinstance(base, str) and ids.is_valid(then) and ids.key_of(then) != ids.key_of(base):
             counts, why = False, "its base has"
         if counts:
             found.append(run)
@@ -44,12 +47,6 @@ def runs_of(folder: Path, base: Path | str | None, runs: Sequence[Run]) -> tuple
     return [], [f"Your own run of this folder on {day(run.tested_at)} does not count, because {why} changed since."]
 
 
-def _had_another_base(run: Run, base: Path | str | None) -> bool:
-    """Only ids tell, since a folder may have moved."""
-    then = run.text("base") or ""
-    return isinstance(base, str) and ids.is_valid(then) and ids.key_of(then) != ids.key_of(base)
-
-
-def _last_change(folders: list[Path]) -> float:
-    files = (folder / name for folder in folders for name in (*weight_files(folder), *settings_files(folder)))
-    return max((file.stat().st_mtime for file in files if file.exists()), default=0)
+def _last_change(folder: Path) -> float:
+    names = (*weight_files(folder), *settings_files(folder))
+    return max(((folder / name).stat().st_mtime for name in names), default=0)

@@ -1,11 +1,10 @@
 """Whether an adapter's tensors are whole, and fit its adapter_config.json and its base model."""
 
 import re
-from typing import Any
 
-from trainium_support.domain.estimates.reading import Reading
-from trainium_support.service.folders.local_files import Tensor, Tensors
-from trainium_support.service.folders.local_tensors import fits, layers_in, saving_fault, shown, stated_in
+from trainium_support.service.folders.local_files import Json
+from trainium_support.service.folders.local_tensors import Checkpoint, layers_in, saving_fault, shown
+from trainium_support.service.folders.local_weights import Tensor, Tensors
 
 _HALF = re.compile(r"(.*)\.lora_([AB])\.weight")
 _RESAVE = "Save the adapter again with the PEFT model's save_pretrained."
@@ -15,18 +14,18 @@ _OTHER_BASE = (
 )
 
 
-def adapter_fault(tensors: Tensors, settings: dict[str, Any]) -> str | None:
+def adapter_fault(tensors: Tensors, settings: Json) -> str | None:
     if fault := saving_fault(tensors):
         return fault
     if settings.get("peft_type") != "LORA":
         return None
     # A pattern gives some matrices another rank, and a bare parameter has one for each expert.
     has_one_rank = "r" in settings and not (settings.get("rank_pattern") or settings.get("target_parameters"))
-    for name, tensor in tensors.items():
+    for name, (_, shape) in tensors.items():
         if ".lora_" in name and not name.startswith("base_model.model."):
             return f"peft would not load its tensor {name}, whose name must start with base_model.model. {_RESAVE}"
         if half := _HALF.fullmatch(name):
-            other, rank = ("B", tensor.shape[0]) if half[2] == "A" else ("A", tensor.shape[1])
+            other, rank = ("B", shape[0]) if half[2] == "A" else ("A", shape[1])
             if f"{half[1]}.lora_{other}.weight" not in tensors:
                 return f"Its tensor {half[1]}.lora_{other}.weight is missing. {_RESAVE}"
             if has_one_rank and rank != settings["r"]:
@@ -36,25 +35,23 @@ def adapter_fault(tensors: Tensors, settings: dict[str, Any]) -> str | None:
     return None
 
 
-def base_fault(tensors: Tensors, settings: dict[str, Any], config: dict[str, Any], base: Tensors) -> str | None:
-    """For an adapter with no fault of its own. `base` is empty where only the base's config.json is held."""
+def base_fault(tensors: Tensors, settings: Json, base: Checkpoint) -> str | None:
+    """For an adapter with no fault of its own. The base has no tensors where only its config.json is held."""
     _, layers = layers_in(_changes(tensors))
-    _, theirs = layers_in(base)
-    stated = stated_in(config, base)
     if not layers or settings.get("layer_replication"):
         return None
     depth = max(layers) + 1
-    if stated.depth and (depth > stated.depth or (depth < stated.depth and _is_on_every_layer(settings, stated.model))):
-        return _OTHER_BASE.format(f"it has {depth:,} layers, and this base has {stated.depth:,}")
+    if 0 < base.depth < depth or (depth < base.depth and _is_on_every_layer(settings, base)):
+        return _OTHER_BASE.format(f"it has {depth:,} layers, and this base has {base.depth:,}")
     for number, layer in layers.items():
-        for name, change in layer.items():
-            own = theirs.get(number, {}).get(f"{name}.weight")
-            if own and sorted(own.shape) != sorted(change.shape):  # GPT-2 keeps its matrices the other way round
-                return _OTHER_BASE.format(f"its {name} is {shown(change)}, and this base's is {shown(own)}")
-            if stated.model and not own and not fits(name, change.shape, stated.model):
-                return _OTHER_BASE.format(f"its {name} is {shown(change)}, which this base's config.json rules out")
-    modules = {name.split(".")[0] for layer in theirs.values() for name in layer}
-    if modules and not any(name.split(".")[0] in modules for layer in layers.values() for name in layer):
+        for name, (_, shape) in layer.items():
+            own = base.layers.get(number, {}).get(f"{name}.weight")
+            if own and sorted(own.shape) != sorted(shape):  # GPT-2 keeps its matrices the other way round
+                return _OTHER_BASE.format(f"its {name} is {shown(shape)}, and this base's is {shown(own.shape)}")
+            if not (own or base.allows(name, shape)):
+                return _OTHER_BASE.format(f"its {name} is {shown(shape)}, which this base's config.json rules out")
+    ours, theirs = ({name.split(".")[0] for layer in each.values() for name in layer} for each in (layers, base.layers))
+    if theirs and not ours & theirs:
         return _OTHER_BASE.format(f"this base has no {min(layers[depth - 1])}")
     return None
 
@@ -68,9 +65,9 @@ def _changes(tensors: Tensors) -> Tensors:
     return changes
 
 
-def _is_on_every_layer(settings: dict[str, Any], model: Reading | None) -> bool:
+def _is_on_every_layer(settings: Json, base: Checkpoint) -> bool:
     """A list of plain names picks from every layer, unless the layers differ in kind."""
-    targets = settings.get("target_modules")
+    targets, model = settings.get("target_modules"), base.model
     is_plain = isinstance(targets, list) and not re.search(r"\d\.", str(targets))
     is_narrowed = settings.get("layers_to_transform") is not None or settings.get("exclude_modules")
     if not (model and is_plain) or is_narrowed:

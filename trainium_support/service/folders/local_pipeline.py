@@ -1,10 +1,10 @@
 """A Diffusers pipeline's folder: its model_index.json names the parts, and each part has a folder of its own."""
 
+import os
 from pathlib import Path
-from typing import Any
 
-from trainium_support.service.folders.local_files import Tensors, Unreadable, Weights, json_in, part_weights
-from trainium_support.service.folders.local_tokenizer import tokenizer_faults
+from trainium_support.service.folders.local_files import Json, first_fault, named, tokenizer_fault
+from trainium_support.service.folders.local_weights import Weights, joined, read_weights
 
 # Diffusers' own text-to-image classes, less those that also need a picture. A name alone cannot tell: FluxPipeline
 # paints, and WanPipeline makes videos.
@@ -14,46 +14,43 @@ PAINTERS = (
     *("OvisImage", "PixArtAlpha", "PixArtSigma", "QwenImage", "QwenImage21", "Sana", "StableDiffusion", "ZImage"),
     *("StableDiffusion3", "StableDiffusionXL"),
 )
-_WITHOUT_WEIGHTS = ("Scheduler", "Processor", "ProcessorFast", "FeatureExtractor", "Guidance")
+_WITHOUT_WEIGHTS = ("Processor", "ProcessorFast", "FeatureExtractor", "Guidance")
+# A part may hold several copies of its weights, in 16 and 32 bits, and only the first of these counts.
+_ENTRIES = [
+    entry
+    for variant in ("", ".bf16", ".fp16")
+    for stem in ("diffusion_pytorch_model", "model")
+    for entry in (f"{stem}{variant}.safetensors", f"{stem}.safetensors.index{variant}.json")
+]
+_ENTRIES += ["diffusion_pytorch_model.bin", "diffusion_pytorch_model.bin.index.json"]
+_ENTRIES += ["pytorch_model.bin", "pytorch_model.bin.index.json"]
 
 
-def paints(name: object) -> bool:
-    """Whether this class of pipeline makes a picture from text alone."""
-    return any(name == f"{painter}Pipeline" for painter in PAINTERS)
-
-
-def pipeline_weights(folder: Path, index: dict[str, Any]) -> Weights:
+def pipeline_weights(folder: Path, index: Json) -> Weights:
     """Of all its parts together, with whatever would stop one from loading."""
-    parts = {
-        name: _part(folder / name, entry[1])
-        for name, entry in index.items()
-        if name.isidentifier() and isinstance(entry, list) and len(entry) == 2 and isinstance(entry[1], str)
-        if not name.startswith("_")
-    }
-    faults = [f"In its part {name}: {fault}" for name, part in parts.items() for fault in part.faults]
-    models = {name: part for name, part in parts.items() if part.kind or part.faults}
-    if not models:
-        return Weights(None, {}, ["model_index.json lists no part that has weights. Copy or download it again."])
-    tensors: Tensors = {}
-    if all(part.tensors for part in models.values()):
-        tensors = {f"{name}.{key}": tensor for name, part in models.items() for key, tensor in part.tensors.items()}
-    kind = "pytorch" if any(part.kind == "pytorch" for part in models.values()) else "safetensors"
-    return Weights(kind, tensors, faults, note=next((part.note for part in models.values() if part.note), None))
+    parts = []
+    for name, entry in index.items():
+        match entry:
+            case [_, str(class_name)] if name.isidentifier() and not name.startswith("_"):
+                if part := _part(folder / name, class_name):
+                    tensors = {f"{name}.{key}": tensor for key, tensor in part.tensors.items()}
+                    faults = [f"In its part {name}: {fault}" for fault in part.faults]
+                    parts.append(part._replace(tensors=tensors, faults=faults))
+    lack = "model_index.json lists no part that has weights. Copy or download it again."
+    return joined(parts) if parts else Weights(faults=[lack])
 
 
-def _part(folder: Path, class_name: str) -> Weights:
-    try:
-        names = sorted(file.name for file in folder.iterdir())
-    except OSError:
-        return Weights(None, {}, ["its folder is missing or cannot be read. Copy or download it again."])
-    if "Tokenizer" in class_name:
-        return Weights(None, {}, tokenizer_faults(folder, names, is_needed=True, generates=False))
-    try:
-        if class_name.endswith("Scheduler"):
-            json_in(folder / "scheduler_config.json")
-        if class_name.endswith(_WITHOUT_WEIGHTS):
-            return Weights(None, {}, [])
-        json_in(folder / "config.json")
-        return part_weights(folder, names)
-    except Unreadable as fault:
-        return Weights(None, {}, [str(fault)])
+def _part(folder: Path, class_name: str) -> Weights | None:
+    """None for a sound one that has no weights."""
+    fault: str | None = None
+    if not (os.access(folder, os.R_OK) and folder.is_dir()):
+        fault = "its folder is missing or cannot be read. Copy or download it again."
+    elif "Tokenizer" in class_name:
+        fault = tokenizer_fault(folder, is_needed=True, generates=False)
+    elif class_name.endswith("Scheduler"):
+        fault = first_fault(folder, "scheduler_config.json")
+    elif not class_name.endswith(_WITHOUT_WEIGHTS) and not (fault := first_fault(folder, "config.json")):
+        if entries := named(folder, *_ENTRIES):
+            return read_weights(folder / entries[0])
+        fault = "its weights, or the index that lists their files, are missing. Copy or download them again."
+    return Weights(faults=[fault]) if fault else None

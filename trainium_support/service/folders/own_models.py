@@ -7,6 +7,7 @@ from dataclasses import replace
 from trainium_support.domain.browse import Row
 from trainium_support.domain.browse.rows import Folder
 from trainium_support.domain.dataset import Catalog, Model
+from trainium_support.domain.dataset.config import heads_in
 from trainium_support.domain.dataset.facts import HubData, ModelFacts
 from trainium_support.domain.dataset.known import LearnedFacts
 from trainium_support.domain.dataset.results import UNTESTED, Run
@@ -59,10 +60,17 @@ class OwnLookup(Lookup):
         return replace(row, private=row.model.key in self._hub.private_models)
 
     def _informed(self, row: Row) -> Row:
-        if row.folder:
-            local = self._folders[row.model.id]
-            return _with_hub_base(_with_config(row, local, self.hub_lookups.learned), local)
-        return super()._informed(row)
+        if not row.folder:
+            return super()._informed(row)
+        local = self._folders[row.model.id]
+        row = _with_config(row, local, self.hub_lookups.learned)
+        if local.fault:
+            return row
+        row, known = _with_runs(row, local), row.estimator.known
+        base = known.model(row.base) if row.base and not local.base else None
+        if base and (held := local.held_against(known.config(base), {})).fault:  # as far as its config.json tells
+            return replace(row, folder=_folder(held))
+        return row
 
 
 class _TokenHub(Hub):
@@ -81,14 +89,14 @@ class _TokenHub(Hub):
 
 
 def _folder_row(estimator: Estimator, local: LocalModel, stack: Stack, workload: Workload, *findings: Finding) -> Row:
-    folder = _folder(local, findings)
+    folder = _folder(local, *findings)
     if base := local.base:
         merged = base.facts._replace(id=local.facts.id, task=local.facts.task or base.facts.task)
-        folder = folder._replace(on_base=(Model(merged.id, merged), _folder(base, findings)))
+        folder = folder._replace(on_base=(Model(merged.id, merged), _folder(base, *findings)))
     return Row(estimator, Model(local.facts.id, local.facts), stack, workload=workload, folder=folder)
 
 
-def _folder(local: LocalModel, findings: tuple[Finding, ...]) -> Folder:
+def _folder(local: LocalModel, *findings: Finding) -> Folder:
     if local.fault:
         findings += (Finding("format", "no", local.fault, advice=_WITHOUT_WEIGHTS if local.weightless else None),)
     return Folder(str(local.path), local.notes, findings, local.weightless)
@@ -97,9 +105,8 @@ def _folder(local: LocalModel, findings: tuple[Finding, ...]) -> Folder:
 def _with_config(row: Row, local: LocalModel, learned: LearnedFacts) -> Row:
     """In an estimator of its own, because keys ignore case and paths do not."""
     whole, key = local.base or local, row.model.key
-    heads, configs = {**learned.kv_heads, key: whole.kv_heads}, {**learned.configs, key: whole.config}
-    row = replace(row, estimator=row.estimator.knowing(replace(learned, kv_heads=heads, configs=configs)))
-    return row if local.fault else _with_runs(row, local)
+    heads, configs = {**learned.kv_heads, key: heads_in(whole.config)}, {**learned.configs, key: whole.config}
+    return replace(row, estimator=row.estimator.knowing(replace(learned, kv_heads=heads, configs=configs)))
 
 
 def _with_runs(row: Row, local: LocalModel) -> Row:
@@ -110,15 +117,6 @@ def _with_runs(row: Row, local: LocalModel) -> Row:
     model = Model(row.model.id, row.model.facts)
     model.add_own(runs)
     return replace(row, model=model, folder=row.folder._replace(notes=(*row.folder.notes, *stale)))
-
-
-def _with_hub_base(row: Row, local: LocalModel) -> Row:
-    """Holds an adapter against the config.json of a base on the Hub, if that was fetched."""
-    known = row.estimator.known
-    base = known.model(row.base) if row.base and not local.base else None
-    if base and (held := local.held_against(known.config(base), {})).fault:
-        return replace(row, folder=_folder(held, ()))
-    return row
 
 
 def without_results(folders: list[LocalModel], choice: StackChoice, workload: Workload) -> Checklist:
