@@ -7,7 +7,7 @@ import io
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, partial
 from pathlib import Path
@@ -22,13 +22,13 @@ from trainium_support.domain.dataset import Catalog, Run
 from trainium_support.domain.dataset.facts import HubData
 from trainium_support.domain.dataset.normalise import (
     UNREADABLE,
-    Normalised,
+    Part,
     agree_on_types,
     normalise,
     plain_name,
     value_of,
 )
-from trainium_support.domain.dataset.stacks import Stack, with_builds
+from trainium_support.domain.dataset.stacks import with_builds
 from trainium_support.domain.errors import NoResults
 
 if TYPE_CHECKING:
@@ -64,20 +64,7 @@ class Record(Mapping[str, object]):
         return len(self._columns)
 
 
-@dataclass(frozen=True)
-class Part:
-    """What one file gave."""
-
-    name: str
-    problems: list[str]
-    table: pa.Table | None = None
-    """None if the file was skipped."""
-    stacks: list[Stack | None] = field(default_factory=list)
-    """Each row's stack, or None if the row is rejected."""
-    doubtful_stacks: bool = False
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Results:
     table: pa.Table
     """Every row that was read. Those that were rejected have no run."""
@@ -133,8 +120,8 @@ def read_parts(sources: Iterable[Source]) -> list[Part]:
         try:
             if number > limits.DATASET_FILES:
                 raise BadFile(f"is past the limit of {limits.DATASET_FILES:,} files")
-            table, stacks, complaints, doubtful = _normalise(read())
-            if rows + len(table) > limits.DATASET_ROWS or size + table.nbytes > limits.DATASET_BYTES:
+            part = normalise(name, _checked(read()))
+            if rows + len(part.table) > limits.DATASET_ROWS or size + part.table.nbytes > limits.DATASET_BYTES:
                 raise BadFile(
                     f"is past the limit of {limits.DATASET_ROWS:,} rows or {limits.DATASET_BYTES:,} bytes in all"
                 )
@@ -143,14 +130,14 @@ def read_parts(sources: Iterable[Source]) -> list[Part]:
         except UNREADABLE:
             parts.append(Part(name, [f"{name} was skipped: it is damaged, cut short or not Parquet."]))
         else:
-            parts.append(Part(name, [f"{name}: {complaint}." for complaint in complaints], table, stacks, doubtful))
-            rows += len(table)
-            size += table.nbytes
+            parts.append(part)
+            rows += len(part.table)
+            size += part.table.nbytes
     return parts
 
 
 def combine(parts: Sequence[Part]) -> Results:
-    tables = [part.table for part in parts if part.table is not None]
+    tables = [part.table for part in parts if part.stacks]
     problems = [problem for part in parts for problem in part.problems]
     stacks = [stack for part in parts for stack in part.stacks]
     if not any(stacks):
@@ -309,7 +296,7 @@ def _read_saved(folder: Path) -> pa.Table:
     return table
 
 
-def _normalise(table: pa.Table) -> Normalised:
+def _checked(table: pa.Table) -> pa.Table:
     if len(set(table.column_names)) < table.num_columns:
         raise BadFile("has two columns of the same name")
     for required in ("model_id", "result"):
@@ -318,4 +305,4 @@ def _normalise(table: pa.Table) -> Normalised:
     if not len(table):
         raise BadFile("has no rows")
     table.validate(full=True)
-    return normalise(table)
+    return table

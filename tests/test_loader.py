@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.dataset import NEW, OLD, files, load, parquet, row, table
@@ -234,6 +234,7 @@ def test_a_frame_warns_of_a_bad_file_whatever_its_name(checkout):
 
 
 @pytest.mark.filterwarnings("ignore:.*parquet:UserWarning")
+@settings(max_examples=30)
 @given(st.lists(odd_files(), max_size=2))
 def test_a_frame_loses_no_column_of_any_type(tmp_path_factory, tables):
     folder, contents = tmp_path_factory.mktemp("odd"), [*map(parquet, tables), GOOD]

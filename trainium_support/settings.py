@@ -4,6 +4,7 @@ import argparse
 import math
 import os
 from collections.abc import Callable, Mapping
+from configparser import ConfigParser
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -55,7 +56,7 @@ class Settings:
 
 
 class Parser(argparse.ArgumentParser):
-    """Notes every value of an option, where argparse keeps only the last, for `settings_from` to refuse a second."""
+    """Notes every value of an option, where argparse keeps only the last, for `settings_from` to see them all."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
@@ -71,14 +72,6 @@ class _Noted(argparse.Action):
             vars(namespace).setdefault(_GIVEN + parser.prog, []).append((self.option_strings[-1], value))
 
 
-def _refuse_repeats(options: argparse.Namespace) -> None:
-    first: dict[str, object] = {}
-    for flag, value in (pair for name, pairs in vars(options).items() if name.startswith(_GIVEN) for pair in pairs):
-        if first.setdefault(flag, value) != value:
-            hint = " To read several files, put them in one folder and give that." if flag == "--data" else ""
-            raise BadInput(f"{flag} was given twice, as “{first[flag]}” and “{value}”. Give it once.{hint}")
-
-
 def add_source_options(parser: argparse.ArgumentParser) -> None:
     # SUPPRESS lets an option stand before or after the subcommand without one default hiding the other value.
     unset = argparse.SUPPRESS
@@ -91,7 +84,9 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--sample", action="store_true", default=unset, help="use invented sample results, with no network"
     )
-    _add_repeatable(parser, "runs", "FILE", "add the results of your own runs to the published ones")
+    parser.add_argument(
+        "--runs", metavar="FILE", help="add the results of your own runs to the published ones; can be repeated"
+    )
     parser.add_argument(
         "--refresh", metavar="SECONDS", default=unset, help="how often to look for newer results (default: 900)"
     )
@@ -102,19 +97,19 @@ def add_server_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--port", default=argparse.SUPPRESS, help="port to listen on (default: the first free one from 7860)"
     )
-    _add_repeatable(parser, "allow_host", "NAME", "with --runs, also answer requests for this host name")
-
-
-def _add_repeatable(parser: argparse.ArgumentParser, name: str, metavar: str, about: str) -> None:
-    """A list for each parser, because a subcommand's values overwrite those before it."""
-    flag, place = f"--{name.replace('_', '-')}", f"{name} of {parser.prog}"
-    about += "; can be repeated"
-    parser.add_argument(flag, metavar=metavar, action="append", dest=place, default=argparse.SUPPRESS, help=about)
+    parser.add_argument(
+        "--allow-host", metavar="NAME", help="with --runs, also answer requests for this host name; can be repeated"
+    )
 
 
 def settings_from(options: argparse.Namespace, environment: Mapping[str, str] = os.environ) -> Settings:
     """An option beats its variable, which beats Gradio's."""
-    _refuse_repeats(options)
+    given: dict[str, list[str]] = {}
+    for flag, value in (pair for name, pairs in vars(options).items() if name.startswith(_GIVEN) for pair in pairs):
+        first, *_ = given[flag] = [*given.get(flag, []), value]
+        if value != first and flag not in ("--runs", "--allow-host"):
+            hint = " To read several files, put them in one folder and give that." if flag == "--data" else ""
+            raise BadInput(f"{flag} was given twice, as “{first}” and “{value}”. Give it once.{hint}")
 
     def read(name: str, parse: Callable[[str], T], expected: str, gradio: str = "") -> T | None:
         variable = f"TRAINIUM_SUPPORT_{name.upper()}"
@@ -127,12 +122,8 @@ def settings_from(options: argparse.Namespace, environment: Mapping[str, str] = 
                     raise BadInput(f"{origin} must be {expected}, not “{value}”.") from None
         return None
 
-    def repeated(name: str, separator: str) -> tuple[str, ...]:
-        given = [
-            value for place, values in vars(options).items() if place.startswith(f"{name} of ") for value in values
-        ]
-        given = given or environment.get(f"TRAINIUM_SUPPORT_{name.upper()}", "").split(separator)
-        return tuple(value for value in given if value.strip())
+    def repeated(flag: str, variable: str, separator: str) -> tuple[str, ...]:
+        return tuple(filter(str.strip, given.get(flag) or environment.get(variable, "").split(separator)))
 
     data, sample = read("data", str, "a source"), bool(read("sample", _flag, "1 or 0"))
     if data and sample:
@@ -145,14 +136,13 @@ def settings_from(options: argparse.Namespace, environment: Mapping[str, str] = 
         sample=sample,
         refresh=read("refresh", _seconds, "a number of seconds above 0") or Settings.refresh,
         data=data,
-        runs=repeated("runs", os.pathsep),
-        allow_host=(*repeated("allow_host", ","), *filter(None, environment.get("SPACE_HOST", "").split(","))),
+        runs=repeated("--runs", "TRAINIUM_SUPPORT_RUNS", os.pathsep),
+        allow_host=repeated("--allow-host", "TRAINIUM_SUPPORT_ALLOW_HOST", ",") + repeated("", "SPACE_HOST", ","),
     )
 
 
 def _flag(text: str) -> bool:
-    words = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(("0", "false", "no", "off"), False)
-    return words[text.lower()]
+    return ConfigParser.BOOLEAN_STATES[text.lower()]
 
 
 def _port(text: str) -> int:

@@ -40,7 +40,7 @@ class _Entry(BaseModel, defer_build=True):
     type: str
 
 
-class RemoteFile(BaseModel, defer_build=True, validate_by_name=True):
+class RemoteFile(BaseModel, validate_by_name=True):
     path: str
     size: int
     oid: str

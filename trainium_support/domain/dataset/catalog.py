@@ -1,7 +1,7 @@
 """Results and Hub data merged into one index. A catalog never changes: a refresh builds a new one."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -117,18 +117,12 @@ class Catalog:
         listed.sort(key=lambda key: (-(models[key].downloads or 0), key))
         self.models = [models[key] for key in listed]
         self._index = {key: index for index, key in enumerate(listed)}
-        self._with_own: dict[Stack, list[Model]] = {}
-        for model in self.models:
-            for stack in model.own:
-                self._with_own.setdefault(stack, []).append(model)
 
-        self.counts: dict[Stack, Counter[str]] = {}
         self._rows: dict[Stack, list[int]] = {stack: [] for stack in self._own_rows}
         for index, model in enumerate(self.models):
             for stack in model.rows:
                 self._rows.setdefault(stack, []).append(index)
-        for stack, indexes in self._rows.items():
-            self.counts[stack] = Counter(self.models[index].rows[stack].result for index in indexes)
+        self.counts = {stack: Counter(row.result for row in self._rows_on(stack)) for stack in self._rows}
         self.row_count = sum(map(len, self._rows.values()))
         ran = {stack: bool(counts.keys() - {EXCLUDED, UNTESTED}) for stack, counts in self.dataset.counts.items()}
         self.stacks = Stacks(ran, self.counts)
@@ -136,9 +130,11 @@ class Catalog:
         others = {result for counts in self.counts.values() for result in counts} - {PASS, FAIL, EXCLUDED, UNTESTED}
         self.results = (PASS, FAIL, *sorted(others), EXCLUDED, UNTESTED)
         """Every result word. Those before EXCLUDED are runs."""
-        self.tasks = tasks_to_rank(self.dataset.models)
+        tested = Counter(model.task for model in self.dataset.models if model.task and model.was_run)
+        self.tasks = list(dict.fromkeys([*STANDING_TASKS, *(task for task, _ in tested.most_common())]))
+        """Those to rank: the standing ones, then those of tested models, commonest first."""
         self.search = SearchIndex([model.id for model in self.models])
-        self._by_stack = Memo(3 * len(self.counts) + 1)
+        self._by_stack = Memo(4 * len(self.counts) + 1)
         self._reports = Memo(32)
 
     @property
@@ -158,13 +154,16 @@ class Catalog:
         index = self.index_of(model_id)
         return None if index is None else self.models[index]
 
+    def _rows_on(self, stack: Stack) -> Iterator[Run]:
+        return (self.models[index].rows[stack] for index in self._rows[stack])
+
     def runs_on(self, stack: Stack) -> list[tuple[Model, Run]]:
         """The models that were run on a stack, most downloaded first."""
         models = (self.models[index] for index in self._rows.get(stack, ()))
         return [(model, run) for model in models if (run := model.run_on(stack))]
 
     def with_own_runs(self, stack: Stack) -> list[Model]:
-        return self._with_own.get(stack, [])
+        return self._by_stack(("own", stack), lambda: [model for model in self.models if stack in model.own])
 
     def in_doubt(self, stack: Stack) -> list[Model]:
         """The models whose pass on a stack is one that its own output check did not agree with."""
@@ -172,14 +171,14 @@ class Catalog:
 
     def any_row(self, stack: Stack) -> Run:
         """One that gives the stack's package versions, as a run does and an exclusion may not."""
-        rows = [row for index in self._rows[stack] if (row := self.models[index].published(stack))]
+        rows = [row.of_dataset for row in self._rows_on(stack) if row.of_dataset]
         return min(rows, key=lambda row: not row.ran) if rows else self._own_rows[stack]
 
     def tested_until(self, stack: Stack) -> datetime | None:
         """The date of the stack's last row. A team's run does not make the dataset's results newer."""
         if self._dataset and stack in self._dataset.counts:
             return self._dataset.tested_until(stack)
-        dates = (self.models[index].rows[stack].tested_at for index in self._rows[stack])
+        dates = (row.tested_at for row in self._rows_on(stack))
         return self._by_stack(("date", stack), lambda: max(filter(None, dates), default=None))
 
     def usual_task(self, stack: Stack) -> str:
@@ -195,7 +194,7 @@ class Catalog:
     def _result_codes(self, stack: Stack) -> Indexes:
         code = {result: place for place, result in enumerate(self.results)}
         codes = np.full(len(self.models), code[UNTESTED], np.int32)
-        codes[self._rows[stack]] = [code[self.models[index].rows[stack].result] for index in self._rows[stack]]
+        codes[self._rows[stack]] = [code[row.result] for row in self._rows_on(stack)]
         return codes
 
     def latest_row(self, model: Model) -> Run | None:
@@ -235,9 +234,3 @@ class Catalog:
     @cached_property
     def bases(self) -> set[Key]:
         return {key_of(model.facts.base) for model in self.models if model.facts and model.facts.base}
-
-
-def tasks_to_rank(models: Iterable[Model]) -> list[str]:
-    """The standing tasks, then those of tested models, commonest first."""
-    tested = Counter(model.task for model in models if model.task and model.was_run)
-    return list(dict.fromkeys([*STANDING_TASKS, *(task for task, _ in tested.most_common())]))

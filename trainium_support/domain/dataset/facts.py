@@ -89,17 +89,22 @@ class CacheFolders:
 
 @dataclass(frozen=True)
 class HubData:
-    facts: Mapping[Key, ModelFacts] = field(default_factory=dict)
-    rankings: Mapping[tuple[str, str], Ranking] = field(default_factory=dict)
+    facts: dict[Key, ModelFacts] = field(default_factory=dict)
+    rankings: dict[tuple[str, str], Ranking] = field(default_factory=dict)
     """By view and task."""
-    renamed: Mapping[Key, Key] = field(default_factory=dict)
-    missing: Mapping[Key, float] = field(default_factory=dict)
+    renamed: dict[Key, Key] = field(default_factory=dict)
+    missing: dict[Key, float] = field(default_factory=dict)
     """When the Hub last said that it has no such model."""
-    kv_heads: Mapping[Key, int | None] = field(default_factory=dict)
+    kv_heads: dict[Key, int | None] = field(default_factory=dict)
     """None where config.json was asked for and did not tell."""
     neff_cache: CacheFolders = CacheFolders()
-    configs: Mapping[Key, str | None] = field(default_factory=dict)
+    configs: dict[Key, str | None] = field(default_factory=dict)
     """Excerpts of config.json. None where it was asked for, and is gated or absent."""
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether an old release saved some of it. That still shows, but is to be asked for again."""
+        return not (self.kv_heads.keys() <= self.configs.keys() and all(f.fetched_at for f in self.facts.values()))
 
 
 class Config(Lenient):

@@ -24,9 +24,9 @@ class LearnedFacts:
     """Tells a page that something has been learned since it last asked."""
 
     def changed_since(self, before: "LearnedFacts") -> set[Key]:
-        keys = {key for key in {*self.facts, *before.facts} if self.facts.get(key) != before.facts.get(key)}
-        pairs = (self.kv_heads.items() ^ before.kv_heads.items(), self.configs.items() ^ before.configs.items())
-        return keys | {key for changed in pairs for key, _ in changed}
+        pairs: set[tuple[Key, object]] = self.facts.items() ^ before.facts.items()
+        pairs.update(self.kv_heads.items() ^ before.kv_heads.items(), self.configs.items() ^ before.configs.items())
+        return {key for key, _ in pairs}
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,9 +52,6 @@ class KnownModels:
 
     def asked_for_config(self, model: Model) -> bool:
         return model.key in self.catalog.hub.configs or model.key in self.learned.configs
-
-    def asked_for_heads(self, model: Model) -> bool:
-        return model.key in self.catalog.hub.kv_heads or model.key in self.learned.kv_heads
 
     def is_gone(self, model_id: str) -> bool:
         """Whether the Hub has said that there is no such public model."""

@@ -2,7 +2,8 @@
 
 import json
 import math
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import cache, reduce
 from typing import Any, NamedTuple
@@ -30,15 +31,20 @@ _TYPES = (
 )
 _STACK_COLUMNS = ("target", "neuronx_cc", "library", "library_version")
 _LATEST_MS = 253_402_300_799_000  # the end of year 9999, the last that Python can hold
+_MOST_TO_COMPARE = 200  # stacks in one file, since each is compared with every other
 NO_VALUE = ("", "nan", "none", "null", "n/a", "na", "-")
 
 
-class Normalised(NamedTuple):
-    table: pa.Table
-    stacks: list[Stack | None]
+class Part(NamedTuple):
+    """What one file gave."""
+
+    name: str
+    problems: list[str]
+    table: pa.Table = None
+    """None if the file was skipped."""
+    stacks: Sequence[Stack | None] = ()
     """Each row's stack, or None if the row is rejected."""
-    complaints: list[str]
-    doubtful_stacks: bool
+    doubtful_stacks: bool = False
     """Whether a stack's version was stored as a number."""
 
 
@@ -47,118 +53,88 @@ def plain_name(column: str) -> str:
     return column.strip().lower().replace("-", "_").replace(" ", "_")
 
 
-def normalise(table: pa.Table) -> Normalised:
+def normalise(file: str, table: pa.Table) -> Part:
+    table = pa.table(list(map(_plain, table.columns)), table.column_names)
     complaints: list[str] = []
     spellings: dict[str, list[str]] = {name: [] for name in KNOWN_COLUMNS}
     for name in sorted(table.column_names, key=lambda name: name not in KNOWN_COLUMNS):
         spellings.get(plain_name(name), []).append(name)
     columns = {name: _known(name, found, table, complaints) for name, found in spellings.items()}
     taken = {found[0] for found in spellings.values() if found}
-    columns |= {name: _plain(table[name]) for name in table.column_names if name not in taken}
+    columns |= {name: table[name] for name in table.column_names if name not in taken}
     columns["neuron_cores"] = pc.coalesce(columns["neuron_cores"], columns["tp"])
     columns["result"] = pc.utf8_upper(columns["result"])
 
     numeric = {
         name: example
         for name in VERSION_COLUMNS
-        if any(pa.types.is_floating(_plain(table[found]).type) for found in spellings[name])
+        if any(pa.types.is_floating(table[found].type) for found in spellings[name])
         and (example := next(filter(None, columns[name].to_pylist()), None))
     }
     complaints += [
         f"{name} is stored as a number (“{example}”), so it may have lost a last zero; store it as text"
         for name, example in numeric.items()
     ]
-    if "library_version" in numeric:
-        columns["library_version"] = _with_last_zero(columns)
 
-    stacks = _stacks(columns)
+    stacks = _stacks(columns, is_number="library_version" in numeric)
     for name, values in zip(_STACK_COLUMNS, zip(*stacks, strict=True), strict=True):
         columns[name] = pa.array(values, pa.string())
-    faults = {
-        "model_id": [not value for value in columns["model_id"].to_pylist()],
-        "result": [not value for value in columns["result"].to_pylist()],
-        "compiler and library version": [not all(stack) for stack in stacks],
-    }
+    needed = {name: columns[name].to_pylist() for name in ("model_id", "result")}
+    needed["compiler and library version"] = map(all, stacks)
     usable: list[Stack | None] = list(stacks)
-    for what, flags in faults.items():
-        if rows := [row for row, flag in enumerate(flags) if flag and usable[row]]:
+    for what, values in needed.items():
+        if rows := [row for row, value in enumerate(values) if not value and usable[row]]:
             rejected = f"{plural(len(rows), 'row')} {'were' if rows[1:] else 'was'} rejected"
             complaints.append(f"{rejected} for having no {what} ({_numbers(rows)})")
             for row in rows:
                 usable[row] = None
-    return Normalised(pa.table(columns), usable, complaints, any(name in numeric for name in _STACK_COLUMNS))
+    problems = [f"{file}: {complaint}." for complaint in complaints]
+    return Part(file, problems, pa.table(columns), usable, any(name in numeric for name in _STACK_COLUMNS))
 
 
 def _known(name: str, spellings: list[str], table: pa.Table, complaints: list[str]) -> Any:
     """Where a file spells one column in several ways, the first decides and the others fill its gaps."""
     if not spellings:
         return pa.nulls(len(table), _TYPES[name])
-    first, *others = (_convert(name, _plain(table[spelling]), complaints) for spelling in spellings)
+    first, *others = (_convert(name, table[spelling], complaints) for spelling in spellings)
     for spelling, other in zip(spellings[1:], others, strict=True):
         if pc.any(pc.not_equal(first, other)).as_py():
             complaints.append(f"the columns “{spellings[0]}” and “{spelling}” disagree, and the first was used")
     return reduce(pc.coalesce, others, first)
 
 
-def _with_last_zero(columns: dict[str, Any]) -> pa.Array:
-    """The library's own column, if it is text, tells whether the number 5.2 was 5.20."""
-    libraries = [(name or DEFAULT_LIBRARY).lower() for name in columns["library"].to_pylist()]
-    own = {name: as_text(columns[name]).to_pylist() for name in set(libraries) if name in columns}
-    versions = columns["library_version"].to_pylist()
-    for row, (library, version) in enumerate(zip(libraries, versions, strict=True)):
-        text = own[library][row] if library in own else None
-        if version and text and ".".join(text.split(".")[:2]).rstrip("0") == version.rstrip("0"):
-            versions[row] = text
-    return pa.array(versions, pa.string())
-
-
-def _stacks(columns: dict[str, Any]) -> list[Stack]:
-    """A row that leaves parts out belongs to its file's stack. A part is empty where the file has several."""
-    names = (*_STACK_COLUMNS, "result")
+def _stacks(columns: dict[str, Any], *, is_number: bool) -> list[Stack]:
+    """Each row's, with its gaps filled where that is certain. `is_number` is about library_version."""
+    texts = cache(lambda name: as_text(columns[name]).to_pylist())
     rows = []
-    own_versions: dict[str, list[Any]] = {}
-    cells = zip(*(columns[name].to_pylist() for name in names), strict=True)
+    cells = zip(*map(texts, (*_STACK_COLUMNS, "result")), strict=True)
     for row, (target, compiler, library, version, result) in enumerate(cells):
-        if not version and library in columns:
-            if library not in own_versions:
-                own_versions[library] = columns[library].to_pylist()
-            version = _text(own_versions[library][row])
+        library = (library or "").lower()
+        # The library's own column gives a missing version, and tells whether the number 5.2 was 5.20.
+        if (column := library or DEFAULT_LIBRARY) in columns and (own := texts(column)[row]):
+            lost_zero = is_number and version and ".".join(own.split(".")[:2]).rstrip("0") == version.rstrip("0")
+            if lost_zero or (library and not version):
+                version = own
         # Runs from before the target column were on trn2.
         target = target or (DEFAULT_TARGET if result != EXCLUDED and compiler else "")
-        rows.append(Stack(target.lower(), compiler or "", (library or "").lower(), version or ""))
+        rows.append(Stack(target.lower(), compiler or "", library, version or ""))
     distinct = set(rows)
     if not any(stack.library for stack in distinct):
-        versions = set(columns[DEFAULT_LIBRARY].to_pylist()) - {None}
+        versions = set(texts(DEFAULT_LIBRARY)) - {None}
         if versions and {stack.library_version for stack in distinct} <= versions | {""}:
-            return _stacks(columns | {"library": pa.array([DEFAULT_LIBRARY] * len(rows))})
-
-    shapes = {tuple(map(bool, stack)) for stack in distinct}
-
-    @cache
-    def peers_by(given: tuple[bool, ...]) -> dict[tuple[str | None, ...], list[set[str]]]:
-        """The values of each part, among the stacks that agree on the given parts. Two show that there are several."""
-        groups: dict[tuple[str | None, ...], list[set[str]]] = {}
-        for other in distinct:
-            for seen, part in zip(groups.setdefault(_only(other, given), [set() for _ in other]), other, strict=True):
-                if part and len(seen) < 2:
-                    seen.add(part)
-        return groups
-
-    def complete(stack: Stack) -> Stack:
-        given = tuple(map(bool, stack))
-        # A peer has the same value, or none, in each part that this stack gives.
-        blanked = (Stack(*(part if has else "" for part, has in zip(stack, shape, strict=True))) for shape in shapes)
-        peers = [found for each in blanked if (found := peers_by(given).get(_only(each, given)))]
-        parts = [set().union(*seen) for seen in zip(*peers, strict=True)]
-        parts[0] = parts[0] or {DEFAULT_TARGET}
-        return Stack(*(own or (min(seen) if len(seen) == 1 else "") for own, seen in zip(stack, parts, strict=True)))
-
-    whole = {stack: stack if all(stack) else complete(stack) for stack in distinct}
-    return [whole[stack] for stack in rows]
+            return _stacks(columns | {"library": pa.array([DEFAULT_LIBRARY] * len(rows))}, is_number=is_number)
+    if len(distinct) > _MOST_TO_COMPARE:
+        return rows
+    filled = {stack: _filled(stack, distinct) for stack in distinct if not all(stack)}
+    return [filled.get(stack, stack) for stack in rows]
 
 
-def _only(stack: Stack, given: tuple[bool, ...]) -> tuple[str | None, ...]:
-    return tuple(part if is_given else None for part, is_given in zip(stack, given, strict=True))
+def _filled(stack: Stack, others: set[Stack]) -> Stack:
+    """A gap takes the one value that it has in the stacks which do not contradict this one. With several, it stays."""
+    peers = (other for other in others if all(a == b for a, b in zip(stack, other, strict=True) if a and b))
+    targets, *rest = (set(values) - {""} for values in zip(*peers, strict=True))
+    choices = zip(stack, (targets or {DEFAULT_TARGET}, *rest), strict=True)
+    return Stack(*(values.pop() if len(values) == 1 else own for own, values in choices))
 
 
 def _convert(name: str, column: pa.ChunkedArray, complaints: list[str]) -> Any:
@@ -174,7 +150,8 @@ def _convert(name: str, column: pa.ChunkedArray, complaints: list[str]) -> Any:
         return pc.if_else(pc.equal(text, ""), None, text)
     if kind == _MOMENT and pa.types.is_timestamp(column.type):
         column = column.cast(_MOMENT, safe=False)
-        in_range = pc.and_(*(test(column.cast(pa.int64()), n) for test, n in ((pc.greater, 0), (pc.less, _LATEST_MS))))
+        ms = column.cast(pa.int64())
+        in_range = pc.and_(pc.greater(ms, 0), pc.less(ms, _LATEST_MS))
         if pc.all(in_range).as_py() is False:
             complaints.append(f"{name} is out of range in some rows, and was left empty")
         return pc.if_else(in_range, column, None)
@@ -253,10 +230,9 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def agree_on_types(tables: list[pa.Table]) -> Iterator[pa.Table]:
     """A new column whose type differs between files becomes text, which loses no value."""
-    types: dict[str, set[pa.DataType]] = {}
+    types: dict[str, set[pa.DataType]] = defaultdict(set)
     for table in tables:
         for name in table.column_names:
-            types.setdefault(name, set())
             if table[name].null_count < len(table):
                 types[name].add(table[name].type)
     for table in tables:

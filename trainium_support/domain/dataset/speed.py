@@ -1,17 +1,17 @@
 """What a team measured in a run of its own. A speed is never estimated, or carried over to another run."""
 
-from contextlib import suppress
 from typing import Annotated
 
-from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, field_validator
+from pydantic import Field
 
 from trainium_support.domain.dataset.results import Run
+from trainium_support.domain.lenient import Lenient
 from trainium_support.domain.values import Value
 
 _Figure = Annotated[float, Field(gt=0, allow_inf_nan=False)] | None
 
 
-class Speed(Value):
+class Speed(Value, Lenient, strict=False):
     """Your own measurement, which holds for this context, batch and number of cores alone."""
 
     context: int
@@ -26,13 +26,6 @@ class Speed(Value):
     input_tokens: int | None = None
     output_tokens: int | None = None
     graphs: int | None = None
-
-    @field_validator("*", mode="wrap")
-    @classmethod
-    def _or_nothing(cls, value: object, read: ValidatorFunctionWrapHandler) -> object:
-        with suppress(ValidationError):
-            return read(value)
-        return None
 
     @property
     def rate(self) -> str:

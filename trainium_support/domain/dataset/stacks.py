@@ -1,11 +1,10 @@
 """Stacks: their order, the default, and choosing one from partial versions."""
 
 import re
-from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Annotated, NamedTuple
 
 from packaging.version import InvalidVersion, Version
@@ -168,7 +167,7 @@ class Stacks:
     def _refuse_sdk_as_compiler(self, compiler: str) -> None:
         """Unless a compiler has that version too, as one day one will."""
         release = release_numbered(compiler)
-        if release and not _matching_versions(compiler, list(self._compilers)):
+        if release and not _matching_versions(compiler, self._compilers):
             raise BadInput(
                 f"“{compiler}” is the number of a Neuron SDK, not of a compiler. {_pairing(release)}. "
                 f"Ask for that compiler, or use sdk={release.number} (--sdk {release.number} on the command line)."
@@ -191,7 +190,7 @@ class Stacks:
         """By its id, its compiler's version or its SDK's number. `choice` gives whatever that leaves open."""
         if not text:
             return self.choose(choice)
-        is_compiler = _matching_versions(text, list(self._compilers))
+        is_compiler = _matching_versions(text, self._compilers)
         if release_numbered(text) and not is_compiler:
             return self.choose(replace(choice, compiler="", sdk=text, stack=""))
         if is_compiler or (text[0].isdigit() and "/" not in text):
@@ -205,14 +204,14 @@ class Stacks:
         """
         if stack in self._places:
             return stack
-        compilers = _starting(stack.compiler, self._sorted.get(None, []))
+        compilers = sorted(_matching_versions(stack.compiler, self._compilers))
         if not compilers and (release := release_numbered(stack.compiler)):
             raise BadInput(f"{stack.compiler} is the number of a Neuron SDK. {_pairing(release)}, so write that.")
         if not compilers and stack.compiler.count(".") < 2:
             raise BadInput(f"No published compiler is {stack.compiler}. Write its version in full, as `pip list` does.")
-        known = self._sorted.get(stack.library, [])
-        versions = _starting(stack.library_version, known)
-        if stack.library_version.count(".") == 1 and _starting(f"{stack.library_version}0", known):
+        known = {other.library_version for other in self.all if other.library == stack.library}
+        versions = sorted(_matching_versions(stack.library_version, known))
+        if stack.library_version.count(".") == 1 and _matching_versions(f"{stack.library_version}0", known):
             raise BadInput(f"A spreadsheet may have shortened {stack.library_version}0. Write the version in full.")
         meant = [
             stack._replace(compiler=compiler, library_version=version)
@@ -223,14 +222,6 @@ class Stacks:
         if others:
             raise BadInput(f"They could mean {one.id} or {others[0].id}. Write the versions in full.")
         return one
-
-    @cached_property
-    def _sorted(self) -> dict[str | None, list[str]]:
-        """The versions of each library, and under None those of the compiler, in the order of text."""
-        found: dict[str | None, set[str]] = {None: set(self._compilers)}
-        for stack in self.all:
-            found.setdefault(stack.library, set()).add(stack.library_version)
-        return {name: sorted(versions) for name, versions in found.items()}
 
     def on_upgrade_path(self, stack: Stack) -> list[Stack]:
         return [other for other in self.all if other.upgrade_path == stack.upgrade_path]
@@ -330,18 +321,11 @@ def _newness(stack: Stack) -> tuple[VersionKey, bool, VersionKey, bool, Stack]:
     return version_key(stack.compiler), usual_library, version_key(stack.library_version), usual_target, stack
 
 
-def _matching_versions(wanted: str, known: list[str]) -> set[str]:
+def _matching_versions(wanted: str, known: Collection[str]) -> set[str]:
     # A `+` that was not escaped in a URL arrives as a space.
     spelled = wanted.replace(" ", "+")
     exact = {wanted, spelled} & set(known)
     return exact or {version for version in known if version.startswith((f"{spelled}.", f"{spelled}+"))}
-
-
-def _starting(wanted: str, ordered: list[str]) -> list[str]:
-    """The matching versions, without reading them all. `/` sorts just after `+` and `.`."""
-    return sorted(
-        _matching_versions(wanted, ordered[bisect_left(ordered, wanted) : bisect_left(ordered, f"{wanted}/")])
-    )
 
 
 def _short_names(compilers: set[str]) -> dict[str, str]:

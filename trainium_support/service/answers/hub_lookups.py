@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
-from cachetools import TTLCache
+from cachetools import TLRUCache, TTLCache
 
 from trainium_support.domain import limits
 from trainium_support.domain.browse import Row
@@ -28,6 +28,7 @@ ANSWER_SECONDS = 2.5
 SEARCH_RESULTS = 20
 _CACHED = 4_000
 _CACHED_SECONDS = 3600
+_MISS_SECONDS = 300  # a new upload shows up soon
 _FAILURE_SECONDS = 1  # short, so that someone who asks again really does
 _OWN_CALLS = 2 * (limits.LIST_MODELS * (MAX_CHAIN + 1) + limits.LIST_OTHER_IDS)
 R = TypeVar("R")
@@ -56,10 +57,7 @@ class HubLookups:
         self._calls = Budget(calls)
         self._files = Budget(files)
         self._lock = threading.RLock()
-        self._running: dict[Hashable, Future[Any]] = {}
-        self._answers: TTLCache[Hashable, Future[Any]] = TTLCache(_CACHED, _CACHED_SECONDS)
-        self._misses: TTLCache[Hashable, Future[Any]] = TTLCache(_CACHED, 300)  # a new upload shows up soon
-        self._failures: TTLCache[Hashable, Future[Any]] = TTLCache(_CACHED, _FAILURE_SECONDS)
+        self._asked: TLRUCache[Hashable, Future[Any]] = TLRUCache(3 * _CACHED, _expiry)
         self._facts: TTLCache[Key, ModelFacts] = TTLCache(_CACHED, _CACHED_SECONDS)
         self._heads: TTLCache[Key, int | None] = TTLCache(_CACHED, 24 * _CACHED_SECONDS)
         self._configs: TTLCache[Key, str | None] = TTLCache(_CACHED, 24 * _CACHED_SECONDS)
@@ -98,15 +96,16 @@ class HubLookups:
     def _lacking(
         self, estimator: Estimator, model: Model, stack: Stack, bulk_until: float | None, for_plan: bool
     ) -> dict[Hashable, Future[Any]]:
-        if estimator.known.facts(model) is None:
+        facts = estimator.known.facts(model)
+        if facts is None:
             is_gone = estimator.known.is_gone(model.id) or not is_valid(model.id)
             return {} if is_gone else {model.key: self._ask_model(model.id, bulk_until)}
-        is_adapter = (estimator.known.facts(model) or ModelFacts("")).adapter  # its script needs its base, run or not
         model = estimator.merged(model) or model
-        if model.run_on(stack) and not (for_plan or is_adapter):
+        needs_base = facts.adapter or not model.run_on(stack)  # an adapter's script needs it, run or not
+        if not (needs_base or for_plan):
             return {}
         futures: dict[Hashable, Future[Any]] = {}
-        if (is_adapter or not model.run_on(stack)) and (base := estimator.lacking_base(model, stack)):
+        if needs_base and (base := estimator.lacking_base(model, stack)):
             futures[base] = self._ask_model(base, bulk_until)
         is_wanted = for_plan or (estimator.shape_matters(model) and estimator.judge(model, stack).rule != "scope")
         is_wanted = is_wanted or Row(estimator, model, stack).uses_one_core
@@ -136,7 +135,8 @@ class HubLookups:
 
     def _remember(self, found: dict[Key, ModelFacts]) -> None:
         with self._lock:
-            new = {k: f for k, f in found.items() if k not in self._facts and not self._store.has_facts(k)}
+            listed = self._store.state.require().catalog.hub.facts
+            new = {k: f for k, f in found.items() if k not in self._facts and k not in listed}
             if new:
                 self._facts.update(new)
                 self._publish()
@@ -153,24 +153,29 @@ class HubLookups:
         model, and start no question once nobody would wait for its answer.
         """
         with self._lock:
-            for held in (self._running, self._answers, self._misses, self._failures):
-                if (known := held.get(question)) is not None:
-                    return known
+            if known := self._asked.get(question):
+                return known
             if bulk_until is not None and not seconds_until(bulk_until):
                 return Future()  # never done, so the caller says that its answer is still lacking
             if not allowance.take(0 if bulk_until is None else allowance.calls // 4):
                 refused: Future[R] = Future()
                 refused.set_exception(BudgetSpent())
                 return refused
-            future = self._running[question] = in_background(fetch)
-            future.add_done_callback(lambda _: self._settle(question))
+            future = self._asked[question] = in_background(fetch)
+            future.add_done_callback(partial(self._settle, question))
             return future
 
-    def _settle(self, question: Hashable) -> None:
+    def _settle(self, question: Hashable, future: Future[Any]) -> None:
         with self._lock:
-            future = self._running.pop(question)
-            held = self._failures if future.exception() else self._answers if future.result() else self._misses
-            held[question] = future
+            self._asked[question] = future  # anew, so that its time counts from now
+
+
+def _expiry(question: Hashable, future: Future[Any], now: float) -> float:
+    if not future.done():
+        return math.inf
+    if future.exception():
+        return now + _FAILURE_SECONDS
+    return now + (_CACHED_SECONDS if future.result() else _MISS_SECONDS)
 
 
 def deadline_in(seconds: float = ANSWER_SECONDS) -> float:

@@ -10,9 +10,9 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from filelock import FileLock
 from huggingface_hub import constants
@@ -20,10 +20,11 @@ from pydantic import TypeAdapter
 
 from trainium_support.domain.dataset.facts import CacheFolders, HubData, ModelFacts, Ranking
 from trainium_support.domain.ids import Key, key_of
-from trainium_support.hub import RemoteFile, parse_json
+from trainium_support.hub import parse_json
 
 FORMAT = 2
 _LOCK_SECONDS = 5
+T = TypeVar("T")
 
 
 class Damaged(Exception):
@@ -69,59 +70,38 @@ class _SavedHub:
     missing: dict[Key, float]
     kv_heads: dict[Key, int | None]
     neff_folders: tuple[str, ...]
-    old_heads: frozenset[Key] = frozenset()
     configs: dict[Key, str | None] = field(default_factory=dict)
-
-
-def _from_format_1(saved: _SavedHub) -> _SavedHub:
-    """Its facts and head counts were read by wrong rules. They still show, but are marked to be asked for again."""
-    heads: dict[Key, int | None] = {key: count for key, count in saved.kv_heads.items() if count}
-    facts = [facts._replace(fetched_at=0.0) for facts in saved.facts]
-    return replace(saved, facts=facts, kv_heads=heads, old_heads=frozenset(heads))
 
 
 class LastGood:
     def __init__(self, name: str) -> None:
         # The format is in the path too, so that releases which share a cache never overwrite each other.
         root, name = Path(constants.HF_HOME, "trainium-support"), name.replace("/", "--")
-        endpoint = hashlib.sha256(constants.ENDPOINT.encode()).hexdigest()[:12]  # the address may hold a password
+        endpoint = digest(constants.ENDPOINT.encode())[:12]  # the address may hold a password
         self.folder = root / f"v{FORMAT}" / f"{name}@{endpoint}"
         self._folders = {FORMAT: self.folder, 1: root / "v1" / name}
 
     def manifest(self) -> Manifest | None:
-        return self._read("results", Manifest)[0]  # type: ignore[no-any-return]
+        return self._read("results", Manifest)[0]
 
-    def content(self, file: SavedFile) -> bytes | None:
+    def content(self, sha256: str | None) -> bytes | None:
         """None if it is gone or damaged."""
-        found = (_content(folder, file) for folder in self._folders.values())
-        return next((content for content in found if content is not None), None)
-
-    def keep_fetched(self, file: RemoteFile, content: bytes) -> None:
-        """Keeps a download until its revision is saved, so that a refresh which is cut short is not in vain."""
-        with suppress(OSError):
-            self.folder.mkdir(parents=True, exist_ok=True)
-            self._fetched_path(file).write_bytes(content)
-
-    def fetched(self, file: RemoteFile) -> bytes | None:
-        """What `keep_fetched` wrote, or the start of it."""
-        with suppress(OSError):
-            return self._fetched_path(file).read_bytes()
+        for folder in self._folders.values():
+            if (content := _content(folder, sha256)) is not None:
+                return content
         return None
 
-    def keep_listing(self, revision: str, files: list[RemoteFile]) -> None:
-        """For the same reason: on a slow Hub, listing the files again may leave no time to fetch one."""
+    def keep(self, name: str, content: bytes) -> None:
+        """Until a revision is saved, so that a refresh which is cut short is not in vain."""
         with suppress(OSError):
             self.folder.mkdir(parents=True, exist_ok=True)
-            (self.folder / "listing.fetched").write_text(json.dumps({revision: files}, default=vars))
+            self._kept_path(name).write_bytes(content)
 
-    def take_listing(self, revision: str) -> list[RemoteFile]:
-        """What `keep_listing` wrote for this revision, once, so that a wrong one cannot last."""
-        with suppress(OSError, ValueError, KeyError):
-            path = self.folder / "listing.fetched"
-            content = path.read_bytes()
-            path.unlink()
-            return TypeAdapter(dict[str, list[RemoteFile]]).validate_json(content)[revision]
-        return []
+    def kept(self, name: str) -> bytes:
+        """What `keep` wrote, or the start of it."""
+        with suppress(OSError):
+            return self._kept_path(name).read_bytes()
+        return b""
 
     def results(self) -> tuple[Manifest, dict[str, bytes]] | None:
         """The manifest, and those of its files that are whole."""
@@ -131,44 +111,38 @@ class LastGood:
             manifest = self.manifest()
             if manifest is None:
                 return None
-            contents = {file.path: self.content(file) for file in manifest.all_files}
+            contents = {file.path: self.content(file.sha256) for file in manifest.all_files}
         return manifest, {path: content for path, content in contents.items() if content is not None}
 
     def save_results(self, manifest: Manifest, contents: dict[str, bytes]) -> None:
         with self._locked():
             for file in manifest.all_files:
-                if file.sha256 and _content(self.folder, file) is None:
+                if file.sha256 and _content(self.folder, file.sha256) is None:
                     self._replace(f"{file.sha256}.parquet", contents[file.path])
-            self._write("results", asdict(manifest))
+            self._write("results", manifest)
             wanted = {f"{file.sha256}.parquet" for file in manifest.all_files}
             for path in self.folder.iterdir():
                 if path.suffix in (".parquet", ".partial", ".fetched") and path.name not in wanted:
                     path.unlink(missing_ok=True)
 
-    def hub_data(self) -> tuple[HubData, frozenset[Key]]:
-        """With the models whose head counts came from format 1, and have not been asked for since."""
+    def hub_data(self) -> HubData:
         saved, version = self._read("hub", _SavedHub)
         if saved is None:
-            return HubData(), frozenset()
-        if version == 1:
-            saved = _from_format_1(saved)
+            return HubData()
         facts = {key_of(facts.id): facts for facts in saved.facts}
+        if version == 1:  # they were read by wrong rules
+            facts = {key: old._replace(fetched_at=0.0) for key, old in facts.items()}
         rankings = {(view, task): ranking for view, task, ranking in saved.rankings}
         folders = CacheFolders(saved.neff_folders)
-        data = HubData(facts, rankings, saved.renamed, saved.missing, saved.kv_heads, folders, saved.configs)
-        return data, saved.old_heads
+        return HubData(facts, rankings, saved.renamed, saved.missing, saved.kv_heads, folders, saved.configs)
 
-    def save_hub_data(self, data: HubData, old_heads: frozenset[Key]) -> None:
-        saved = {
+    def save_hub_data(self, data: HubData) -> None:
+        saved = vars(data) | {
             "facts": [facts._asdict() for facts in data.facts.values()],
-            "rankings": [[*name, asdict(ranking)] for name, ranking in data.rankings.items()],
-            "renamed": data.renamed,
-            "missing": data.missing,
-            "kv_heads": data.kv_heads,
+            "rankings": [[*name, ranking] for name, ranking in data.rankings.items()],
             "neff_folders": data.neff_cache.folders,
-            "old_heads": sorted(old_heads),
-            "configs": data.configs,
         }
+        del saved["neff_cache"]
         with self._locked():
             self._write("hub", saved)
 
@@ -178,10 +152,10 @@ class LastGood:
         with FileLock(self.folder / "lock", timeout=_LOCK_SECONDS):
             yield
 
-    def _fetched_path(self, file: RemoteFile) -> Path:
-        return self.folder / f"{hashlib.sha256(file.oid.encode()).hexdigest()}.fetched"
+    def _kept_path(self, name: str) -> Path:
+        return self.folder / f"{digest(name.encode())}.fetched"
 
-    def _read(self, name: str, shape: type) -> tuple[Any, int]:
+    def _read(self, name: str, shape: type[T]) -> tuple[T | None, int]:
         """From the file or its spare, in the newest format that has one, with that format. None if none has."""
         for version, folder in self._folders.items():
             paths = [folder / f"{name}.json", folder / f"{name}.spare.json"]
@@ -195,7 +169,7 @@ class LastGood:
         return None, FORMAT
 
     def _write(self, name: str, data: object) -> None:
-        content = json.dumps({"format": FORMAT, "data": data}).encode()
+        content = json.dumps({"format": FORMAT, "data": data}, default=vars).encode()
         self._replace(f"{name}.json", content)
         self._replace(f"{name}.spare.json", content)
 
@@ -208,9 +182,13 @@ class LastGood:
         partial.replace(self.folder / name)
 
 
-def _content(folder: Path, file: SavedFile) -> bytes | None:
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _content(folder: Path, sha256: str | None) -> bytes | None:
     with suppress(OSError):
-        content = (folder / f"{file.sha256}.parquet").read_bytes()
-        if hashlib.sha256(content).hexdigest() == file.sha256:
+        content = (folder / f"{sha256}.parquet").read_bytes()
+        if digest(content) == sha256:
             return content
     return None

@@ -10,29 +10,28 @@ from trainium_support.domain.dataset.facts import HubData
 from trainium_support.domain.dataset.stacks import with_builds
 from trainium_support.domain.errors import BadInput
 from trainium_support.domain.ids import key_of
-from trainium_support.hub import Hub
-from trainium_support.service.loading.budget import Budget
 from trainium_support.service.loading.hub_refresh import HubRefresh
 from trainium_support.service.loading.run_files import read_runs
+from trainium_support.service.loading.sources import signature
 
 _KEPT = "The runs last read from that file are used, and may be out of date."
 
 
 class OwnRuns:
-    def __init__(self, names: Sequence[str]) -> None:
+    def __init__(self, names: Sequence[str], details: HubRefresh) -> None:
         """Raises BadInput for a file that cannot be read: without its failures, an answer could be wrongly good."""
         self._files: dict[Path, list[Run]] = {Path(os.path.expanduser(name)): [] for name in names}  # noqa: PTH111
         self._last_good: dict[Path, list[Run]] = {}
         """With their versions in full."""
-        self._seen: list[tuple[int, ...] | None] = []
-        self._hub_data = HubData()
+        self._seen: object = None
+        self._details = details
         self.problems: list[str] = []
         self.edition = 0
         """Grows whenever the runs or their facts may have changed."""
         self.reread()
 
     def reread(self) -> None:
-        seen = [_signature(path) for path in self._files]
+        seen = signature(self._files)
         if seen == self._seen:
             return
         self._seen, self.problems = seen, []
@@ -45,15 +44,15 @@ class OwnRuns:
                 self.problems.append(f"{str(error).replace(str(path), path.name)} {_KEPT}")  # visitors see it
         self.edition += 1
 
-    def fetch_facts(self, hub: Hub, known: HubData, calls: Budget) -> None:
+    def fetch_facts(self, known: HubData) -> None:
         """For public models that only these runs name, so that they can be evidence for their architecture."""
         asked = {*known.facts, *known.renamed, *known.missing}
         runs = [run for runs in self._files.values() for run in runs if key_of(run.model_id) not in asked]
         if runs:
-            step = HubRefresh(hub, self._hub_data, calls, calls)
-            step.facts(Catalog(runs, step.data))
-            self.edition += step.data != self._hub_data
-            self._hub_data = step.data
+            before = self._details.data
+            self._details.facts(Catalog(runs, before))
+            if self._details.data != before:
+                self.edition += 1
 
     def over(self, dataset: Catalog, runs: list[Run]) -> tuple[Catalog, list[str]]:
         """The dataset's catalog and `runs` with these laid over them, and the problems."""
@@ -71,31 +70,19 @@ class OwnRuns:
         built = with_builds({run.stack for run in own}) | {stack: stack for stack in dataset.stacks.all}
         own = [replace(run, stack=built[run.stack]) for run in own]
         # Without the missing ones: the user's token may show a model that is not public.
-        ours, data = self._hub_data, dataset.hub
-        data = replace(data, facts={**ours.facts, **data.facts}, renamed={**ours.renamed, **data.renamed})
+        ours, data = self._details.data, dataset.hub
+        data = replace(data, facts=ours.facts | data.facts, renamed=ours.renamed | data.renamed)
         return Catalog([*runs, *own], data, dataset), problems
 
 
 def _placed(runs: list[Run], dataset: Catalog) -> tuple[list[Run], str | None]:
     """The runs whose versions are clear, with those in full, and what is wrong with the first of the others."""
-    placed, fault = [], None
-    meant: dict[Stack, Stack | BadInput] = {}
-    for run in runs:
-        if run.stack not in meant:
-            try:
-                meant[run.stack] = dataset.stacks.in_full(run.stack)
-            except BadInput as error:
-                meant[run.stack] = error
-        if isinstance(stack := meant[run.stack], Stack):
-            placed.append(replace(run, stack=stack))
-        else:
-            fault = fault or f"Its {run.place} has versions that are not clear. {stack}"
-    return placed, fault
-
-
-def _signature(path: Path) -> tuple[int, ...] | None:
-    try:
-        state = path.stat()
-    except OSError:
-        return None
-    return state.st_size, state.st_mtime_ns, state.st_ctime_ns
+    meant: dict[Stack, Stack] = {}
+    errors = {}
+    for stack in {run.stack for run in runs}:
+        try:
+            meant[stack] = dataset.stacks.in_full(stack)
+        except BadInput as error:
+            errors[stack] = str(error)
+    faults = (f"Its {r.place} has versions that are not clear. {errors[r.stack]}" for r in runs if r.stack in errors)
+    return [replace(run, stack=meant[run.stack]) for run in runs if run.stack in meant], next(faults, None)

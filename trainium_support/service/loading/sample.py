@@ -15,7 +15,7 @@ from trainium_support import data_loader
 from trainium_support.data_loader import Results
 from trainium_support.domain.dataset.config import excerpt_of
 from trainium_support.domain.dataset.facts import CacheFolders, HubData, ModelFacts, Ranking
-from trainium_support.domain.ids import key_of
+from trainium_support.domain.ids import Key, key_of
 
 SAMPLE_OWNER = "sample"
 
@@ -68,9 +68,11 @@ def _hub_data(models: list[dict[str, str]], shapes: list[dict[str, str]], neff_c
         rankings["downloads", task] = Ranking(tuple(model.id for model in ranked), now)
         ranked.sort(key=lambda model: -trending[model.id])
         rankings["trending", task] = Ranking(tuple(model.id for model in ranked), now)
-    heads = {key_of(_id(model["name"])): int(model["kv_heads"]) for model in models if model["kv_heads"]}
+    heads: dict[Key, int | None] = {
+        key_of(_id(model["name"])): int(model["kv_heads"]) for model in models if model["kv_heads"]
+    }
     by_key = {key_of(model.id): model for model in facts}
-    configs = {}
+    configs: dict[Key, str | None] = {}
     for shape in shapes:
         key = key_of(_id(shape.pop("name")))
         sizes = {name: int(size) for name, size in shape.items()} | {"num_key_value_heads": heads[key]}

@@ -1,8 +1,7 @@
 """Where results come from: a Hub dataset with its last good copy, or local files."""
 
-import hashlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,17 +9,20 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pydantic import TypeAdapter
 
 from trainium_support import data_loader
-from trainium_support.data_loader import BadFile, Part, Results
+from trainium_support.data_loader import BadFile, Results
 from trainium_support.domain import limits
+from trainium_support.domain.dataset.normalise import Part
 from trainium_support.domain.errors import NoResults
 from trainium_support.hub import Head, Hub, HubError, RemoteFile, Unreachable
 from trainium_support.hub.threads import in_parallel
-from trainium_support.service.loading.last_good import Damaged, LastGood, Manifest, SavedFile, SavedRows
+from trainium_support.service.loading.last_good import Damaged, LastGood, Manifest, SavedFile, SavedRows, digest
 from trainium_support.service.loading.stale import GoodRows, still_needed, with_stale
 
 Progress = Callable[[str], None]
+_LISTING = TypeAdapter(list[RemoteFile])
 
 
 @dataclass(frozen=True)
@@ -29,26 +31,23 @@ class Loaded:
     revision: str | None
     checked_at: float
     """When the source last confirmed that these are its results."""
-    whole: bool = True
-    save_error: OSError | None = None
-    parts: tuple[Part, ...] = ()
-    stale: tuple[GoodRows, ...] = ()
+    parts: Sequence[Part] = ()
+    stale: Sequence[GoodRows] = ()
     """Rows in `results` that the source's present files no longer give."""
     files: tuple[SavedFile, ...] = ()
+    whole: bool = True
+    save_error: OSError | None = None
 
 
-def _after(held: Loaded | None, parts: list[Part], revision: str | None) -> Loaded:
+def _after(held: Loaded | None, parts: list[Part], revision: str | None, files: tuple[SavedFile, ...] = ()) -> Loaded:
     """The new files' results, and those of `held` that would otherwise be lost."""
-    stale: tuple[GoodRows, ...] = ()
-    if held:
-        before = [*held.stale, *(GoodRows(part, held.checked_at) for part in held.parts)]
-        stale = still_needed(before, {part.name for part in held.parts}, parts)
-    return Loaded(with_stale(parts, stale), revision, time.time(), parts=tuple(parts), stale=stale)
+    stale = still_needed(held.stale, held.parts, held.checked_at, parts) if held else []
+    return Loaded(with_stale(parts, stale), revision, time.time(), parts, stale, files)
 
 
 class HubSource:
     def __init__(self, dataset: str, hub: Hub, copy: LastGood) -> None:
-        self.dataset = dataset
+        self._dataset = dataset
         self._hub = hub
         self._copy = copy
 
@@ -58,12 +57,12 @@ class HubSource:
             return None
         manifest, contents = saved
         parts = _parts(manifest.files, contents)
-        stale = tuple(
-            GoodRows(replace(part, name=rows.origin), rows.good_at, rows.successors)
+        stale = [
+            GoodRows(part._replace(name=rows.origin), rows.good_at, rows.successors)
             for rows in manifest.stale
             for part in _parts((rows.file,), contents)
             if any(part.stacks)
-        )
+        ]
         try:
             results = with_stale(parts, stale)
         except NoResults:
@@ -71,11 +70,11 @@ class HubSource:
         if len(stale) < len(manifest.stale):
             results.problems.append("Some older results are missing, because the saved copy of them is damaged.")
         whole = all(file.path in contents for file in manifest.all_files if file.sha256)
-        return Loaded(results, manifest.revision, manifest.checked_at, whole, None, tuple(parts), stale, manifest.files)
+        return Loaded(results, manifest.revision, manifest.checked_at, parts, stale, manifest.files, whole)
 
     def refresh(self, held: Loaded | None, progress: Progress) -> Loaded:
         """All of the newest revision or nothing of it. Files that the copy has whole are not fetched again."""
-        head = self._hub.head(self.dataset)
+        head = self._hub.head(self._dataset)
         saved = None
         with suppress(Damaged):
             saved = self._copy.manifest()
@@ -85,15 +84,15 @@ class HubSource:
         remote = self._list(head, held)
         try:
             contents = self._fetch(head.revision, remote, saved, progress)
-        except Unreachable:
-            self._copy.keep_listing(head.revision, remote)
+        except Unreachable:  # on a slow Hub, listing the files again may leave no time to fetch one
+            self._copy.keep(f"listing {head.revision}", _LISTING.dump_json(remote))
             raise
-        digests = {path: hashlib.sha256(content).hexdigest() for path, content in contents.items()}
+        digests = {path: digest(content) for path, content in contents.items()}
         files = tuple(SavedFile(file.path, file.oid, digests.get(file.path), file.size) for file in remote)
         if held and held.whole and (held.revision, held.files) == (head.revision, files):
             loaded = replace(held, checked_at=time.time(), save_error=None)
         else:
-            loaded = replace(_after(held, _parts(files, contents), head.revision), files=files)
+            loaded = _after(held, _parts(files, contents), head.revision, files)
         try:
             self._save(head.revision, loaded, contents)
         except OSError as error:
@@ -104,13 +103,21 @@ class HubSource:
         """The revision's files. A list that is short would read as stacks that the dataset has dropped."""
         known = {file.path for file in held.files} if held else set()
         expected = known if head.paths is None else head.paths
-        remote = self._copy.take_listing(head.revision) or self._hub.parquet_files(self.dataset, head.revision)
+        remote = self._take_listing(head.revision) or self._hub.parquet_files(self._dataset, head.revision)
         if absent := expected - {file.path for file in remote}:
-            left_out = {path for path in absent if head.paths or self._hub.has_file(self.dataset, head.revision, path)}
-            remote = self._hub.parquet_files(self.dataset, head.revision)
+            left_out = {path for path in absent if head.paths or self._hub.has_file(self._dataset, head.revision, path)}
+            remote = self._hub.parquet_files(self._dataset, head.revision)
             if left_out := left_out - {file.path for file in remote}:
                 raise HubError(f"the Hub's list of files was incomplete (it left out {min(left_out)})")
         return remote
+
+    def _take_listing(self, revision: str) -> list[RemoteFile]:
+        """That of an unfinished refresh, once, so that a wrong one cannot last."""
+        with suppress(ValueError):
+            files = _LISTING.validate_json(self._copy.kept(f"listing {revision}"))
+            self._copy.keep(f"listing {revision}", b"")
+            return files
+        return []
 
     def _fetch(
         self, revision: str, remote: list[RemoteFile], saved: Manifest | None, progress: Progress
@@ -120,17 +127,13 @@ class HubSource:
         wanted = [file for file in remote if file.size <= limits.FILE_BYTES]
         if sum(file.size for file in wanted) > limits.DATASET_BYTES:
             raise NoResults(f"it is larger than the limit of {limits.DATASET_BYTES:,} bytes")
-        known = {file.oid: file for file in saved.files} if saved else {}
+        known = {file.oid: file.sha256 for file in saved.files} if saved else {}
 
         def fetch(file: RemoteFile) -> bytes:
-            for content in (
-                self._copy.content(known[file.oid]) if file.oid in known else None,
-                self._copy.fetched(file),
-            ):
-                if content is not None and file.matches(content):
-                    return content
-            content = self._hub.download(self.dataset, revision, file)
-            self._copy.keep_fetched(file, content)
+            content = self._copy.content(known.get(file.oid)) or b""
+            if not file.matches(content) and not file.matches(content := self._copy.kept(file.oid)):
+                content = self._hub.download(self._dataset, revision, file)
+                self._copy.keep(file.oid, content)
             return content
 
         contents = {}
@@ -146,7 +149,7 @@ class HubSource:
             sink = pa.BufferOutputStream()
             pq.write_table(rows.part.table, sink)
             content = contents[f"stale/{number}"] = bytes(sink.getvalue())
-            file = SavedFile(f"stale/{number}", "", hashlib.sha256(content).hexdigest(), len(content))
+            file = SavedFile(f"stale/{number}", "", digest(content), len(content))
             stale.append(SavedRows(file, rows.part.name, rows.good_at, rows.successors))
         self._copy.save_results(Manifest(revision, loaded.checked_at, loaded.files, tuple(stale)), contents)
 
@@ -172,14 +175,20 @@ class LocalSource:
         return self.refresh(None, lambda _: None)
 
     def refresh(self, held: Loaded | None, progress: Progress) -> Loaded:
-        try:
-            sources, files = data_loader.local_sources(self._path)
-            states = ((file, file.stat()) for file in files if file.exists())
-            seen = [(file, state.st_size, state.st_mtime_ns, state.st_ctime_ns) for file, state in states]
-        except OSError as error:
-            raise NoResults(f"it cannot be read ({error.strerror})") from None
+        sources, files = data_loader.local_sources(self._path)
+        seen = signature(files)
         if held and seen == self._seen:
             return replace(held, checked_at=time.time())
         loaded = _after(held, data_loader.read_parts(sources), None)
         self._seen = seen
         return loaded
+
+
+def signature(files: Iterable[Path]) -> dict[Path, tuple[int, ...]]:
+    """It changes when any of them does."""
+    found: dict[Path, tuple[int, ...]] = {}
+    for file in files:
+        with suppress(OSError):  # reading it will say why
+            state = file.stat()
+            found[file] = state.st_size, state.st_mtime_ns, state.st_ctime_ns
+    return found

@@ -1,11 +1,12 @@
 """Rows that outlive a bad file. They stay until a readable file replaces them or the dataset really drops them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from trainium_support.data_loader import Part, Record, Results, combine
+from trainium_support.data_loader import Record, Results, combine
 from trainium_support.domain import words
+from trainium_support.domain.dataset.normalise import Part
 from trainium_support.domain.dataset.stacks import Stack, with_builds
 from trainium_support.domain.ids import key_of
 
@@ -38,16 +39,20 @@ class GoodRows:
 
 
 def with_stale(parts: Sequence[Part], stale: Sequence[GoodRows]) -> Results:
-    return combine([*(replace(rows.part, problems=[rows.notice]) for rows in stale), *parts])
+    return combine([*(rows.part._replace(problems=[rows.notice]) for rows in stale), *parts])
 
 
-def still_needed(before: Sequence[GoodRows], names_before: set[str], parts: Sequence[Part]) -> tuple[GoodRows, ...]:
+def still_needed(
+    stale: Sequence[GoodRows], old_parts: Sequence[Part], good_at: float, parts: Sequence[Part]
+) -> list[GoodRows]:
     """Of the rows that we had, those that the new files lack only because something is wrong with them.
 
     Raises NoResults if the new files give nothing at all.
     """
     if parts and not any(part.problems for part in parts):
-        return ()
+        return []
+    before = [*stale, *(GoodRows(part, good_at) for part in old_parts)]
+    names_before = {part.name for part in old_parts}
     runs = combine(parts).runs
     spelled = with_builds({run.stack for run in runs}.union(*(rows.stacks for rows in before)))
     stacks = {spelled[run.stack] for run in runs}
@@ -58,7 +63,7 @@ def still_needed(before: Sequence[GoodRows], names_before: set[str], parts: Sequ
     for rows in before:
         old, new = rows.part, by_name.get(rows.part.name)
         heirs = () if new else tuple(name for name in unreadable if name in rows.successors or name not in names_before)
-        if old.table is None or not any(old.stacks) or not (new.problems if new else heirs):
+        if not any(old.stacks) or not (new.problems if new else heirs):
             continue
         rejected = _rejected_ids(new) if new else []
         any_row = old.name in unreadable or rejected.count("") > _rejected_ids(old).count("")
@@ -76,10 +81,10 @@ def still_needed(before: Sequence[GoodRows], names_before: set[str], parts: Sequ
         if needed:
             part = Part(old.name, [], old.table.take(list(needed)), list(needed.values()))
             kept.append(GoodRows(part, rows.good_at, heirs))
-    return tuple(kept)
+    return kept
 
 
 def _rejected_ids(part: Part) -> list[str]:
     """Empty text for a row that has none."""
-    ids = [] if part.table is None else part.table["model_id"].to_pylist()
+    ids = part.table["model_id"].to_pylist() if part.stacks else []
     return [key_of(model_id or "") for model_id, stack in zip(ids, part.stacks, strict=True) if not stack]

@@ -13,11 +13,10 @@ from trainium_support.domain.dataset.facts import HubData
 from trainium_support.domain.dataset.known import LearnedFacts
 from trainium_support.domain.errors import NoResults, NotLoaded
 from trainium_support.domain.estimates import Estimator
-from trainium_support.domain.ids import Key
 from trainium_support.hub import Hub, HubError, RateLimited, Unreachable
 from trainium_support.service.loading import budget
 from trainium_support.service.loading.budget import Budget
-from trainium_support.service.loading.hub_refresh import HubRefresh
+from trainium_support.service.loading.hub_refresh import HubRefresh, for_estimates, for_plans
 from trainium_support.service.loading.last_good import Damaged, LastGood
 from trainium_support.service.loading.own_runs import OwnRuns
 from trainium_support.service.loading.sample import is_sample_id, load_sample
@@ -98,12 +97,12 @@ class Store:
         self._sample_if_empty = sample_if_empty and settings.data is None
         self._lock = threading.RLock()
         self._stopped = threading.Event()
-        self._budgets = Budget(budget.REFRESH_CALLS), Budget(budget.REFRESH_FILES)
-        self._unfinished = self._is_serving = False
+        self._is_serving = False
         self._loaded: Loaded | None = None
-        self._hub_data = HubData()
-        self._old_heads: frozenset[Key] = frozenset()
-        self._own = OwnRuns(settings.runs)
+        """The real results, which are never the sample's."""
+        calls = Budget(budget.REFRESH_CALLS)
+        self._details = HubRefresh(self.hub, calls)
+        self._own = OwnRuns(settings.runs, HubRefresh(self.hub, calls))
         path = settings.local_path
         self._copy = LastGood("local" if path else settings.dataset)
         self._source = LocalSource(path) if path else HubSource(settings.dataset, self.hub, self._copy)
@@ -122,29 +121,20 @@ class Store:
     def stop(self) -> None:
         self._stopped.set()
 
-    def has_facts(self, key: Key) -> bool:
-        """Whether the newest catalog has them, so that there is nothing to learn."""
-        return key in self.state.require().catalog.hub.facts
-
     def learn(self, learned: LearnedFacts) -> None:
         with self._lock:
             if old := self.state.estimator:
                 self._update(estimator=old.knowing(learned))
-
-    def refresh(self, *, rankings: bool = True) -> None:
-        """One attempt. Each part is published as it arrives, and a part that fails keeps its last good data."""
-        self._refresh(rankings)
 
     def refresh_within(self, seconds: float, *, rankings: bool, on_wait: Callable[[str], None]) -> None:
         """A refresh for a command. With usable results at hand it ends within `seconds`, and keeps what has arrived.
 
         Without them it goes on for as long as the Hub delivers. If it takes a while, `on_wait` is told why, from
         another thread. Rankings that are still fresh are not fetched again, so that a slow Hub gets through them over
-        several commands. Facts from a cache in format 1 are fetched again whatever `rankings` says.
+        several commands. Facts that an old release saved are fetched again whatever `rankings` says.
         """
         usable = self._loaded is not None and self._loaded.whole
         limit = f" After {seconds:g} s, the saved results will be used." if usable else ""
-        has_old_facts = bool(self._old_heads) or not all(facts.fetched_at for facts in self._hub_data.facts.values())
         done = threading.Event()
 
         def tell() -> None:
@@ -158,7 +148,7 @@ class Store:
         teller.start()
         try:
             with self.hub.within(0.9 * seconds if usable else math.inf):  # the rest is for saving
-                self._refresh(rankings or has_old_facts, fresh_for=self.settings.refresh)
+                self.refresh(rankings=rankings or self._details.data.is_outdated, fresh_for=self.settings.refresh)
         finally:
             done.set()
             teller.join()
@@ -166,38 +156,38 @@ class Store:
     def fetch_configs(self, models: Iterable[Model], seconds: float) -> list[str]:
         """For a command, which has no background. It keeps those that arrive in time, and returns what went wrong."""
         dataset = self.state.require().catalog.dataset  # no own run decides what is fetched and saved
-        due = {model.key: model.id for model in models if dataset.find(model.id)}
+        due = [model for model in models if dataset.find(model.id)]
         if not (due and self._loaded):
             return []
-        step = HubRefresh(self.hub, self._hub_data, *self._budgets, self._old_heads)
+        self._details.problems = {}
         with self.hub.within(seconds):
-            step.configs(due)
-        self._publish(self._loaded, step.data)
-        return list(self._finish(step).values())
+            self._details.configs(due)
+        self._publish(self._loaded)
+        self._save_details()
+        return list(self._details.problems.values())
 
-    def _refresh(self, rankings: bool, fresh_for: float = 0.0) -> None:
+    def refresh(self, *, rankings: bool = True, fresh_for: float = 0.0) -> None:
+        """One attempt. Each part is published as it arrives, and a part that fails keeps its last good data."""
         self._own.reread()
         self._show_own_runs()
         if self.settings.sample:
             return
         self._update(refreshing=True, progress=_FIRST_STEP)
         self.hub.try_token_again()  # its owner may have logged in anew
-        faults: dict[str, str] = {}
+        faults = self._details.problems = {}
         try:
             if self._refresh_results(faults) and self._loaded:
                 if rankings:
-                    self._refresh_hub_data(self._loaded, faults, fresh_for)
-                self._own.fetch_facts(self.hub, self._hub_data, self._budgets[0])
+                    self._refresh_details(self._loaded, fresh_for)
+                self._own.fetch_facts(self._details.data)
                 self._show_own_runs()
         except Exception:
             log.exception("The refresh failed")
             faults["results"] = "Updating the results failed unexpectedly. This app's log has the cause."
-        for topic, fault in faults.items():
-            if self.state.faults.get(topic) != fault:
-                log.info("%s", fault)
         token_warning = _BAD_TOKEN if self.hub.token_is_bad else None
-        if token_warning and not self.state.token_warning:
-            log.info("%s", token_warning)
+        for problem in (*faults.values(), token_warning):
+            if problem and problem not in self.state.problems:
+                log.info("%s", problem)
         if self._loaded is None and self._sample_if_empty and not self.state.is_sample:
             self._show_sample()
         confirmed = self.state.source == "cache" and "results" not in faults
@@ -208,7 +198,7 @@ class Store:
         damaged = "The saved copy of the {} is damaged, and will be fetched again."
         faults = {}
         try:
-            self._hub_data, self._old_heads = self._copy.hub_data()
+            self._details.data = self._copy.hub_data()
         except Damaged:
             faults["rankings"] = damaged.format("Hub rankings")
         try:
@@ -219,7 +209,7 @@ class Store:
             raise NotLoaded(f"Cannot read --data {self.settings.data}: {str(error).rstrip('.')}.") from None
         self._update(faults=faults)
         if self._loaded:
-            self._publish(self._loaded, self._hub_data)
+            self._publish(self._loaded)
 
     def _keep_fresh(self) -> None:
         failures = 0
@@ -229,7 +219,7 @@ class Store:
             wait = self.settings.refresh
             if failures:
                 wait = self.hub.rate_limited_for or min(wait, FIRST_RETRY_SECONDS * 2 ** min(failures - 1, 10))
-            elif self._unfinished:
+            elif self._details.unfinished:
                 wait = min(wait, budget.WINDOW_SECONDS)
             self._stopped.wait(min(wait, threading.TIMEOUT_MAX))
 
@@ -239,7 +229,7 @@ class Store:
         try:
             loaded = self._source.refresh(held, lambda progress: self._update(progress=progress))
         except (HubError, NoResults) as error:
-            origin = self.settings.dataset if isinstance(self._source, HubSource) else "the local data"
+            origin = "the local data" if self.state.source == "local" else self.settings.dataset
             verb = "refreshed" if held else "loaded"
             faults["results"] = f"The results could not be {verb} from {origin}: {str(error).rstrip('.')}."
             if held and isinstance(error, NoResults):
@@ -247,47 +237,42 @@ class Store:
             return not (error.is_api if isinstance(error, RateLimited) else isinstance(error, Unreachable))
         if loaded.save_error:
             faults["copy"] = _not_saved(loaded.save_error)
-        data = self._hub_data
         if held and held.results is not loaded.results:
-            # A listing from before this sweep cannot show that its cache is absent.
-            data = replace(data, neff_cache=replace(data.neff_cache, current=False))
-        self._publish(loaded, data)
+            self._details.doubt_bucket()  # a listing from before this sweep cannot show that its cache is absent
+        self._publish(loaded)
         return True
 
-    def _refresh_hub_data(self, loaded: Loaded, faults: dict[str, str], fresh_for: float) -> None:
-        step = HubRefresh(self.hub, self._hub_data, *self._budgets, self._old_heads)
+    def _refresh_details(self, loaded: Loaded, fresh_for: float) -> None:
+        details, tasks = self._details, self.state.require().catalog.tasks
         self._update(progress="Fetching the Hub's rankings")
-        step.rankings(self.state.require().catalog.tasks, fresh_for)
-        step.bucket()
-        catalog = self._publish(loaded, step.data)
-        if not {"rankings", "bucket"} <= step.problems.keys():  # if both failed, hundreds more calls would too
+        details.rankings(tasks, fresh_for)
+        details.bucket()
+        catalog = self._publish(loaded)
+        if not {"rankings", "bucket"} <= details.problems.keys():  # if both failed, hundreds more calls would too
             self._update(progress="Fetching details about the tested models")
-            step.facts(catalog)
-            catalog = self._publish(loaded, step.data)
-            step.rankings(catalog.tasks, fresh_for)  # those facts may have brought new tasks
-            step.kv_heads(catalog, untested=self._is_serving)
-            step.prune(loaded.results.runs, catalog.tasks)
-            catalog = self._publish(loaded, step.data)
+            details.facts(catalog)
+            catalog = self._publish(loaded)
+            details.rankings([task for task in catalog.tasks if task not in tasks], fresh_for)  # from those facts
+            details.configs(for_estimates(catalog, untested=self._is_serving))
+            details.prune(loaded.results.runs, catalog.tasks)
+            catalog = self._publish(loaded)
             if self._is_serving:
                 self._update(progress="Fetching the models' config.json files")
-                step.configs_for_plans(catalog)
-                self._publish(loaded, step.data)
-        faults |= self._finish(step)
+                details.configs(for_plans(catalog))
+                self._publish(loaded)
+        self._save_details()
 
-    def _finish(self, step: HubRefresh) -> dict[str, str]:
-        """Saves what it fetched, and returns what went wrong."""
-        self._unfinished, self._old_heads = step.unfinished, step.old_heads
+    def _save_details(self) -> None:
         try:
-            self._copy.save_hub_data(step.data, step.old_heads)
+            self._copy.save_hub_data(self._details.data)
         except OSError as error:
-            return step.problems | {"copy": _not_saved(error)}
-        return step.problems
+            self._details.problems["copy"] = _not_saved(error)
 
-    def _publish(self, loaded: Loaded, data: HubData) -> Catalog:
-        self._loaded, self._hub_data = loaded, data
-        source = "cache" if self.state.is_sample else self.state.source
-        dataset = self._source.dataset if isinstance(self._source, HubSource) else None
-        return self._swap(loaded, data, source=source, dataset=dataset)
+    def _publish(self, loaded: Loaded) -> Catalog:
+        self._loaded = loaded
+        if self.state.is_sample:  # it stood in for the Hub's dataset
+            return self._swap(loaded, self._details.data, source="cache", dataset=self.settings.dataset)
+        return self._swap(loaded, self._details.data)
 
     def _show_sample(self) -> None:
         results, data = load_sample()
@@ -296,20 +281,18 @@ class Store:
     def _swap(self, loaded: Loaded, data: HubData, **changes: Any) -> Catalog:
         """Returns the dataset's catalog alone, so that no own run decides what is fetched and saved."""
         now = self.state
-        dataset = now.estimator.catalog.dataset if now.estimator else None
-        if not (dataset and now.loaded and now.loaded.results is loaded.results and dataset.hub == data):
-            dataset = Catalog(loaded.results.runs, data)
-        elif now.runs_edition == self._own.edition:
+        shown = now.loaded and (now.loaded.results, now.require().catalog.dataset.hub, now.runs_edition)
+        if shown == (loaded.results, data, self._own.edition):
             self._update(loaded=loaded, **changes)
-            return dataset
-        catalog, changes["run_problems"] = self._own.over(dataset, loaded.results.runs)
-        changes["runs_edition"] = self._own.edition
-        with self._lock:
-            self._update(loaded=loaded, estimator=Estimator(catalog, self.state.learned), **changes)
-        return dataset
+        else:
+            catalog, problems = self._own.over(Catalog(loaded.results.runs, data), loaded.results.runs)
+            changes |= {"loaded": loaded, "run_problems": problems, "runs_edition": self._own.edition}
+            with self._lock:
+                self._update(estimator=Estimator(catalog, self.state.learned), **changes)
+        return self.state.require().catalog.dataset
 
     def _show_own_runs(self) -> None:
-        if self.state.loaded and self.state.runs_edition != self._own.edition:
+        if self.state.loaded:
             self._swap(self.state.loaded, self.state.require().catalog.dataset.hub)
 
     def _update(self, **changes: Any) -> None:
