@@ -42,7 +42,7 @@ def parts(catalog: Catalog, choice: StackChoice, params: Mapping[str, str]) -> d
     later = catalog.stacks.named(bounded("to", to), choice)
     if not source and catalog.stacks.before(later) is None:
         text = "No older versions were tested with this library and chip. Under From, choose what to compare with."
-        return {"compare_pickers": _pickers(catalog.stacks, None, later), "compare": macros("table").nothing(text)}
+        return {"compare_pickers": _pickers(catalog.stacks, None, later), "compare": macros("table").empty(text)}
     pair = reports.stacks_to_compare(catalog, source, to, choice)
     report = _report(reports.comparison(catalog, *pair), catalog.stacks)
     return {"compare_pickers": _pickers(catalog.stacks, *pair), "compare": report}

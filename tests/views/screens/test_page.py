@@ -162,3 +162,10 @@ def test_the_overview_says_why_estimates_cannot_be_measured(hub):
     store.refresh()
     store.stop()
     assert re.search("cannot be measured yet.*HTTP 500", text(parts(store, tab="estimates")["estimates"]))
+
+
+def test_versions_with_none_before_them_have_nothing_chosen_to_compare_from(sample):
+    reply = tabs.page(sample.state, {"tab": "compare", "library": "diffusers"})
+    chosen = re.findall(r'<option value="([^"]*)"[^>]* selected', reply["parts"]["compare_pickers"])
+    assert reply["show"] == "compare" and chosen[0] == "" and "/diffusers/" in chosen[1]
+    assert models_in(reply["parts"]["compare"]) == []
