@@ -9,6 +9,7 @@ import pytest
 
 from tests.service.folders.test_local_model import POINTER, WHOLE, write
 from tests.support.server import ROOT, environment
+from trainium_support.commands import console
 
 termios = pytest.importorskip("termios")
 FOLDER = "./[bold]my :smile: model\x1b[2J"
@@ -44,6 +45,11 @@ def test_a_table_fits_the_terminal_with_every_word_whole_and_as_text(run, column
     checks = shown.split("\n\n")[2]
     assert "`git lfs pull`" in checks and "  Format " in checks
     assert max(map(len, f"{table}\n{checks}".splitlines())) <= columns < max(map(len, piped.splitlines()))
+
+
+def test_a_word_that_ends_at_the_edge_is_not_cut(monkeypatch):
+    monkeypatch.setattr(console, "_terminal_width", lambda _: 16)
+    assert console.table([["漢字漢字 a word next"]], indent=" ") == [" 漢字漢字 a word", " next"]
 
 
 def test_only_the_stream_that_a_table_goes_to_decides(run):

@@ -117,21 +117,16 @@ def _wrapped(start: str, last: str, width: int) -> list[str]:
     """The last cell wraps beside the others, or else below them. A word and a “quoted command” stay whole."""
     from rich.cells import cell_len
     from rich.console import Console
-    from rich.table import Table
     from rich.text import Text
 
     last = re.sub("“[^”]{,40}”|`[^`]{,40}`", lambda quoted: quoted[0].replace(" ", _GLUE), last)
     longest, above = max(map(cell_len, last.split()), default=0), []
     if start.strip() and cell_len(start) + max(longest, min(cell_len(last), _NARROWEST_COLUMN)) > width:
         above, start = _wrapped("", start.rstrip(), width), "    "
-    grid = Table.grid()
-    grid.add_column(no_wrap=True)
-    grid.add_row(Text(start), Text(last))
     # rich would cut a word that is wider than its column.
-    screen = Console(width=max(width, cell_len(start) + longest), height=1, color_system=None)
-    with screen.capture() as drawn:
-        screen.print(grid if start else Text(last))
-    return above + [line.replace(_GLUE, " ").rstrip() for line in drawn.get().splitlines() if line.strip()]
+    lines = Text(last).wrap(Console(), max(width - cell_len(start), longest, 1))
+    text = start + f"\n{' ' * cell_len(start)}".join(map(str, lines))
+    return above + [line.replace(_GLUE, " ").rstrip() for line in text.split("\n") if line.strip()]
 
 
 def printable(text: str) -> str:
@@ -139,15 +134,22 @@ def printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
 
 
-def _to_stdout(text: str | bytes) -> None:
-    if sys.stdout is None:
-        raise BadInput("Cannot write the answer: standard output is closed.")
+@contextmanager
+def _or_refuse(action: str) -> Iterator[None]:
+    """A closed pipe is no error: its reader has had enough."""
     try:
-        _write(sys.stdout, text)
+        yield
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise BadInput(f"Cannot write the answer: {error.strerror}.") from None
+        raise BadInput(f"Cannot {action}: {error.strerror}.") from None
+
+
+def _to_stdout(text: str | bytes) -> None:
+    if sys.stdout is None:
+        raise BadInput("Cannot write the answer: standard output is closed.")
+    with _or_refuse("write the answer"):
+        _write(sys.stdout, text)
 
 
 def _to_stderr(text: str) -> None:
@@ -174,16 +176,14 @@ def _write(stream: TextIO, text: str | bytes) -> None:
 @contextmanager
 def opened(name: str) -> Iterator[BinaryIO]:
     """A file to read, or standard input for `-`."""
-    if name == "-" and sys.stdin is None:
+    if name != "-":
+        with _or_refuse(f"read {name}"), Path(name).open("rb") as file:
+            yield file
+    elif sys.stdin is None:
         raise BadInput("Cannot read standard input: it is closed.")
-    try:
-        if name == "-":
+    else:
+        with _or_refuse("read standard input"):
             yield sys.stdin.buffer
-        else:
-            with Path(name).open("rb") as file:
-                yield file
-    except OSError as error:
-        raise BadInput(f"Cannot read {'standard input' if name == '-' else name}: {error.strerror}.") from None
 
 
 def read_file(name: str, most: int, what: str) -> bytes:
@@ -196,38 +196,30 @@ def read_file(name: str, most: int, what: str) -> bytes:
 
 def replace_own(path: Path, content: bytes, is_own: Callable[[Path], bool], what: str, *, force: bool) -> None:
     """Writes over nothing but a file that the same command wrote, unless `force` is given."""
-    try:
-        is_in_the_way = not force and path.is_file() and path.stat().st_size > 0 and not is_own(path)
-    except OSError as error:
-        raise BadInput(f"Cannot write {path}: {error.strerror}.") from None
-    if is_in_the_way:
-        raise BadInput(f"{path} already exists, and is not {what}. Give another name, or add --force to replace it.")
+    with _or_refuse(f"write {path}"):
+        if not force and path.is_file() and path.stat().st_size > 0 and not is_own(path):
+            raise BadInput(
+                f"{path} already exists, and is not {what}. Give another name, or add --force to replace it."
+            )
     write_file(path, content)
 
 
 def write_file(path: Path, content: bytes) -> None:
     """Writes through a symbolic link. An earlier file keeps its permissions, and stays whole if writing fails."""
-    try:
+    with _or_refuse(f"write {path}"):
         mode = None
         with suppress(FileNotFoundError):
             mode = path.stat().st_mode
-        if mode is None or stat.S_ISREG(mode):
-            _replace(path.resolve(), content, mode)
-        else:
+        if mode and not stat.S_ISREG(mode):
             path.write_bytes(content)  # a device or a pipe must not be replaced
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise BadInput(f"Cannot write {path}: {error.strerror}.") from None
-
-
-def _replace(path: Path, content: bytes, mode: int | None) -> None:
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        partial.write_bytes(content)
-        if mode is not None:
-            partial.chmod(stat.S_IMODE(mode))
-        partial.replace(path)
-    finally:
-        with suppress(OSError):
-            partial.unlink()
+            return
+        target = path.resolve()
+        partial = target.with_name(f".{target.name}.{os.getpid()}")
+        try:
+            partial.write_bytes(content)
+            if mode:
+                partial.chmod(stat.S_IMODE(mode))
+            partial.replace(target)
+        finally:
+            with suppress(OSError):
+                partial.unlink()
