@@ -4,16 +4,16 @@ import gc
 import logging
 import socket
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 import pyarrow as pa
 import uvicorn
 
-from trainium_support.domain.errors import BadInput, Refusal
+from trainium_support.commands.main import main
+from trainium_support.domain.errors import BadInput
 from trainium_support.service.answers import Lookup
 from trainium_support.service.loading import Store
-from trainium_support.settings import Parser, Settings, add_server_options, add_source_options, settings_from
+from trainium_support.settings import Settings
 from trainium_support.views import site
 
 _USUAL_PORTS = range(7860, 7960)
@@ -27,9 +27,14 @@ def serve(settings: Settings) -> None:
     # Arrow's own allocator keeps tens of megabytes after a load; the system's gives them back.
     pa.set_memory_pool(pa.system_memory_pool())
     with suppress(KeyboardInterrupt), _bind(settings) as listener:
-        with _without_garbage_collection():
+        # Starting makes a great many objects that last. Scanning them slows the start, and stalls requests later.
+        gc.disable()
+        try:
             store = Store(settings, sample_if_empty=True)
             served = site(Lookup(store), settings)
+        finally:
+            gc.freeze()
+            gc.enable()
         # Only h11 limits the size of headers. Open streams (MCP, a list being checked) must not hold up Ctrl-C.
         config = uvicorn.Config(served, http="h11", log_level="warning", access_log=False, timeout_graceful_shutdown=1)
         # A keystroke waits this long each time that it needs Python's lock back from a busy thread; 5 ms by default.
@@ -42,17 +47,6 @@ def serve(settings: Settings) -> None:
             uvicorn.Server(config).run([listener])
         finally:
             store.stop()
-
-
-@contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """Starting makes a great many objects that last. Scanning them slows the start, and stalls requests later."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def _bind(settings: Settings) -> socket.socket:
@@ -73,17 +67,5 @@ def _bind(settings: Settings) -> socket.socket:
     )
 
 
-def main(argv: list[str] | None = None) -> int:
-    parser = Parser(description="Serve the Trainium model support page.")
-    add_server_options(parser)
-    add_source_options(parser)
-    try:
-        serve(settings_from(parser.parse_args(argv)))
-    except Refusal as refusal:
-        print(f"error: {refusal}", file=sys.stderr)
-        return 2
-    return 0
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(["serve", *sys.argv[1:]]))
