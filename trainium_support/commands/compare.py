@@ -28,8 +28,9 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     store = shared.open_store(settings, with_hub_facts=True)  # the facts tell which models were renamed
     state = store.state
     catalog = state.require().catalog
-    source, destination = [*options.operands, "", ""][:2]
-    comparison = reports.comparison(catalog, *reports.stacks_asked_for(catalog, source, destination, choice))
+    first, second = [*options.operands, "", ""][:2]
+    source, to = reports.stacks_asked_for(catalog, first, second, choice)
+    models = None
     gaps: dict[str, list[Any]] = {}
     if lists:
         wanted = shared.models_in(state, lists, [], options.column, with_folders=True)
@@ -37,18 +38,16 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
             console.say("note: The list's context, batch and replicas are not used: this compares test results only.")
             wanted.rows = [Asked(name) for name in wanted.ids]
         folders, bad = shared.read_folders(wanted.ids)
-        pair, lookup = (comparison.source, comparison.destination), OwnLookup(store, folders)
-        report = shared.checked(lookup, Checklist(state, pair[1], wanted, bad_folders=bad), started)
+        report = shared.checked(OwnLookup(store, folders), Checklist(state, to, wanted, bad_folders=bad), started)
         models = sorted((row.model for row in report.rows), key=lambda model: -(model.downloads or 0))
-        comparison = changes.compare(catalog, *pair, models)
-        gaps = _warn_of_gaps(report, comparison)
+        gaps = _warn_of_gaps(report, source, to)
+    comparison = changes.compare(catalog, source, to, models)
 
     if options.json:
         console.show_json(StackChanges.of(state, comparison).model_dump(mode="json") | gaps)
     else:
-        advice, to = Advice(settings, options, catalog.stacks, comparison.destination), comparison.destination
-        newer = None if options.operands else reports.newer_stack(catalog, to)
-        if newer:
+        advice = Advice(settings, options, catalog.stacks, to)
+        if not options.operands and (newer := reports.newer_stack(catalog, to)):
             looking_back = (
                 "This looks back: it shows what changed on the way to the versions that you chose. "
                 "To look forward, at what an upgrade from them would change, run:"
@@ -59,16 +58,15 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
         return CANNOT_TELL
     if comparison.broken or comparison.newly_in_doubt:
         return NOT_ALL_PASS
-    if comparison.source == comparison.destination or not comparison.run_on_both:
+    if source == to or not comparison.run_on_both:
         console.say("error: Nothing was compared. Choose two sets of versions that the models were both tested with.")
         return CANNOT_TELL
     return CANNOT_TELL if gaps.get("unknown") else ALL_PASS
 
 
-def _warn_of_gaps(report: Checklist, comparison: Comparison) -> dict[str, list[Any]]:
+def _warn_of_gaps(report: Checklist, *pair: Stack) -> dict[str, list[Any]]:
     """Names the listed ids that may be misspelt, and the models that were not run on both stacks."""
     unknown, unproven, stacks = [], [], report.state.require().catalog.stacks
-    pair = comparison.source, comparison.destination
     for checked in report.models:
         if checked.outcome is None or checked.outcome.hub_problem:
             unknown.append(checked.model_id)
@@ -87,23 +85,24 @@ def _table(comparison: Comparison, advice: Advice, *, with_all: bool) -> list[st
     if with_all:
         same = [change for change in comparison.unchanged if change not in groups["in doubt"]]
         groups |= {"dropped": comparison.dropped, "added": comparison.added, "none": same}
-    pair = comparison.source, comparison.destination
     rows = [
         [change.model.id, name, *map(shared.result_word, (change.before, change.after)), _cause(change)]
         for name, group in groups.items()
         for change in group
     ]
-    sides = [f"{side} {advice.stacks.label(stack)}" for side, stack in zip(("From:", "To:  "), pair, strict=True)]
-    is_same = pair[0] == pair[1]
+    old, new = map(advice.stacks.label, comparison.pair)
+    is_same = comparison.source == comparison.destination
     summary = ["These are the same versions, so nothing can differ." if is_same else f"{comparison.headline}."]
     for side, only in (("first", comparison.dropped), ("second", comparison.added)):
         if only:
             verb = "was" if len(only) == 1 else "were"
             summary.append(f"{plural(len(only), 'model')} {verb} tested only with the {side} set.")
     table = console.table([["MODEL", "CHANGE", "BEFORE", "AFTER", "CAUSE"], *rows]) if rows else []
-    stay = f"Next: if you use a model that broke, stay with {advice.stacks.label(pair[0])}."
+    stay = f"Next: if you use a model that broke, stay with {old}."
     last = console.paragraphs(stay) if comparison.broken else []
-    return console.blocks(sides, console.paragraphs(*summary), table, _caution(comparison, advice), last)
+    return console.blocks(
+        [f"From: {old}", f"To:   {new}"], console.paragraphs(*summary), table, _caution(comparison, advice), last
+    )
 
 
 def _caution(comparison: Comparison, advice: Advice) -> list[str]:
@@ -120,6 +119,6 @@ def _again(advice: Advice, source: Stack, destination: Stack) -> str:
 
 
 def _cause(change: Change) -> str:
-    failure = change.failure if all(run and run.ran for run in (change.before, change.after)) else None
+    failure = change.failure if len(change.runs) == 2 else None
     cause = f"{failure.kind.label}: {failure.cause}" if failure else change.cause or ""
     return f"{change.own_remark} The published test: {cause}" if change.own_remark else cause

@@ -2,12 +2,11 @@
 
 import argparse
 import time
-from dataclasses import asdict
 
 from trainium_support.commands import ALL_PASS, NOT_ALL_PASS, console, flags, shared
 from trainium_support.commands.advice import Advice
 from trainium_support.domain import ids
-from trainium_support.domain.browse import Query, Row
+from trainium_support.domain.browse import Query
 from trainium_support.domain.errors import BadInput
 from trainium_support.domain.words import compact
 from trainium_support.domain.workload import SHORT_PROMPT, Workload
@@ -21,14 +20,13 @@ _LONG = 100
 
 
 def run(settings: Settings, options: argparse.Namespace) -> int:
-    given = {name: getattr(options, name) for name in (*flags.SEARCH_FILTERS, *Workload._fields)}
     asked = {
         "view": options.view or "all",
         "q": " ".join(options.operands),
         "limit": options.limit or (None if options.json else flags.SEARCH_ROWS),
     }
-    query = Query.parse(asdict(shared.stack_choice(options)) | given | asked)
-    if not (query.q or any(given.values())):
+    query = Query.parse(vars(options) | asked)
+    if not (query.q or any(map(vars(options).get, (*flags.SEARCH_FILTERS, *Workload._fields)))):
         raise BadInput("Give the WORDS to search for, such as qwen 8b, or a filter, such as --status PASS.")
     deadline = time.monotonic() + shared.REFRESH_SECONDS + shared.LOOKUP_SECONDS
     store = shared.open_store(settings, with_hub_facts=True)
@@ -39,7 +37,7 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     if options.json:
         console.show_json(ModelPage.of(state, listing).model_dump(mode="json"))
     else:
-        advice = Advice(settings, options, state.require().catalog.stacks, listing.stack)
+        advice = Advice(settings, options, listing.catalog.stacks, listing.stack)
         console.show(*_lines(listing), f"    {advice.command('check', 'OWNER/NAME', versions=listing.stack)}")
     return ALL_PASS if len(listing.matched) else NOT_ALL_PASS
 
@@ -58,12 +56,14 @@ def _lines(listing: Listing) -> list[str]:
     query, rows, total = listing.query, listing.page, len(listing.matched)
     lines = [listing.note] if listing.note else []
     if total:
-        lines += [f"These results are for the compiler {listing.estimator.catalog.stacks.label(listing.stack)}."]
-        table = [["MODEL", "RESULT", "PARAMETERS", "TASK"], *map(_cells, rows)]
-        if query.workload != SHORT_PROMPT:
+        lines += [f"These results are for the compiler {listing.catalog.stacks.label(listing.stack)}."]
+        is_sized = query.workload != SHORT_PROMPT
+        if is_sized:
             lines += [f"NEEDS is an estimate from memory alone, for one copy with {query.workload.label}."]
-            for cells, need in zip(table, ["NEEDS", *(row.need for row in rows)], strict=True):
-                cells[-1] = need
+        table = [["MODEL", "RESULT", "PARAMETERS", "NEEDS" if is_sized else "TASK"]]
+        for row in rows:
+            size, last = row.facts and row.facts.true_parameters, row.need if is_sized else row.model.task
+            table.append([row.model.id, shared.status_word(row), compact(size) if size else "-", last or "-"])
         lines += ["", *console.table(table), ""]
         if len(rows) < total:
             lines += [f"This shows {len(rows):,} of {total:,} matches. For more, add `--limit {min(total, _LONG)}`."]
@@ -72,11 +72,6 @@ def _lines(listing: Listing) -> list[str]:
         lines += [f"No listed model matches {wanted}."]
     if listing.unknown_note:
         lines += [listing.unknown_note]
-    if not total or (ids.pasted(query.q) and listing.exact is None):
+    if not total or (ids.pasted(query.q) and not listing.catalog.find(ids.unwrap(query.q))):
         return [*lines, "Only tested and popular models are listed. For any other model on the Hub, run:"]
     return [*lines, "For a model's whole answer, run:"]
-
-
-def _cells(row: Row) -> list[str]:
-    size = row.facts and row.facts.true_parameters
-    return [row.model.id, shared.status_word(row), compact(size) if size else "-", row.model.task or "-"]

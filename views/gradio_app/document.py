@@ -79,7 +79,7 @@ def _document(params: dict[str, str], page: dict[str, Any], detail: dict[str, An
         "parameters": links.PAGE_PARAMETERS,
         "stack": STACK_PARAMETERS,
         "workload": Workload._fields,
-        "sections": [name for tab in tabs.ALL for name in tab.sections],
+        "sections": list(tabs.SECTIONS),
         "limits": {
             form: {"bytes": most, "message": str(over_limit(what, most))} for form, (what, most) in UPLOADS.items()
         },
@@ -98,7 +98,6 @@ def _document(params: dict[str, str], page: dict[str, Any], detail: dict[str, An
         detail=detail.get("html", ""),
         params=params,
         usual=Workload(),
-        no_workload=links.url(**links.NO_WORKLOAD),
         limits=limits,
         first=first,
         gradio=gradio,

@@ -17,17 +17,18 @@ from trainium_support.domain.dataset import StackChoice
 from trainium_support.domain.errors import BadInput, Refusal
 from trainium_support.domain.outcomes import Question, steps
 from trainium_support.domain.workload import Workload
-from trainium_support.filters import select
-from trainium_support.service.answers import Lookup, reports
+from trainium_support.service.answers import Lookup
 from trainium_support.service.loading import State
 from trainium_support.service.schemas import models as schemas
 
-from ..json_api import plans, posts
+from ..json_api import answers, posts
 from ..json_api.parameters import CheckParams, FleetParams
-from ..server.waiting import REPORTS, answer_for, by_cost
+from ..server.waiting import answer_for
 
 P = ParamSpec("P")
 _NARROWING = ("task", *FILTERS, *Workload._fields, "sort")
+_KINDS = {"gated": str | bool, "chat": str | bool, "context": str | int, "batch": str | int}
+"""What a caller may give in place of text."""
 
 
 class _ToolError(Exception):
@@ -47,11 +48,8 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
             stack: The versions to use, as an id from list_stacks. Empty means the newest.
             limit: How many rows to return, at most 1000.
         """  # noqa: E501 - Gradio takes the description from the first line
-        params = {"q": query, "view": view, "limit": limit} | vars(_choice(stack))
-        wanted = Query.parse(params | dict(zip(_NARROWING, filters, strict=False)))
-        return await by_cost(
-            wanted, lambda: schemas.ModelPage.of(state, select(state.require(), wanted)).model_dump_json()
-        )
+        params = {"q": query, "view": view, "stack": stack, "limit": limit}
+        return await answers.page_of(state, Query.parse(params | dict(zip(_NARROWING, filters, strict=False))))
 
     async def look_up_model(
         state: State,
@@ -87,11 +85,7 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
             from_stack: The earlier versions, written like to_stack. Empty means the set before to_stack.
             to_stack: An id from list_stacks, a compiler version or a Neuron SDK number. Empty means the newest.
         """
-        catalog = state.require().catalog
-        pair = reports.stacks_to_compare(catalog, from_stack, to_stack, StackChoice())
-        return await REPORTS.run(
-            lambda: schemas.StackChanges.of(state, reports.comparison(catalog, *pair)).model_dump_json()
-        )
+        return await answers.changes_between(state, from_stack, to_stack, StackChoice())
 
     async def list_stacks(state: State) -> str:
         """List the tested sets of versions, newest first. Each is a Trainium chip, a compiler (neuronx-cc), a library and its version. Other tools take its id as `stack`."""  # noqa: E501
@@ -117,7 +111,7 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
             context: Tokens in a prompt with its reply, such as 32k. With this or batch, each model gets a plan as from plan_memory, and all_fit says whether all are estimated to fit.
             batch: How many prompts are run at once.
         """  # noqa: E501
-        params = CheckParams(**vars(_choice(stack)), **_texts(context=context, batch=batch))
+        params = CheckParams(**_texts(stack=stack, context=context, batch=batch))
         report = await posts.begin_list(lookup, state, _bytes(models, "models"), params)
         return json.dumps(await posts.check_list(lookup, report))
 
@@ -140,7 +134,7 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
             batch: How many prompts are run at once. Empty means 1.
             stack: The versions to use, as an id from list_stacks. Empty means the newest.
         """  # noqa: E501
-        plan = await plans.plan_for(lookup, state, Question(model, _choice(stack), Workload.parse(context, batch)))
+        plan = await answers.plan_for(lookup, state, Question(model, _choice(stack), Workload.parse(context, batch)))
         return plan.model_dump_json()
 
     async def plan_fleet(
@@ -162,9 +156,9 @@ def tools(lookup: Lookup) -> list[Callable[..., Awaitable[str]]]:
             instance: Rent only this instance type, such as trn2.48xlarge.
             price: What instance types cost for an hour, as NAME=AMOUNT with commas between.
         """  # noqa: E501
-        texts = _texts(context=context, batch=batch, instance=instance, price=price)
+        texts = _texts(stack=stack, context=context, batch=batch, instance=instance, price=price)
         prices = list(filter(str.strip, texts.pop("price").split(",", 49)))
-        params = FleetParams(**vars(_choice(stack)), **texts, price=prices)
+        params = FleetParams(**texts, price=prices)
         return await posts.plan_fleet(lookup, state, _bytes(models, "models"), params)
 
     offered = search_models, look_up_model, compare_stacks, list_stacks, explain_error, check_models, match_environment
@@ -205,8 +199,7 @@ def _with_filters(tool: Callable[P, Awaitable[str]]) -> Callable[P, Awaitable[st
     """Names and describes a tool's `*filters`, which Gradio passes by position."""
     signature = inspect.signature(tool)
     *own, _ = signature.parameters.values()
-    kinds = {name: str | bool if name in FILTERS and FILTERS[name].is_flag else str for name in _NARROWING}
-    kinds |= dict.fromkeys(Workload._fields, str | int)
+    kinds = {name: _KINDS.get(name, str) for name in _NARROWING}
     added = [Parameter(name, Parameter.POSITIONAL_OR_KEYWORD, default="", annotation=kinds[name]) for name in kinds]
     vars(tool)["__signature__"] = signature.replace(parameters=[*own, *added])
     tool.__annotations__ |= kinds
@@ -216,4 +209,4 @@ def _with_filters(tool: Callable[P, Awaitable[str]]) -> Callable[P, Awaitable[st
 
 
 def _choice(stack: str) -> StackChoice:
-    return Query.parse({"stack": stack}).versions
+    return StackChoice(stack=bounded("stack", stack))

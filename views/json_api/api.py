@@ -4,19 +4,18 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi import Query as FromUrl
-from pydantic import BaseModel
 
-from trainium_support.domain.browse.columns import values_of
-from trainium_support.filters import FIELDS, Listing, rank_of, select
-from trainium_support.service.answers import Lookup, export, reports
+from trainium_support.domain.browse.columns import COLUMNS, values_of
+from trainium_support.filters import Listing, select
+from trainium_support.service.answers import Lookup, export
 from trainium_support.service.schemas import models as schemas
 from trainium_support.service.schemas.plans import MemoryPlan
 
 from ..markup import links
-from ..server.waiting import BULK, REPORTS, answer_for, by_cost, state_of
+from ..server.waiting import BULK, answer_for, state_of
 from . import parameters
+from .answers import changes_between, page_of, plan_for, script_in
 from .badge import badge
-from .plans import plan_for, script_in
 
 PREFIX = "/api/v1"
 _BEFORE_THE_STACK = 18
@@ -28,7 +27,7 @@ def _reply_of(media_type: str) -> type[Response]:
     return type("Reply", (Response,), {"media_type": media_type})
 
 
-_Csv, _Script, _Svg = map(_reply_of, ("text/csv", "text/x-python", "image/svg+xml"))
+_Json, _Csv, _Script, _Svg = map(_reply_of, ("application/json", "text/csv", "text/x-python", "image/svg+xml"))
 _Parquet = _reply_of("application/vnd.apache.parquet")
 
 
@@ -53,8 +52,7 @@ def api_routes(lookup: Lookup) -> APIRouter:
     @routes.get("/models", response_model=schemas.ModelPage)
     async def models(request: Request, params: Annotated[parameters.PageParams, FromUrl()]) -> Response:
         """One page of the models that match, each with its test result or estimate."""
-        state, query = state_of(request, lookup), params.query()
-        return await by_cost(query, lambda: _json(schemas.ModelPage.of(state, select(state.require(), query))))
+        return _Json(await page_of(state_of(request, lookup), params.query()))
 
     @routes.get("/model")
     async def model(
@@ -63,7 +61,7 @@ def api_routes(lookup: Lookup) -> APIRouter:
         """One model's result or estimate, with the steps to run it."""
         state, query = state_of(request, lookup), params.query()
         outcome = await answer_for(lookup, state, params.question())
-        return schemas.ModelDetail.of(state, outcome, rank_of(state.require().catalog, outcome.row.model, query))
+        return schemas.ModelDetail.of(state, outcome, select(state.require(), query).rank_of(outcome.row.model.id))
 
     @routes.get("/plan")
     async def plan(request: Request, params: Annotated[parameters.PlanParams, FromUrl()]) -> MemoryPlan:
@@ -80,10 +78,9 @@ def api_routes(lookup: Lookup) -> APIRouter:
     @routes.get("/compare", response_model=schemas.StackChanges)
     async def compare(request: Request, params: Annotated[parameters.CompareParams, FromUrl()]) -> Response:
         """The models that broke, or were fixed, added or dropped, between two sets of versions."""
-        state = state_of(request, lookup)
-        catalog = state.require().catalog
-        pair = reports.stacks_asked_for(catalog, params.source, params.to, params.query().versions)
-        return await REPORTS.run(lambda: _json(schemas.StackChanges.of(state, reports.comparison(catalog, *pair))))
+        return _Json(
+            await changes_between(state_of(request, lookup), params.source, params.to, params.query().versions)
+        )
 
     @routes.get("/models.csv", response_class=_Csv)
     async def models_csv(request: Request, params: Annotated[parameters.ViewParams, FromUrl()]) -> Response:
@@ -105,14 +102,10 @@ def api_routes(lookup: Lookup) -> APIRouter:
     return routes
 
 
-def _json(answer: BaseModel) -> Response:
-    """Written here and not by FastAPI, which would do it on the event loop."""
-    return Response(answer.model_dump_json(), media_type="application/json")
-
-
 def _sheet(listing: Listing) -> Response:
     stack = {"stack": listing.stack.id, **listing.stack._asdict()}
-    names = [*list(FIELDS)[:_BEFORE_THE_STACK], *stack, *list(FIELDS)[_BEFORE_THE_STACK:]]
+    names = list(COLUMNS)
+    names[_BEFORE_THE_STACK:_BEFORE_THE_STACK] = stack
     rows = (values_of(row) | stack for row in listing.rows(listing.matched))
     return _Csv(export.to_csv(names, rows), headers=_download(links.file_name("models", listing.stack)))
 

@@ -8,7 +8,7 @@ from pydantic import Field, create_model
 from rapidfuzz import fuzz
 
 from trainium_support.domain import limits
-from trainium_support.domain.browse.query import PAGE_SIZE, PARAMETERS, STACK_PARAMETERS, Query
+from trainium_support.domain.browse.query import PAGE_SIZE, PARAMETERS, STACK_PARAMETERS, VIEW_PARAMETERS, Query
 from trainium_support.domain.errors import BadInput
 from trainium_support.domain.outcomes import Question
 from trainium_support.domain.words import join_words, shorten
@@ -21,7 +21,6 @@ def _declared(names: Iterable[str]) -> dict[str, Any]:
 
 
 _WITHIN = 75
-_OF_VIEWS = [name for name in PARAMETERS if name not in (*STACK_PARAMETERS, "offset", "limit")]
 
 
 class StackParams(create_model("Versions", **_declared(STACK_PARAMETERS))):  # type: ignore[misc]
@@ -29,7 +28,7 @@ class StackParams(create_model("Versions", **_declared(STACK_PARAMETERS))):  # t
         return Query.parse(self.model_dump())
 
 
-class ViewParams(create_model("View", **_declared(_OF_VIEWS)), StackParams):  # type: ignore[misc]
+class ViewParams(create_model("View", **_declared(VIEW_PARAMETERS)), StackParams):  # type: ignore[misc]
     pass
 
 

@@ -1,6 +1,6 @@
 """HTML in general: templates, links and small pieces."""
 
-from .inline import Choice, Select, button, link, strong, words
+from .inline import Choice, button, link, strong, words
 from .rendering import macros
 
-__all__ = ["Choice", "Select", "button", "link", "macros", "strong", "words"]
+__all__ = ["Choice", "button", "link", "macros", "strong", "words"]

@@ -8,7 +8,7 @@ from markupsafe import Markup, escape
 
 from trainium_support.domain.browse import Status
 from trainium_support.domain.dataset.sdk import NEURON_DOCS
-from trainium_support.domain.dataset.stacks import DEFAULT_LIBRARY, Stack, library_name
+from trainium_support.domain.dataset.stacks import Stack
 from trainium_support.domain.estimates.hardware import PRICES_PAGE
 from trainium_support.domain.recipes.recipe import TOKENS_PAGE
 
@@ -26,12 +26,6 @@ class Choice(NamedTuple):
     """Keeps the focus on it when the page is redrawn."""
     on: bool = False
     hint: str | None = None
-
-
-class Select(NamedTuple):
-    name: str
-    label: str
-    options: list[Choice]
 
 
 def words(*parts: object, between: str = " ") -> Markup:
@@ -77,11 +71,6 @@ def chip(status: Status) -> Markup:
     else:
         html = '<span class="chip {0.tone}">{0.symbol} {0.word}</span>'
     return Markup(html).format(status)
-
-
-def versions(stack_name: str) -> str:
-    """For the folded pickers of a phone, which have no room for the usual library's name."""
-    return stack_name.replace(f"{library_name(DEFAULT_LIBRARY)} ", "")
 
 
 def model_name(model_id: str) -> Markup:

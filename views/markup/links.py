@@ -6,13 +6,14 @@ from functools import lru_cache
 from typing import Literal
 from urllib.parse import quote
 
-from trainium_support.domain.browse.query import FILTERS, PARAMETERS, STACK_PARAMETERS, Query
+from trainium_support.domain.browse.query import FILTERS, PARAMETERS, STACK_PARAMETERS, VIEW_PARAMETERS, Query
 from trainium_support.domain.dataset import Stack
 from trainium_support.domain.workload import Workload
 
 PAGE_PARAMETERS = (*PARAMETERS, "tab", "model", "from", "to")
 NO_FILTERS = dict.fromkeys(FILTERS, "")
 NO_WORKLOAD = dict.fromkeys(Workload._fields, "")
+_quoted = lru_cache(1024)(quote)
 
 
 def url(stack: Stack | None = None, /, **params: object) -> str:
@@ -60,8 +61,9 @@ def to_api(route: str, query_string: str = "") -> str:
 
 
 def to_csv(query: Query, stack: Stack) -> str:
-    paged = ("offset", "limit", *STACK_PARAMETERS)
-    return to_api("models.csv", url(stack, **{k: v for k, v in vars(query).items() if v and k not in paged}))
+    return to_api(
+        "models.csv", url(stack, **{name: text for name in VIEW_PARAMETERS if (text := getattr(query, name))})
+    )
 
 
 def file_name(subject: str, stack: Stack) -> str:
@@ -71,8 +73,3 @@ def file_name(subject: str, stack: Stack) -> str:
 
 def hub_url(*path: str) -> str:
     return "https://huggingface.co/" + quote("/".join(path))
-
-
-@lru_cache(maxsize=1024)
-def _quoted(text: str) -> str:
-    return quote(text)

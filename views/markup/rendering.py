@@ -1,12 +1,14 @@
 """The Jinja environment. Templates loop and print; everything is escaped unless it is Markup."""
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Protocol, cast
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
 
-from . import inline
+from . import inline, links
 
 templates = Environment(
     loader=FileSystemLoader(Path(__file__).parents[1] / "templates"),
@@ -17,9 +19,14 @@ templates = Environment(
     auto_reload=False,
 )
 templates.filters.update(chip=inline.chip, model_name=inline.model_name)
+templates.globals.update(links=links)
 
 
-@lru_cache(maxsize=32)
-def macros(name: str) -> Any:
+class Macros(Protocol):
+    def __getattr__(self, name: str) -> Callable[..., Markup]: ...
+
+
+@cache
+def macros(name: str) -> Macros:
     """A template's macros, to call as functions."""
-    return templates.get_template(f"{name}.html").module
+    return cast(Macros, templates.get_template(f"{name}.html").module)

@@ -1,7 +1,7 @@
 """The compare tab, and its panel of two scripts."""
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from markupsafe import Markup
 
@@ -16,7 +16,7 @@ from trainium_support.domain.words import MISSING, shorten
 from trainium_support.service.answers import reports
 
 from ..markup import links, macros
-from ..markup.inline import Choice, Select, chip, link, plain_link, strong, words
+from ..markup.inline import Choice, chip, link, strong, words
 from . import evidence
 
 _MOST_ROWS = 300
@@ -30,22 +30,14 @@ _LISTS = {
 _DIFF_KINDS = {"+": "plus", "-": "minus", "@": "hunk"}
 
 
-class Entry(NamedTuple):
-    model_id: str
-    href: str
-    shift: str
-    why: str
-
-
 def parts(catalog: Catalog, choice: StackChoice, params: Mapping[str, str]) -> dict[str, str]:
-    source, to = _asked(catalog, choice, params)
-    later = catalog.stacks.named(bounded("to", to), choice)
-    if not source and catalog.stacks.before(later) is None:
+    stacks, (source, to) = catalog.stacks, _asked(catalog, choice, params)
+    later = stacks.named(bounded("to", to), choice)
+    if not source and stacks.before(later) is None:
         text = "No older versions were tested with this library and chip. Under From, choose what to compare with."
-        return {"compare_pickers": _pickers(catalog.stacks, None, later), "compare": macros("table").empty(text)}
+        return {"compare_pickers": _pickers(stacks, None, later), "compare": macros("table").empty(text)}
     pair = reports.stacks_to_compare(catalog, source, to, choice)
-    report = _report(reports.comparison(catalog, *pair), catalog.stacks)
-    return {"compare_pickers": _pickers(catalog.stacks, *pair), "compare": report}
+    return {"compare_pickers": _pickers(stacks, *pair), "compare": _report(reports.comparison(catalog, *pair), stacks)}
 
 
 def _asked(catalog: Catalog, choice: StackChoice, params: Mapping[str, str]) -> tuple[str, str]:
@@ -79,60 +71,41 @@ def script_panel(catalog: Catalog, model: Model, choice: StackChoice, params: Ma
 
 
 def _pickers(stacks: Stacks, source: Stack | None, destination: Stack) -> Markup:
-    def option(stack: Stack, chosen: Stack | None, href: str) -> Choice:
-        return Choice(stacks.brief(stack, stacks.default), href, stack.id, stack == chosen)
-
-    blank = [] if source else [Choice("Choose versions", links.to_comparison(None, destination), on=True)]
-    selects = [
-        Select("from", "From", blank + [option(s, source, links.to_comparison(s, destination)) for s in stacks.all]),
-        Select("to", "To", [option(s, destination, links.to_comparison(source, s)) for s in stacks.all]),
-    ]
-    swap = [links.to_comparison(destination, source)] if source else []
-    return Markup(macros("compare").pickers(selects, swap))
+    sources = [] if source else [Choice("Choose versions", links.to_comparison(None, destination), on=True)]
+    destinations = []
+    for stack in stacks.all:
+        label = stacks.brief(stack, stacks.default)
+        sources.append(Choice(label, links.to_comparison(stack, destination), stack.id, stack == source))
+        destinations.append(Choice(label, links.to_comparison(source, stack), stack.id, stack == destination))
+    return macros("compare").pickers(sources, destinations, source and links.to_comparison(destination, source))
 
 
 def _report(comparison: Comparison, stacks: Stacks) -> Markup:
     html, lists = macros("compare"), {name: getattr(comparison, name) for name in _LISTS}
-    old, new = stacks.label(comparison.source), stacks.label(comparison.destination)
+
+    def card(name: str, title: str, meaning: str, found: list[Any], describe: Callable[[Any], tuple[str, str]]) -> str:
+        entries = [(each.model.id, *describe(each)) for each in found[:_MOST_ROWS]]
+        heading = f"{title} ({len(found):,})"
+        return html.card(comparison.pair, name, heading, meaning, entries, len(found) > _MOST_ROWS) if found else ""
+
+    cards = [card(name, *_LISTS[name], found, _change) for name, found in lists.items()]
+    meaning = "Their cores, memory or test time changed a lot. Test time includes compiling, so it is not speed."
+    cards.append(card("changed", "Large changes", meaning, comparison.shifts, lambda shift: _shift(shift, comparison)))
     figures = [(name if found else "", _LISTS[name][0], f"{len(found):,}") for name, found in lists.items()]
     packages = [(p.package.replace("_", "-"), p.before or MISSING, p.after or MISSING) for p in comparison.packages]
     alone = comparison.compiler_alone
     hold = alone and link(
         f"Compare only the compilers, with {alone[0].library_label} on both sides.", links.to_comparison(*alone)
     )
-    cards = [
-        comparison.caution and macros("frame").news(words(comparison.caution, hold)),
-        html.summary(
-            comparison.headline,
-            f"The first set is the compiler {old}. The second is {new}.",
-            figures,
-            html.packages(packages)
-            if packages
-            else macros("detail").muted("Both use the same version of every package."),
-        ),
-        *(_card(comparison, name, *_LISTS[name], found) for name, found in lists.items() if found),
-    ]
-    if comparison.shifts:
-        meaning = "Their cores, memory or test time changed a lot. Test time includes compiling, so it is not speed."
-        cards.append(_card(comparison, "changed", "Large changes", meaning, comparison.shifts))
-    return words(*cards)
-
-
-def _card(comparison: Comparison, name: str, title: str, meaning: str, items: Sequence[Change | Shift]) -> Markup:
-    pair, entries = (comparison.source, comparison.destination), []
-    for item in items[:_MOST_ROWS]:
-        href = links.to_comparison(*pair, tab="compare", model=item.model.id)
-        entries.append(
-            Entry(item.model.id, href, *(_shift(item, comparison) if isinstance(item, Shift) else _change(item)))
-        )
-    everything = plain_link("See them all as JSON.", links.to_api("compare", links.to_comparison(*pair)))
-    notes = {"more": words(f"These are the {_MOST_ROWS} most downloaded.", everything)} if items[_MOST_ROWS:] else {}
-    return Markup(macros("compare").card(name, f"{title} ({len(items):,})", meaning, entries, notes))
+    caution = comparison.caution and macros("frame").news(words(comparison.caution, hold))
+    return words(
+        caution, html.summary(comparison.headline, *map(stacks.label, comparison.pair), figures, packages), *cards
+    )
 
 
 def _change(change: Change) -> tuple[str, str]:
-    failure, on_both = change.failure, all(run and run.ran for run in (change.before, change.after))
-    if failure and on_both:
+    failure = change.failure
+    if failure and len(change.runs) == 2:
         why = words(strong(f"{failure.kind.label}."), shorten(failure.cause, 140))
     else:
         why = words(shorten(change.cause or "", 140), failure and f"Its other test failed: {failure.kind.label}.")

@@ -1,19 +1,17 @@
 """What narrows the table: views, the task, the workload, filters with their chips, and the summary bar."""
 
+from collections import defaultdict
 from collections.abc import Mapping
-from typing import NamedTuple
-
-from markupsafe import Markup
 
 from trainium_support.domain.browse.query import ALL_TASKS, FILTERS, VIEWS, Query
-from trainium_support.domain.browse.status import ESTIMATED, Status, status_of_result
+from trainium_support.domain.browse.status import ESTIMATED, Status
 from trainium_support.domain.dataset import Catalog, Stack
 from trainium_support.domain.dataset.facts import RANKINGS
 from trainium_support.domain.dataset.results import EXCLUDED, UNTESTED
 from trainium_support.domain.errors import BadInput
-from trainium_support.domain.workload import Workload
+from trainium_support.domain.workload import Workload, read_count
 
-from ..markup import Choice, Select, links, macros
+from ..markup import Choice, links, macros
 from .table_columns import columns, sort_for
 
 _HINTS = {
@@ -25,18 +23,13 @@ _HINTS = {
 _ANY_RESULT = dict.fromkeys(("result", "estimate", "status"), "")
 
 
-class Segment(NamedTuple):
-    status: Status
-    number: int
-    choice: Choice
-
-
 def workload_faults(params: Mapping[str, str]) -> dict[str, str]:
     """What is wrong with the context or the batch."""
     found = {}
     for name in Workload._fields:
         try:
-            Workload.parse(**dict.fromkeys(Workload._fields) | {name: params.get(name)})
+            if text := params.get(name, "").strip():
+                read_count(name, text)
         except BadInput as fault:
             found[name] = str(fault)
     return found
@@ -47,72 +40,65 @@ def usable(params: Mapping[str, str]) -> Mapping[str, str]:
     return {**params, **links.NO_WORKLOAD} if workload_faults(params) else params
 
 
-def views(catalog: Catalog, query: Query) -> Markup:
-    def view(name: str) -> Choice:
-        ranked = name in RANKINGS
-        # Only what the view cannot show is given up: a task that has no ranking, and a sort that has no column.
-        task = links.edit("task", "keep", catalog.tasks) if ranked else {}
-        unshown = [sign + column for column in columns(True) if column not in columns(ranked) for sign in ("", "-")]
-        unshown += [query.sort] if query.sort != sort_for(query.sort, True) else []
-        sort = links.edit("sort", "drop", unshown) if unshown else {}
-        href = links.url(view="" if name == VIEWS[0] else name, **task, **sort)
-        return Choice(name.capitalize(), href, f"view-{name}", name == query.view, _HINTS[name])
-
-    def task(name: str) -> Choice:
-        label, value = ("All tasks", "") if name == ALL_TASKS else (name, name)
-        return Choice(label, links.url(task=value), name, name == query.chosen_task)
-
-    tasks = catalog.tasks if query.ranked else [ALL_TASKS, *catalog.by_task]
-    return Markup(macros("table").views(map(view, VIEWS), Select("task", "Task", list(map(task, tasks)))))
-
-
-def filters(catalog: Catalog, stack: Stack, query: Query) -> Markup:
-    groups: dict[str, list[Choice]] = {}
+def parts(catalog: Catalog, stack: Stack, query: Query) -> dict[str, str]:
+    """All that does not depend on the search."""
+    html, groups = macros("table"), defaultdict(list)
     for name, keeps in ({"status": FILTERS["status"]} | FILTERS).items():
         for text in keeps.offer(catalog, stack):
-            groups.setdefault(_label(name, text), []).append(_toggle(query, name, text))
-    return Markup(macros("table").filters(groups))
-
-
-def chips(query: Query) -> Markup:
-    active = [
+            groups[_label(name, text)].append(_toggle(query, name, text))
+    chips = [
         _toggle(query, name, text)._replace(hint=_label(name, text), key=f"chip-{name}-{text}")
-        for name in query.filters
-        for text in query.values_of(name)
+        for name, values in query.filters.items()
+        for text in values
     ]
-    return Markup(macros("table").chips(active, links.url(**links.NO_FILTERS)) if active else "")
+    tasks = [
+        Choice(name, links.url(task=name), name, name == query.task)
+        for name in (catalog.tasks if query.ranked else catalog.by_task)
+    ]
+    if not query.ranked:
+        tasks.insert(0, Choice("All tasks", links.url(task=""), ALL_TASKS, query.chosen_task == ALL_TASKS))
+    return {
+        "views": html.views([_view(catalog, query, name) for name in VIEWS], tasks),
+        "filters": html.filters(groups),
+        "filter_count": str(len(query.filters) or ""),
+        "chips": html.chips(chips) if chips else "",
+        "about": html.about(query),
+    }
 
 
-def summary(query: Query, results: dict[str, int], estimates: dict[str, int]) -> Markup:
-    """`status_bar`, for counts that do not tell the passes in doubt apart."""
-    ran = {status_of_result(word): number for word, number in results.items() if word not in (EXCLUDED, UNTESTED)}
-    return status_bar(query, ran | {ESTIMATED[verdict]: number for verdict, number in estimates.items()})
+def _view(catalog: Catalog, query: Query, name: str) -> Choice:
+    """Only what the view cannot show is given up: a task that has no ranking, and a sort that has no column."""
+    ranked = name in RANKINGS
+    task = links.edit("task", "keep", catalog.tasks) if ranked else {}
+    unshown = [sign + column for column in columns(True) if column not in columns(ranked) for sign in ("", "-")]
+    unshown += [query.sort] if query.sort != sort_for(query.sort, True) else []
+    sort = links.edit("sort", "drop", unshown) if unshown else {}
+    href = links.url(view="" if name == VIEWS[0] else name, **task, **sort)
+    return Choice(name.capitalize(), href, f"view-{name}", name == query.view, _HINTS[name])
 
 
-def status_bar(query: Query, counts: dict[Status, int]) -> Markup:
+def status_bar(chosen: str, counts: dict[Status, int]) -> str:
     """Each model is in one segment: its result if it was run, else likely, else one of the others."""
-
-    def segment(status: Status, number: int, value: str, hint: str) -> Segment:
-        on = query.status == value
-        href = links.url(**links.edit("status", "drop", [value]) if on else _ANY_RESULT | {"status": value})
-        return Segment(status, number, Choice(f"{number:,} {status.word.lower()}", href, f"status-{value}", on, hint))
-
     segments, others = [], {}
+
+    def add(status: Status, number: int, hint: str) -> None:
+        on = chosen == status.name
+        href = links.url(**links.edit("status", "drop", [chosen]) if on else _ANY_RESULT | {"status": status.name})
+        if number:
+            segments.append((status, number, Choice(f"{number:,} {status.word.lower()}", href, on=on, hint=hint)))
+
     for status, number in counts.items():
-        if status is ESTIMATED["likely"]:
-            segments.append(segment(status, number, status.name, "Estimate, not a test result"))
+        if status.name == "likely":
+            add(status, number, "Estimate, not a test result")
         elif not status.is_estimate and status.name not in (EXCLUDED, UNTESTED):
-            segments.append(segment(status, number, status.name, "Tested with these versions"))
+            add(status, number, "Tested with these versions")
         elif number or status.name != UNTESTED:
             others[status] = number
     total = sum(others.values())
     among = ", ".join(f"{number:,} {status.word.lower()}" for status, number in others.items() if number)
-    rest = Status("○", "other" if total == 1 else "others", "none")
-    segments.append(
-        segment(rest, total, ",".join(status.name for status in others), f"Not tested with these versions: {among}")
-    )
-    shown = [each for each in segments if each.number]
-    return Markup(macros("table").summary(shown) if shown else "")
+    rest = Status("○", "other" if total == 1 else "others", "none", name=",".join(status.name for status in others))
+    add(rest, total, f"Not tested with these versions: {among}")
+    return macros("table").summary(segments) if segments else ""
 
 
 def _label(name: str, text: str) -> str:
@@ -121,6 +107,6 @@ def _label(name: str, text: str) -> str:
 
 
 def _toggle(query: Query, name: str, text: str) -> Choice:
-    keeps, on = FILTERS[name], text in query.values_of(name)
+    keeps, on = FILTERS[name], text in query.filters.get(name, ())
     change = links.edit(name, "drop" if on else "add", [text]) if on or keeps.several else {name: text}
-    return Choice(keeps.describe(keeps.read(name, text)), links.url(**change), f"{name}={text}", on)
+    return Choice(keeps.describe(name, text), links.url(**change), f"{name}={text}", on)

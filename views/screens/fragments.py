@@ -3,7 +3,7 @@
 import json
 import zlib
 from collections.abc import AsyncIterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl
@@ -62,14 +62,11 @@ class Keystrokes:
         if scope.get("path") != "/ui/page" or scope["method"] != "GET":
             return await self.app(scope, receive, send)
         params = dict(parse_qsl(scope["query_string"].decode("latin-1")))
+        status, headers = 200, {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
         try:
-            reply, status = await page_reply(self.lookup.store.state, params), 200
+            body = to_json(await page_reply(self.lookup.store.state, params))
         except Busy as busy:
-            reply, status = {"detail": str(busy)}, 503
-        body = to_json(reply)
-        headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
-        if status == 503:
-            headers["Retry-After"] = str(Busy.SECONDS)
+            body, status, headers["Retry-After"] = to_json({"detail": str(busy)}), 503, str(Busy.SECONDS)
         if "gzip" in Headers(scope=scope).get("accept-encoding", ""):
             body, headers["Content-Encoding"] = zlib.compress(body, 1, _GZIP), "gzip"
         return await Response(body, status, headers, "application/json")(scope, receive, send)
@@ -108,8 +105,7 @@ def fragment_routes(lookup: Lookup) -> APIRouter:
     async def hub(request: Request) -> JSONResponse:
         query, state = Query.parse(controls.usable(request.query_params)), state_of(request, lookup)
         found = await on_hub_thread(partial(search_hub, lookup, state, query, deadline_in()))
-        knowing = state.estimator and state.estimator.knowing(lookup.hub_lookups.learned)
-        return JSONResponse(hub_parts(found) | {"basis": basis_of(replace(state, estimator=knowing))})
+        return JSONResponse(hub_parts(found) | {"basis": (basis_of(state)[0], lookup.hub_lookups.learned.token)})
 
     @routes.post("/check")
     async def check(request: Request) -> StreamingResponse:

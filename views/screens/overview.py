@@ -1,12 +1,14 @@
 """The overview tab: charts of a stack's runs, and how estimates work and fare."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from markupsafe import Markup
 
-from trainium_support.domain.browse.status import ESTIMATED
-from trainium_support.domain.dataset import Catalog, Model, Run, Stack, doubt_about
+from trainium_support.domain.browse.status import ESTIMATED, IN_DOUBT, counts_on, status_of
+from trainium_support.domain.dataset import Catalog, Stack
+from trainium_support.domain.dataset.results import EXCLUDED, PASS, UNTESTED
 from trainium_support.domain.estimates.backtest import Backtest
 from trainium_support.domain.estimates.findings import QUESTIONS, TITLES
 from trainium_support.domain.reports import overview
@@ -14,7 +16,7 @@ from trainium_support.domain.words import MISSING, compact, percent, plural
 from trainium_support.service.answers import reports
 from trainium_support.service.loading import State
 
-from ..markup import link, links, macros, strong, words
+from ..markup import links, macros, strong, words
 
 _OWN = " (own runs)"
 
@@ -37,27 +39,19 @@ def chart(name: str, measure: str, bars: list[Bar], most: int, nothing: str = ""
     """A chart is a table whose bars repeat its numbers, so it is its own text equivalent."""
     table, html = macros("overview").chart, macros("detail")
     if not bars:
-        return Markup(html.paragraph(nothing))
+        return html.paragraph(nothing)
     rest = bars[most:] and html.folded(f"more-{name}", f"{len(bars) - most} more", [table(name, measure, bars[most:])])
     return words(table(name, measure, bars[:most]), rest)
 
 
 def parts(state: State, stack: Stack) -> dict[str, str]:
     catalog, html = state.require().catalog, macros("overview")
-    label, compare = catalog.stacks.label(stack), link("compare two of them", links.to_tab("compare"))
+    causes, architectures = _causes(catalog, stack), _architectures(catalog, stack)
     charts = html.charts(
-        label,
-        compare,
-        link("Explain an error", links.to_tab("explain")),
-        chart("Versions", "Passes", _pass_rates(catalog, stack), 8),
-        chart(
-            "Cause",
-            "Models and their monthly downloads",
-            _causes(catalog, stack),
-            16,
-            "No model failed with these versions.",
-        ),
-        chart("Architecture", "Passes", _architectures(catalog, stack), 16, "No model was tested with these versions."),
+        catalog.stacks.label(stack),
+        chart("Versions", "Passes", _pass_rates(catalog.dataset, stack), 8),
+        chart("Cause", "Models and their monthly downloads", causes, 16, "No model failed with these versions."),
+        chart("Architecture", "Passes", architectures, 16, "No model was tested with these versions."),
     )
     questions = {TITLES[name]: question for name, question in QUESTIONS.items()}
     return {"overview": charts, "estimates": html.estimates(questions, ESTIMATED, _accuracy(state, stack))}
@@ -65,83 +59,74 @@ def parts(state: State, stack: Stack) -> dict[str, str]:
 
 def _pass_rates(catalog: Catalog, chosen: Stack) -> list[Bar]:
     bars = []
-    catalog = catalog.dataset
     for stack in catalog.stacks.all:
-        passed, ran = overview.tally(catalog.counts[stack])
-        doubts, label = len(catalog.in_doubt(stack)), catalog.stacks.brief(stack, catalog.stacks.default)
-        clean, href = passed - doubts, links.to_rows(stack)
-        detail = _with_doubts(f"{clean:,} of {ran:,}", doubts)
-        bars.append(Bar(label, href, clean, ran - passed, 1, percent(clean, ran), detail, stack == chosen, doubts))
+        counts, label = counts_on(catalog, stack), catalog.stacks.brief(stack, catalog.stacks.default)
+        clean, ran = counts[PASS], counts.total() - counts[EXCLUDED] - counts[UNTESTED]
+        bar = Bar(
+            label,
+            links.to_rows(stack),
+            clean,
+            ran - clean,
+            1,
+            percent(clean, ran),
+            f"{clean:,} of {ran:,}",
+            stack == chosen,
+        )
+        bars.append(_with_doubts(bar, counts))
     return bars
 
 
 def _causes(catalog: Catalog, stack: Stack) -> list[Bar]:
-    """The team's own failures have bars of their own, so that the published figures stay as they are."""
-    failures, bars = overview.failures_on(catalog, stack), []
-    published = overview.causes(failed for failed in failures if not failed.own)
-    own = overview.causes(failed for failed in failures if failed.own)
-    most = max((cause.downloads for cause in (*published, *own)), default=0) or 1
-    for causes, mark in ((own, _OWN), (published, "")):
-        for kind, models, downloads in causes:
-            href = links.to_rows(stack, failure=kind.name)
-            detail = f"{compact(downloads)}\N{NO-BREAK SPACE}downloads" if downloads else ""
-            bars.append(Bar(kind.label + mark, href, 0, 1, downloads / most, plural(len(models), "model"), detail))
+    causes, bars = overview.causes(overview.failures_on(catalog, stack)), []
+    most = max((cause.downloads for cause in causes), default=0) or 1
+    for kind, own, models, downloads in causes:
+        label, href = kind.label + (_OWN if own else ""), links.to_rows(stack, failure=kind.name)
+        detail = f"{compact(downloads)}\N{NO-BREAK SPACE}downloads" if downloads else ""
+        bars.append(Bar(label, href, 0, 1, downloads / most, plural(models, "model"), detail))
     return bars
 
 
 def _architectures(catalog: Catalog, stack: Stack) -> list[Bar]:
-    own = [(model, run) for model, run in catalog.runs_on(stack) if run.own]
-    published = catalog.dataset.runs_on(stack)
-    most = max(Counter(overview.architecture_of(model) for model, _ in (*own, *published)).values(), default=1)
-    return [*_architecture_bars(own, stack, most, _OWN), *_architecture_bars(published, stack, most, "")]
-
-
-def _architecture_bars(runs: list[tuple[Model, Run]], stack: Stack, most: int, mark: str) -> list[Bar]:
-    doubts, bars = Counter(overview.architecture_of(model) for model, run in runs if doubt_about(run)), []
-    for name, (passed, ran) in overview.by_architecture(runs):
-        href = links.to_rows(stack, architecture=name)
-        clean, detail = passed - doubts[name], _with_doubts(f"of {ran:,} pass", doubts[name])
+    """The team's own runs have bars of their own, so that the published figures stay as they are."""
+    runs = [(model, run) for model, run in catalog.runs_on(stack) if run.own] + catalog.dataset.runs_on(stack)
+    most = max(Counter(overview.architecture_of(model) for model, _ in runs).values(), default=1)
+    groups: dict[tuple[bool, str], Counter[str]] = defaultdict(Counter)
+    for model, run in runs:
+        groups[run.own, overview.architecture_of(model)][status_of(run).name] += 1
+    bars = []
+    for (own, name), counts in sorted(groups.items(), key=lambda group: (group[0][0], group[1].total()), reverse=True):
+        label, href = name + (_OWN if own else ""), links.to_rows(stack, architecture=name)
+        clean, ran = counts[PASS], counts.total()
         bars.append(
-            Bar(name + mark, href, clean, ran - passed, ran / most, f"{clean:,}", detail, in_doubt=doubts[name])
+            _with_doubts(Bar(label, href, clean, ran - clean, ran / most, f"{clean:,}", f"of {ran:,} pass"), counts)
         )
     return bars
 
 
-def _with_doubts(detail: str, doubts: int) -> str:
-    return f"{detail}, and {doubts:,}\N{NO-BREAK SPACE}in\N{NO-BREAK SPACE}doubt" if doubts else detail
+def _with_doubts(bar: Bar, counts: Counter[str]) -> Bar:
+    """Sets the passes in doubt apart from the rest of what is no clean pass."""
+    doubts = counts[IN_DOUBT.name]
+    detail = f"{bar.detail}, and {doubts:,}\N{NO-BREAK SPACE}in\N{NO-BREAK SPACE}doubt"
+    return bar._replace(failed=bar.failed - doubts, in_doubt=doubts, detail=detail) if doubts else bar
 
 
-def _accuracy(state: State, stack: Stack) -> list[Markup]:
-    catalog, html = state.require().catalog.dataset, macros("detail")
+def _accuracy(state: State, stack: Stack) -> Markup:
+    catalog, paragraph = state.require().catalog.dataset, macros("detail").paragraph
     if stack not in catalog.counts:
-        return [html.paragraph("This is measured on the published tests, and only your team has run these versions.")]
+        return paragraph("This is measured on the published tests, and only your team has run these versions.")
     if not any(model.facts for model, _ in catalog.runs_on(stack)):
         why = state.faults.get("facts") or state.faults.get("rankings") or state.faults.get("results")
-        text = "This cannot be measured yet: it needs the Hub's details about the tested models."
-        return [
-            html.paragraph(words(text, why or ("They are on their way." if state.refreshing else "The Hub gave none.")))
-        ]
+        why = why or ("They are on their way." if state.refreshing else "The Hub gave none.")
+        return paragraph(f"This cannot be measured yet: it needs the Hub's details about the tested models. {why}")
     score = reports.accuracy(catalog, stack)
-    method = (
+    method = words(
         f"To find out, the app took each model that was tested with {catalog.stacks.label(stack)}, hid its own "
-        "results, and estimated it from similar models."
+        "results, and estimated it from similar models.",
+        catalog.in_doubt(stack) and "A pass in doubt counts as a pass here, since estimates do not judge the output.",
+        state.is_invented and strong("These figures come from the invented sample and mean nothing."),
     )
-    doubts = (
-        catalog.in_doubt(stack) and "A pass in doubt counts as a pass here, since estimates do not judge the output."
-    )
-    invented = state.is_invented and strong("These figures come from the invented sample and mean nothing.")
     rows = [(ESTIMATED[verdict], *_fared(score, verdict)) for verdict in ("likely", "unlikely", "mixed", "unknown")]
-    return [
-        html.muted(words(method, doubts, invented)),
-        macros("overview").accuracy(rows),
-        *map(html.paragraph, _totals(score)),
-        html.callout(
-            [
-                "The tested models are the popular ones, which get the most care. "
-                "Expect estimates for others to be right less often."
-            ]
-        ),
-    ]
+    return macros("overview").accuracy(method, rows, _totals(score))
 
 
 def _fared(score: Backtest, verdict: str) -> tuple[str, str]:
@@ -155,20 +140,17 @@ def _fared(score: Backtest, verdict: str) -> tuple[str, str]:
     return fared, f"Right for {passed} of {judged}"
 
 
-def _totals(score: Backtest) -> list[str]:
-    totals = []
+def _totals(score: Backtest) -> Iterator[str]:
     if score.calls:
-        no_gain = (
-            ", so here the estimates do no better than that" if score.right <= score.right_by_guessing_pass else ""
-        )
-        totals.append(
+        is_no_gain = score.right <= score.right_by_guessing_pass
+        yield (
             f"Together, Likely and Unlikely were right for {score.right} of {plural(score.calls, 'model')}. "
-            f"Always guessing “pass” would be right for {score.right_by_guessing_pass}{no_gain}."
+            f"Always guessing “pass” would be right for {score.right_by_guessing_pass}"
+            f"{', so here the estimates do no better than that' if is_no_gain else ''}."
         )
     if score.sized:
-        totals.append(
+        yield (
             f"The estimated number of cores was right for {score.size_exact} of {plural(score.sized, 'model')} that "
             f"passed, and too low for {score.size_too_low or 'none'}. Going by the size of the weights alone "
             f"would be right for {score.memory_rule_exact}."
         )
-    return totals

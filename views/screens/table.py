@@ -1,11 +1,10 @@
 """The parts of the models tab."""
 
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from trainium_support.domain import ids
-from trainium_support.domain.browse import Query, Row
+from trainium_support.domain.browse import Row
 from trainium_support.domain.browse.columns import COLUMNS, shown_sort
-from trainium_support.domain.dataset.search import Indexes
 from trainium_support.domain.words import plural
 from trainium_support.domain.workload import SHORT_PROMPT
 from trainium_support.filters import Listing
@@ -20,38 +19,25 @@ OUTSIDE_ROWS = 10
 
 
 def table_parts(state: State, listing: Listing) -> dict[str, str]:
-    query, stack, catalog, kept = listing.query, listing.stack, listing.estimator.catalog, listing.estimator.memo
-    counts, active = listing.count_statuses(), tuple(query.filters.items())
-    page, outside, named = listing.page, listing.outside, ""
-    layout = Layout.of(query)
-    # The model that was named is shown first even where this view lacks it, but apart from what is counted and saved.
-    is_named = listing.named in outside[:1].tolist()
-    if (is_named or (listing.lacks_version and page)) and not query.offset:
-        what = "model" if is_named else "version"
-        named = _card(f"The {what} that you named is outside {_limits(query)}", listing, outside[:1])
-        outside = outside[1:]
-    return {
-        "views": kept(("views", query.view, query.task, query.sort), controls.views, catalog, query),
-        "filters": kept(("filters", stack, active), controls.filters, catalog, stack, query),
-        "filter_count": str(len(active) or ""),
-        "chips": kept(("chips", active), controls.chips, query),
-        "summary": kept(("summary", query.status, *counts.values()), controls.status_bar, query, counts),
-        "named": named,
-        "about": kept(("about", query.view, query.task), _about, query),
+    query, stack, kept = listing.query, listing.stack, listing.estimator.memo
+    counts, page, layout = listing.count_statuses(), listing.page, Layout.of(query)
+    chosen = "controls", stack, query.view, query.task, query.sort, str(query.filters)
+    return kept(chosen, controls.parts, listing.catalog, stack, query) | {
+        "summary": kept(("summary", query.status, *counts.values()), controls.status_bar, query.status, counts),
         "notice": _notice(state, listing),
         "head": kept(("head", query.sort, layout), head, query.sort, layout) if page else "",
         "rows": rows_html(page, layout),
         "pager": _pager(listing) if len(listing.matched) else empty.explain(state, listing),
-        "outside": _outside(listing, outside) if len(outside) else "",
+        **_outside(listing, has_rows=bool(page)),
     }
 
 
 def best_match(listing: Listing) -> dict[str, object]:
     """What Enter opens: the model that was named, never a look-alike. If it is not `sure`, the Hub may have that."""
-    models, text = listing.estimator.catalog.models, ids.unwrap(listing.query.q).lower()
+    text = ids.unwrap(listing.query.q).lower()
     if listing.named is not None:
-        named = models[listing.named]
-        is_literal = listing.exact is not None or named.key.rpartition("/")[2] == text
+        named = listing.catalog.models[listing.named]
+        is_literal = listing.catalog.find(text) is named or named.key.rpartition("/")[2] == text
         return {"model": named.id, "sure": is_literal or not ids.is_valid(text)}
     if pasted := ids.pasted(listing.query.q):
         return {"model": pasted, "sure": True}
@@ -61,8 +47,8 @@ def best_match(listing: Listing) -> dict[str, object]:
 def hub_parts(found: HubMatches) -> dict[str, object]:
     def card(heading: str, rows: list[Row], problem: str | None) -> str:
         if rows:
-            return str(macros("table").card(heading, _plain(rows)))
-        return str(macros("frame").news("Asking the Hub…" if found.pending else problem)) if problem else ""
+            return _card(heading, rows)
+        return macros("frame").news("Asking the Hub…" if found.pending else problem) if problem else ""
 
     return {
         "exact": card("Found on the Hub", [found.exact] if found.exact else [], found.exact_problem),
@@ -100,33 +86,26 @@ def _pager(listing: Listing) -> Markup:
         Choice("Next →", links.url(offset=end), "next", end < total),
     ]
     pages = pages if query.limit and any(page.on for page in pages) else []
-    return Markup(macros("table").pager(count, links.to_csv(query, listing.stack), pages))
+    return macros("table").pager(count, links.to_csv(query, listing.stack), pages)
 
 
-def _about(query: Query) -> Markup:
-    """A phone has room only for what the view's name does not explain."""
-    if query.view == "selected":
-        return escape("Selected lists the models tested with these versions.")
-    return Markup(macros("table").about(query.view.capitalize(), query.ranked and query.chosen_task))
+def _outside(listing: Listing, *, has_rows: bool) -> dict[str, str]:
+    """The model that was named is shown first even where this view lacks it, but apart from what is counted."""
+    query, rows, count = listing.query, listing.rows(listing.outside[: OUTSIDE_ROWS + 1]), len(listing.outside)
+    where, parts = "this list or its filters" if query.filters else "this list", {"named": "", "outside": ""}
+    is_named = rows and listing.outside[0] == listing.named
+    if rows and not query.offset and (is_named or (has_rows and listing.lacks_version)):
+        what, count = "model" if is_named else "version", count - 1
+        parts["named"] = _card(f"The {what} that you named is outside {where}", [rows.pop(0)])
+    if rows:
+        href = links.url(view="all", task="", offset="", sort=sort_for(query.sort, False), **links.NO_FILTERS)
+        more = "more " if len(listing.matched) or parts["named"] else ""
+        heading = f"{count:,} {more}{'match' if count == 1 else 'matches'} outside {where}"
+        action = button("Show all, without filters" if query.filters else "Show all", href)
+        parts["outside"] = _card(heading, rows[:OUTSIDE_ROWS], action)
+    return parts
 
 
-def _outside(listing: Listing, outside: Indexes) -> Markup:
-    query, count = listing.query, len(outside)
-    href = links.url(view="all", task="", offset="", sort=sort_for(query.sort, False), **links.NO_FILTERS)
-    more = "more " if len(listing.matched) or count < len(listing.outside) else ""
-    heading = f"{count:,} {more}{'match' if count == 1 else 'matches'} outside {_limits(query)}"
-    action = button("Show all, without filters" if query.filters else "Show all", href)
-    return _card(heading, listing, outside[:OUTSIDE_ROWS], action)
-
-
-def _limits(query: Query) -> str:
-    return "this list or its filters" if query.filters else "this list"
-
-
-def _card(heading: str, listing: Listing, indexes: Indexes, action: str = "") -> Markup:
-    return Markup(macros("table").card(heading, _plain(listing.rows(indexes)), action))
-
-
-def _plain(rows: list[Row]) -> Markup:
+def _card(heading: str, rows: list[Row], action: str = "") -> Markup:
     layout = Layout(sized=rows[0].workload != SHORT_PROMPT)
-    return plain_table(rows_html(rows, layout), layout)
+    return macros("table").card(heading, plain_table(rows_html(rows, layout), layout), action)

@@ -8,25 +8,15 @@ from markupsafe import Markup, escape
 from trainium_support.domain.browse import Query, Row, Status
 from trainium_support.domain.browse.columns import COLUMNS, Shown, shown_sort
 from trainium_support.domain.browse.status import dataset_says, status_of
-from trainium_support.domain.dataset import Run
 from trainium_support.domain.words import MISSING, shorten
 from trainium_support.domain.workload import SHORT_PROMPT
 
 from ..markup import links, macros
-from ..markup.inline import chip, model_name
+from ..markup.inline import chip
 
 _REASON_CHARS = 200
 _ALL = dict(sorted(((c.name, c.shown) for c in COLUMNS.values() if c.shown), key=lambda item: item[1].place))
 _FIGURES = sum(shown.passes_only for shown in _ALL.values())
-
-
-class Header(NamedTuple):
-    name: str
-    kind: str
-    label: str
-    href: str = ""
-    order: str | None = None
-    note: str = ""
 
 
 class Layout(NamedTuple):
@@ -59,19 +49,18 @@ class Layout(NamedTuple):
 _PLAIN = Layout()
 
 
-def sortable(ranked: bool) -> dict[str, Shown]:
-    return {name: shown for name, shown in _ALL.items() if ranked or not shown.rankings_only}
-
-
 def columns(ranked: bool, sized: bool = False) -> dict[str, Shown]:
     return {
-        name: each for name, each in sortable(ranked).items() if not (each.passes_only if sized else each.workload_only)
+        name: shown
+        for name, shown in _ALL.items()
+        if (ranked or not shown.rankings_only) and not (shown.passes_only if sized else shown.workload_only)
     }
 
 
 def sort_for(sort: str, ranked: bool) -> str:
     """A sort is kept only where there is a column to show it."""
-    return sort if _last_key(sort).removeprefix("-") in sortable(ranked) else ""
+    shown = _ALL.get(_last_key(sort).removeprefix("-"))
+    return sort if shown and (ranked or not shown.rankings_only) else ""
 
 
 def _last_key(sort: str) -> str:
@@ -79,21 +68,18 @@ def _last_key(sort: str) -> str:
 
 
 def head(sort: str, layout: Layout) -> Markup:
-    key = _last_key(sort)
-
-    def header(name: str, shown: Shown) -> Header:
-        cycle = [f"-{name}", name, ""] if shown.largest_first else [name, f"-{name}", ""]
-        following = cycle[cycle.index(key) + 1] if key and key in cycle else cycle[0]
+    key, headers = _last_key(sort), []
+    for name, shown in layout.columns.items():
+        first, second = (f"-{name}", name) if shown.largest_first else (name, f"-{name}")
+        following = {first: second, second: ""}.get(key, first)
         order = {name: "ascending", f"-{name}": "descending"}.get(key)
-        return Header(name, layout.kind(name), shown.label, links.url(sort=shown_sort(following)), order, shown.note)
-
-    return Markup(macros("table").head([header(*item) for item in layout.columns.items()]))
+        headers.append((name, shown, layout.kind(name), links.url(sort=shown_sort(following)), order))
+    return macros("table").head(headers)
 
 
 def plain_table(rows: Markup, layout: Layout = _PLAIN) -> Markup:
     """For a few rows that cannot be sorted."""
-    headers = [Header(name, name, shown.label, note=shown.note) for name, shown in layout.columns.items()]
-    return Markup(macros("table").plain(headers, rows))
+    return macros("table").plain(layout.columns, rows)
 
 
 def rows_html(rows: Iterable[Row], layout: Layout = _PLAIN, *, own_workload: bool = False) -> Markup:
@@ -107,26 +93,28 @@ def rows_html(rows: Iterable[Row], layout: Layout = _PLAIN, *, own_workload: boo
 
 
 def missing_row(model_id: str, reason: str) -> Markup:
-    blank = Markup("<td></td>") * (len(columns(False)) - _FIGURES - 2)
-    cells = [_name(model_id, links.url(model=model_id)), blank, _reason(Status("?", "Not found", "odd"), reason)]
-    return Markup(macros("table").row(model_id, "estimated", cells))
+    html, blank = macros("table"), Markup("<td></td>") * (len(columns(False)) - _FIGURES - 2)
+    why = html.reason(Status("?", "Not found", "odd"), shorten(reason, _REASON_CHARS), _FIGURES + 1)
+    return html.row(model_id, "estimated", [html.name(model_id, links.url(model=model_id)), blank, why])
 
 
-def _row(row: Row, layout: Layout, own_workload: bool) -> str:
-    reason, cells = " ".join(filter(None, [_published(row.recorded), row.reason])), []
+def _row(row: Row, layout: Layout, own_workload: bool) -> Markup:
+    html, run, cells = macros("table"), row.recorded, []
+    published = f"The published result is {status_of(run.displaced).word}." if run and dataset_says(run) else None
+    reason = shorten(" ".join(filter(None, [published, row.reason])), _REASON_CHARS)
     shown_columns, workload = layout.columns, row.workload._asdict() if own_workload else {}
     for name, shown in shown_columns.items():
         if name == "model_id":
-            cells.append(_name(row.model.id, links.url(row.stack, model=row.model.id, **workload)))
+            cells.append(html.name(row.model.id, links.url(row.stack, model=row.model.id, **workload)))
         elif name == "status":
             span = 1 + sum(each.passes_only for each in shown_columns.values())
-            cells.append(_reason(row.status, reason, span) if reason else _cell(name, chip(row.status)))
+            cells.append(html.reason(row.status, reason, span) if reason else _cell(name, chip(row.status)))
         elif name == "instance":
             cells.append(_cell(name, _need(row)))
         elif not (reason and shown.passes_only):
             value = COLUMNS[name].value(row)
             cells.append(_cell(layout.kind(name), MISSING if value is None else shown.format(value)))
-    return str(macros("table").row(row.model.id, "recorded" if row.run else "estimated", cells))
+    return html.row(row.model.id, "recorded" if row.run else "estimated", cells)
 
 
 def _need(row: Row) -> Markup:
@@ -135,18 +123,5 @@ def _need(row: Row) -> Markup:
     return Markup('<span class="need {}">{}</span>').format(kind, row.need)
 
 
-def _published(run: Run | None) -> str | None:
-    """For where an own run hides another result."""
-    return f"The published result is {status_of(run.displaced).word}." if run and dataset_says(run) else None
-
-
 def _cell(name: str, content: str) -> Markup:
     return Markup(f'<td class="{name}">{escape(content)}</td>')  # Markup.format would double the cost of a row
-
-
-def _name(model_id: str, href: str) -> Markup:
-    return Markup(macros("table").name(model_id, href, model_name(model_id)))
-
-
-def _reason(status: Status, reason: str, span: int = _FIGURES + 1) -> Markup:
-    return Markup(macros("table").reason(status, shorten(reason, _REASON_CHARS), span))

@@ -71,14 +71,14 @@ def test_each_size_on_the_page_includes_the_models_sold_as_it_and_a_number_stays
     store = Store(Settings())
     store.refresh()
     api, size = client(store), FILTERS["max_parameters"]
-    offered = {size.describe(size.parse(text)): text for text in size.offer(None, None)}
+    offered = {size.words(text): text for text in size.offer(None, None)}
     assert list(offered) == [f"Under {bound}B" for bound in (2, 5, 10, 15, 36, 76)]
     for name, (label, text) in zip(sold, offered.items(), strict=True):
         rows = api.get(f"models?view=all&max_parameters={text}").json()["rows"]
-        assert max(found["parameters"] for found in rows) < size.parse(label.removeprefix("Under ").lower())
+        assert max(found["parameters"] for found in rows) < int(label.removeprefix("Under ").removesuffix("B")) * 1e9
         assert name in names(api, f"max_parameters={text}").split()
         assert name not in names(api, f"max_parameters={name}").split()
-    assert [size.describe(size.parse(text)) for text in ("14.94b", "5e8")] == ["At most 14.94B", "At most 500M"]
+    assert [size.words(text) for text in ("14.94b", "5e8")] == ["At most 14.94B", "At most 500M"]
 
 
 @pytest.mark.parametrize(

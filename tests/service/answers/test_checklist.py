@@ -6,8 +6,8 @@ import threading
 import pytest
 
 from tests.support.dataset import MID, NEW, OLD, parquet, row
+from trainium_support.domain import browse
 from trainium_support.domain.readers.model_list import ModelList, read_list
-from trainium_support.filters import FIELDS
 from trainium_support.service.answers import Checklist, checklist
 from trainium_support.service.answers.list_report import COLUMNS
 from trainium_support.service.answers.lookup import Lookup
@@ -40,7 +40,7 @@ def test_released_columns_keep_their_places_and_every_field_has_one():
     released = "model_id result cores wall_s hbm_peak_gb exclusion downloads task estimate_verdict estimate_cores"
     assert COLUMNS[:12] == (*released.split(), "instance", "note")
     assert len(set(COLUMNS)) == len(COLUMNS)
-    assert FIELDS.keys() - set(COLUMNS) == {"rank"}
+    assert browse.COLUMNS.keys() - set(COLUMNS) == {"rank"}
 
 
 def test_the_summary_says_what_was_left_out_and_merged(store):

@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from trainium_support.domain import limits
@@ -14,7 +15,7 @@ from trainium_support.domain.browse.columns import COLUMNS
 from trainium_support.domain.browse.rows import Row
 from trainium_support.domain.browse.status import ESTIMATED, status_named, statuses
 from trainium_support.domain.dataset import Catalog, Stack, StackChoice
-from trainium_support.domain.dataset.facts import DEFAULT_TASK, RANKINGS
+from trainium_support.domain.dataset.facts import RANKINGS
 from trainium_support.domain.dataset.results import UNTESTED
 from trainium_support.domain.errors import BadInput, TooLarge, unknown_value
 from trainium_support.domain.estimates import hardware
@@ -29,18 +30,15 @@ _AMOUNT = re.compile(r"(\d+\.?\d*|\.\d+)(e\d{1,2})? ?([kmbt]?)", re.ASCII)
 _UNITS = {"": 1, "k": 1e3, "m": 1e6, "b": 1e9, "t": 1e12}
 # A model sold as 14B has up to 14.8B parameters, so the page's sizes stop just under the next whole billion.
 _SIZES = {f"{billions}.99b": f"Under {billions + 1}B" for billions in (1, 4, 9, 14, 35, 75)}
-_YES_OR_NO = {"true": True, "false": False}
-_INSTANCES = {instance.name: instance for instance in hardware.INSTANCES}
+INSTANCES = {instance.name: instance for instance in hardware.INSTANCES}
 
 
 class Filter(NamedTuple):
     label: str
-    test: Callable[[Row, Any], bool | None]
+    test: Callable[[Row, str], bool | None]
     """None if the model's value is not known. Such a model is left out, and counted."""
-    parse: Callable[[str], Any] | Mapping[str, Any] = str
-    """From one value's text: a function, or all of the values that there are."""
-    describe: Callable[[Any], str] = str
-    """The words for a parsed value, on its control and its chip."""
+    words: Callable[[str], str] | Mapping[str, str] = str
+    """For a value's control and its chip: a function, or a table of all the values that there are."""
     offer: Callable[[Catalog, Stack], Collection[str]] = lambda *_: ()
     """The values that the page has a control for."""
     known: Callable[[Catalog], Collection[str]] | None = None
@@ -51,20 +49,15 @@ class Filter(NamedTuple):
     subject: str = ""
     """What is not known of a model for which `test` gives None."""
 
-    @property
-    def is_flag(self) -> bool:
-        return self.parse is _YES_OR_NO
-
-    def split(self, text: str) -> list[str]:
-        return list(dict.fromkeys(filter(None, map(str.strip, text.split(",") if self.several else [text]))))
-
-    def read(self, name: str, text: str) -> Any:
-        if not isinstance(self.parse, Mapping):
-            return self.parse(text)
-        require(name, text, self.parse)
-        return self.parse[text]
+    def describe(self, name: str, value: str) -> str:
+        """Refuses a value that cannot exist."""
+        if callable(self.words):
+            return self.words(value)
+        require(name, value, self.words)
+        return self.words[value]
 
 
+@lru_cache(maxsize=16)  # it is asked for each model
 def _amount(text: str) -> float:
     found = _AMOUNT.fullmatch(text.replace("_", ""))
     if found is None or len(text) > 30:
@@ -72,21 +65,22 @@ def _amount(text: str) -> float:
     return round(float(found[1] + (found[2] or "")) * _UNITS[found[3]])
 
 
-def _describe_size(most: int) -> str:
+def _describe_size(text: str) -> str:
+    most = _amount(text)
     unit = max((unit for unit, size in _UNITS.items() if size <= most), key=_UNITS.__getitem__, default="")
     exactly = f"At most {most / _UNITS[unit]:.13g}{unit.upper()}"
-    return next((label for text, label in _SIZES.items() if _amount(text) == most), exactly)
+    return next((label for size, label in _SIZES.items() if _amount(size) == most), exactly)
 
 
-def _is_within(row: Row, most: int) -> bool | None:
+def _is_within(row: Row, most: str) -> bool | None:
     size = row.facts and row.facts.true_parameters
-    return size <= most if size else None
+    return size <= _amount(most) if size else None
 
 
-def _has_fact(name: str) -> Callable[[Row, Any], bool | None]:
-    def test(row: Row, wanted: Any) -> bool | None:
+def _has_fact(name: str) -> Callable[[Row, str], bool | None]:
+    def test(row: Row, wanted: str) -> bool | None:
         value = getattr(row.facts, name, None)
-        return None if value is None else value == wanted
+        return None if value is None else str(value).lower() == wanted.lower()
 
     return test
 
@@ -96,7 +90,8 @@ def _has_architecture(row: Row, name: str) -> bool | None:
     return None if own == UNKNOWN_ARCHITECTURE and own != name else own == name
 
 
-def _fits(row: Row, instance: hardware.Instance) -> bool | None:
+def _fits(row: Row, name: str) -> bool | None:
+    instance = INSTANCES[name]
     if row.target != instance.target:
         return False
     if row.cores is None and "unknown" in row.fits_within(instance.cores):
@@ -126,7 +121,7 @@ def _filter(description: str, *arguments: Any, **options: Any) -> Any:
     return _parameter(description, keeps=Filter(*arguments, **options))
 
 
-@dataclass(frozen=True)
+@dataclass
 class Query:
     """An empty parameter is not set. A new one goes last, as callers may pass them by position."""
 
@@ -146,8 +141,7 @@ class Query:
         "An estimate, such as `likely`. Separate several with commas.",
         "Estimate",
         lambda row, verdict: bool(row.estimate and row.estimate.verdict == verdict),
-        {verdict: verdict for verdict in ESTIMATED},
-        lambda verdict: ESTIMATED[verdict].word,
+        {verdict: status.word for verdict, status in ESTIMATED.items()},
         several=True,
     )
     architecture: str = _filter(
@@ -161,9 +155,8 @@ class Query:
     failure: str = _filter(
         "A kind of failure.",
         "Cause",
-        lambda row, kind: any(failure.kind is kind for failure in row.failures),
-        KINDS,
-        lambda kind: kind.label,
+        lambda row, kind: any(failure.kind.name == kind for failure in row.failures),
+        {name: kind.label for name, kind in KINDS.items()},
     )
     compiler: str = _parameter("A version of the compiler, neuronx-cc. `2.28` means the newest tested 2.28.x.")
     library: str = _parameter("The library that loads the model, such as `transformers`.")
@@ -177,7 +170,6 @@ class Query:
         "The most parameters, as `14B`, `500m` or a number. It is exact, so use `14.99B` for all models sold as 14B.",
         "Size",
         _is_within,
-        _amount,
         _describe_size,
         lambda *_: _SIZES,
         subject="size",
@@ -194,8 +186,7 @@ class Query:
         "`true` or `false`: whether it needs approval on the Hub.",
         "Access",
         _has_fact("gated"),
-        _YES_OR_NO,
-        lambda gated: "Gated" if gated else "Not gated",
+        {"true": "Gated", "false": "Not gated"},
         lambda *_: ("false", "true"),
         subject="need for approval",
     )
@@ -203,33 +194,31 @@ class Query:
         "`true` or `false`: whether it has a chat template.",
         "Kind",
         _has_fact("chat"),
-        _YES_OR_NO,
-        lambda chat: "Chat model" if chat else "No chat template",
-        lambda *_: _YES_OR_NO,
+        {"true": "Chat model", "false": "No chat template"},
+        lambda *_: ("true", "false"),
         subject="chat template",
     )
     instance: str = _filter(
         "An instance type that one copy fits in at the `context` and `batch`, such as `trn2.3xlarge`.",
         "Fits",
         _fits,
-        _INSTANCES,
-        lambda instance: instance.name,
-        lambda _, stack: [name for name, instance in _INSTANCES.items() if instance.target == stack.target],
+        {name: name for name in INSTANCES},
+        lambda _, stack: [name for name, instance in INSTANCES.items() if instance.target == stack.target],
         subject="need for memory",
     )
     error: str = _filter(
         "A failure's `key`, for the models that fail in just that way.",
         "Error",
         lambda row, key: any(failure.key == key for failure in row.failures),
-        describe=lambda _: "The same error",
+        lambda _: "The same error",
     )
     status: str = _filter(
         "What the page's table shows, such as `PASS`, `PASS_IN_DOUBT` or the estimate `likely`. "
         "Separate several with commas.",
         "Result",
         lambda row, name: row.status.name == name,
-        describe=lambda name: status_named(name).word,
-        offer=_usual_statuses,
+        lambda name: status_named(name).word,
+        _usual_statuses,
         known=statuses,
         spell=_spell_statuses,
         several=True,
@@ -238,6 +227,27 @@ class Query:
     context: str = _parameter("Tokens in a prompt with its reply, such as `32768` or `32k`. The default is 1024.")
     batch: str = _parameter("How many prompts are run at once. The default is 1.")
 
+    def __post_init__(self) -> None:
+        """Reads each value once, and refuses all that can be refused without the data."""
+        if self.limit > limits.PAGE_ROWS:
+            raise TooLarge(f"limit is at most {limits.PAGE_ROWS:,}; use offset for further rows.")
+        require("view", self.view, VIEWS)
+        self.ranked = self.view in RANKINGS
+        self.versions = StackChoice(*map(vars(self).__getitem__, STACK_PARAMETERS))
+        self.workload = Workload.parse(self.context, self.batch)
+        self.filters: dict[str, dict[str, str]] = {}
+        """For those that are set, each value with its words."""
+        for name, keeps in FILTERS.items():
+            text = getattr(self, name)
+            for value in filter(None, map(str.strip, text.split(",") if keeps.several else [text])) if text else ():
+                self.filters.setdefault(name, {})[value] = keeps.describe(name, value)
+        self.sort_keys: dict[str, bool] = {}
+        """Each column to sort by, the deciding one first, and whether it descends."""
+        for key in map(str.strip, self.sort.split(",") if self.sort else ()):
+            if key.removeprefix("-") not in COLUMNS:
+                raise unknown_value("sort", key, COLUMNS)
+            self.sort_keys.setdefault(key.removeprefix("-"), key.startswith("-"))
+
     @classmethod
     def parse(cls, params: Mapping[str, Any]) -> "Query":
         values: dict[str, Any] = {}
@@ -245,55 +255,19 @@ class Query:
             if name in params and (text := bounded(name, params[name])):
                 spell = FILTERS[name].spell if name in FILTERS else str.lower if name == "view" else str
                 values[name] = _whole_number(name, text) if name in ("offset", "limit") else spell(text)
-        query = cls(**values)
-        if query.limit > limits.PAGE_ROWS:
-            raise TooLarge(f"limit is at most {limits.PAGE_ROWS:,}; use offset for further rows.")
-        require("view", query.view, VIEWS)
-        Workload.parse(query.context, query.batch)
-        for name in query.filters:
-            query.values_of(name)
-        for key in query.sort.split(",") if query.sort else ():
-            if key.strip().removeprefix("-") not in COLUMNS:
-                raise unknown_value("sort", key, COLUMNS)
-        return query
-
-    @property
-    def filters(self) -> dict[str, str]:
-        """Those that are set."""
-        return {name: text for name in FILTERS if (text := getattr(self, name))}
-
-    def values_of(self, name: str) -> dict[str, Any]:
-        """A filter's values, by their text."""
-        return {text: FILTERS[name].read(name, text) for text in FILTERS[name].split(getattr(self, name))}
-
-    @property
-    def sort_keys(self) -> dict[str, bool]:
-        """Each column to sort by, the deciding one first, and whether it descends."""
-        keys: dict[str, bool] = {}
-        for key in filter(None, map(str.strip, self.sort.split(","))):
-            keys.setdefault(key.removeprefix("-"), key.startswith("-"))
-        return keys
-
-    @property
-    def versions(self) -> StackChoice:
-        return StackChoice(self.target, self.compiler, self.library, self.library_version, self.sdk, self.stack)
-
-    @property
-    def workload(self) -> Workload:
-        return Workload.parse(self.context, self.batch)
-
-    @property
-    def ranked(self) -> bool:
-        return self.view in RANKINGS
+        return cls(**values)
 
     @property
     def chosen_task(self) -> str:
-        return self.task or (DEFAULT_TASK if self.ranked else ALL_TASKS)
+        return self.task or ALL_TASKS
 
 
 PARAMETERS = {each.name: each for each in fields(Query)}
 FILTERS: dict[str, Filter] = {name: keeps for name, each in PARAMETERS.items() if (keeps := each.metadata["filter"])}
+TASK = Filter("Task", _has_fact("task"), subject="task")
+"""In a view that is no ranking. It has a picker in place of a chip."""
 STACK_PARAMETERS = tuple(each.name for each in fields(StackChoice))
+VIEW_PARAMETERS = [name for name in PARAMETERS if name not in (*STACK_PARAMETERS, "offset", "limit")]
 
 
 def bounded(name: str, value: object) -> str:

@@ -6,10 +6,9 @@ array operations. Marks beside the array say where words start and end, and an i
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,51 +38,44 @@ _WORD = re.compile(rf"{_BIT_WIDTH}|{_LETTER}{{2,}}|{_LETTER}?\d+(?:\.\d+)*(?:{_L
 _FAMILY_AND_VERSION = re.compile(rf"(?<!\S)({_LETTER}{{2,}}) v?(\d+(?:\.\d+)*)(?!\S)")
 _TYPED_WORD = re.compile(r"(?:[^\W_]|(?<=\d)\.(?=\d))+")
 _DOT, _BAR, _SPACE, _SLASH, _NEWLINE, _V = b".| /\nv"
+# Closer than any sum of costs. SAME_NAME is letter for letter; EXACT_NAME ignores separators and the words' order.
+_EXACT_ID, _SAME_NAME, _EXACT_NAME, _BEGINS_ID = -4, -3, -2, -1
+NONE: Indexes = np.empty(0, np.intp)
 
 
-@dataclass(frozen=True)
-class Matches:
-    indexes: Indexes
-    closeness: NDArray[np.int64]
-    """For each index; lower is closer."""
-    dropped: tuple[str, ...] = ()
-    corrected: tuple[tuple[str, str], ...] = ()
-    other_number: NDArray[np.bool_] | bool = False
-    versions: Costs | None = None
-    """For each index, if a family and its version were typed."""
+class Matches(NamedTuple):
+    """Each array has a value for each of `indexes`, which are in order."""
 
-    # SAME_NAME is letter for letter; EXACT_NAME ignores separators and the order of the words.
-    EXACT_ID, SAME_NAME, EXACT_NAME, BEGINS_ID = -4, -3, -2, -1
+    indexes: Indexes = NONE
+    closeness: Indexes = NONE
+    """Lower is closer."""
+    other_number: NDArray[Any] = NONE
+    versions: Indexes = NONE
+    """What the version costs, if a family and its version were typed."""
+    note: str | None = None
 
     @property
     def names_one(self) -> bool:
-        return bool(self.closeness.min(initial=0) <= self.EXACT_NAME)
+        return bool(self.closeness.min(initial=0) <= _EXACT_NAME)
 
     @property
-    def tiers(self) -> NDArray[np.int64]:
+    def tiers(self) -> Indexes:
         """Coarser than closeness, for a list that has an order of its own."""
-        literal = (self.closeness < 0) & (self.closeness != self.EXACT_NAME)
-        versions = 0 if self.versions is None else self.versions // _OFFSHOOT
-        return np.where(literal, self.closeness, versions * 2 + self.other_number)
+        literal = (self.closeness < 0) & (self.closeness != _EXACT_NAME)
+        return np.where(literal, self.closeness, self.versions // _OFFSHOOT * 2 + self.other_number)
 
     @property
     def of_version(self) -> Indexes:
-        return self.indexes[:0] if self.versions is None else self.indexes[self.versions < _OTHER_VERSION]
-
-    @property
-    def note(self) -> str | None:
-        parts = [f"read “{typed}” as “{meant}”" for typed, meant in self.corrected]
-        if self.dropped:
-            parts.append("left out " + ", ".join(f"“{word}”" for word in self.dropped))
-        return f"These are near matches: the search {' and '.join(parts)}." if parts else None
+        return self.indexes[self.versions < _OTHER_VERSION]
 
 
 class _Text:
     """The ids as one array. `loose` text also drops what stands between digits, so `llama31` finds `Llama-3.1`."""
 
-    def __init__(self, spaced: NDArray[np.uint8], models: int, *, loose: bool) -> None:
+    def __init__(self, text: str, models: int, *, loose: bool) -> None:
         self.models = models
         self._kept = Memo(min(max(_KEPT_BYTES // (2 * models + 1), 1), 2000))
+        spaced = np.frombuffer(text.encode(), np.uint8)
         gap = (spaced == _SPACE) | (spaced == _SLASH)
         edge = gap | (spaced == _NEWLINE)
         keep = ~gap
@@ -105,22 +97,16 @@ class _Text:
         self.name_length = np.bincount(owner[letters & in_name], minlength=models)
         self._digits_and_newlines = np.flatnonzero(_is_digit(self.bytes) | (self.bytes == _NEWLINE))
         self._word_ends = np.flatnonzero(self.ends)
-        pairs = _pairs(self.bytes)
+        pairs = self.bytes[:-1].astype(np.uint16) << 8 | self.bytes[1:]
         self._places = np.argsort(pairs, kind="stable").astype(np.int32)
         self._first_of_pair = np.concatenate([[0], np.cumsum(np.bincount(pairs, minlength=1 << 16))])
 
     def _find(self, needle: bytes) -> Indexes:
-        """Every place where `needle` starts, narrowed down from those of its rarest pair."""
-        first = self._first_of_pair
-        if len(needle) == 1:
-            return self._places[first[needle[0] << 8] : first[(needle[0] + 1) << 8]].astype(np.intp)
-        pairs = _pairs(np.frombuffer(needle, np.uint8)).astype(np.intp)
-        rarest = int((first[pairs + 1] - first[pairs]).argmin())
-        at: Indexes = self._places[first[pairs[rarest]] : first[pairs[rarest] + 1]].astype(np.intp) - rarest
-        at = at[(at >= 0) & (at + len(needle) < len(self.bytes))]
-        for offset, byte in enumerate(needle):
-            if offset - rarest not in (0, 1) and len(at):
-                at = at[self.bytes[at + offset] == byte]
+        """Every place where `needle` starts, narrowed down from those of its first two bytes."""
+        least, most = (int.from_bytes((needle + filler)[:2]) for filler in (b"\x00", b"\xff"))
+        at: Indexes = self._places[self._first_of_pair[least] : self._first_of_pair[most + 1]].astype(np.intp)
+        for offset, byte in enumerate(needle[2:], 2):
+            at = at[self.bytes[offset:].take(at) == byte]  # no needle has the newline that ends the text
         return at
 
     def costs(self, word: str) -> Costs:
@@ -173,14 +159,11 @@ class SearchIndex:
         parts = (model_id.lower().replace("\n", " ").rpartition("/") for model_id in model_ids)
         lines = "".join(f"{owner.replace('/', ' ')}/{name}\n" for owner, _, name in parts)
         self._spaced = " ".join(_WORD.findall(lines))
-        self._strict = self._text(loose=False)
-
-    def _text(self, *, loose: bool) -> _Text:
-        return _Text(np.frombuffer(self._spaced.encode(), np.uint8), self._size, loose=loose)
+        self._strict = _Text(self._spaced, self._size, loose=False)
 
     @cached_property
     def _loose(self) -> _Text:
-        return self._text(loose=True)
+        return _Text(self._spaced, self._size, loose=True)
 
     @cached_property
     def _vocabulary(self) -> list[str]:
@@ -192,16 +175,14 @@ class SearchIndex:
         text = ids.unwrap(query).lower()
         typed = _TYPED_WORD.findall(text)
         found = [match for word in typed[:MAX_WORDS] for match in self._literal(word)][:MAX_WORDS]
-        ignored = tuple(typed[MAX_WORDS:])
         words = [word for word, _ in found]
         costs = np.array([cost for _, cost in found], np.int16).reshape(len(found), self._size)
         best = np.asarray((costs < ABSENT).all(axis=0) & bool(words))
-        spellings: list[list[tuple[str, Costs]]] = [[] for _ in words]
         if words and not best.any() and exact is None:
-            for row, word in enumerate(words):
-                spellings[row] = [(other, self._strict.costs(other)) for other in self._corrections(word)]
-                for _, cost in spellings[row]:
-                    costs[row][(cost <= PREFIX) & (costs[row] == ABSENT)] = TYPO
+            spellings = {word: self._corrections(word) for word in words}
+            for word, cost in zip(words, costs, strict=True):
+                for other in spellings[word]:
+                    cost[(self._strict.costs(other) <= PREFIX) & (cost == ABSENT)] = TYPO
             # A bare number is no likeness: `gpt2` must not find every model with a 2.
             telling = [row for row, word in enumerate(words) if not word.replace(".", "").isdecimal()]
             best = _most_words(costs, (costs[telling or slice(None)] < ABSENT).any(axis=0))
@@ -212,35 +193,33 @@ class SearchIndex:
         costs = costs.take(indexes, axis=1)
         closeness = np.maximum(costs, WHOLE).sum(axis=0, dtype=np.int64)
         length = sum(len(word.encode()) for word in words)
-        is_name = (costs == WHOLE_IN_NAME).all(axis=0) & (self._strict.name_length[indexes] == length)
-        is_id = (closeness == WHOLE) & (self._strict.id_length[indexes] == length)
-        if ids.pasted(text):  # a whole id names only itself, however alike another owner's model is spelled
-            is_name = is_id = np.zeros(len(indexes), bool)
         if "/" in text:
-            closeness[[self._ids[index].lower().startswith(text) for index in indexes.tolist()]] = Matches.BEGINS_ID
-        for place in np.flatnonzero(is_name | is_id).tolist():
-            is_same = self._ids[indexes[place]].lower().rpartition("/")[2] == text
-            closeness[place] = Matches.SAME_NAME if is_same else Matches.EXACT_NAME
-        dropped: tuple[str, ...] = ()
-        corrected: dict[str, str] = {}
+            closeness[[self._ids[index].lower().startswith(text) for index in indexes.tolist()]] = _BEGINS_ID
+        if not ids.pasted(text):  # a whole id names only itself, however alike another owner's model is spelled
+            is_name = (costs == WHOLE_IN_NAME).all(axis=0) & (self._strict.name_length[indexes] == length)
+            is_id = (costs <= WHOLE).all(axis=0) & (self._strict.id_length[indexes] == length)
+            for place in np.flatnonzero(is_name | is_id):
+                is_same = self._ids[indexes[place]].lower().rpartition("/")[2] == text
+                closeness[place] = _SAME_NAME if is_same else _EXACT_NAME
+        dropped, meant = [], {}
         if exact is not None:
-            closeness[indexes == exact] = Matches.EXACT_ID
+            closeness[indexes == exact] = _EXACT_ID
         elif len(indexes):
-            top = int(closeness.argmin())
-            of_top = costs[:, top].tolist()
-            dropped = (*(word for word, cost in zip(words, of_top, strict=True) if cost == ABSENT), *ignored)
-            corrected = {
-                word: next(other for other, cost in spellings[row] if cost[indexes[top]] <= PREFIX)
-                for row, word in enumerate(words)
-                if of_top[row] == TYPO
-            }
+            top = closeness.argmin()
+            for word, cost in zip(words, costs[:, top].tolist(), strict=True):
+                if cost == ABSENT:
+                    dropped.append(word)
+                elif cost == TYPO:
+                    meant[word] = next(
+                        each for each in spellings[word] if self._strict.costs(each)[indexes[top]] <= PREFIX
+                    )
+            dropped += typed[MAX_WORDS:]
 
-        other_number, versions = (costs == _OTHER_NUMBER).any(axis=0), None
-        meant = " ".join(corrected.get(word, word) for word in words)
-        if asked := _FAMILY_AND_VERSION.search(" ".join(_WORD.findall(meant))):
+        versions: Indexes = np.zeros_like(indexes)
+        if asked := _FAMILY_AND_VERSION.search(" ".join(_WORD.findall(" ".join(map(meant.get, words, words))))):
             versions = self._strict.version_costs(*asked.groups())[indexes]
             closeness += np.where(closeness < 0, 0, versions)
-        return Matches(indexes, closeness, dropped, tuple(corrected.items()), other_number, versions)
+        return Matches(indexes, closeness, (costs == _OTHER_NUMBER).any(axis=0), versions, _note(meant, dropped))
 
     def _literal(self, word: str) -> list[tuple[str, Costs]]:
         """A typed word with its costs, or its parts if it was typed without separators (`llama8b`)."""
@@ -254,7 +233,7 @@ class SearchIndex:
             return [(word, costs)]
         return [(part, self._strict.costs(part)) for part in parts]
 
-    def _corrections(self, word: str) -> Iterable[str]:
+    def _corrections(self, word: str) -> list[str]:
         """Near spellings. Digits are never corrected: 7B is not a typo for 8B."""
         letters = max(re.findall(rf"{_LETTER}+", word), key=len, default="")
         if len(letters) < 4:
@@ -264,12 +243,15 @@ class SearchIndex:
         return [word.replace(letters, other, 1) for other, distance, _ in near if distance]
 
 
+def _note(meant: dict[str, str], dropped: list[str]) -> str | None:
+    parts = [f"read “{typed}” as “{other}”" for typed, other in meant.items()]
+    if dropped:
+        parts.append("left out " + ", ".join(f"“{word}”" for word in dropped))
+    return f"These are near matches: the search {' and '.join(parts)}." if parts else None
+
+
 def _is_digit(text: NDArray[np.uint8]) -> NDArray[np.bool_]:
     return (text >= ord("0")) & (text <= ord("9"))
-
-
-def _pairs(text: NDArray[np.uint8]) -> NDArray[np.uint16]:
-    return np.asarray((text[:-1].astype(np.uint16) << 8) | text[1:], np.uint16)
 
 
 def _most_words(costs: Costs, eligible: Any) -> NDArray[np.bool_]:

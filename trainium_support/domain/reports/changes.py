@@ -1,7 +1,7 @@
 """What changed between two stacks."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -21,6 +21,11 @@ class Change(NamedTuple):
     after: Run | None
 
     @property
+    def runs(self) -> list[Run]:
+        """Without a side that only says that the model was left out. The later is first."""
+        return [run for run in (self.after, self.before) if run and run.ran]
+
+    @property
     def own_run(self) -> bool:
         return any(run and run.own for run in (self.before, self.after))
 
@@ -38,7 +43,7 @@ class Change(NamedTuple):
 
     @property
     def is_doubted(self) -> bool:
-        return self.group == "unchanged" and any(run and doubt_about(run) for run in (self.before, self.after))
+        return self.group == "unchanged" and any(map(doubt_about, self.runs))
 
     @property
     def own_remark(self) -> str:
@@ -55,7 +60,7 @@ class Change(NamedTuple):
     @property
     def failure(self) -> Failure | None:
         """Why it fails now, or else why it used to."""
-        return next((failure_of(run) for run in (self.after, self.before) if run and run.failed), None)
+        return next((failure_of(run) for run in self.runs if run.failed), None)
 
     @property
     def cause(self) -> str | None:
@@ -67,7 +72,7 @@ class Change(NamedTuple):
                 return f"It was left out of the tests: {run.why_excluded}"
         if self.failure:
             return self.failure.line
-        now, earlier = (doubt_about(run) if run else None for run in (self.after, self.before))
+        now, earlier = map(doubt_about, self.runs)
         return f"It is in doubt now: {now}." if now else f"It was in doubt before: {earlier}." if earlier else None
 
 
@@ -100,8 +105,12 @@ class Comparison:
     """Where the library changed too: the same two compilers with one version of it, if both were tested so."""
 
     @property
+    def pair(self) -> tuple[Stack, Stack]:
+        return self.source, self.destination
+
+    @property
     def caution(self) -> str | None:
-        old, new = self.source, self.destination
+        old, new = self.pair
         if old.compiler == new.compiler or old.library_label == new.library_label:
             return None
         return (
@@ -110,7 +119,7 @@ class Comparison:
         )
 
     def is_by_own_run(self, model: Model) -> bool:
-        return any(run and run.own for run in map(model.run_on, (self.source, self.destination)))
+        return Change(model, *map(model.run_on, self.pair)).own_run
 
     @property
     def doubted(self) -> list[Change]:
@@ -156,8 +165,8 @@ def compare(catalog: Catalog, source: Stack, destination: Stack, models: Iterabl
                 getattr(result, published.group).append(published)
             elif published.is_doubted and not change.is_doubted:
                 result.unchanged.append(published)
-        if group == "unchanged" and change.before and change.after and change.before.passed:
-            result.shifts.extend(_shifts(model, change.before, change.after))
+        if group == "unchanged" and change.runs[0].passed:
+            result.shifts.extend(_shifts(change))
     return result
 
 
@@ -178,13 +187,11 @@ def script_diff(before: Run, after: Run) -> list[str]:
     return list(difflib.unified_diff(old, new, lineterm="", n=2))[2:]  # without the two file names
 
 
-def _shifts(model: Model, before: Run, after: Run) -> list[Shift]:
-    shifts = []
+def _shifts(change: Change) -> Iterator[Shift]:
     for measure, (ratio, difference) in _LARGE.items():
-        old, new = getattr(before, measure), getattr(after, measure)
+        old, new = getattr(change.before, measure), getattr(change.after, measure)
         if old and new and max(old, new) >= ratio * min(old, new) and abs(new - old) >= difference:
-            shifts.append(Shift(model, measure, old, new))
-    return shifts
+            yield Shift(change.model, measure, old, new)
 
 
 def _packages(catalog: Catalog, stack: Stack) -> dict[str, str]:

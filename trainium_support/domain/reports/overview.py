@@ -1,19 +1,13 @@
-"""A stack's runs, grouped by architecture and by cause of failure."""
+"""A stack's runs, grouped by cause of failure."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from trainium_support.domain.dataset import Catalog, Model, Run, Stack
-from trainium_support.domain.dataset.results import EXCLUDED, PASS, UNTESTED
+from trainium_support.domain.dataset import Catalog, Model, Stack
 from trainium_support.domain.readers.failures import Failure, Kind, failure_of
 
 UNKNOWN_ARCHITECTURE = "unknown"
-
-
-class Tally(NamedTuple):
-    passed: int
-    ran: int
 
 
 class Failed(NamedTuple):
@@ -25,23 +19,13 @@ class Failed(NamedTuple):
 
 class Cause(NamedTuple):
     kind: Kind
-    models: list[Model]
+    own: bool
+    models: int
     downloads: int
-
-
-def tally(counts: Counter[str]) -> Tally:
-    return Tally(counts[PASS], counts.total() - counts[EXCLUDED] - counts[UNTESTED])
 
 
 def architecture_of(model: Model) -> str:
     return (model.facts and model.facts.model_type) or UNKNOWN_ARCHITECTURE
-
-
-def by_architecture(runs: Iterable[tuple[Model, Run]]) -> list[tuple[str, Tally]]:
-    groups: dict[str, Counter[str]] = defaultdict(Counter)
-    for model, run in runs:
-        groups[architecture_of(model)][run.result] += 1
-    return sorted(((name, tally(counts)) for name, counts in groups.items()), key=lambda item: -item[1].ran)
 
 
 def failures_on(catalog: Catalog, stack: Stack) -> list[Failed]:
@@ -57,9 +41,9 @@ def failures_on(catalog: Catalog, stack: Stack) -> list[Failed]:
 
 
 def causes(failures: Iterable[Failed]) -> list[Cause]:
-    """Ordered by the downloads that they block."""
-    groups: dict[Kind, dict[Model, int]] = defaultdict(dict)
-    for model, failure, _ in failures:
-        groups[failure.kind][model] = model.downloads or 0
-    found = [Cause(kind, list(models), sum(models.values())) for kind, models in groups.items()]
-    return sorted(found, key=lambda cause: (-cause.downloads, -len(cause.models)))
+    """The team's first and apart, so that the published figures stay as they are. Then by the downloads blocked."""
+    groups: dict[tuple[Kind, bool], dict[Model, int]] = defaultdict(dict)
+    for model, failure, own in failures:
+        groups[failure.kind, own][model] = model.downloads or 0
+    found = [Cause(*group, len(models), sum(models.values())) for group, models in groups.items()]
+    return sorted(found, key=lambda cause: (cause.own, cause.downloads, cause.models), reverse=True)

@@ -1,15 +1,30 @@
-"""The answers of `GET plan` and `GET run.py`, and of the tools that give the same."""
+"""The answers of the GET routes that take more than one call, most of which a tool gives too."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from trainium_support.domain.browse import Query
+from trainium_support.domain.dataset import StackChoice
 from trainium_support.domain.errors import BadInput, Busy, NotFound, NotLoaded
 from trainium_support.domain.outcomes import Outcome, Question, steps
-from trainium_support.service.answers import Lookup
+from trainium_support.filters import select
+from trainium_support.service.answers import Lookup, reports
 from trainium_support.service.loading import State
+from trainium_support.service.schemas.models import ModelPage, StackChanges
 from trainium_support.service.schemas.plans import MemoryPlan
 
-from ..server.waiting import answer_for
+from ..server.waiting import REPORTS, answer_for, by_cost
+
+
+async def page_of(state: State, query: Query) -> str:
+    """As JSON, which FastAPI would write on the event loop."""
+    return await by_cost(query, lambda: ModelPage.of(state, select(state.require(), query)).model_dump_json())
+
+
+async def changes_between(state: State, source: str, destination: str, choice: StackChoice) -> str:
+    catalog = state.require().catalog
+    pair = reports.stacks_asked_for(catalog, source, destination, choice)
+    return await REPORTS.run(lambda: StackChanges.of(state, reports.comparison(catalog, *pair)).model_dump_json())
 
 
 async def plan_for(lookup: Lookup, state: State, question: Question) -> MemoryPlan:
