@@ -6,8 +6,6 @@ import math
 import zipfile
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from trainium_support.domain.dataset.config import heads_in
 from trainium_support.domain.errors import BadInput
@@ -330,17 +328,3 @@ def test_an_embedding_model_with_a_chat_models_class(read):
     assert read({"modules.json": []}).facts.task == "sentence-similarity"
     facts = read({"README.md": "---\npipeline_tag: text-ranking\nlicense: mit\n---"}).facts
     assert (facts.task, facts.license) == ("text-ranking", "mit")
-
-
-KEYS = [*LLAMA, "_name_or_path", "quantization_config", "text_config", "dtype", "shape", "data_offsets", "__metadata__"]
-ANY_JSON = st.recursive(
-    st.none() | st.integers() | st.text(max_size=3),
-    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(KEYS), inner, max_size=4),
-    max_leaves=8,
-)
-
-
-@given(config=st.dictionaries(st.sampled_from(KEYS), ANY_JSON, max_size=4), header=ANY_JSON)
-def test_odd_json_is_answered(tmp_path, config, header):
-    model = read_folder(write(tmp_path, {"config.json": config, "model.safetensors": framed({"w": header})}))
-    assert model.fault and model.notes

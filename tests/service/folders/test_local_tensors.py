@@ -105,6 +105,7 @@ VALUES = st.recursive(
     max_leaves=4,
 )
 KEYS = [*CONFIG, *SETTINGS, "text_config", "id2label", "layer_types", "head_dim", "num_experts", "rank_pattern"]
+KEYS += ["_name_or_path", "quantization_config"]
 CHANGES = st.dictionaries(st.sampled_from(KEYS), VALUES, max_size=2)
 TYPES = st.sampled_from(["llama", "qwen3_moe", "gemma3", "llava", "gpt2", "bert", "nemotron_h", "mamba"])
 

@@ -21,7 +21,6 @@ FULL_WINDOWS = (
     "Some of its layers look at only a window of the text. The starter script holds the whole context in them too, "
     "so that they are not compiled again for each token, and the figures count that."
 )
-_ONLY_IF = "It can be split only if"
 _NO_SIZES = "Its config.json leaves some sizes of its layers to their defaults"
 _SAME = 0.002  # a count this near to that of a type's defaults shows that the model has them
 _SLACK = 0.1
@@ -83,11 +82,12 @@ class Layout:
             return _not_known(cores)
         if support.heads_must_divide:
             if self.kv_heads is None:
-                return Split("unknown", f"{_ONLY_IF} its number of key-value heads is a multiple of {cores}.")
+                why = f"It can be split only if its number of key-value heads is a multiple of {cores}."
+                return Split("unknown", why)
             if self.kv_heads % cores:
                 return _indivisible(self.kv_heads, "key-value head", cores)
         if self.by_expert:
-            return Split("unknown", f"{_ONLY_IF} any experts that it has divide among {cores} cores.")
+            return Split("unknown", f"It can be split only if any experts that it has divide among {cores} cores.")
         rule = releases.rule(self.version, self.model_type)
         # Where layers differ in their heads, one count of them does not settle it.
         if not rule or rule.splits_if or self.is_unusual or "global_head_dim" in rule.fields:

@@ -103,9 +103,9 @@ class LocalModel:
         return tuple(filter(None, [*self.faults, *self.remarks]))
 
     def held_against(self, base_config: str | None, base_tensors: Tensors) -> "LocalModel":
-        """An adapter, with a fault if it does not fit the base that has this excerpt of config.json."""
+        """A sound adapter, with a fault if it does not fit the base that has this excerpt of config.json."""
         base = Checkpoint(base_tensors, json.loads(base_config or "{}") or {})
-        return self if self.fault else replace(self, faults=[base_fault(self.tensors, self.adapter, base)])
+        return replace(self, faults=[base_fault(self.tensors, self.adapter, base)])
 
 
 def is_folder(text: str) -> bool:
@@ -115,9 +115,17 @@ def is_folder(text: str) -> bool:
 
 def read_folder(given: str) -> LocalModel:
     """Raises BadInput where nothing can be said about the model."""
-    folder = _folder_at(given)
     try:
-        if named(folder, "model_index.json"):
+        folder = Path(os.path.realpath(Path(given).expanduser()))
+        is_pipeline = named(folder, "model_index.json")
+    except FileNotFoundError:
+        raise BadInput(f"There is no folder {given}.") from None
+    except NotADirectoryError:
+        raise BadInput(f"{given} is a file. Give the folder that holds the model's config.json.") from None
+    except (OSError, ValueError, RuntimeError) as error:
+        raise BadInput(f"The folder {given} cannot be read: {getattr(error, 'strerror', error)}.") from None
+    try:
+        if is_pipeline:
             return _pipeline(given, folder)
         config = json_in(folder / "config.json") if named(folder, "config.json") else {}
         if classes := Config.model_validate(config).architectures:  # FSDP renames the class; loading goes by the type
@@ -177,7 +185,7 @@ def _adapter(given: str, folder: Path, config: Json) -> LocalModel:
     model.facts = model.facts._replace(
         task=task, library="peft", adapter=True, base=on_hub, relation=on_hub and "adapter"
     )
-    if (base := model.base) and not base.fault:
+    if (base := model.base) and not (base.fault or model.fault):
         return model.held_against(base.config, {} if base.facts.quantization else base.tensors)
     return model
 
@@ -232,19 +240,6 @@ def _local_base(adapter: Path, name: str) -> tuple[LocalModel | None, str | None
         advice = "Set base_model_name_or_path in adapter_config.json to the base model's folder or Hub id."
         return None, f"Its base model, {name}, is not a folder with a full model on this machine. {advice}"
     return None, None
-
-
-def _folder_at(given: str) -> Path:
-    try:
-        folder = Path(os.path.realpath(Path(given).expanduser()))
-        named(folder)  # which lists it
-        return folder
-    except FileNotFoundError:
-        raise BadInput(f"There is no folder {given}.") from None
-    except NotADirectoryError:
-        raise BadInput(f"{given} is a file. Give the folder that holds the model's config.json.") from None
-    except (OSError, ValueError, RuntimeError) as error:
-        raise BadInput(f"The folder {given} cannot be read: {getattr(error, 'strerror', error)}.") from None
 
 
 def _no_config(given: str, folder: Path) -> BadInput:
