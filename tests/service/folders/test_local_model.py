@@ -113,6 +113,7 @@ def test_a_snapshot_of_links(tmp_path):
         (SHARDED | {SECOND: None}, f"{SECOND} is missing", None),
         (SHARDED | {FIRST: POINTER, SECOND: POINTER}, "2 of its 2 weight files", None),
         (SHARDED | {INDEX: None}, INDEX, None),
+        (SHARDED | {INDEX: None, "adapter_config.json": {}}, INDEX, None),
         (SHARDED | {INDEX: "{"}, f"{INDEX} is not valid JSON", None),
         (SHARDED | {INDEX: {"weight_map": {"a": 1}}}, "lists no weight files", None),
         (SHARDED | {INDEX: {"weight_map": {"a": "\0"}}}, "is missing", None),

@@ -130,7 +130,7 @@ def read_folder(given: str) -> LocalModel:
         config = json_in(folder / "config.json") if named(folder, "config.json") else {}
         if classes := Config.model_validate(config).architectures:  # FSDP renames the class; loading goes by the type
             config["architectures"] = [name.removeprefix("FSDP") for name in classes]
-        if named(folder, "adapter_config.json") and not named(folder, *_ENTRIES):
+        if named(folder, "adapter_config.json") and not named(folder, *_ENTRIES, "*model-*-of-*"):
             return _adapter(given, folder, config)
         return _whole(given, folder, config)
     except Unreadable as fault:
