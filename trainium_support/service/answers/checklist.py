@@ -124,7 +124,7 @@ def _settle(wanted: ModelList, checked: dict[str, Checked]) -> None:
                 wanted.rename({name: entry.text})
                 listed.remove(name)
             elif entry.text not in listed:
-                wanted.rows.append(Asked(entry.text, in_passing=True))
+                wanted.rows.append(Asked(entry.text))
         elif not entry.reason or entry.text in listed:
             continue
         elif outcome := checked[entry.text].outcome:

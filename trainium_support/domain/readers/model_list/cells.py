@@ -1,9 +1,9 @@
 """The cells that every format yields, and what the text of one holds."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from trainium_support.domain import ids, limits
 from trainium_support.domain.errors import TooLarge
 
 IsKnown = Callable[[str], bool]
+Keys = tuple[str, ...]
 
 MODEL = re.compile(r"(hf|hub|hugging ?face)?[ _-]?models?([ _-]?(id|name|path|name_or_path)s?)?", re.IGNORECASE)
 """The plain name of a column of models."""
@@ -37,46 +38,7 @@ WORD = re.compile(
 )
 _PAIR = re.compile(r"(?![^/]*\.(?:com|io)/).*[A-Za-z].*")  # not a host, a date or a fraction
 _EVERYDAY = re.compile(r"[A-Z]{1,3}/[A-Z]{1,3}|and/or|(?i:n/a)|w/o|.*/(?:s|sec|min|hr?|hour|day|mo|month)")
-HASH = re.compile("[0-9a-f]{40}")
 COINED = re.compile(r"[A-Za-z].*[\d_-].*")  # as a model's name is, and a word is not
-
-
-class Row(NamedTuple):
-    line: int
-    cells: dict[int, str]
-    """By column, without the empty ones, so that a wide table costs only what it holds."""
-    is_entry: bool = True
-    """An entry must have a model. A title, a paragraph or a group of settings need not."""
-
-    @property
-    def text(self) -> str:
-        return ", ".join(self.cells.values())
-
-
-@dataclass
-class Table:
-    rows: list[Row]
-    sheet: str = ""
-    keys: dict[int, tuple[str, ...]] = field(default_factory=dict)
-    """Each column's name in the header, or in JSON or YAML the keys that lead to it."""
-    is_settings: bool = False
-    """It is a part of a JSON or YAML file."""
-    is_aligned: bool = False
-    """Its columns are lined up with spaces, so an empty cell leaves no trace."""
-
-    @property
-    def is_optional(self) -> bool:
-        """It may be about something else, as a sheet of costs is."""
-        return self.is_settings or bool(self.sheet)
-
-    def name(self, column: int) -> str:
-        return self.keys[column][-1][:200] if column in self.keys else ""
-
-
-@dataclass
-class Document:
-    tables: list[Table] = field(default_factory=list)
-    comments: list[Row] = field(default_factory=list)
 
 
 def refuse_many(cells: int, chars: int = 0, depth: int = 0) -> None:
@@ -95,51 +57,23 @@ def names_models(name: str) -> bool:
 
 
 class Judge:
-    """Finds models in text. It remembers its answers, because each cell is asked about several times."""
+    """Finds models in text. It remembers its answers, because the same text comes up again and again."""
 
-    def __init__(
-        self, is_known: IsKnown, is_name: IsKnown, columns: Sequence[str], is_folder: IsKnown = lambda _: False
-    ) -> None:
-        self.is_known, self.is_name, self._is_folder = is_known, is_name, is_folder
+    def __init__(self, is_known: IsKnown, is_name: IsKnown, columns: Sequence[str], is_folder: IsKnown) -> None:
+        self.is_known, self.is_name, self.is_folder = is_known, is_name, is_folder
         self.columns = {name.strip().casefold(): name for name in columns if name.strip()}
         self.mentions = cache(self._mentions)
-        self.listed = cache(self._listed)
+        self._cells = self._chars = 0
 
-    def folder(self, cell: str) -> str | None:
-        """The path that a cell is, if the list may hold any. A lone “~” or “/” only fills an empty cell."""
-        path = cell.strip("`\"'")
-        return path if len(path) > 1 and self._is_folder(path) else None
+    def spend(self, text: str, depth: int = 0) -> None:
+        """Counts one more cell towards the limits."""
+        self._cells += 1
+        self._chars += len(text)
+        refuse_many(self._cells, self._chars, depth)
 
-    def has_model(self, text: str) -> bool:
-        """Without asking the Hub."""
-        return any("/" not in found or self.is_known(found) for found in self.mentions(text))
-
-    def addresses(self, text: str) -> list[str]:
-        """The models that the text gives by their address on the Hub."""
-        words = WORD.findall(ids.plain(text)) if self.mentions(text) else []
-        return [name for word in words if ids.unwrap(word) != word for name in self.mentions(word)]
-
-    def is_model(self, cell: str) -> bool:
-        """Whether it is surely a model, and nothing more."""
-        if " " in cell or self.folder(cell) or not self.listed(cell):
-            return False
-        return any(map(self.is_known, self.listed(cell))) or bool(self.addresses(cell))
-
-    def lists_id(self, cell: str) -> bool:
-        return bool(self.folder(cell)) or any("/" in found or self.is_known(found) for found in self.listed(cell))
-
-    def is_heading(self, cell: str) -> bool:
-        """Whether it names a column to read."""
-        return cell.strip("*` ").casefold() in self.columns or (names_models(cell) and not self.has_model(cell))
-
-    def _mentions(self, text: str) -> tuple[str, ...]:
+    def _mentions(self, text: str) -> list[str]:
         """Every id and known name in the text, whatever surrounds it."""
-        words = WORD.finditer(ids.plain(text))
-        return tuple(dict.fromkeys(model_id for word in words for model_id in self._in_word(word[0])))
-
-    def _listed(self, cell: str) -> tuple[str, ...]:
-        """The ids of a cell that starts with one, as opposed to a sentence that has one."""
-        return self.mentions(cell) if self.mentions("".join(cell.split(maxsplit=1)[:1])) else ()
+        return list(dict.fromkeys(name for word in WORD.findall(ids.plain(text)) for name in self._in_word(word)))
 
     def _in_word(self, word: str) -> Iterator[str]:
         if word.endswith("...") and not self.is_known(word.rstrip(".")):
@@ -162,3 +96,107 @@ class Judge:
                 is_name = COINED.match(name) and (is_cached or self.is_name(name))
                 if is_name or self.is_known(name):
                     yield name
+
+
+@dataclass
+class Cell:
+    judge: Judge
+    text: str
+    keys: Keys = ()
+    """Its column's name in the header, or in JSON or YAML the keys that lead to it."""
+    at: int = 0
+    """Its place in a row of a table."""
+
+    @property
+    def name(self) -> str:
+        return self.keys[-1][:200] if self.keys else ""
+
+    @cached_property
+    def column(self) -> Hashable:
+        """The same for a column of the same name on another sheet, and for `chat.url` and `support.url`."""
+        return (len(self.keys), self.name.casefold()) if self.keys else self.at
+
+    @property
+    def mentions(self) -> list[str]:
+        return self.judge.mentions(self.text)
+
+    @property
+    def listed(self) -> list[str]:
+        """Its ids if it starts with one, as opposed to a sentence that has one."""
+        return self.mentions if self.mentions and self.judge.mentions(self.text.split(maxsplit=1)[0]) else []
+
+    @cached_property
+    def addresses(self) -> set[str]:
+        """The models that it gives by their address on the Hub."""
+        words = WORD.findall(ids.plain(self.text))
+        return {name for word in words if ids.unwrap(word) != word for name in self.judge.mentions(word)}
+
+    @cached_property
+    def folder(self) -> str | None:
+        """The path that it is, if the list may hold any. A lone “~” or “/” only fills an empty cell."""
+        path = self.text.strip("`\"'")
+        return path if len(path) > 1 and self.judge.is_folder(path) else None
+
+    @property
+    def has_model(self) -> bool:
+        """Without asking the Hub."""
+        return any("/" not in name or self.judge.is_known(name) for name in self.mentions)
+
+    @property
+    def is_model(self) -> bool:
+        """Whether it is surely a model, and nothing more."""
+        if " " in self.text or self.folder or not self.listed:
+            return False
+        return any(map(self.judge.is_known, self.listed)) or bool(self.addresses)
+
+    @property
+    def lists_id(self) -> bool:
+        return bool(self.folder) or any("/" in name or self.judge.is_known(name) for name in self.listed)
+
+    @property
+    def is_heading(self) -> bool:
+        """Whether it names a column to read."""
+        is_chosen = self.text.strip("*` ").casefold() in self.judge.columns
+        return is_chosen or (names_models(self.text) and not self.has_model)
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[Cell]
+    """Without the empty ones, so that a wide table costs only what it holds."""
+    is_entry: bool = True
+    """An entry must have a model. A title, a paragraph or a group of settings need not."""
+
+    @property
+    def texts(self) -> list[str]:
+        return [cell.text for cell in self.cells]
+
+    @property
+    def text(self) -> str:
+        return ", ".join(self.texts) or "null"
+
+
+@dataclass
+class Table:
+    rows: list[Row] = field(default_factory=list)
+    sheet: str = ""
+    header: list[Cell] = field(default_factory=list)
+    """At least one cell of each column that has a name."""
+    comments: list[tuple[int, str]] = field(default_factory=list)
+    """Each with its line."""
+    is_settings: bool = False
+    """It is a part of a JSON or YAML file."""
+    is_aligned: bool = False
+    """Its columns are lined up with spaces, so an empty cell leaves no trace."""
+    places: set[Hashable] = field(default_factory=set)
+    """The columns in which models stand."""
+
+    @cached_property
+    def with_ids(self) -> set[Hashable]:
+        """The columns of which a cell starts with an id. Titles do not count."""
+        return {cell.column for row in self.rows for cell in row.cells if (row.is_entry or cell.keys) and cell.lists_id}
+
+    @property
+    def is_optional(self) -> bool:
+        """It may be about something else, as a sheet of costs is."""
+        return self.is_settings or bool(self.sheet)

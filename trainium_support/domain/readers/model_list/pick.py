@@ -1,8 +1,10 @@
 """The one rule for every format: what stands where a model stands is checked, or is reported as unclear."""
 
 import re
-from collections.abc import Iterable, Sequence
-from itertools import permutations
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 from trainium_support.domain import ids, limits
 from trainium_support.domain.errors import BadInput, TooLarge, over_limit
@@ -10,17 +12,25 @@ from trainium_support.domain.readers.model_list import plain, records, workbook
 from trainium_support.domain.readers.model_list.cells import (
     ADDRESS,
     BASE,
-    HASH,
     MODEL,
     NAME_LIKE,
+    Cell,
     IsKnown,
     Judge,
     Row,
     Table,
     refuse_many,
 )
-from trainium_support.domain.readers.model_list.columns import chosen_columns, model_columns, under_headers
-from trainium_support.domain.readers.model_list.entries import could_be_another, entries_in, is_blank
+from trainium_support.domain.readers.model_list.columns import choose_places, find_places, under_headers
+from trainium_support.domain.readers.model_list.entries import (
+    JOINED,
+    bare_name,
+    could_be_another,
+    entries_in,
+    is_blank,
+    why_unreadable,
+    words_beside_ids,
+)
 from trainium_support.domain.readers.model_list.report import SHOWN, Asked, ModelList, Unread
 from trainium_support.domain.readers.model_list.workloads import ALIKE, counts_in, part_named
 from trainium_support.domain.text import decode
@@ -52,157 +62,178 @@ def read_list(
         raise over_limit("list", limits.LIST_BYTES)
     judge = Judge(is_known, is_name, columns, is_folder)
     if content.startswith(workbook.START):
-        document = workbook.read(content, judge)
+        tables = workbook.read(content, judge)
     else:
         text = decode(content, "list")
         refuse_many(text.strip().count("\n"))
-        document = records.read(text, judge) or plain.read(text, judge)
-    refuse_many(sum(len(row.cells) for table in document.tables for row in table.rows))
-    tables = [part for table in document.tables for part in under_headers(table, judge)]
-    for table in tables:
-        table.rows = [_with_owners(row, judge) for row in table.rows]
-    found, rows = ModelList(), []
-    for table, places in zip(tables, (chosen_columns if judge.columns else model_columns)(tables, judge), strict=True):
-        picker = _Picker(judge, table, places, found)
-        rows += [(picker, row) for row in table.rows if places or not judge.columns]
-        if table.sheet and table.keys and not places and not judge.columns:
-            found.notes.append(f"No column of the sheet “{table.sheet}” holds model ids.")
-    for picker, row in sorted(rows, key=lambda pair: 0 if pair[0].table.sheet else pair[1].line):
-        picker.read(row)
-    for comment in document.comments:
-        found.skipped += (Unread(comment.line, name, "it is commented out") for name in judge.mentions(comment.text))
-    return _tidied(found, judge)
+        tables = records.read(text, judge) or plain.read(text, judge)
+    refuse_many(sum(len(row.cells) for table in tables for row in table.rows))
+    comments = [comment for table in tables for comment in table.comments]
+    tables = [part for table in tables for part in under_headers(table, judge)]
+    found = ModelList()
+    if judge.columns:
+        choose_places(tables, judge)
+        tables = [table for table in tables if table.places]
+    else:
+        find_places(tables)
+        sheets = dict.fromkeys(table.sheet for table in tables if table.header and not table.places)
+        found.notes += (f"No column of the sheet “{sheet}” holds model ids." for sheet in sheets if sheet)
+    pickers = [_Picker(judge, table, row, found) for table in tables for row in table.rows]
+    pickers.sort(key=lambda picker: 0 if picker.table.sheet else picker.row.line)
+    in_passing = [name for picker in pickers for name in picker.read()]
+    found.skipped += (Unread(at, name, "it is commented out") for at, text in comments for name in judge.mentions(text))
+    return _tidied(found, in_passing, judge)
 
 
-def _with_owners(row: Row, judge: Judge) -> Row:
-    """An owner and a name in two cells are one id, if there is such a model."""
-    words = [(at, cell) for at, cell in row.cells.items() if "/" not in cell and ids.is_valid(cell[:100])][:12]
-    pairs = ((at, f"{owner}/{name}") for (_, owner), (at, name) in permutations(words, 2))
-    return row._replace(cells=row.cells | {at: joined for at, joined in pairs if judge.is_known(joined)})
-
-
+@dataclass
 class _Picker:
-    """Accounts for the rows of one table. The models stand in the columns `places`."""
+    """Accounts for one row."""
 
-    def __init__(self, judge: Judge, table: Table, places: set[int], found: ModelList) -> None:
-        self.counts = {at for at in table.keys if part_named(table.name(at))}
-        self.alike = {at for at, keys in table.keys.items() if any(ALIKE.search(key[:200]) for key in keys[-2:])}
-        places = places - self.counts
-        self.judge, self.table, self.places, self.found = judge, table, places, found
-        with_ids = {at for row in table.rows for at, cell in row.cells.items() if at in places and judge.lists_id(cell)}
-        self.leading = sorted(places)[:10]  # a few, so that a wide row costs no more than its width
-        self.addresses = [at for at in self.leading if at in with_ids and ADDRESS.fullmatch(table.name(at))]
-        self.labels = {at for at in places - with_ids if _LABEL.fullmatch(table.name(at))}
+    judge: Judge
+    table: Table
+    row: Row
+    found: ModelList
 
-    def read(self, row: Row) -> None:
-        if kind := self._other_repo(row):
-            self._skip(row, [row.text], f"it is a {kind}")
-            return
-        if row.is_entry and not self.table.is_settings and _is_no_entry(row) and not self.judge.mentions(row.text):
-            self._skip(row, [row.text], "it is a total, a heading or a spare row")
-            return
-        cells, unread = self._cells(row), len(self.found.unread)
-        placed = [name for at in cells for name in self._in_place(row, at, cells)]
-        sure, others = self._elsewhere(cells, placed)
-        needs_model = row.is_entry and (self.places or not self.table.is_optional)
-        if needs_model and not placed and len(self.found.unread) == unread:
-            if others or (sure and not self.places):
-                placed, sure, others = sure + others, [], []
+    def read(self) -> list[str]:
+        """Returns the models that the row mentions outside the places where models stand."""
+        judge, table, row, found = self.judge, self.table, self.row, self.found
+        if what := self._something_else():
+            self._skip(row.text, f"it is a {what}")
+            return []
+        cells, unread = self._cells(), len(found.unread)
+        placed = list(self._placed(cells))
+        sure, others = self._elsewhere(cells, set(placed))
+        needs_model = row.is_entry and (table.places or not table.is_optional)
+        if needs_model and not placed and len(found.unread) == unread:
+            if others or (sure and not table.places):
+                placed, others = sure + others, []
             else:
-                self._unclear(row, row.text, "it has nothing in the chosen column" if self.judge.columns else "")
-        counts = self._counts(row, has_model=bool(placed))
-        asked = [Asked(name, counts.get("context"), counts.get("batch"), counts.get("replicas")) for name in placed]
-        self.found.rows += ModelList(asked).firsts().values()
-        self.found.rows += (Asked(name, in_passing=True) for name in sure)
-        self.found.maybe += (Unread(row.line, name, "no such model was found", self.table.sheet) for name in others)
-        for at, name in cells.items():  # the Hub may know it with the cell before it as its owner
-            if at in self.places and name in placed[:12] and ids.is_valid(joined := f"{cells.get(at - 1, '')}/{name}"):
-                self.found.maybe.append(Unread(row.line, joined, "", self.table.sheet))
+                self._unclear(row.text, "it has nothing in the chosen column" if judge.columns else "")
+        counts = self._counts(has_model=bool(placed))
+        found.rows += ModelList([Asked(name, **counts) for name in placed]).firsts().values()
+        found.maybe += (self._entry(name, "no such model was found") for name in others)
+        for owner, cell in pairwise(cells):  # the Hub may know a name with the cell before it as its owner
+            if (
+                cell.column in table.places
+                and cell.text in placed[:12]
+                and ids.is_valid(joined := f"{owner.text}/{cell.text}")
+            ):
+                found.maybe.append(self._entry(joined, ""))
+        return sure
 
-    def _counts(self, row: Row, *, has_model: bool) -> dict[str, int]:
-        """The row's workload. A number that may have been meant as one is not passed over in silence."""
-        for at, cell in row.cells.items():
-            if at in self.counts and not has_model:
-                has_model = self.judge.has_model(cell)  # which is refused below
-                self._skip(row, [f"{self.table.name(at)}: {cell}"], "no model stands beside it")
-            elif at in self.alike and at not in self.counts and cell[0].isdigit():
-                self._skip(row, [self.table.name(at)], "it is not plainly named context, batch or replicas")
-        return counts_in(row, self.table) if has_model else {}
-
-    def _cells(self, row: Row) -> dict[int, str]:
-        """Those to read. What the row's model was made from is not run, unless its column was asked for."""
-        judge, name = self.judge, self.table.name
-        if judge.columns:
-            return {at: cell for at, cell in row.cells.items() if at in self.places}
-        cells = {at: cell for at, cell in row.cells.items() if at not in self.counts}
-        if any(MODEL.fullmatch(name(at)) and judge.lists_id(cell) for at, cell in cells.items()):
-            for at, cell in row.cells.items():
-                if BASE.fullmatch(name(at)) and not judge.addresses(cell):
-                    self._skip(row, [] if is_blank(cell) else [cell], f"it is the “{name(at)}” of a listed model")
-                    del cells[at]
-        return cells
-
-    def _in_place(self, row: Row, at: int, cells: dict[int, str]) -> list[str]:
-        """The models of a cell in which models stand. Whatever else stands there is reported."""
-        judge, cell = self.judge, cells[at]
-        is_place = at in self.places and (row.is_entry or at in self.table.keys)
-        if path := judge.folder(cell):
-            if is_place or (len(row.cells) == 1 and (row.is_entry or not self.table.keys)):
-                cells[at] = ""  # no word of a path is another model
-                return [path]
-            if not judge.mentions(path):
-                self._skip(row, [path], "it is a path outside the models' column, which you can choose with --column")
-        elif at in self.labels and any(judge.lists_id(cells.get(each, "")) for each in self.addresses):
-            self._skip(row, [] if is_blank(cell) else [cell], "it was read as the name of the model beside it")
-        elif is_place:
-            models, unclear, remarks = entries_in(cell, judge)
-            for text in unclear:
-                self._unclear(row, text, _why_unreadable(text))
-            self._skip(row, remarks, "it was read as a remark")
-            return models
-        elif row.is_entry and self.places and at not in self.table.keys and not (is_blank(cell) or judge.listed(cell)):
-            # With no header to say what this column is, only its shape can tell.
-            if could_be_another(cell, " ".join(cells.get(each, "")[:200] for each in self.leading)):
-                self._unclear(row, cell, "it may be a model, and its column has no header")
-            else:
-                self._skip(row, [cell], "it was read as a remark")
-        return []
-
-    def _elsewhere(self, cells: dict[int, str], placed: list[str]) -> tuple[list[str], list[str]]:
-        """The row's other models, and the other ids, about which only the Hub can tell."""
-        judge, taken = self.judge, set(placed)
-        mentions = dict.fromkeys(name for cell in cells.values() for name in judge.mentions(cell) if name not in taken)
-        addresses = {name for cell in cells.values() for name in judge.addresses(cell)}
-        beside = " ".join([name for name in (*placed, *mentions) if "/" in name][:10]).lower()
-        sure, others = [], []
-        for name in mentions:
-            if name in addresses or judge.is_known(name) or ("/" not in name and name.lower() not in beside):
-                sure.append(name)
-            elif "/" in name:
-                others.append(name)
-        return sure, others
-
-    def _other_repo(self, row: Row) -> str | None:
-        """“dataset” or the like, where `hf cache ls` lists one."""
-        for at, cell in row.cells.items():
-            kind = _OTHER_REPO.fullmatch(cell)
-            if kind and (self.table.name(at) == "repo_type" or (kind[2] and self.places == {at})):
+    def _something_else(self) -> str | None:
+        """What the row is, if it is plainly no model."""
+        for cell in self.row.cells:
+            kind = _OTHER_REPO.fullmatch(cell.text)
+            if kind and (cell.name == "repo_type" or (kind[2] and self.table.places == {cell.column})):
                 return kind[1]
+        if self.row.is_entry and not self.table.is_settings and not self.judge.mentions(self.row.text):
+            return "total, a heading or a spare row" if _is_no_entry(*self.row.texts) else None
         return None
 
-    def _unclear(self, row: Row, text: str, reason: str) -> None:
-        self.found.unread.append(Unread(row.line, shorten(text, SHOWN), reason, self.table.sheet))
-        if len(self.found.unread) > limits.LIST_MODELS:
-            first = self.found.unread[0].message
-            raise BadInput(f"This is not a list of models: over {limits.LIST_MODELS:,} entries are not ids. {first}")
+    def _cells(self) -> list[Cell]:
+        """Those to read. What the row's model was made from is not run, unless its column was asked for."""
+        cells = [cell for cell in self.row.cells if not part_named(cell.name)]
+        if self.judge.columns:
+            return [cell for cell in cells if cell.column in self.table.places]
+        has_own, kept = any(MODEL.fullmatch(cell.name) and cell.lists_id for cell in cells), []
+        for cell in cells:
+            if not has_own or not BASE.fullmatch(cell.name) or cell.addresses:
+                kept.append(cell)
+            elif not is_blank(cell.text):
+                self._skip(cell.text, f"it is the “{cell.name}” of a listed model")
+        return kept
 
-    def _skip(self, row: Row, texts: Iterable[str], reason: str) -> None:
-        self.found.skipped += (Unread(row.line, shorten(text, SHOWN), reason, self.table.sheet) for text in texts)
+    def _placed(self, cells: list[Cell]) -> Iterator[str]:
+        """The models that stand where models stand. Whatever else stands there is reported."""
+        row, table = self.row, self.table
+        has_address = any(
+            cell.column in table.places and cell.lists_id and ADDRESS.fullmatch(cell.name) for cell in cells
+        )
+        for cell in cells:
+            is_place = cell.column in table.places and (row.is_entry or cell.keys)
+            if cell.folder:
+                if is_place or (len(row.cells) == 1 and (row.is_entry or not cell.keys)):
+                    yield cell.folder
+                elif not cell.mentions:
+                    self._skip(
+                        cell.folder, "it is a path outside the models' column, which you can choose with --column"
+                    )
+            elif is_blank(cell.text):
+                continue
+            elif is_place and has_address and cell.column not in table.with_ids and _LABEL.fullmatch(cell.name):
+                self._skip(cell.text, "it was read as the name of the model beside it")
+            elif is_place:
+                yield from self._models_in(cell.text)
+            elif row.is_entry and table.places and not cell.keys and not cell.listed:
+                self._remark(cell.text)  # no header says what this column is
+
+    def _models_in(self, text: str) -> Iterator[str]:
+        for entry in entries_in(text, self.judge):
+            if models := self.judge.mentions(entry):
+                yield from models
+                for words in words_beside_ids(entry, self.judge):
+                    self._remark(words)
+            elif name := bare_name(entry, self.judge):
+                yield name
+            else:
+                self._unclear(entry, why_unreadable(entry))
+
+    def _remark(self, words: str) -> None:
+        bare = JOINED.sub("", words).strip("- ")
+        if JOINED.search(words) or could_be_another(words, self._beside):
+            self._unclear(bare)
+        else:
+            self._skip(bare, "it was read as a remark")
+
+    @cached_property
+    def _beside(self) -> str:
+        """The row's first ids. A name that is a part of one is no other model."""
+        return " ".join([name for name in self.judge.mentions(self.row.text) if "/" in name][:10]).lower()
+
+    def _elsewhere(self, cells: list[Cell], placed: set[str]) -> tuple[list[str], list[str]]:
+        """The row's other models, and the other ids, about which only the Hub can tell."""
+        sure, others = [], []
+        for cell in cells:
+            for name in () if cell.folder in placed else cell.mentions:  # no word of a path is another model
+                if name in placed:
+                    continue
+                if name in cell.addresses or self.judge.is_known(name):
+                    sure.append(name)
+                elif "/" in name:
+                    others.append(name)
+                elif name.lower() not in self._beside:
+                    sure.append(name)
+        return sure, others
+
+    def _counts(self, *, has_model: bool) -> dict[str, int]:
+        """The row's workload. A number that may have been meant as one is not passed over in silence."""
+        for cell in self.row.cells:
+            if not part_named(cell.name):
+                if cell.text[0].isdigit() and any(ALIKE.search(key[:200]) for key in cell.keys[-2:]):
+                    self._skip(cell.name, "it is not plainly named context, batch or replicas")
+            elif not has_model:
+                has_model = cell.has_model  # which is refused below
+                self._skip(f"{cell.name}: {cell.text}", "no model stands beside it")
+        return counts_in(self.row, self.table) if has_model else {}
+
+    def _unclear(self, text: str, reason: str = "") -> None:
+        unread = self.found.unread
+        unread.append(self._entry(shorten(text, SHOWN), reason))
+        if len(unread) > limits.LIST_MODELS:
+            raise BadInput(
+                f"This is not a list of models: over {limits.LIST_MODELS:,} entries are not ids. {unread[0].message}"
+            )
+
+    def _skip(self, text: str, reason: str) -> None:
+        self.found.skipped.append(self._entry(shorten(text, SHOWN), reason))
+
+    def _entry(self, text: str, reason: str) -> Unread:
+        return Unread(self.row.line, text, reason, self.table.sheet)
 
 
-def _is_no_entry(row: Row) -> bool:
+def _is_no_entry(first: str, *others: str) -> bool:
     """A total, a heading, a footnote or a spare row: its first cell says so, and no other has words."""
-    first, *others = row.cells.values()
     if any(map(str.isalpha, "".join(others))):
         return first.lower().strip("*_:s ") in ("total", "subtotal", "grand total")
     if not any(map(str.isalpha, first)):
@@ -210,24 +241,20 @@ def _is_no_entry(row: Row) -> bool:
     return len(first) <= 200 and bool(_NO_ENTRY.fullmatch(first.strip("*_,; "))) and not NAME_LIKE.search(first)
 
 
-def _tidied(found: ModelList, judge: Judge) -> ModelList:
-    found.rows = found.rows or [Asked(entry.text, in_passing=True) for entry in found.maybe]
-    rows, listed = [], {row.key for row in found.rows if not row.in_passing}
+def _tidied(found: ModelList, in_passing: list[str], judge: Judge) -> ModelList:
+    if not found.rows and not in_passing:
+        in_passing = [entry.text for entry in found.maybe]
+    found.add(in_passing)
     # A listed model's name without its owner is that model again, unless it is a model too.
     names = {row.model.lower().partition("/")[2] for row in found.rows}
-    for row in found.rows:
-        if not (row.in_passing and row.key in listed) and (row.model.lower() not in names or judge.is_known(row.model)):
-            rows.append(row)
-            listed.add(row.key)
-    found.rows = rows
-    checked = found.ids
-    found.maybe, found.skipped = _new(found.maybe, checked), _new(found.skipped, checked)
+    found.rows = [row for row in found.rows if row.model.lower() not in names or judge.is_known(row.model)]
+    found.maybe, found.skipped = _new(found.maybe, found.ids), _new(found.skipped, found.ids)
     if len(found.maybe) > limits.LIST_OTHER_IDS:
         raise TooLarge(
             f"Beside its models, the list has {len(found.maybe):,} other ids to look up; the limit is "
             f"{limits.LIST_OTHER_IDS:,}. Remove the columns that do not hold your models."
         )
-    found.unread, found.notes = list(dict.fromkeys(found.unread)), list(dict.fromkeys(found.notes))
+    found.unread = list(dict.fromkeys(found.unread))
     found.note_skipped(found.skipped)
     return found
 
@@ -238,14 +265,3 @@ def _new(entries: list[Unread], checked: list[str]) -> list[Unread]:
     for entry in entries:
         first.setdefault(ids.key_of(entry.text), entry)
     return list(filter(None, first.values()))
-
-
-def _why_unreadable(text: str) -> str:
-    """The cause, where knowing it tells what to do."""
-    if text.endswith("...") and "/" in text:
-        return "it is cut short. With `hf cache ls`, add --no-truncate"
-    if HASH.fullmatch(text):
-        return "it is a revision, not a model. With `hf cache ls`, leave out --revisions"
-    if text.startswith("="):
-        return "it is a formula with no saved result. Open the file in a spreadsheet and save it again"
-    return ""

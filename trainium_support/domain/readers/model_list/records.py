@@ -4,17 +4,18 @@ All three go through YAML's parser, which gives line numbers and keeps duplicate
 """
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import chain
-from typing import Any
+from collections.abc import Sequence
+from itertools import count, pairwise
+from typing import Any, NamedTuple
 
 from trainium_support.domain.errors import BadInput
 from trainium_support.domain.readers.model_list.cells import (
     ADDRESS,
     BASE,
     MODEL,
-    Document,
+    Cell,
     Judge,
+    Keys,
     Row,
     Table,
     names_models,
@@ -22,9 +23,6 @@ from trainium_support.domain.readers.model_list.cells import (
 )
 from trainium_support.domain.readers.model_list.workloads import part_named
 
-Path = tuple[str, ...]
-Cell = tuple[Path, str]
-Pair = tuple[Any, str, Any]
 _COMMANDS = ("args", "command", "cmd", "entrypoint")
 _JSON = re.compile(r"""\{|\[\s*+["'{\[]|\[\s*+\]?$""")
 _YAML = re.compile(r"""---|%YAML|(?:- ++\{?)?["']?[\w -]{1,60}+["']?:(?:\s|$)|["']?[\w./-]{1,200}+["']?:$""")
@@ -37,7 +35,7 @@ _CODE = re.compile(r'```\w*+|((?:"(?:[^"\\]|\\.)*+"?|[^"/]|(?<=[^\s,\[{])/|/(?!/
 _COMMENT = re.compile(r"(?:^|\s)#.*")
 
 
-def read(text: str, judge: Judge) -> Document | None:
+def read(text: str, judge: Judge) -> list[Table] | None:
     """None if the text is neither JSON nor YAML."""
     lines = text.split("\n")
     starts = [start for line in lines if (start := line.strip()) and not start.startswith(("#", "//", "```"))][:20]
@@ -54,9 +52,9 @@ def read(text: str, judge: Judge) -> Document | None:
     try:
         depth = 0
         event: Any
-        for count, event in enumerate(yaml.parse(source, loader)):  # first without recursion, which could overflow
+        for at, event in enumerate(yaml.parse(source, loader)):  # first without recursion, which could overflow
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            refuse_many(count // 2, depth=depth)
+            refuse_many(at // 2, depth=depth)
             is_bare = isinstance(event, yaml.ScalarEvent) and not event.style and depth <= 1
             if is_bare and "/" in event.value and event.end_mark.line > event.start_mark.line:
                 return None  # lines of a list, which YAML would run together
@@ -68,154 +66,142 @@ def read(text: str, judge: Judge) -> Document | None:
         raise BadInput(f"The list looks like {name}, but line {at} is broken or cut short: {error.problem}.") from None
     except (yaml.YAMLError, UnicodeError):
         raise BadInput(f"The list looks like {name}, but a tag or an escape in it is not text. Remove that.") from None
-    walker = _Walker(
-        judge,
-        any(names_models(text) or judge.has_model(text) or judge.is_model(text) for text in set(_written_out(roots))),
-    )
-    for root in roots:
-        walker.walk(root.value[0] if is_json and len(root.value) == 1 else root, ())
+    if is_json and len(roots[0].value) == 1:
+        roots = roots[0].value
+    walker = _Walker(judge, source)
+    for value in [walker.value_of(root, root) for root in roots if root.value]:
+        walker.walk(value, ())
     rests = ([line[len(kept) :], *_COMMENT.findall(kept)] for line, kept in zip(lines, code, strict=True))
-    comments = [Row(at, {0: rest}) for at, found in enumerate(rests, 1) for rest in found if rest]
-    return Document(list(walker.tables.values()), comments)
+    comments = [(at, rest) for at, found in enumerate(rests, 1) for rest in found]
+    return [*walker.tables.values(), Table(comments=comments)]
 
 
-def _written_out(roots: list[Any]) -> Iterator[str]:
-    """Every text, as often as aliases repeat it, up to the limits."""
-    nodes, chars = [(root, 0) for root in roots], 0
-    for node, depth in nodes:
-        if node.id == "scalar":
-            chars += len(node.value)
-            yield node.value
-        else:
-            nodes += ((each, depth + 1) for each in (chain(*node.value) if node.id == "mapping" else node.value))
-        refuse_many(len(nodes), chars, depth)
+class _Value(NamedTuple):
+    line: int
+    key: str
+    """Empty for an item of a list."""
+    kind: str
+    """“scalar”, “sequence” or “mapping”."""
+    tag: str
+    text: str
+    parts: list["_Value"]
 
+    @property
+    def is_flat(self) -> bool:
+        return self.kind != "mapping" and all(part.kind == "scalar" and not part.key for part in self.parts)
 
-def _scalars(node: Any) -> list[str]:
-    """Its text, or those of its items."""
-    return [each.value for each in (node.value if node.id == "sequence" else [node]) if each.id == "scalar"]
+    @property
+    def is_record(self) -> bool:
+        """A group of plain settings, which can be a part of the row around it."""
+        is_plain = all(part.kind == "scalar" and part.key and "/" not in part.key for part in self.parts)
+        return is_plain and self.kind == "mapping" and self.key not in _COMMANDS
 
-
-def _is_flat(node: Any) -> bool:
-    return node.id == "scalar" or (node.id == "sequence" and all(each.id == "scalar" for each in node.value))
-
-
-def _pairs(mapping: Any) -> list[Pair]:
-    """Each key, its text and its value."""
-    return [(key, key.value if key.id == "scalar" else "", value) for key, value in mapping.value]
-
-
-def _variable(node: Any) -> Pair | None:
-    """`{name: PORT, value: 80}` is a key and its value, as Kubernetes writes them."""
-    match _pairs(node) if node.id == "mapping" else None:
-        case [(_, "name", key), (_, "value", value)] if key.id == "scalar":
-            return key, key.value, value
-    return None
+    @property
+    def texts(self) -> list[str]:
+        """Its text, or those of its items."""
+        return [part.text for part in self.parts if self.kind == "sequence" and not part.key] or [self.text]
 
 
 class _Walker:
     """A column whose keys end in "model" is one where the shape of the file shows that models stand."""
 
-    def __init__(self, judge: Judge, has_places: bool) -> None:
-        """`has_places`: a key or a known model shows where the models are. If none does, any id shows it."""
-        self.judge = judge
-        self.is_model = judge.is_model if has_places else judge.lists_id
+    def __init__(self, judge: Judge, source: str) -> None:
+        self.judge, self.source = judge, source
         self.tables: dict[object, Table] = {}
-        self.columns: dict[Path, int] = {}
+        self.has_places = False
+        """A key or a known model shows where the models are. If none does, any id shows it."""
+        self.words = count()
 
-    def walk(self, node: Any, path: Path, *, is_item: bool = False) -> bool:
-        """Whether there is an id anywhere in it."""
-        if path and path[-1] in _COMMANDS and _is_flat(node):  # each flag is the key of the word after it
-            words = [
-                word for text in _scalars(node) for word in (text.replace("=", " ").split() if "--" in text else [text])
-            ]
-            flags = [
-                word[:200] if word[:2] == "--" else f"word {len(self.columns) + at}"
-                for at, word in enumerate(["", *words])
-            ]
-            return self._add(node, path, [((*path, flag), word) for flag, word in zip(flags, words, strict=False)])
-        if node.id == "scalar":
-            is_missing = node.tag.endswith(":null") and bool(path) and not MODEL.fullmatch(path[-1])
-            cells = [(path or ("model",), node.value)] if is_item or node.value else []
-            return self._add(node, path, cells, is_entry=not is_missing)
-        if node.id == "sequence":
-            return self._list(node, node.value, path)
-        pairs = _pairs(node)
-        if pairs and all(name.isdigit() for _, name, _ in pairs):  # as pandas numbers its rows
-            return self._list(node, [value for _, _, value in pairs], path)
-        return self._mapping(node, pairs, path, is_item)
+    def value_of(self, start: Any, node: Any, depth: int = 0) -> _Value:
+        """Writes out the aliases, up to the limits. `start` is the node's key, or else the node itself."""
+        key = "" if start is node else start.value
+        if not isinstance(key, str):
+            key = self.source[start.start_mark.index : start.end_mark.index]
+        text, parts = node.value.strip() if node.id == "scalar" else "", []
+        self.judge.spend(key + text, depth)
+        for cell in Cell(self.judge, key), Cell(self.judge, text):
+            self.has_places = self.has_places or names_models(cell.text) or cell.has_model or cell.is_model
+        if node.id != "scalar":
+            pairs = node.value if node.id == "mapping" else zip(node.value, node.value, strict=True)
+            parts = [self.value_of(name, part, depth + 1) for name, part in pairs]
+        if not key and [part.key for part in parts] == ["name", "value"] and parts[0].text and depth:
+            return parts[1]._replace(key=parts[0].text)  # a key and its value, as Kubernetes writes them
+        if all(part.key.isdigit() for part in parts):  # as pandas numbers its rows
+            parts = [part._replace(key="") for part in parts]
+        value = _Value(start.start_mark.line + 1, key, node.id, node.tag.rpartition(":")[2], text, parts)
+        if key not in _COMMANDS or not value.is_flat:
+            return value
+        words = [word for text in value.texts for word in (text.replace("=", " ").split() if "--" in text else [text])]
+        parts = [  # each flag is the key of the word after it
+            _Value(value.line, flag if flag[:2] == "--" else f"word {next(self.words)}", "scalar", "word", word, [])
+            for flag, word in pairwise(["", *words])
+        ]
+        return value._replace(kind="mapping", parts=parts)
 
-    def _list(self, node: Any, items: list[Any], path: Path) -> bool:
-        if items and all(item.id == "sequence" and _is_flat(item) for item in items):
-            cells = [{at: word or "null" for at, word in enumerate(_scalars(item))} for item in items]
-            rows = [Row(item.start_mark.line + 1, row) for item, row in zip(items, cells, strict=True) if row]
-            if any(self.judge.mentions(row.text) for row in rows):  # a table, as a list of its rows
-                self.tables[node] = Table(rows, is_settings=True)
+    def walk(self, value: _Value, path: Keys, *, is_item: bool = False, label: Sequence[Cell] = ()) -> bool:
+        """Whether there is an id anywhere in it. `label` is the key that it stands under, as a part of its row."""
+        judge, parts = self.judge, value.parts
+        if all(not part.key and part.parts and part.is_flat for part in parts):  # a table, as a list of its rows
+            rows = [
+                Row(part.line, [Cell(judge, text or "null", at=at) for at, text in enumerate(part.texts)])
+                for part in parts
+            ]
+            if any(judge.mentions(row.text) for row in rows):
+                self.tables[object()] = Table(rows, is_settings=True)
                 return True
-        found = [self.walk(item, path, is_item=True) for item in items if not _variable(item)]
-        if variables := list(filter(None, map(_variable, items))):
-            found.append(self._mapping(node, variables, (*path, "value"), False))
-        return any(found)
-
-    def _mapping(self, node: Any, pairs: list[Pair], path: Path, is_item: bool, label: Sequence[Cell] = ()) -> bool:
-        """`label` is the key that it stands under, as a part of its row."""
-        self.tables.setdefault(path, Table([], is_settings=True))  # ahead of what is inside it
-        is_models = bool(path) and names_models(path[-1])
-        keyed = {value.id for _, name, value in pairs if self.is_model(name) or (is_models and "/" in name)}
-        labelled = set() if is_item else self._labelled(pairs, is_models and path[-1].endswith("s"))
-        cells, inside = list(label), []
-        for key, whole_name, value in pairs:
-            name, inner = whole_name[:200], _pairs(value) if value.id == "mapping" else [(key, "value", value)]
-            if part_named(name) and _is_flat(value) and not any(map(self.judge.lists_id, _scalars(value))):
-                cells.append(((*path, name), " or ".join(_scalars(value))))
-                continue
-            if value.id in keyed:  # beside a key that is a model, every key with a like value is one
-                inside.append(self._mapping(key, inner, (*path, "key"), True, [((*path, "key", "model"), whole_name)]))
-                continue
-            if key.id != "scalar" or self.judge.mentions(whole_name):
-                inside.append(self._add(key, (*path, "keys"), [((*path, name, "key"), " ".join(_scalars(key)))]))
-            if value.id in labelled and value.id == "mapping":
-                inside.append(self._mapping(key, inner, path, True, [((*path, "key"), name)]))
-            elif name in _COMMANDS:
-                inside.append(self.walk(value, (*path, name)))
-            elif value.id in labelled and not value.tag.endswith((":int", ":float", ":bool")):
-                inside.append(self.walk(value, (*path, name, "model"), is_item=True))
-            elif value.id == "scalar":
-                cells.append((_column(path, name), value.value))
-            elif is_item and all(each.id == "scalar" and "/" not in word for _, word, each in inner):
-                cells += [(_column((*path, name), word[:200]), each.value) for _, word, each in inner]
+        # Its own key counts as a column, so that whatever is listed under `models` must have one.
+        table = self.tables.setdefault((path, is_item), Table(header=[Cell(judge, "", path)], is_settings=True))
+        is_models = names_models(table.header[0].name)
+        keyed = {part.kind for part in parts if self._is_model(part.key) or (is_models and "/" in part.key)}
+        labelled = set() if is_item else self._labelled(parts, is_models and path[-1].endswith("s"))
+        cells, inside = list(label), False
+        if value.kind == "scalar":
+            cells.append(Cell(judge, value.text, path or ("model",)))
+        for part in parts:
+            key, keys = part.key, (*path, part.key[:200])
+            if part.kind not in keyed and judge.mentions(key):
+                cells.append(Cell(judge, key, (*keys, "key")))
+            if not key:
+                inside |= self.walk(part, path, is_item=True)
+            elif part_named(keys[-1]) and part.is_flat and not any(Cell(judge, text).lists_id for text in part.texts):
+                cells.append(Cell(judge, " or ".join(part.texts), keys))
+            elif part.kind in keyed:  # beside a key that is a model, every key with a like value is one
+                about = part.parts if part.kind == "mapping" else [part._replace(key="value")]
+                entry, model = part._replace(kind="mapping", parts=about), Cell(judge, key, (*path, "key", "model"))
+                inside |= self.walk(entry, (*path, "key"), is_item=True, label=[model])
+            elif part.kind in labelled and part.kind == "mapping":
+                inside |= self.walk(part, path, is_item=True, label=[Cell(judge, key, (*path, "key"))])
+            elif part.kind in labelled and part.tag not in ("int", "float", "bool", "word"):
+                inside |= self.walk(part, (*keys, "model"))
+            elif part.kind == "scalar":
+                cells.append(self._cell(part, path))
+            elif is_item and part.is_record:
+                cells += (self._cell(each, keys) for each in part.parts)
             else:
-                inside.append(self.walk(value, (*path, name)))
-        if is_item and is_models and not any(inside):
-            cells.append(((*path, "model"), ""))  # so that it must have one
-        is_entry = (is_item or any(MODEL.fullmatch(keys[-1]) for keys, _ in cells)) and not any(inside)
-        return self._add(node, path, cells, is_entry=is_entry) or any(inside)
+                inside |= self.walk(part, keys)
+        if cells or is_item:
+            is_entry = (is_item and value.tag != "null") or any(MODEL.fullmatch(cell.name) for cell in cells)
+            table.header += cells
+            table.rows.append(Row(value.line, [cell for cell in cells if cell.text], is_entry and not inside))
+        return inside or any(cell.mentions for cell in cells)
 
-    def _labelled(self, pairs: list[Pair], is_catalogue: bool) -> set[str]:
+    def _is_model(self, text: str) -> bool:
+        cell = Cell(self.judge, text)
+        return cell.is_model if self.has_places else cell.lists_id
+
+    def _labelled(self, parts: list[_Value], is_catalogue: bool) -> set[str]:
         """The kinds of value that are models under a mere label, as in `chat: owner/name`."""
-        holding = [(name, value.id) for _, name, value in pairs if any(map(self.is_model, _scalars(value)))]
-        if any(names_models(name) or ADDRESS.fullmatch(name) or BASE.fullmatch(name) for name, _ in holding):
+        holding = [part for part in parts if any(map(self._is_model, part.texts))]
+        if any(names_models(part.key) or ADDRESS.fullmatch(part.key) or BASE.fullmatch(part.key) for part in holding):
             return set()
-        if is_catalogue and not any(name in ("name", "id") for _, name, _ in pairs):
+        if is_catalogue and not any(part.key in ("name", "id") for part in parts):
             return {"scalar", "sequence", "mapping"}
-        has_own = any(MODEL.fullmatch(name) and value.id == "scalar" for _, name, value in pairs)
-        return {kind for name, kind in holding if not has_own and name not in _COMMANDS}
+        has_own = any(MODEL.fullmatch(part.key) and part.kind == "scalar" for part in parts)
+        return {part.kind for part in holding if not has_own}
 
-    def _add(self, node: Any, path: Path, cells: Sequence[Cell], *, is_entry: bool = False) -> bool:
-        table = self.tables.setdefault(path, Table([], is_settings=True))
-        texts: dict[int, list[str]] = {}
-        for keys, text in cells:
-            column = self.columns.setdefault(keys, len(self.columns))
-            table.keys[column] = keys
-            texts.setdefault(column, []).append(text.strip())  # a key may be there twice
-        filled = {at: text for at, found in texts.items() if (text := "\n".join(found).strip())}
-        if texts:
-            table.rows.append(Row(node.start_mark.line + 1, filled or dict.fromkeys(texts, "null"), is_entry))
-        return any(map(self.judge.mentions, filled.values()))
-
-
-def _column(path: Path, key: str) -> Path:
-    """The `name` or `id` of what stands under `models` is a model's."""
-    if key in ("name", "id") and path and names_models(path[-1]):
-        return *path, key, f"model {key}"
-    return *path, key
+    def _cell(self, value: _Value, path: Keys) -> Cell:
+        """The `name` or `id` of what stands under `models` is a model's."""
+        keys = (*path, value.key[:200])
+        if value.key in ("name", "id") and path and names_models(path[-1]):
+            keys += (f"model {value.key}",)
+        return Cell(self.judge, value.text, keys)

@@ -49,8 +49,6 @@ class Asked(NamedTuple):
     context: int | None = None
     batch: int | None = None
     replicas: int | None = None
-    in_passing: bool = False
-    """It stands in a remark or the like, so it counts only if the list does not have it otherwise."""
 
     @property
     def key(self) -> str:
@@ -93,6 +91,11 @@ class ModelList:
         if (count := len(first)) > limits.LIST_MODELS:
             raise TooLarge(f"The list has {count:,} models; the limit is {limits.LIST_MODELS:,}. Check it in parts.")
         return first
+
+    def add(self, names: Iterable[str]) -> None:
+        """Models that stand in a remark or the like count only if the list does not have them otherwise."""
+        listed = {row.key for row in self.rows}
+        self.rows += (row for key, row in ModelList.of(names).firsts().items() if key not in listed)
 
     def rename(self, names: dict[str, str]) -> None:
         by_key = {Asked(old).key: new for old, new in names.items()}

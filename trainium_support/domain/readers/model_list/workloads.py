@@ -16,6 +16,7 @@ _NAME = re.compile(
 )
 ALIKE = re.compile("context|ctx|batch|concurren|replica", re.IGNORECASE)
 """In the name of a column that may have been meant as one of the three."""
+_THOUSANDS = re.compile(r"(?<![^,])\d{1,3},\d{3}(?![^,])")
 _GAP = re.compile(r"[-\u2010-\u2015\u2212~]*|null|none|n/?a|nan", re.IGNORECASE)
 
 
@@ -29,21 +30,22 @@ def part_named(header: str) -> str | None:
 def counts_in(row: Row, table: Table) -> dict[str, int]:
     """By part, without the gaps. A guess would size the wrong hardware, so any doubt refuses the list."""
     where, counts, first = place(row.line, table.sheet), dict[str, int](), dict[str, str]()
-    for at, cell in row.cells.items():
-        header, text = table.name(at), cell.strip("*`' ")
-        if not (part := part_named(header)) or _GAP.fullmatch(text):
+    for cell in row.cells:
+        part, text = part_named(cell.name), cell.text.strip("*`' ")
+        if not part or _GAP.fullmatch(text):
             continue
         try:
             count = read_count(part, text)
         except BadInput as error:
-            raise BadInput(f"{where}: {error} Correct it, or rename “{header}” if it means something else.") from None
-        said = f"“{shorten(cell, SHOWN)}” under “{header}”"
+            raise BadInput(
+                f"{where}: {error} Correct it, or rename “{cell.name}” if it means something else."
+            ) from None
+        said = f"“{shorten(cell.text, SHOWN)}” under “{cell.name}”"
         if counts.setdefault(part, count) != count:
             raise BadInput(f"{where} gives the {part} twice: {first[part]} and {said}. Remove or rename one of them.")
         first[part] = said
-        joined = f"{cell},{row.cells.get(at + 1, '')}"
-        if re.fullmatch(r"\d{1,3},\d{3}", joined) and max(row.cells) not in table.keys:
-            raise BadInput(f"{where} has more cells than the header. If “{joined}” is one number, remove its comma.")
-    if table.is_aligned and 1 < len(row.cells) < len(table.keys) and any(map(part_named, map(table.name, table.keys))):
+    if counts and not row.cells[-1].keys and (split := _THOUSANDS.search(",".join(row.texts))):
+        raise BadInput(f"{where} has more cells than the header. If “{split[0]}” is one number, remove its comma.")
+    if table.is_aligned and 1 < len(row.cells) < len(table.header) and any(part_named(c.name) for c in table.header):
         raise BadInput(f"{where}: “{shorten(row.text, SHOWN)}” has fewer cells than the header. Write - in empty ones.")
     return counts
