@@ -1,7 +1,7 @@
 """Checking a list of models against a stack."""
 
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import replace
@@ -12,7 +12,7 @@ from trainium_support.domain.dataset import StackChoice
 from trainium_support.domain.errors import BadInput, NotFound, NotLoaded, TooLarge
 from trainium_support.domain.ids import key_of
 from trainium_support.domain.outcomes import Question, decide
-from trainium_support.domain.readers.model_list import Asked, IsKnown, ModelList, Unread, read_list
+from trainium_support.domain.readers.model_list import IsKnown, ModelList, read_list
 from trainium_support.domain.words import some
 from trainium_support.domain.workload import Workload
 from trainium_support.hub import SILENCE_SECONDS
@@ -95,19 +95,17 @@ def _answer_rows(checklist: Checklist, checked: dict[str, Checked], stop: Stop) 
 
     wanted = checklist.wanted
     firsts, has_replicas = wanted.firsts(), any(row.replicas for row in wanted.rows)
-    models: dict[object, Checked] = {}
-    listed_as: dict[object, list[str]] = {}
+    groups = defaultdict(list)
     for at, row in enumerate(wanted.rows):
         name = firsts[row.key].model
         model = answer(name, row.workload(checklist.workload))
-        key = at if checklist.every_row else (model.key, model.workload)
-        listed_as.setdefault(key, []).append(name)
-        if first := models.get(key):
-            models[key] = first._replace(replicas=first.replicas + (row.replicas or 1) if has_replicas else 1)
-        else:
-            models[key] = model._replace(replicas=row.replicas or 1)
-    checklist.models += models.values()
-    merged = dict.fromkeys(tuple(dict.fromkeys(names)) for names in listed_as.values() if names[1:])
+        groups[at if checklist.every_row else (model.key, model.workload)].append((name, model, row.replicas or 1))
+    merged = {}
+    for group in groups.values():
+        names, models, replicas = zip(*group, strict=True)
+        checklist.models.append(models[0]._replace(replicas=sum(replicas) if has_replicas else 1))
+        if names[1:]:
+            merged[tuple(dict.fromkeys(names))] = True
     if twice := [names[0] for names in merged if not names[1:]]:
         wanted.notes.append(f"{some(twice)} {'were' if twice[1:] else 'was'} listed more than once, and checked once.")
     wanted.notes += (f"{some(names)} are the same model, so it was checked once." for names in merged if names[1:])
@@ -116,25 +114,20 @@ def _answer_rows(checklist: Checklist, checked: dict[str, Checked], stop: Stop) 
 def _settle(wanted: ModelList, checked: dict[str, Checked]) -> None:
     """With the Hub's answers, each id outside the models' columns becomes a model, a note or an unclear entry."""
     found = {key_of(name) for name, model in checked.items() if model.outcome and not model.outcome.hub_problem}
-    skipped, listed = [], set(wanted.ids)
+    confirmed, skipped = [], []
     for entry in wanted.maybe:
+        name = entry.text.rpartition("/")[2]
         if key_of(entry.text) in found:
-            name = entry.text.rpartition("/")[2]
-            if not entry.reason and name in listed and key_of(name) not in found:  # its owner was in another cell
+            confirmed.append(entry.text)
+            if not entry.reason and key_of(name) not in found:  # its owner was in another cell
                 wanted.rename({name: entry.text})
-                listed.remove(name)
-            elif entry.text not in listed:
-                wanted.rows.append(Asked(entry.text))
-        elif not entry.reason or entry.text in listed:
-            continue
-        elif outcome := checked[entry.text].outcome:
+        elif entry.reason and (outcome := checked[entry.text].outcome):
             why = f"it may be a model. {outcome.hub_problem} Try again, or keep only the column of models (--column)"
-            wanted.unread.append(Unread(entry.line, entry.text, why, entry.sheet))
-        else:
+            wanted.unread.append(replace(entry, reason=why))
+        elif entry.reason:
             skipped.append(entry)
-    wanted.maybe = []
-    wanted.skipped += skipped
-    wanted.note_skipped(skipped)
+    wanted.add(confirmed)
+    wanted.skip(skipped)
 
 
 def _look_up(lookup: Lookup, checklist: Checklist, deadline: float, stop: Stop) -> Iterator[tuple[str, Checked]]:

@@ -54,11 +54,9 @@ def under_headers(table: Table, judge: Judge) -> Iterator[Table]:
             part = replace(table, rows=[], header=[Cell(judge, "", keys) for keys in names.values()])
         else:
             joined = _with_owners(row, judge)
-            cells = [
-                Cell(judge, joined.get(cell.text, cell.text), names.get(cell.at, cell.keys), cell.at)
-                for cell in row.cells
-            ]
-            part.rows.append(Row(row.line, cells, row.is_entry and not is_title))
+            for cell in row.cells:
+                cell.text, cell.keys = joined.get(cell.text, cell.text), names.get(cell.at, cell.keys)
+            part.rows.append(row._replace(is_entry=False) if is_title else row)
     yield part
 
 

@@ -113,11 +113,8 @@ class _Picker:
         found.rows += ModelList([Asked(name, **counts) for name in placed]).firsts().values()
         found.maybe += (self._entry(name, "no such model was found") for name in others)
         for owner, cell in pairwise(cells):  # the Hub may know a name with the cell before it as its owner
-            if (
-                cell.column in table.places
-                and cell.text in placed[:12]
-                and ids.is_valid(joined := f"{owner.text}/{cell.text}")
-            ):
+            joined = f"{owner.text}/{cell.text}"
+            if cell.column in table.places and cell.text in placed[:12] and ids.is_valid(joined):
                 found.maybe.append(self._entry(joined, ""))
         return sure
 
@@ -148,7 +145,7 @@ class _Picker:
         """The models that stand where models stand. Whatever else stands there is reported."""
         row, table = self.row, self.table
         has_address = any(
-            cell.column in table.places and cell.lists_id and ADDRESS.fullmatch(cell.name) for cell in cells
+            cell.column in table.places and ADDRESS.fullmatch(cell.name) and cell.lists_id for cell in cells
         )
         for cell in cells:
             is_place = cell.column in table.places and (row.is_entry or cell.keys)
@@ -248,20 +245,13 @@ def _tidied(found: ModelList, in_passing: list[str], judge: Judge) -> ModelList:
     # A listed model's name without its owner is that model again, unless it is a model too.
     names = {row.model.lower().partition("/")[2] for row in found.rows}
     found.rows = [row for row in found.rows if row.model.lower() not in names or judge.is_known(row.model)]
-    found.maybe, found.skipped = _new(found.maybe, found.ids), _new(found.skipped, found.ids)
+    found.maybe = found.new(found.maybe)
     if len(found.maybe) > limits.LIST_OTHER_IDS:
         raise TooLarge(
             f"Beside its models, the list has {len(found.maybe):,} other ids to look up; the limit is "
             f"{limits.LIST_OTHER_IDS:,}. Remove the columns that do not hold your models."
         )
     found.unread = list(dict.fromkeys(found.unread))
-    found.note_skipped(found.skipped)
+    skipped, found.skipped = found.skipped, []  # only now is it known which of them are checked anyway
+    found.skip(skipped)
     return found
-
-
-def _new(entries: list[Unread], checked: list[str]) -> list[Unread]:
-    """The first of each, unless it is checked anyway."""
-    first: dict[str, Unread | None] = dict.fromkeys(map(ids.key_of, checked))
-    for entry in entries:
-        first.setdefault(ids.key_of(entry.text), entry)
-    return list(filter(None, first.values()))

@@ -104,9 +104,17 @@ class ModelList:
     def __add__(self, other: "ModelList") -> "ModelList":
         return ModelList(**{name: mine + getattr(other, name) for name, mine in vars(self).items()})
 
-    def note_skipped(self, entries: list[Unread]) -> None:
-        by_reason: dict[str, list[str]] = defaultdict(list)
+    def new(self, entries: list[Unread]) -> list[Unread]:
+        """The first of each, unless it is checked anyway."""
+        first: dict[str, Unread | None] = dict.fromkeys(map(ids.key_of, self.ids))
         for entry in entries:
+            first.setdefault(ids.key_of(entry.text), entry)
+        return list(filter(None, first.values()))
+
+    def skip(self, entries: list[Unread]) -> None:
+        by_reason = defaultdict(list)
+        for entry in self.new(entries):
+            self.skipped.append(entry)
             where = place(entry.line, entry.sheet)
             by_reason[entry.reason].append(f"“{entry.text}” ({where[0].lower()}{where[1:]})")
         self.notes += [
