@@ -19,7 +19,8 @@ class Speed(Value, Lenient, strict=False):
     cores: int | None
     tokens_per_s: _Figure = None
     items_per_s: _Figure = None
-    item: Annotated[str, Field(pattern=r"^[\w ,]{1,80}$")] | None = None
+    # With the length in the pattern, each schema that holds a speed would take 4 MB for it.
+    item: Annotated[str, Field(pattern=r"^[\w ,]+$", max_length=80)] | None = None
     """What else the speed depends on, such as a picture's size and steps."""
     first_token_s: _Figure = None
     compile_s: _Figure = None
