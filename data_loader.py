@@ -113,14 +113,16 @@ def load(sources: Iterable[Source]) -> Results:
     return combine(read_parts(sources))
 
 
-def read_parts(sources: Iterable[Source]) -> list[Part]:
+def read_parts(sources: Iterable[Source], unchanged: Iterable[Part] = ()) -> list[Part]:
+    """A file among `unchanged` is not read again, so that its rows are not in memory twice."""
+    held = {part.name: part for part in unchanged if part.stacks}
     parts = []
     rows = size = 0
     for number, (name, read) in enumerate(sources, 1):
         try:
             if number > limits.DATASET_FILES:
                 raise BadFile(f"is past the limit of {limits.DATASET_FILES:,} files")
-            part = normalise(name, _checked(read()))
+            part = held.get(name) or normalise(name, _checked(read()))
             if rows + len(part.table) > limits.DATASET_ROWS or size + part.table.nbytes > limits.DATASET_BYTES:
                 raise BadFile(
                     f"is past the limit of {limits.DATASET_ROWS:,} rows or {limits.DATASET_BYTES:,} bytes in all"

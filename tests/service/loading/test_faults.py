@@ -242,11 +242,13 @@ def test_two_processes_share_one_cache_and_old_revisions_do_not_pile_up(hub, sto
     assert len(list(home.rglob("*.parquet"))) == 4 and answers(open_store()) == GOOD
 
 
-def test_unchanged_files_are_not_fetched_again(hub, store):
+def test_unchanged_files_are_not_fetched_or_read_again(hub, store):
+    held = {id(part.table): part for part in store.state.loaded.parts}
     hub.files |= next_sweep()
     store.refresh()
     store.refresh()
     assert hub.count(".parquet") == 4
+    assert [part.name for part in store.state.loaded.parts if id(part.table) not in held] == ["data/next.parquet"]
 
 
 def test_requests_during_a_swap_see_the_old_or_the_new(hub, store, api):

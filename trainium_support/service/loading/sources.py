@@ -92,7 +92,10 @@ class HubSource:
         if held and held.whole and (held.revision, held.files) == (head.revision, files):
             loaded = replace(held, checked_at=time.time(), save_error=None)
         else:
-            loaded = _after(held, _parts(files, contents), head.revision, files)
+            unchanged = (
+                [part for file, part in zip(held.files, held.parts, strict=True) if file in files] if held else []
+            )
+            loaded = _after(held, _parts(files, contents, unchanged), head.revision, files)
         try:
             self._save(head.revision, loaded, contents)
         except OSError as error:
@@ -154,14 +157,14 @@ class HubSource:
         self._copy.save_results(Manifest(revision, loaded.checked_at, loaded.files, tuple(stale)), contents)
 
 
-def _parts(files: tuple[SavedFile, ...], contents: dict[str, bytes]) -> list[Part]:
+def _parts(files: tuple[SavedFile, ...], contents: dict[str, bytes], unchanged: Iterable[Part] = ()) -> list[Part]:
     def read(file: SavedFile) -> pa.Table:
         data_loader.check_size(file.size)
         if file.path not in contents:
             raise BadFile("is damaged in the saved copy, and will be fetched again")
         return data_loader.read_parquet(contents[file.path])
 
-    return data_loader.read_parts((file.path, partial(read, file)) for file in files)
+    return data_loader.read_parts([(file.path, partial(read, file)) for file in files], unchanged)
 
 
 class LocalSource:
