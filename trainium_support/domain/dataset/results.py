@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from typing import NamedTuple
 
 from trainium_support.domain.dataset.stacks import DEFAULT_LIBRARY, Stack
@@ -134,39 +135,35 @@ _MARKS = {
     "~": re.compile("~"),
     "?": re.compile(r"\?"),
 }
+# By mark, and under "" for a value that has none.
+_CPU_CHECKS = {
+    "Y": Check("The output matched the same model's output on a CPU."),
+    "~": Check("The output differed from a CPU's only where two tokens were almost equally likely."),
+    "N": Check("The output did not match the same model's output on a CPU.", _DIFFERED),
+    "?": Check("The comparison with a CPU's output gave no clear answer.", _NOT_VERIFIED),
+    "": Check("The output may not have been compared with a CPU's."),
+}
+_ENGLISH_CHECKS = {
+    "Y": Check("A small model judged the output to be fluent English. That does not show that it is correct."),
+    "N": Check("A small model judged that the output was not fluent English.", _NOT_FLUENT),
+    "?": Check("The check for fluent English gave no clear answer.", _NOT_VERIFIED),
+    "": Check("The output was checked for fluent English."),
+}
 
 
 def checks_of(run: Run) -> list[Check]:
     """What was checked, from the row's own fields. A `cpu_match` that cannot be read as yes leaves a doubt."""
     checks = []
-    cpu = run.text("cpu_match") or ""
+    cpu, english = run.text("cpu_match") or "", run.text("english") or ""
     if run.own and cpu[:1] in ("", "?") and "output was not checked" in (run.text("notes") or ""):  # as run.py says it
         why = f": {cpu[2:]}" if cpu[2:] else ""
         checks.append(Check(f"The output was not checked{why}.", _NOT_CHECKED))
     elif cpu:
-        noted = f"The test noted “{cpu}”."
-        known = {
-            "Y": Check("The output matched the same model's output on a CPU."),
-            "~": Check(f"The output differed from a CPU's only where two tokens were almost equally likely. {noted}"),
-            "N": Check(f"The output did not match the same model's output on a CPU. {noted}", _DIFFERED),
-            "?": Check(f"The comparison with a CPU's output gave no clear answer. {noted}", _NOT_VERIFIED),
-        }
         # The tests judge a split model's English instead, and what they then put in this column is not published.
-        is_replaced = not run.own and _mark(run.text("english") or "") == "Y"
-        checks.append(
-            known.get(
-                _mark(cpu),
-                Check(f"The output may not have been compared with a CPU's. {noted}") if is_replaced else known["?"],
-            )
-        )
-    if english := run.text("english"):
-        noted = f"The test noted “{english}”."
-        known = {
-            "Y": Check("A small model judged the output to be fluent English. That does not show that it is correct."),
-            "N": Check(f"A small model judged that the output was not fluent English. {noted}", _NOT_FLUENT),
-            "?": Check(f"The check for fluent English gave no clear answer. {noted}", _NOT_VERIFIED),
-        }
-        checks.append(known.get(_mark(english), Check(f"The output was checked for fluent English. {noted}")))
+        is_replaced = not run.own and _mark(english) == "Y"
+        checks.append(_check(_CPU_CHECKS, _mark(cpu) or ("" if is_replaced else "?"), cpu))
+    if english:
+        checks.append(_check(_ENGLISH_CHECKS, _mark(english), english))
     if not checks:
         return [Check("The test result does not say whether the output was checked.")]
     if run.passed and not run.own and run.stack.library == DEFAULT_LIBRARY:
@@ -183,5 +180,11 @@ def why_in_doubt(run: Run) -> str | None:
     return _DOUBTS.get(doubt_about(run) or "")
 
 
+def _check(known: Mapping[str, Check], mark: str, value: str) -> Check:
+    check = known.get(mark, known[""])
+    return check if mark == "Y" else Check(f"{check.sentence} The test noted “{value}”.", check.doubt)
+
+
+@lru_cache(maxsize=256)
 def _mark(value: str) -> str:
     return next((mark for mark, pattern in _MARKS.items() if pattern.match(value)), "")
