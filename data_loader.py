@@ -94,7 +94,7 @@ def read_frame(source: str | os.PathLike[str]) -> "pd.DataFrame":
     try:
         results = load(local_sources(Path(os.path.expanduser(source)))[0])  # noqa: PTH111 - Path raises for ~nobody
     except NoResults as error:
-        raise NoResults(f"Cannot read {source}: {str(error).rstrip('.')}.") from None
+        raise NoResults(f"Cannot read {source}: {error}.") from None
     for problem in results.problems:
         warnings.warn(problem, stacklevel=2)
     # By default, one gap would turn a column of whole numbers into decimals.
@@ -143,9 +143,8 @@ def combine(parts: Sequence[Part]) -> Results:
     problems = [problem for part in parts for problem in part.problems]
     stacks = [stack for part in parts for stack in part.stacks]
     if not any(stacks):
-        raise NoResults(
-            " ".join(["no file has a usable row.", *problems[:3]]) if problems else "it has no Parquet files"
-        )
+        why = " ".join(["no file has a usable row.", *problems[:3]]) if problems else "it has no Parquet files"
+        raise NoResults(why.rstrip("."))
 
     spelled = with_builds({stack for stack in stacks if stack})
     stacks = [spelled[stack] if stack else None for stack in stacks]

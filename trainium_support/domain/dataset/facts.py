@@ -1,10 +1,11 @@
 """What the Hub says about models, and what is kept of it between refreshes."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from pydantic import Field, OnErrorOmit, TypeAdapter
+from pydantic import AliasPath, Field, OnErrorOmit, TypeAdapter
 
 from trainium_support.domain import ids
 from trainium_support.domain.ids import Key
@@ -27,7 +28,7 @@ _TEXT_SECTIONS = ("text_config", "llm_config", "language_config", "thinker_confi
 _KV_HEADS = ("num_key_value_heads", "num_kv_heads", "n_kv_heads", "kv_n_heads", "n_head_kv", "multi_query_group_num")
 # Without grouped attention, every attention head has keys and values of its own.
 _HEADS = ("num_attention_heads", "n_head", "num_heads", "n_heads", "decoder_attention_heads", "attention_heads")
-_RELATIONS = ("finetune", "quantized", "adapter", "merge")
+_LINEAGE = re.compile(r"base_model:(finetune|quantized|adapter|merge):(.*)")
 _COUNTS = TypeAdapter(dict[str, OnErrorOmit[Count]])
 
 
@@ -118,39 +119,31 @@ class Config(Lenient):
         return next(iter(self.architectures), None)
 
 
-class _Quantization(Lenient):
-    quant_method: Text = "quantized"
-
-
-class _Weights(Lenient):
-    parameters: dict[str, OnErrorOmit[Count]] = Field(default_factory=dict)
-    total: Count | None = None
-
-
 class _Record(Lenient):
     pipeline_tag: Text | None = None
     library_name: Text | None = None
     downloads: Count | None = None
     tags: list[OnErrorOmit[str]] = Field(default_factory=list)
     config: Config = Field(default_factory=Config)
-    safetensors: _Weights = Field(default_factory=_Weights)
+    by_type: dict[str, OnErrorOmit[Count]] = Field({}, validation_alias=AliasPath("safetensors", "parameters"))
+    total: Count | None = Field(None, validation_alias=AliasPath("safetensors", "total"))
+    method: Text = Field("quantized", validation_alias=AliasPath("config", "quantization_config", "quant_method"))
 
 
 def facts_from_json(item: Mapping[str, Any], now: float) -> ModelFacts:
     """Read one model of the Hub's API. Any field but the id may be absent or of the wrong type."""
     record = _Record.model_validate(item)
-    tags, config, library, weights = record.tags, record.config, record.library_name, record.safetensors
+    tags, config, library = record.tags, record.config, record.library_name
     masks = ("BOOL", "U8") if config.model_type in _WITH_STORED_MASKS else ("BOOL",)
-    by_type = {name: count for name, count in weights.parameters.items() if count and name not in masks}
-    parameters = sum(by_type.values()) or weights.total or None  # the Hub's total can be far too small
-    lineage = [tag.split(":", 2)[1:] for tag in tags if tag.startswith("base_model:") and tag.count(":") >= 2]
-    lineage = [[relation, base] for relation, base in lineage if relation in _RELATIONS and ids.is_valid(base)]
-    relation, base = lineage[0] if lineage else (None, None)
+    by_type = {name: count for name, count in record.by_type.items() if count and name not in masks}
+    parameters = sum(by_type.values()) or record.total or None  # the Hub's total can be far too small
+    lineage = (found.groups() for tag in tags if (found := _LINEAGE.fullmatch(tag)) and ids.is_valid(found[2]))
+    relation, base = next(lineage, (None, None))
     # Many repositories carry a GGUF or ONNX copy beside ordinary weights; MLX weights are safetensors too.
     has_own_weights = bool(parameters) or "pytorch" in tags
     copies = [name for name in _OTHER_FORMATS if name in tags]
     formats = (name for name in _OTHER_FORMATS if name == library or (name in copies and not has_own_weights))
-    quantization = _quantization(config, tags, by_type)
+    quantization = record.method if config.quantization_config else _quantization(tags, by_type)
     if relation == "quantized" and not quantization:
         # The Hub puts this tag in place of `finetune` when it sees such a copy, so the weights' own types decide.
         is_plain = _share_of_plain(by_type) > 0.99 if by_type else has_own_weights and copies
@@ -193,9 +186,7 @@ def _share_of_plain(by_type: dict[str, int]) -> float:
     return sum(by_type.get(name, 0) for name in _PLAIN_TYPES) / sum(by_type.values())
 
 
-def _quantization(config: Config, tags: list[str], by_type: dict[str, int]) -> str | None:
-    if config.quantization_config:
-        return _Quantization.model_validate(config.quantization_config).quant_method
+def _quantization(tags: list[str], by_type: dict[str, int]) -> str | None:
     if tag := next((tag for tag in _QUANTIZED_TAGS if tag in tags), None):
         return tag
     commonest = max(by_type, key=lambda name: by_type[name], default="BF16")

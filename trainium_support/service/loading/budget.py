@@ -1,8 +1,8 @@
 """Shares of the Hub's allowance, which without a token is 500 API calls and 3,000 file requests in five minutes."""
 
 import threading
-import time
-from collections import deque
+
+from cachetools import TTLCache
 
 WINDOW_SECONDS = 300
 REFRESH_CALLS = 200
@@ -16,17 +16,13 @@ VISITOR_FILES = 400
 class Budget:
     def __init__(self, calls: int, window: float = WINDOW_SECONDS) -> None:
         self.calls = calls
-        self._window = window
-        self._spent: deque[float] = deque()
+        self._spent: TTLCache[object, None] = TTLCache(calls, window)
         self._lock = threading.Lock()
 
     def take(self, reserve: int = 0) -> bool:
         """Spend one call, unless that would leave fewer than `reserve`."""
-        now = time.monotonic()
         with self._lock:
-            while self._spent and self._spent[0] <= now - self._window:
-                self._spent.popleft()
             if len(self._spent) + reserve >= self.calls:
                 return False
-            self._spent.append(now)
+            self._spent[object()] = None
             return True

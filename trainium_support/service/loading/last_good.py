@@ -26,6 +26,9 @@ FORMAT = 2
 _LOCK_SECONDS = 5
 T = TypeVar("T")
 
+Contents = dict[str | None, bytes | None]
+"""Files by their SHA-256. None for one that is gone or damaged."""
+
 
 class Damaged(Exception):
     pass
@@ -56,10 +59,6 @@ class Manifest:
     checked_at: float
     files: tuple[SavedFile, ...]
     stale: tuple[SavedRows, ...] = ()
-
-    @property
-    def all_files(self) -> tuple[SavedFile, ...]:
-        return (*self.files, *(rows.file for rows in self.stale))
 
 
 @dataclass(frozen=True)
@@ -103,26 +102,22 @@ class LastGood:
             return self._kept_path(name).read_bytes()
         return b""
 
-    def results(self) -> tuple[Manifest, dict[str, bytes]] | None:
-        """The manifest, and those of its files that are whole."""
+    def results(self) -> tuple[Manifest | None, Contents]:
         with ExitStack() as held:
             with suppress(OSError):  # a read-only cache cannot be locked, and nobody is writing to it
                 held.enter_context(self._locked())
             manifest = self.manifest()
-            if manifest is None:
-                return None
-            contents = {file.path: self.content(file.sha256) for file in manifest.all_files}
-        return manifest, {path: content for path, content in contents.items() if content is not None}
+            files = (*manifest.files, *(rows.file for rows in manifest.stale)) if manifest else ()
+            return manifest, {file.sha256: self.content(file.sha256) for file in files if file.sha256}
 
-    def save_results(self, manifest: Manifest, contents: dict[str, bytes]) -> None:
+    def save_results(self, manifest: Manifest, contents: Contents) -> None:
         with self._locked():
-            for file in manifest.all_files:
-                if file.sha256 and _content(self.folder, file.sha256) is None:
-                    self._replace(f"{file.sha256}.parquet", contents[file.path])
+            for sha256, content in contents.items():
+                if content is not None and _content(self.folder, sha256) is None:
+                    self._replace(f"{sha256}.parquet", content)
             self._write("results", manifest)
-            wanted = {f"{file.sha256}.parquet" for file in manifest.all_files}
             for path in self.folder.iterdir():
-                if path.suffix in (".parquet", ".partial", ".fetched") and path.name not in wanted:
+                if path.suffix in (".partial", ".fetched") or (path.suffix == ".parquet" and path.stem not in contents):
                     path.unlink(missing_ok=True)
 
     def hub_data(self) -> HubData:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 from dateutil import parser as dates
 
@@ -40,14 +41,17 @@ def runs_from(rows: Sequence[tuple[str, Cells]]) -> list[Run]:
         written = cells.get("tested_at", "")
         found = readings[written]
         moments = {found[order] for order in orders & found.keys() or found}
-        if len(moments) != 1 and written.lower() not in NO_VALUE:
-            raise _bad_cell(place, cells, "tested_at", "is not one clear date. Write it as YYYY-MM-DD.")
-        runs.append(_run(place, cells, min(moments, default=None)))
+        try:
+            if len(moments) != 1 and written.lower() not in NO_VALUE:
+                raise _bad_cell(cells, "tested_at", "is not one clear date. Write it as YYYY-MM-DD.")
+            runs.append(_run(place, cells, min(moments, default=None)))
+        except BadInput as error:
+            raise BadRow(place, str(error)) from None
     return runs
 
 
-def _bad_cell(place: str, cells: Cells, name: str, fault: str) -> BadRow:
-    return BadRow(place, f"has the {name} “{shorten(cells[name], 40)}”, which {fault}")
+def _bad_cell(cells: Cells, name: str, fault: str) -> BadInput:
+    return BadInput(f"has the {name} “{shorten(cells[name], 40)}”, which {fault}")
 
 
 def _run(place: str, given: Cells, tested_at: datetime | None) -> Run:
@@ -58,13 +62,13 @@ def _run(place: str, given: Cells, tested_at: datetime | None) -> Run:
         cells["library_version"] = version
     for name in ("model_id", "result", "neuronx_cc", "library_version"):
         if name not in cells:
-            raise BadRow(place, f"has no {name}. Every run needs one.")
+            raise BadInput(f"has no {name}. Every run needs one.")
     result = _RESULTS.get(cells["result"].upper(), cells["result"].upper())
     if result in (EXCLUDED, UNTESTED):
-        raise _bad_cell(place, cells, "result", "says that nothing was run. Remove the row.")
-    compiler, version = (_version(place, cells, name) for name in ("neuronx_cc", "library_version"))
-    stack = Stack(_chip(place, cells), compiler, cells["library"], version)
-    figures = {name: _figure(place, cells, name) for name in (*COUNT_COLUMNS, *MEMORY_COLUMNS)}
+        raise _bad_cell(cells, "result", "says that nothing was run. Remove the row.")
+    compiler, version = (_version(cells, name) for name in ("neuronx_cc", "library_version"))
+    stack = Stack(_chip(cells), compiler, cells["library"], version)
+    figures = {name: _figure(cells, name) for name in (*COUNT_COLUMNS, *MEMORY_COLUMNS)}
     record = cells | figures | {"result": result, "tested_at": tested_at}
     record |= {"target": stack.target, "neuronx_cc": compiler, "library_version": version}
     is_recorded_folder = "weights_sha256" in cells or "files_sha256" in cells  # its path may look like a model's
@@ -73,47 +77,46 @@ def _run(place: str, given: Cells, tested_at: datetime | None) -> Run:
         model_id=model_id or cells["model_id"],
         stack=stack,
         result=result,
-        cores=int(cores) if (cores := figures["neuron_cores"]) else None,
-        wall_s=None if (seconds := figures["wall_s"]) is None else int(seconds),
+        cores=figures["neuron_cores"] or None,
+        wall_s=figures["wall_s"],
         hbm_peak_gb=figures["hbm_peak_gb"],
         record=record,
         own=True,
-        workload=_workload(place, cells),
+        workload=_workload(cells),
         place=place,
     )
     if not (run.is_of_folder or ids.is_valid(run.model_id)):
-        raise _bad_cell(place, cells, "model_id", "names no model. Write owner/name, or a folder as ./name.")
+        raise _bad_cell(cells, "model_id", "names no model. Write owner/name, or a folder as ./name.")
     return run
 
 
-def _version(place: str, cells: Cells, name: str) -> str:
+def _version(cells: Cells, name: str) -> str:
     version = re.sub(r"^(\d+),(\d+)$", r"\1.\2", cells[name].lower().removeprefix("v"))  # a decimal comma
     if not version_key(version)[0]:
-        raise _bad_cell(place, cells, name, "is not a version. Write it as `pip list` does.")
+        raise _bad_cell(cells, name, "is not a version. Write it as `pip list` does.")
     return version
 
 
-def _chip(place: str, cells: Cells) -> str:
+def _chip(cells: Cells) -> str:
     found = _CHIP.fullmatch(cells.get("target", DEFAULT_TARGET).lower())
     if found is None:
-        raise _bad_cell(place, cells, "target", f"names no chip or instance. Write one such as {DEFAULT_TARGET}.")
+        raise _bad_cell(cells, "target", f"names no chip or instance. Write one such as {DEFAULT_TARGET}.")
     return f"{'trn' if found[1] else 'inf'}{found[2]}"
 
 
-def _figure(place: str, cells: Cells, name: str) -> float | None:
+def _figure(cells: Cells, name: str) -> Any:
     text = cells.get(name, "")
     if text.lower() in NO_VALUE:
         return None
     if name == "wall_s" and re.fullmatch(r"[1-9][.,]\d{3}", text):
-        raise _bad_cell(place, cells, name, "can be read two ways. Write whole seconds.")
+        raise _bad_cell(cells, name, "can be read two ways. Write whole seconds.")
     try:
-        figure: float = parser_for(name)(re.sub(r"^(\d+),(\d\d?)$", r"\1.\2", text))  # a decimal comma
+        return parser_for(name)(re.sub(r"^(\d+),(\d\d?)$", r"\1.\2", text))  # a decimal comma
     except (ValueError, OverflowError):
-        raise _bad_cell(place, cells, name, "cannot be read. Write a plain number.") from None
-    return figure
+        raise _bad_cell(cells, name, "cannot be read. Write a plain number.") from None
 
 
-def _workload(place: str, cells: Cells) -> Workload:
+def _workload(cells: Cells) -> Workload:
     """The first release's run.py gave it only in the notes."""
     noted = _WORKLOAD_IN_NOTES.search(cells.get("notes", ""))
     context, batch = noted.groups() if noted else ("", "")
@@ -123,7 +126,7 @@ def _workload(place: str, cells: Cells) -> Workload:
             cells.get("context", context).removesuffix(".0"), cells.get("batch", batch).removesuffix(".0")
         )
     except BadInput as error:
-        raise BadRow(place, f"has a workload that cannot be read. {error}") from None
+        raise BadInput(f"has a workload that cannot be read. {error}") from None
 
 
 def _readings(text: str) -> dict[bool, datetime]:

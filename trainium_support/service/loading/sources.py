@@ -1,5 +1,6 @@
 """Where results come from: a Hub dataset with its last good copy, or local files."""
 
+import io
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -18,7 +19,15 @@ from trainium_support.domain.dataset.normalise import Part
 from trainium_support.domain.errors import NoResults
 from trainium_support.hub import Head, Hub, HubError, RemoteFile, Unreachable
 from trainium_support.hub.threads import in_parallel
-from trainium_support.service.loading.last_good import Damaged, LastGood, Manifest, SavedFile, SavedRows, digest
+from trainium_support.service.loading.last_good import (
+    Contents,
+    Damaged,
+    LastGood,
+    Manifest,
+    SavedFile,
+    SavedRows,
+    digest,
+)
 from trainium_support.service.loading.stale import GoodRows, still_needed, with_stale
 
 Progress = Callable[[str], None]
@@ -52,10 +61,9 @@ class HubSource:
         self._copy = copy
 
     def at_start(self) -> Loaded | None:
-        saved = self._copy.results()
-        if saved is None:
+        manifest, contents = self._copy.results()
+        if manifest is None:
             return None
-        manifest, contents = saved
         parts = _parts(manifest.files, contents)
         stale = [
             GoodRows(part._replace(name=rows.origin), rows.good_at, rows.successors)
@@ -69,7 +77,7 @@ class HubSource:
             raise Damaged("results") from None
         if len(stale) < len(manifest.stale):
             results.problems.append("Some older results are missing, because the saved copy of them is damaged.")
-        whole = all(file.path in contents for file in manifest.all_files if file.sha256)
+        whole = None not in contents.values()
         return Loaded(results, manifest.revision, manifest.checked_at, parts, stale, manifest.files, whole)
 
     def refresh(self, held: Loaded | None, progress: Progress) -> Loaded:
@@ -83,19 +91,15 @@ class HubSource:
                 held = self.at_start() or held
         remote = self._list(head, held)
         try:
-            contents = self._fetch(head.revision, remote, saved, progress)
+            files, contents = self._fetch(head.revision, remote, saved, progress)
         except Unreachable:  # on a slow Hub, listing the files again may leave no time to fetch one
             self._copy.keep(f"listing {head.revision}", _LISTING.dump_json(remote))
             raise
-        digests = {path: digest(content) for path, content in contents.items()}
-        files = tuple(SavedFile(file.path, file.oid, digests.get(file.path), file.size) for file in remote)
         if held and held.whole and (held.revision, held.files) == (head.revision, files):
             loaded = replace(held, checked_at=time.time(), save_error=None)
         else:
-            unchanged = (
-                [part for file, part in zip(held.files, held.parts, strict=True) if file in files] if held else []
-            )
-            loaded = _after(held, _parts(files, contents, unchanged), head.revision, files)
+            before = dict(zip(held.files, held.parts, strict=True)) if held else {}
+            loaded = _after(held, _parts(files, contents, filter(None, map(before.get, files))), head.revision, files)
         try:
             self._save(head.revision, loaded, contents)
         except OSError as error:
@@ -124,7 +128,7 @@ class HubSource:
 
     def _fetch(
         self, revision: str, remote: list[RemoteFile], saved: Manifest | None, progress: Progress
-    ) -> dict[str, bytes]:
+    ) -> tuple[tuple[SavedFile, ...], Contents]:
         if len(remote) > limits.DATASET_FILES:
             raise NoResults(f"it has {len(remote):,} files, and the limit is {limits.DATASET_FILES:,}")
         wanted = [file for file in remote if file.size <= limits.FILE_BYTES]
@@ -139,30 +143,33 @@ class HubSource:
                 self._copy.keep(file.oid, content)
             return content
 
-        contents = {}
+        contents: Contents = {}
+        digests = {}
         arriving = in_parallel(fetch, wanted)
         for number, file in enumerate(wanted, 1):
             progress(f"Reading results, file {number} of {len(wanted)}")
-            contents[file.path] = next(arriving)
-        return contents
+            content = next(arriving)
+            digests[file.path] = sha256 = digest(content)
+            contents[sha256] = content
+        return tuple(SavedFile(file.path, file.oid, digests.get(file.path), file.size) for file in remote), contents
 
-    def _save(self, revision: str, loaded: Loaded, contents: dict[str, bytes]) -> None:
+    def _save(self, revision: str, loaded: Loaded, contents: Contents) -> None:
         stale = []
         for number, rows in enumerate(loaded.stale):
-            sink = pa.BufferOutputStream()
+            sink = io.BytesIO()
             pq.write_table(rows.part.table, sink)
-            content = contents[f"stale/{number}"] = bytes(sink.getvalue())
-            file = SavedFile(f"stale/{number}", "", digest(content), len(content))
+            file = SavedFile(f"stale/{number}", "", digest(sink.getvalue()), sink.tell())
+            contents[file.sha256] = sink.getvalue()
             stale.append(SavedRows(file, rows.part.name, rows.good_at, rows.successors))
         self._copy.save_results(Manifest(revision, loaded.checked_at, loaded.files, tuple(stale)), contents)
 
 
-def _parts(files: tuple[SavedFile, ...], contents: dict[str, bytes], unchanged: Iterable[Part] = ()) -> list[Part]:
+def _parts(files: tuple[SavedFile, ...], contents: Contents, unchanged: Iterable[Part] = ()) -> list[Part]:
     def read(file: SavedFile) -> pa.Table:
         data_loader.check_size(file.size)
-        if file.path not in contents:
+        if (content := contents[file.sha256]) is None:
             raise BadFile("is damaged in the saved copy, and will be fetched again")
-        return data_loader.read_parquet(contents[file.path])
+        return data_loader.read_parquet(content)
 
     return data_loader.read_parts([(file.path, partial(read, file)) for file in files], unchanged)
 

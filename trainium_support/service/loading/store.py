@@ -14,6 +14,7 @@ from trainium_support.domain.dataset.known import LearnedFacts
 from trainium_support.domain.errors import NoResults, NotLoaded
 from trainium_support.domain.estimates import Estimator
 from trainium_support.hub import Hub, HubError, RateLimited, Unreachable
+from trainium_support.hub.threads import in_background
 from trainium_support.service.loading import budget
 from trainium_support.service.loading.budget import Budget
 from trainium_support.service.loading.hub_refresh import HubRefresh, for_estimates, for_plans
@@ -144,14 +145,13 @@ class Store:
                 on_wait(f"Waiting for the Hub ({step[0].lower()}{step[1:]}).{limit if pause == _QUIET_SECONDS else ''}")
                 pause = 5 * _QUIET_SECONDS
 
-        teller = threading.Thread(target=tell, daemon=True)
-        teller.start()
+        teller = in_background(tell)
         try:
             with self.hub.within(0.9 * seconds if usable else math.inf):  # the rest is for saving
                 self.refresh(rankings=rankings or self._details.data.is_outdated, fresh_for=self.settings.refresh)
         finally:
             done.set()
-            teller.join()
+            teller.result()
 
     def fetch_configs(self, models: Iterable[Model], seconds: float) -> list[str]:
         """For a command, which has no background. It keeps those that arrive in time, and returns what went wrong."""
@@ -174,7 +174,7 @@ class Store:
             return
         self._update(refreshing=True, progress=_FIRST_STEP)
         self.hub.try_token_again()  # its owner may have logged in anew
-        faults = self._details.problems = {}
+        faults = self._details.problems = {}  # every step notes its own there
         try:
             if self._refresh_results(faults) and self._loaded:
                 if rankings:
@@ -206,7 +206,7 @@ class Store:
         except Damaged:
             faults["results"] = damaged.format("results")
         except NoResults as error:
-            raise NotLoaded(f"Cannot read --data {self.settings.data}: {str(error).rstrip('.')}.") from None
+            raise NotLoaded(f"Cannot read --data {self.settings.data}: {error}.") from None
         self._update(faults=faults)
         if self._loaded:
             self._publish(self._loaded)
@@ -231,7 +231,7 @@ class Store:
         except (HubError, NoResults) as error:
             origin = "the local data" if self.state.source == "local" else self.settings.dataset
             verb = "refreshed" if held else "loaded"
-            faults["results"] = f"The results could not be {verb} from {origin}: {str(error).rstrip('.')}."
+            faults["results"] = f"The results could not be {verb} from {origin}: {error}."
             if held and isinstance(error, NoResults):
                 faults["results"] += " The last good results are used, and may be out of date."
             return not (error.is_api if isinstance(error, RateLimited) else isinstance(error, Unreachable))
