@@ -381,6 +381,6 @@ def test_a_copy_of_the_kept_verdicts_never_holds_one_that_was_not_yet_written():
 
     values, is_set = world._kept[LATE]
     world._kept[LATE] = values.view(Interrupted), is_set
-    later = world.knowing(LearnedFacts(kv_heads={"z/anchor": 8}))
+    later = world.knowing(LearnedFacts(configs={"z/anchor": '{"num_key_value_heads":8}'}))
     other.join()
     assert VERDICTS[later.verdict_codes(LATE, wanted)[0]] == "out_of_scope"

@@ -142,7 +142,7 @@ def test_heads_that_no_degree_divides_are_no_reason_to_call_a_model_too_large():
 def test_a_head_count_learned_later_changes_the_counts_with_the_row():
     rows = [row("a/huge", cores=16), row("a/twin", "EXCLUDED")]
     before = estimator(rows, [model("a/huge", billions=170), model("a/twin", billions=170)])
-    after = Estimator(before.catalog, LearnedFacts(kv_heads={"a/twin": 8}), before)
+    after = Estimator(before.catalog, LearnedFacts(configs={"a/twin": '{"num_key_value_heads":8}'}), before)
     for world, verdict in ((before, "likely"), (after, "out_of_scope")):
         listing = select(world, Query(view="all", result="EXCLUDED"))
         assert (listing.page[0].estimate.verdict, listing.count_statuses()[listing.page[0].status]) == (verdict, 1)

@@ -1,6 +1,7 @@
 """What is kept of a model's config.json."""
 
 import json
+from functools import lru_cache
 
 from trainium_support.domain.dataset.facts import kv_heads_from_config
 
@@ -16,6 +17,7 @@ def excerpt_of(config: object) -> str:
     return text if len(text) <= _MOST_CHARS else "{}"
 
 
+@lru_cache(maxsize=1024)
 def heads_in(excerpt: str | None) -> int | None:
     return kv_heads_from_config(json.loads(excerpt or MALFORMED))
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from trainium_support.domain.dataset.catalog import Catalog, Model
+from trainium_support.domain.dataset.config import heads_in
 from trainium_support.domain.dataset.facts import ModelFacts
 from trainium_support.domain.ids import Key, key_of
 
@@ -17,15 +18,13 @@ class LearnedFacts:
 
     facts: Mapping[Key, ModelFacts] = field(default_factory=dict)
     """Under the id that was asked for, which may be an old name."""
-    kv_heads: Mapping[Key, int | None] = field(default_factory=dict)
     missing: frozenset[Key] = frozenset()
     configs: Mapping[Key, str | None] = field(default_factory=dict)
     token: str = field(default_factory=lambda: secrets.token_hex(8), compare=False)
     """Tells a page that something has been learned since it last asked."""
 
     def changed_since(self, before: "LearnedFacts") -> set[Key]:
-        pairs: set[tuple[Key, object]] = self.facts.items() ^ before.facts.items()
-        pairs.update(self.kv_heads.items() ^ before.kv_heads.items(), self.configs.items() ^ before.configs.items())
+        pairs = (*(self.facts.items() ^ before.facts.items()), *(self.configs.items() ^ before.configs.items()))
         return {key for key, _ in pairs}
 
 
@@ -45,7 +44,7 @@ class KnownModels:
         return model.facts or self.learned.facts.get(model.key)
 
     def kv_heads(self, model: Model) -> int | None:
-        return self.catalog.hub.kv_heads.get(model.key) or self.learned.kv_heads.get(model.key)
+        return self.catalog.hub.kv_heads.get(model.key) or heads_in(self.learned.configs.get(model.key))
 
     def config(self, model: Model) -> str | None:
         return self.learned.configs.get(model.key) or self.catalog.hub.configs.get(model.key)

@@ -14,7 +14,6 @@ from cachetools import TLRUCache, TTLCache
 from trainium_support.domain import limits
 from trainium_support.domain.browse import Row
 from trainium_support.domain.dataset import Model, ModelFacts, Stack
-from trainium_support.domain.dataset.config import heads_in
 from trainium_support.domain.dataset.known import MAX_CHAIN, LearnedFacts
 from trainium_support.domain.estimates import Estimator
 from trainium_support.domain.ids import Key, is_valid, key_of
@@ -59,7 +58,6 @@ class HubLookups:
         self._lock = threading.RLock()
         self._asked: TLRUCache[Hashable, Future[Any]] = TLRUCache(3 * _CACHED, _expiry)
         self._facts: TTLCache[Key, ModelFacts] = TTLCache(_CACHED, _CACHED_SECONDS)
-        self._heads: TTLCache[Key, int | None] = TTLCache(_CACHED, 24 * _CACHED_SECONDS)
         self._configs: TTLCache[Key, str | None] = TTLCache(_CACHED, 24 * _CACHED_SECONDS)
         self._gone: TTLCache[Key, None] = TTLCache(_CACHED, _CACHED_SECONDS)
 
@@ -130,7 +128,7 @@ class HubLookups:
     def _fetch_config(self, model: Model) -> None:
         config = self._hub.config(model.id)
         with self._lock:
-            self._configs[model.key], self._heads[model.key] = config, heads_in(config)
+            self._configs[model.key] = config
             self._publish()
 
     def _remember(self, found: dict[Key, ModelFacts]) -> None:
@@ -143,7 +141,7 @@ class HubLookups:
 
     def _publish(self) -> None:
         gone = frozenset(self._gone.keys() - self._facts.keys())
-        self.learned = LearnedFacts(dict(self._facts), dict(self._heads), gone, dict(self._configs))
+        self.learned = LearnedFacts(dict(self._facts), gone, dict(self._configs))
         self._store.learn(self.learned)
 
     def _ask(

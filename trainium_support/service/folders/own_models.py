@@ -7,7 +7,6 @@ from dataclasses import replace
 from trainium_support.domain.browse import Row
 from trainium_support.domain.browse.rows import Folder
 from trainium_support.domain.dataset import Catalog, Model
-from trainium_support.domain.dataset.config import heads_in
 from trainium_support.domain.dataset.facts import HubData, ModelFacts
 from trainium_support.domain.dataset.known import LearnedFacts
 from trainium_support.domain.dataset.results import UNTESTED, Run
@@ -105,8 +104,8 @@ def _folder(local: LocalModel, *findings: Finding) -> Folder:
 def _with_config(row: Row, local: LocalModel, learned: LearnedFacts) -> Row:
     """In an estimator of its own, because keys ignore case and paths do not."""
     whole, key = local.base or local, row.model.key
-    heads, configs = {**learned.kv_heads, key: heads_in(whole.config)}, {**learned.configs, key: whole.config}
-    return replace(row, estimator=row.estimator.knowing(replace(learned, kv_heads=heads, configs=configs)))
+    configs = {**learned.configs, key: whole.config}
+    return replace(row, estimator=row.estimator.knowing(replace(learned, configs=configs)))
 
 
 def _with_runs(row: Row, local: LocalModel) -> Row:
