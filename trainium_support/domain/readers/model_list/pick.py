@@ -1,6 +1,7 @@
 """The one rule for every format: what stands where a model stands is checked, or is reported as unclear."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -110,7 +111,8 @@ class _Picker:
             else:
                 self._unclear(row.text, "it has nothing in the chosen column" if judge.columns else "")
         counts = self._counts(has_model=bool(placed))
-        found.rows += ModelList([Asked(name, **counts) for name in placed]).firsts().values()
+        owned = _by_name(placed, judge)
+        found.rows += ModelList([Asked(owned.get(name.lower(), name), **counts) for name in placed]).firsts().values()
         found.maybe += (self._entry(name, "no such model was found") for name in others)
         for owner, cell in pairwise(cells):  # the Hub may know a name with the cell before it as its owner
             joined = f"{owner.text}/{cell.text}"
@@ -238,13 +240,20 @@ def _is_no_entry(first: str, *others: str) -> bool:
     return len(first) <= 200 and bool(_NO_ENTRY.fullmatch(first.strip("*_,; "))) and not names_in(first)
 
 
+def _by_name(models: list[str], judge: Judge) -> dict[str, str]:
+    """A listed model's name without its owner is that model again, unless it is a model too or fits several."""
+    named = defaultdict(list)
+    for model in filter(ids.is_valid, ModelList.of(models).ids):
+        named[model.lower().partition("/")[2]].append(model)
+    return {name: model for name, (model, *others) in named.items() if not others and not judge.is_known(name)}
+
+
 def _tidied(found: ModelList, in_passing: list[str], judge: Judge) -> ModelList:
     if not found.rows and not in_passing:
         in_passing = [entry.text for entry in found.maybe]
-    found.add(in_passing)
-    # A listed model's name without its owner is that model again, unless it is a model too.
-    names = {row.model.lower().partition("/")[2] for row in found.rows}
-    found.rows = [row for row in found.rows if row.model.lower() not in names or judge.is_known(row.model)]
+    owned = _by_name([*found.ids, *in_passing], judge)
+    found.rename(owned)
+    found.add(owned.get(name.lower(), name) for name in in_passing)
     found.maybe = found.new(found.maybe)
     if len(found.maybe) > limits.LIST_OTHER_IDS:
         raise TooLarge(
