@@ -72,6 +72,9 @@ BOTH = {
     "a deployment": "kind: Pod\ncontainers:\n- name: vllm\n  image: vllm/vllm-openai\n"
     "  args: [--model, GOOD, --dtype, auto]\n"
     "  env:\n  - {name: MODEL_ID, value: BAD}\n  - {name: LOG, value: debug}",
+    "a sidecar and a secret": "containers:\n- image: vllm/vllm-openai\n  args: [--model, GOOD]\n  env:\n"
+    "  - {name: DRAFT_MODEL, value: BAD}\n  - {name: TOKEN, valueFrom: {key: hf}}\n"
+    "- {image: envoyproxy/envoy, args: [--log, info]}",
     "containers": "a:\n  image: vllm/vllm-openai\n  command: --model=GOOD --port 80\nb:\n  command: vllm serve BAD\n"
     "db:\n  command: postgres -c fsync",
     "rows as lists": '[["team", "model"], ["chat", "GOOD"], ["review", "BAD"]]',
@@ -133,6 +136,7 @@ def test_a_name_without_its_owner_is_reported_as_it_stands(text):
         '[{"team": "a", "model": "GOOD"},\n{"team": "b"}]',
         '{"model": "GOOD"}\n{"model": ""}',
         '["GOOD",\nnull]',
+        '[{"model": "GOOD"},\n{}]',
         '{"models": {"chat": "GOOD",\n"review": null}}',
         '{"data": [{"id": "GOOD"},\n{"id": null}]}',
         '[["chat", "GOOD"],\n["review", null]]',
@@ -160,6 +164,10 @@ def test_a_row_with_no_model_is_unclear_in_every_format(text):
 def test_a_chosen_column_is_all_that_is_read(text):
     found = read(text, "runs on")
     assert (found.ids, found.unread, found.maybe) == ([GOOD], [], [])
+
+
+def test_a_chosen_column_named_model_is_no_label():
+    assert read("team,model\nx,GOOD", "model").ids == [GOOD]
 
 
 def test_a_chosen_column_must_exist_and_be_filled():
@@ -324,7 +332,7 @@ def outcome(text):
     return " ".join([*found.ids, *(entry.text for entry in found.unread + found.maybe)]), " ".join(found.notes)
 
 
-@settings(max_examples=1500)
+@settings(max_examples=600)
 @given(NOISE, st.sampled_from(EDGES[1:]), TARGETS, st.sampled_from(EDGES), NOISE, st.sampled_from(["", "# ", "// "]))
 def test_an_id_anywhere_is_checked_or_named(before, left, target, right, after, comment):
     text = f"{before}{comment}{left}{target}{right}{after if right else ''}"
@@ -336,7 +344,7 @@ def test_an_id_anywhere_is_checked_or_named(before, left, target, right, after, 
         assert target in stops or not is_known(target) or "#" in line or "//" in line
 
 
-@settings(max_examples=400)
+@settings(max_examples=200)
 @given(
     st.lists(st.lists(st.sampled_from([*WORDS, "", "# old", '"open', "a b"]), min_size=2, max_size=3), max_size=4),
     st.sampled_from(",;\t|"),

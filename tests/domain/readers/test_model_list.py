@@ -46,15 +46,16 @@ def read(text):
     return read_list(text if isinstance(text, bytes) else text.encode(), lambda word: word == "solo")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
 @pytest.mark.parametrize("form", FORMS)
-def test_every_form_reads_like_the_clean_list(form, encoding):
-    found = read(FORMS[form].encode(encoding))
+def test_every_form_reads_like_the_clean_list(form):
+    found = read(FORMS[form])
     assert (found.ids, found.unread) == (CLEAN, [])
 
 
-def test_a_windows_code_page():
-    assert read(FORMS["excel"].encode("cp1252")).ids == CLEAN
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+def test_every_encoding_reads_alike(encoding):
+    found = read(FORMS["excel"].encode(encoding))
+    assert (found.ids, found.unread) == (CLEAN, [])
 
 
 @pytest.mark.parametrize(

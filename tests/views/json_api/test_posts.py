@@ -25,7 +25,7 @@ def test_explain_gives_the_failure_of_the_model_route_and_the_models_that_share_
 
 @pytest.mark.parametrize(("pin", "models"), [({}, []), ({"sdk": "2.33"}, ["acme/Elk-3B"])])
 def test_explain_reads_a_long_log_from_windows_on_the_chosen_stack(api, pin, models):
-    log = ("step\n" * 500_000 + TRACEBACK).replace("\n", "\r\n").encode("utf-16")
+    log = (("step " * 20 + "\n") * 25_000 + TRACEBACK).replace("\n", "\r\n").encode("utf-16")
     found = api.post("explain", content=log, params=pin).json()
     assert (found["failure"]["line"], found["models"]) == ("KeyError: 'x'", models)
 
