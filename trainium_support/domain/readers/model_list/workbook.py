@@ -61,10 +61,11 @@ def _tables(file: io.BytesIO, judge: Judge) -> list[Table]:
         notes = []
         for path in filter(_NOTES.fullmatch, archive.namelist()):
             for _, element in iterparse(io.BytesIO(archive.read(path))):
-                if element.tag.endswith(("}text", "}p")) and (text := "".join(element.itertext()).strip()):
-                    judge.spend(text)
-                    notes.append(Row(0, [Cell(judge, text)], is_entry=False))
+                if element.tag.endswith(("}text", "}p")):
+                    judge.spend(text := "".join(element.itertext()))
                     element.clear()
+                    if text.strip():
+                        notes.append(Row(0, [Cell(judge, text)], is_entry=False))
     return [*tables, Table(notes, "notes and text boxes")]
 
 
