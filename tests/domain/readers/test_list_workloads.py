@@ -84,6 +84,7 @@ def test_a_number_that_is_not_used_is_named(text, skipped):
 
 def test_a_row_that_leaves_out_a_listed_models_owner_keeps_its_workload():
     assert read("model,context\nGOOD,4k\nLynx-8B,32k").rows == [Asked(GOOD, 4096), Asked(GOOD, 32768)]
+    assert read("- Lynx-8B\n  - https://hf.co/GOOD").rows == [Asked(GOOD)]
     assert read("model,context\nGOOD,\ncorp/Lynx-8B,\nLynx-8B,32k").rows[2] == Asked("Lynx-8B", 32768)
     assert read("model,replicas,note\nGOOD (Lynx-8B),2,\nBAD,,was Lynx-8B").rows == [
         Asked(GOOD, replicas=2),

@@ -252,6 +252,8 @@ def _tidied(found: ModelList, in_passing: list[str], judge: Judge) -> ModelList:
     if not found.rows and not in_passing:
         in_passing = [entry.text for entry in found.maybe]
     owned = _by_name([*found.ids, *in_passing], judge)
+    # With no workload of its own, such a name is only a label, as in a heading above the model's address.
+    found.rows = [row for row in found.rows if row.model.lower() not in owned or row != Asked(row.model)]
     found.rename(owned)
     found.add(owned.get(name.lower(), name) for name in in_passing)
     found.maybe = found.new(found.maybe)
