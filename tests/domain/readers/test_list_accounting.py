@@ -137,6 +137,7 @@ def test_a_name_without_its_owner_is_reported_as_it_stands(text):
         '{"model": "GOOD"}\n{"model": ""}',
         '["GOOD",\nnull]',
         '[{"model": "GOOD"},\n{}]',
+        '{"GOOD": {"team": "a"},\n"": {"team": "b"}}',
         '{"models": {"chat": "GOOD",\n"review": null}}',
         '{"data": [{"id": "GOOD"},\n{"id": null}]}',
         '[["chat", "GOOD"],\n["review", null]]',

@@ -114,7 +114,7 @@ class _Walker:
 
     def value_of(self, start: Any, node: Any, depth: int = 0) -> _Value:
         """Writes out the aliases, up to the limits. `start` is the node's key, or else the node itself."""
-        key = "" if start is node else start.value
+        key = "" if start is node else start.value or "null"
         if not isinstance(key, str):
             key = self.source[start.start_mark.index : start.end_mark.index]
         text, parts = node.value.strip() if node.id == "scalar" else "", []
