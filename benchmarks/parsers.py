@@ -192,7 +192,7 @@ def _parsers() -> Iterator[tuple[str, Callable[[Any], object], dict[str, Shape]]
     yield "exclusion", limit_in_exclusion, WORDS
     yield "Hub facts", lambda text: facts_from_json(json.loads(text), 0), FACTS
     yield "pip line", packages_in_script, SCRIPTS
-    yield "adapt", lambda text: adapt(with_script(text), "c/d", 1), SCRIPTS
+    yield "adapt", lambda text: adapt(with_script(f"{text}# {time.monotonic_ns()}"), "c/d", 1), SCRIPTS  # it caches
     yield "script diff", lambda text: script_diff(with_script(text), with_script(text.replace("b\n", "c\n"))), SCRIPTS
     yield "highlight", lambda text: highlight(f"{text}# {time.monotonic_ns()}"), SCRIPTS  # it keeps its results
 

@@ -59,3 +59,21 @@ def test_a_script_with_an_odd_escape_is_adapted_without_a_warning(recwarn):
     run = load(parquet([row(DONOR.id, run_py=PLAIN + r"DIGIT = '\d'")])).runs[0]
     assert 'MODEL_ID = "c/d"' in adapt(run, "c/d", 1)
     assert not recwarn
+
+
+@pytest.mark.parametrize(
+    ("more", "becomes"),
+    [
+        ("# It needed trust_remote_code=True.\n", "# It needed trust_remote_code=True.\n"),
+        ('"""With trust_remote_code=True."""\n', '"""With trust_remote_code=True."""\n'),
+        ("f(trust_remote_code = True)", "f(trust_remote_code = False)"),
+        ('f("#", trust_remote_code=True)', None),
+        ("f(trust_remote_code=False or 1)", None),
+        ("f(trust_remote_code=True if a else b)", None),
+        ('run("--trust-remote-code")', None),
+        ('WORKER = """\nTP = 1\n"""', None),
+    ],
+)
+def test_only_code_is_changed_and_remote_code_is_never_left_on(more, becomes):
+    text = adapt(load(parquet([row(DONOR.id, run_py=PLAIN + more)])).runs[0], "c/d", 2)
+    assert text.endswith(becomes) if becomes else text is None
