@@ -5,15 +5,14 @@ import os
 import random
 import re
 import shutil
-import subprocess
-import sys
 import wave
 from functools import cache, partial
 
 import numpy as np
 import pytest
 
-from tests.real.downloads import HERE, Downloads, output_of
+from tests.real.downloads import Downloads, output_of
+from tests.real.journey import command, write_script
 from tests.real.neuron import run_on_neuron
 
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -42,21 +41,9 @@ def real():
     return Downloads(list(CASES), with_weights=True)
 
 
-def command(*arguments):
-    arguments = [sys.executable, "-m", "cli", *arguments, "--sample"]
-    return subprocess.run(arguments, cwd=HERE.parents[1], capture_output=True, encoding="utf-8")
-
-
 @pytest.fixture(scope="module")
 def script_of(tmp_path_factory):
-    @cache
-    def write(folder):
-        file = tmp_path_factory.mktemp("script") / "run.py"
-        done = command("script", folder, "-o", file)
-        assert done.returncode == 0, done.stderr
-        return file.read_text("utf-8")
-
-    return write
+    return cache(lambda model: write_script(model, tmp_path_factory.mktemp("script")))
 
 
 def changed_copy(source, folder, files):

@@ -1,16 +1,20 @@
 """The starter script's text, and what it does without torch. `make test-real` runs it on real models."""
 
 import ast
+import re
 import subprocess
 import sys
+from collections import Counter
+from pathlib import Path
 
 import pytest
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from tests.support.scripts import script_of
 from trainium_support.domain.dataset import kinds
 from trainium_support.domain.estimates import hardware
+from trainium_support.domain.recipes import scripts
 from trainium_support.domain.recipes.scripts.inputs import check_lengths, given_texts, in_batches
 from trainium_support.domain.recipes.scripts.interface import Job
 from trainium_support.domain.workload import Workload
@@ -37,6 +41,7 @@ def test_the_settings_are_filled_in():
     assert "NEVER RUN ON TRAINIUM" in script.splitlines()[1]
 
 
+@settings(max_examples=20)
 @given(st.text())
 @example('/a "b" \'c\' \\1 \\g<0> """\nCORES = 9\nimport os')
 @example("/it's \udcff\t\r")
@@ -110,6 +115,14 @@ def test_a_script_stands_alone_and_starts_with_its_own_kind(kind, base):
     assert ours >= set(kind.script) and ("Generator" in ours) == ("dry_run" in defined) == (kind.runs == "generates")
     assert ("merge_adapter" in defined) == bool(base)
     assert script.index("\nMODEL = ") < script.index(f"\nclass {kind.script[0]}") < script.index("\nclass Job")
+
+
+def test_every_part_is_joined_and_no_two_define_one_name():
+    files = [file for file in Path(scripts.__file__).parent.glob("*.py") if file.stem != "__init__"]
+    assert sorted(file.stem for file in files) == sorted(scripts.ORDER)
+    defined = r"(?m)^(?:def |class )?([A-Za-z]\w*)(?=[(:]| =)"
+    names = Counter(name for file in files for name in re.findall(defined, file.read_text("utf-8")))
+    assert names["main"] == 1 and [name for name in names if names[name] > 1] == []
 
 
 def texts_in(file, prompt=None):

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from trainium_support.domain.dataset import ModelFacts
-from trainium_support.domain.dataset.sdk import NEURON_DOCS, RELEASES, Architecture, Release, Served
+from trainium_support.domain.dataset.sdk import NEURON_DOCS, RELEASES, Architecture
 from trainium_support.domain.ids import key_of
 from trainium_support.domain.values import Value
 from trainium_support.domain.words import join_words
@@ -31,16 +31,15 @@ def serving_for(model_id: str, facts: ModelFacts | None) -> Serving | None:
     keys = {key_of(model_id), key_of(facts.id if facts else model_id)}
     if any(key.startswith("sample/") for key in keys):  # invented models
         return None
-    recipes = [(release, served) for release in reversed(RELEASES) for served in release.served]
-    for release, served in recipes:
-        for checkpoint, targets in served.checkpoints.items():
-            if key_of(checkpoint) in keys:
-                return _serving(release, served, targets, validated=True)
-    for release, served in recipes:
-        if facts and _is_of(facts, served.architecture):
-            anywhere = {target for targets in served.checkpoints.values() for target in targets}
-            return _serving(release, served, tuple(sorted(anywhere)), validated=False)
-    return None
+    found = []
+    for release in reversed(RELEASES):
+        for served in release.served:
+            named = [targets for checkpoint, targets in served.checkpoints.items() if key_of(checkpoint) in keys]
+            if named or (facts and _is_of(facts, served.architecture)):
+                targets = named[0] if named else tuple(sorted(set().union(*served.checkpoints.values())))
+                sdk, url = release.number, f"{NEURON_DOCS}/vllm-neuron/docs/model-recipes/{served.page}.html"
+                found.append(Serving(engine=ENGINE, validated=bool(named), targets=targets, sdk=sdk, url=url))
+    return max(found, key=lambda serving: serving.validated, default=None)
 
 
 def _is_of(facts: ModelFacts, architecture: Architecture) -> bool:
@@ -52,8 +51,3 @@ def _is_of(facts: ModelFacts, architecture: Architecture) -> bool:
     if facts.model_class:
         return facts.model_class == architecture.model_class
     return facts.task is not None and not facts.custom_code
-
-
-def _serving(release: Release, served: Served, targets: tuple[str, ...], *, validated: bool) -> Serving:
-    url = f"{NEURON_DOCS}/vllm-neuron/docs/model-recipes/{served.page}.html"
-    return Serving(engine=ENGINE, validated=validated, targets=targets, sdk=release.number, url=url)

@@ -33,17 +33,19 @@ def script_for(
     With `base`, which is one too, the model is a LoRA adapter of it. `hub_id` is where a folder's model came from.
     """
     runner, *parts = kind.script
-    source = joined(
-        runner,
-        PARTS=f"[{', '.join(parts)}]",
-        DRY_RUN="dry_run" if kind.runs == "generates" else "None",
-        MERGE="merge_adapter" if base else "None",
-    )
+    steps = {"DOWNLOAD": "download_pipeline" if kind.runs == "denoises" else "download_files"}
+    if kind.runs == "generates":
+        steps["DRY_RUN"] = "dry_run"
+    if base:
+        steps["MERGE"] = "merge_adapter"
     tokens = limits.CONTEXT_TOKENS
-    values = {
+    values = steps | {
+        "KIND": runner,
+        "PARTS": f"[{', '.join(parts)}]",
         "MODEL": _literal(model),
         "BASE": _literal(base or ""),
         "HUB_ID": _literal(hub_id or ""),
+        "LIBRARY": _literal(kind.library),
         "LOADER": _literal(kind.loader),
         "TARGET": _literal(target),
         "CORES": cores,
@@ -58,6 +60,7 @@ def script_for(
         ),
     }
     assignment = rf"(?m)^({'|'.join(values)})(?:: [^=]+)? = \S+"
+    source = joined(*kind.script, *steps.values())
     return re.sub(assignment, lambda found: f"{found[1]} = {values[found[1]]}", source)
 
 

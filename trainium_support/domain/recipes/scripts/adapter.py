@@ -1,10 +1,10 @@
 """Making a whole model of a LoRA adapter and its base."""
 
-import importlib.util
 import re
 import shutil
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +59,7 @@ def save_merged(adapter: Path, base: Path, merged: Path, hub_id: str) -> str | N
 
 def merge_adapter(adapter: Path, base: Path, merged: Path, hub_id: str) -> Path:
     """The model is a LoRA adapter, which peft merges with its base in a temporary folder (see TMPDIR)."""
-    if not importlib.util.find_spec("peft"):
+    if not find_spec("peft"):
         raise RuntimeError("peft is not installed, and it is needed to merge the adapter. Install it with pip.")
     print(f"Merging the adapter with its base in {merged}, which is deleted afterwards.", flush=True)
     with ProcessPoolExecutor(1) as process:  # which gives its memory back before the cores start

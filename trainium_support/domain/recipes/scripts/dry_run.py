@@ -38,23 +38,23 @@ def build_empty(folder: Path, cores: int) -> Any:
     return model.eval()
 
 
-def fill_cache(model: Any, cores: int, context: int, batch: int) -> list[dict[str, Any]]:
+def fill_cache(model: Any, job: Job) -> list[dict[str, Any]]:
     """Runs a few tokens, which gives each layer's cache its full size. Returns what each layer holds."""
     import torch
     from transformers import StaticCache
 
     use_full_length_cache()
-    cache = StaticCache(model.config, max_cache_len=context)
+    cache = StaticCache(model.config, max_cache_len=job.context)
     takes = inspect.signature(model.forward).parameters  # the name depends on the model and the release
     name = next((name for name in ("cache", "cache_params") if name in takes), "past_key_values")
-    tokens = torch.zeros(batch, min(context, 8), dtype=torch.long, device="meta")
+    tokens = torch.zeros(job.batch, min(job.context, 8), dtype=torch.long, device="meta")
     try:
         with torch.no_grad():
             model(input_ids=tokens, use_cache=True, **{name: cache})
     except Exception as error:
         if "meta" in str(error).lower():  # the device that has no numbers
             raise ValueError(f"This model's code needs real numbers, so only --cpu can try it. {error}") from error
-        advice = " Its layers may not split this many ways: try fewer cores." if cores > 1 else ""
+        advice = " Its layers may not split this many ways: try fewer cores." if job.cores > 1 else ""
         raise ValueError(f"The forward pass failed ({type(error).__name__}: {error}).{advice}") from error
     return [vars(layer) for layer in cache.layers]
 
@@ -70,13 +70,12 @@ def bytes_in(holders: Any, width: int | None = None) -> int:
 
 def dry_run(job: Job) -> str:
     """Reads only config.json, and succeeds only if a forward pass ran and the figures fit."""
-    cores, context, batch = job.cores, job.context, job.batch
-    model = build_empty(job.folder, cores)
+    model = build_empty(job.folder, job.cores)
     weights = bytes_in([*model.parameters()], width=2)
     print(f"One core's weights: {weights:,} bytes in bf16", flush=True)
-    layers = fill_cache(model, cores, context, batch)
+    layers = fill_cache(model, job)
     cache = bytes_in([(layer.get("keys"), layer.get("values")) for layer in layers])
-    print(f"One core's cache: {cache:,} bytes, for {context:,} tokens and a batch of {batch:,}")
+    print(f"One core's cache: {cache:,} bytes, for {job.context:,} tokens and a batch of {job.batch:,}")
     total = bytes_in([*model.parameters(), layers])
     if rest := total - weights - cache:
         print(f"Also on that core: {rest:,} bytes, for other state (such as Mamba's) and weights kept in 32 bits")

@@ -9,7 +9,6 @@ It only reads the model's files. It exits 1 if the run fails, or if the output d
 """
 
 import argparse
-import importlib.util
 import json
 import os
 import pickle
@@ -19,10 +18,11 @@ import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from trainium_support.domain.recipes.scripts.interface import Job, Match, Runner, simulated
+from trainium_support.domain.recipes.scripts.interface import Job, Match, Runner, on_chip, simulated
 from trainium_support.domain.recipes.scripts.loading import fetch, local_folder
 from trainium_support.domain.recipes.scripts.measuring import (
     ask_chip,
@@ -35,17 +35,17 @@ from trainium_support.domain.recipes.scripts.measuring import (
 )
 from trainium_support.domain.recipes.scripts.record import start_record
 from trainium_support.domain.recipes.scripts.settings import BASE, BATCH, CONTEXT, CORES, HUB_ID, MODEL, NEW_TOKENS
-from trainium_support.domain.recipes.scripts.text import Generator
 
-KIND: type[Runner] = Generator
-PARTS: tuple[Any, ...] = ()
-DRY_RUN: Callable[[Job], str] | None = None
-MERGE: Callable[[Path, Path, Path, str], Path] | None = None
 LARGEST: dict[str, int] = {}
 REHEARSAL = (
     "A rehearsal proves that the model loads, takes its inputs and can be traced into graphs. "
     "It cannot show that they compile for Trainium, fit a core's memory, or give the right output there."
 )
+KIND: Any = None  # the class that runs this kind of model
+PARTS: Any = ()  # what it is given beside its job
+DOWNLOAD: Any = None  # the function that fetches it from the Hub
+DRY_RUN: Callable[[Job], str] | None = None
+MERGE: Callable[[Path, Path, Path, str], Path] | None = None
 
 
 def report(scratch: Path, **found: Any) -> None:
@@ -61,11 +61,11 @@ def run_on_core(job: Job, scratch: Path) -> None:
         torch._C._get_accelerator = lambda *_: torch.device("cpu")
     else:
         import torch_neuronx  # noqa: F401 (it adds the device to torch)
-    on_chip = job.device != "cpu" and not simulated(job.device)
-    if on_chip and (chip := ask_chip(chip_name)):
+    is_chip = on_chip(job.device)
+    if is_chip and (chip := ask_chip(chip_name)):
         report(scratch, target=chip)
     torch.set_grad_enabled(False)
-    runner = KIND(job._replace(backend=counting_backend(job.device)), *PARTS)
+    runner: Runner = KIND(job._replace(backend=counting_backend(job.device)), *PARTS)
     batches = runner.read()
     runner.load()
     outputs, figures = timed_runs(runner, batches, job)
@@ -76,15 +76,15 @@ def run_on_core(job: Job, scratch: Path) -> None:
     if simulated(job.device):
         report(scratch, result="it compiled, but nothing ran on a chip.")
         return
-    if on_chip:
+    if is_chip:
         figures |= chip_figures()
     lines = [line for batch, output in zip(batches, outputs, strict=True) for line in runner.show(batch, output)]
     if len(lines) > 1:
         print(*(f"{number}: {line}" for number, line in enumerate(lines, 1)), sep="\n")
         lines[0] += f" (the first of {len(lines):,} above)"
-    print_figures(figures, on_chip)
+    print_figures(figures, is_chip)
     report(scratch, result=lines[0], **figures)
-    if on_chip or job.cores > 1:
+    if is_chip or job.cores > 1:
         del runner
         report(scratch, match=Match("?", "the CPU run was stopped, perhaps for lack of memory"))
         report(scratch, match=compare_with_cpu(lambda job: KIND(job, *PARTS), job, batches, outputs))
@@ -103,10 +103,16 @@ def launch(job: Job, scratch: Path) -> dict[str, Any]:
     """All that the cores' processes reported."""
     torchrun = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
     launcher = [*torchrun, f"--nproc-per-node={job.cores}"] if job.cores > 1 else []
-    variables = {"RUN_SCRATCH": str(scratch), "NEURON_LOGICAL_NC_CONFIG": "2", "PYTHONUNBUFFERED": "1"}
-    variables |= {"RANK": "0", "WORLD_SIZE": "1"}  # torchrun resets them
-    variables |= {"TORCHDYNAMO_SUPPRESS_ERRORS": ""}  # any value, even 0, would hide a failed compile
-    variables |= {"TORCHDYNAMO_DISABLE": "0", "TORCH_COMPILE_DISABLE": "0"}
+    variables = {
+        "RUN_SCRATCH": str(scratch),
+        "NEURON_LOGICAL_NC_CONFIG": "2",
+        "PYTHONUNBUFFERED": "1",
+        "RANK": "0",  # torchrun resets these two
+        "WORLD_SIZE": "1",
+        "TORCHDYNAMO_SUPPRESS_ERRORS": "",  # any value, even 0, would hide a failed compile
+        "TORCHDYNAMO_DISABLE": "0",
+        "TORCH_COMPILE_DISABLE": "0",
+    }
     if job.cores > 1:
         variables["HF_DEACTIVATE_ASYNC_LOAD"] = "1"  # as in the published recipe
     (scratch / "job").write_bytes(pickle.dumps(job))
@@ -133,9 +139,9 @@ def run_job(args: argparse.Namespace, device: str, scratch: Path) -> dict[str, A
         raise FileNotFoundError(f"There is no file {args.input}. Check --input.")
     whole, option = (args.base, "--base") if MERGE else (args.model, "--model")  # merging changes no layer's shape
     hub_id = HUB_ID if local_folder(whole) else whole
-    folder = fetch(whole, download_config if args.dry_run else KIND.download, option)
+    folder = fetch(whole, download_config if args.dry_run else DOWNLOAD, option)
     if MERGE and not args.dry_run:
-        folder = MERGE(fetch(args.model, KIND.download), folder, scratch / "merged", hub_id)
+        folder = MERGE(fetch(args.model, DOWNLOAD), folder, scratch / "merged", hub_id)
     counts = args.ranks, args.context, args.batch, args.new_tokens
     job = Job(folder, hub_id, device, *counts, args.prompt, args.input, args.output, args.prompt_name)
     return {"result": DRY_RUN(job)} if DRY_RUN and args.dry_run else launch(job, scratch)
@@ -169,21 +175,21 @@ def arguments() -> argparse.Namespace:
         "prompt-name": ("NAME", None, "which of the model's own prompts goes before each text, such as query"),
         "output": ("FILE", None, "where to save the picture"),
     }
-    usable = KIND.flags(*PARTS)
     for name, (shape, default, about) in flags.items():
         about += f" (default: {default})" if default else ""
         read = partial(whole_number, name) if default else str
-        parser.add_argument(f"--{name}", type=read, metavar=shape, help=about if name in usable else argparse.SUPPRESS)
+        shown = about if name in KIND.flags else argparse.SUPPRESS
+        parser.add_argument(f"--{name}", type=read, metavar=shape, help=shown)
     args = parser.parse_args()
     for name, (_, default, _) in flags.items():
         key = name.replace("-", "_")
-        if vars(args)[key] is None:
-            vars(args)[key] = default
-        elif name not in usable:
+        if (given := getattr(args, key)) is None:
+            setattr(args, key, default)
+        elif name not in KIND.flags:
             parser.error(f"this kind of model has no use for --{name}. Leave it out.")
         elif args.dry_run and name not in ("ranks", "context", "batch"):
             parser.error(f"a dry run has no use for --{name}. Leave it out.")
-        elif not str(vars(args)[key]).strip():
+        elif not str(given).strip():
             parser.error(f"--{name} is empty.")
     return args
 
@@ -192,15 +198,15 @@ def main() -> int:
     args = arguments()
     print(str(__doc__).partition("\n")[0], flush=True)
     device = "cpu" if args.cpu or args.dry_run else "neuron"
-    on_chip = device == "neuron" and not simulated(device)
-    unit = "core" if args.dry_run else "CPU core" if args.cpu else "Trainium core" if on_chip else "simulated core"
+    is_chip = on_chip(device)
+    unit = "core" if args.dry_run else "CPU core" if args.cpu else "Trainium core" if is_chip else "simulated core"
     where = f"{args.ranks} {unit}{'s' if args.ranks > 1 else ''}{' of a dry run' if args.dry_run else ''}"
     record = None
     try:
-        if device == "neuron" and not importlib.util.find_spec("torch_neuronx"):
+        if device == "neuron" and not find_spec("torch_neuronx"):
             raise RuntimeError("torch-neuronx is not installed. To rehearse without Trainium, add --cpu.")
-        if on_chip and args.record is not None:
-            record = start_record(args, KIND.library)
+        if is_chip and args.record is not None:
+            record = start_record(args)
         with tempfile.TemporaryDirectory() as scratch:
             found = run_job(args, device, Path(scratch))
     except Exception as problem:

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from trainium_support.domain.recipes.scripts.interface import Job, Match, simulated
+from trainium_support.domain.recipes.scripts.interface import Batch, Job, Match, Output, simulated
 
 NEAR_TIE = 8  # how many of bf16's smallest steps a token may score below the CPU's choice
 
@@ -14,28 +14,36 @@ def greedy(tokenizer: Any, new_tokens: int) -> dict[str, Any]:
     return options | {"use_cache": True, "max_new_tokens": new_tokens, "pad_token_id": tokenizer.pad_token_id}
 
 
-class Watch:
-    """A logits processor for one call of `generate`. It times the first token, and looks out for damaged scores."""
+def generate(model: Any, tokenizer: Any, job: Job, batch: Batch, **options: Any) -> Output:
+    """Greedily, with a cache of fixed size. The value is each row's new tokens, up to the one that ends it."""
+    first_token_at = None
+    damaged: list[Any] = []  # for each step; they are read afterwards, so that the device never waits
 
-    def __init__(self, job: Job) -> None:
-        self.job = job
-        self.first_token_at: float | None = None
-        self.damaged: list[Any] = []  # for each step; they are read afterwards, so that the device never waits
-
-    def __call__(self, tokens: Any, scores: Any) -> Any:
-        if not self.damaged:
-            self.first_token_at = self.job.clock()
-        self.damaged.append(scores.isnan().any())
+    def watch(_: Any, scores: Any) -> Any:
+        nonlocal first_token_at
+        first_token_at = first_token_at or job.clock()
+        damaged.append(scores.isnan().any())
         return scores
 
-    def answers(self, model: Any, sequences: Any) -> list[list[int]]:
-        """Each row's new tokens, up to the one that ends it."""
-        if not simulated(self.job.device) and any(self.damaged):
-            raise ValueError("The model's output is not a number (NaN). Its weights may be damaged.")
-        ends = model.generation_config.eos_token_id
-        ends = ends if isinstance(ends, list) else [ends]
-        rows = sequences[:, -len(self.damaged) :].tolist()
-        return [row[: next((place for place, token in enumerate(row, 1) if token in ends), None)] for row in rows]
+    options |= greedy(tokenizer, job.new_tokens)
+    if simulated(job.device):  # a placeholder that reads as the end would leave the next token's graph uncompiled
+        options["min_new_tokens"] = job.new_tokens
+    sequences = model.generate(**options, cache_implementation="static", logits_processor=[watch])
+    if not simulated(job.device) and any(damaged):
+        raise ValueError("The model's output is not a number (NaN). Its weights may be damaged.")
+    ends = model.generation_config.eos_token_id
+    ends = ends if isinstance(ends, list) else [ends]
+    rows = sequences[:, -len(damaged) :].tolist()
+    answers = [row[: next((place for place, token in enumerate(row, 1) if token in ends), None)] for row in rows]
+    taken = int(batch.inputs["attention_mask"].sum()) if "attention_mask" in batch.inputs else None
+    return Output(answers, taken, sum(map(len, answers)), first_token_at)
+
+
+def decoded(tokenizer: Any, job: Job, batch: Batch, output: Output) -> list[str]:
+    texts: list[str] = tokenizer.batch_decode(output.value[: len(batch.items)], skip_special_tokens=True)
+    if not job.has_inputs and not texts[0].strip():
+        raise ValueError("The model ran, but generated no text.")
+    return texts
 
 
 def follow_answers(model: Any, tokenizer: Any, inputs: Any, answers: list[list[int]], **options: Any) -> Match:

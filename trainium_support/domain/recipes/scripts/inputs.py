@@ -22,6 +22,14 @@ def given_texts(job: Job) -> list[str]:
     return [line for line in text.split("\n") if line.strip()]
 
 
+def context_within(job: Job, limit: int | None) -> int:
+    """The job's context, unless the model itself takes fewer tokens."""
+    if not limit or limit >= job.context:
+        return job.context
+    print(f"This model takes at most {limit:,} tokens, so that is the context, not {job.context:,}.")
+    return limit
+
+
 def check_lengths(lengths: list[int], context: int, limit: int | None = None, new_tokens: int = 0) -> None:
     """An input is never cut. `limit` is the most tokens that the model itself takes."""
     for number, length in enumerate(lengths, 1):

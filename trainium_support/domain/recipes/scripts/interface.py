@@ -23,6 +23,10 @@ class Job(NamedTuple):
     prompt_name: str | None = None
     backend: Callable[..., Any] | None = None  # for torch.compile; the CPU's copy, for comparing, has none
 
+    @property
+    def has_inputs(self) -> bool:
+        return self.prompt is not None or self.input is not None
+
     def compiled(self, function: Any) -> Any:
         import torch
 
@@ -30,23 +34,11 @@ class Job(NamedTuple):
             return function
         return torch.compile(function, backend=self.backend, fullgraph=False, dynamic=False)
 
-    def compile_options(self) -> dict[str, Any]:
-        """For `generate`, which compiles the model by itself."""
-        from transformers import CompileConfig
-
-        if not self.backend:
-            return {"disable_compile": True}
-        config = CompileConfig(backend=self.backend, fullgraph=False, dynamic=False, mode="default")
-        config._compile_all_devices = True
-        if simulated(self.device):  # a placeholder that reads as the end would leave the next token's graph uncompiled
-            return {"compile_config": config, "min_new_tokens": self.new_tokens}
-        return {"compile_config": config}
-
     def clock(self) -> float:
         """The time, once the device has finished all that it was given."""
         import torch
 
-        if self.device != "cpu" and not simulated(self.device):
+        if on_chip(self.device):
             torch.neuron.synchronize()
         return time.perf_counter()
 
@@ -77,18 +69,12 @@ class Match(NamedTuple):
 class Runner(Protocol):
     """A kind of model. Its methods raise an error that says what is wrong, and the run then fails."""
 
-    library: str  # the package whose version is recorded
-
     def __init__(self, job: Job, *parts: Any) -> None:
         """Loads no weights yet, so that a bad input is refused at once. `parts` are the script's PARTS."""
 
-    @staticmethod
-    def flags(*parts: Any) -> set[str]:
-        """Which it can use of: ranks, context, batch, prompt, input, new-tokens, output, prompt-name."""
-
-    @staticmethod
-    def download(model: str) -> Path:
-        """The folder of a model from the Hub."""
+    @property
+    def flags(self) -> tuple[str, ...]:
+        """A class attribute: those of `arguments` that it can use."""
 
     def read(self) -> list[Batch]:
         """The user's inputs, whole, or else its own. Each new shape is compiled again."""
@@ -109,3 +95,14 @@ class Runner(Protocol):
 def simulated(device: str) -> bool:
     """Whether torch-neuronx only compiles. That needs no chip, and the model's output is a placeholder."""
     return device != "cpu" and os.environ.get("TORCH_NEURONX_COMPILE_ONLY", "0").lower() in ("1", "true", "yes")
+
+
+def on_chip(device: str) -> bool:
+    return device != "cpu" and not simulated(device)
+
+
+def moved(value: Any, device: str) -> Any:
+    """With each tensor in it on that device."""
+    import torch
+
+    return torch.utils._pytree.tree_map_only(torch.Tensor, lambda tensor: tensor.to(device), value)

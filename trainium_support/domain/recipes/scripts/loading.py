@@ -1,5 +1,6 @@
 """Getting a model's files, and loading them without running any code from the Hub."""
 
+import json
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -18,6 +19,10 @@ def load_weights(
     model, report = getattr(transformers, loader).from_pretrained(folder, output_loading_info=True, **options)
     check_loading(model, report, is_needed)
     return model
+
+
+def settings_in(file: Path) -> Any:
+    return json.loads(file.read_bytes()) if file.exists() else {}
 
 
 def load_config(folder: Path) -> Any:
@@ -66,15 +71,18 @@ def check_loading(model: Any, report: dict[str, Any], is_needed: Callable[[str],
                     raise ValueError(f"{name} is quantized, but config.json does not say how. Save the model in bf16.")
 
 
-def download_files(model: str, skipped: tuple[str, ...] = ("*/*", "consolidated*")) -> Path:
-    """One form of the weights, with the settings and the tokenizer."""
+def download_files(model: str) -> Path:
+    """One copy of the weights, with the settings, the tokenizer and any sentence-transformers modules."""
     from huggingface_hub import snapshot_download
 
     for weights in ("*.safetensors", "*pytorch_model*.bin", "adapter_model.bin"):
         wanted = [weights, "*.json", "*.jinja", "*.txt", "*.model", "*.spm", "*.tiktoken"]
-        folder = Path(snapshot_download(model, allow_patterns=wanted, ignore_patterns=list(skipped)))
+        copies = ["*/*", "consolidated*", "*.fp32*"]
+        folder = Path(snapshot_download(model, allow_patterns=wanted, ignore_patterns=copies))
         if any(folder.glob(weights)):
             break
+    if modules := [f"{module['path']}/*" for module in settings_in(folder / "modules.json") if module["path"]]:
+        snapshot_download(model, allow_patterns=modules)
     return folder
 
 

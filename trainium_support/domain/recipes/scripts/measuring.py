@@ -105,7 +105,7 @@ def compare_with_cpu(make: Callable[[Job], Runner], job: Job, batches: list[Batc
     return worst._replace(why=f"in batch {number}, {worst.why}") if worst.why and len(batches) > 1 else worst
 
 
-def print_figures(figures: dict[str, Any], on_chip: bool) -> None:
+def print_figures(figures: dict[str, Any], is_chip: bool) -> None:
     print(f"Graphs compiled: {figures['graphs']}")
     if not figures["graphs"]:
         print("Nothing was compiled: the library does not compile this model, or the answer ended at its first token.")
@@ -119,5 +119,5 @@ def print_figures(figures: dict[str, Any], on_chip: bool) -> None:
         "hbm_peak_gb": "{:g} GB of a core's memory at the peak",
     }
     found = ", ".join(phrase.format(figures[name]) for name, phrase in phrases.items() if figures.get(name))
-    where = "on Trainium" if on_chip else "on this CPU, which says nothing about Trainium's speed"
+    where = "on Trainium" if is_chip else "on this CPU, which says nothing about Trainium's speed"
     print(f"Measured after a warm-up, {where}: {found}.")

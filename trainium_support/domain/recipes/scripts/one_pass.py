@@ -3,12 +3,11 @@
 import json
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-from trainium_support.domain.recipes.scripts.inputs import check_lengths, given_texts, in_batches
-from trainium_support.domain.recipes.scripts.interface import Batch, Job, Match, Output, Runner
-from trainium_support.domain.recipes.scripts.loading import download_files, load_config, load_tokenizer, load_weights
+from trainium_support.domain.recipes.scripts.inputs import check_lengths, context_within, given_texts, in_batches
+from trainium_support.domain.recipes.scripts.interface import Batch, Job, Match, Output, Runner, moved
+from trainium_support.domain.recipes.scripts.loading import load_config, load_tokenizer, load_weights, settings_in
 from trainium_support.domain.recipes.scripts.one_pass_tasks import Item, Shown, some_numbers, tokenized
 from trainium_support.domain.recipes.scripts.sentence_modules import (
     cannot_run,
@@ -16,7 +15,6 @@ from trainium_support.domain.recipes.scripts.sentence_modules import (
     pooled,
     pooling_modes,
     prompt_for,
-    settings_in,
     text_settings,
     vector_step,
 )
@@ -26,12 +24,12 @@ from trainium_support.domain.recipes.scripts.settings import LOADER
 class OnePass:
     """Runs the model once for each batch, in bf16, on one core."""
 
-    library = "transformers"
+    loader = LOADER
     tolerance = 0.1  # of the output's size; rounding to bf16 alone moved seven real models' by 0.002 to 0.032
     processor: Any
 
-    def __init__(self, job: Job, describe: Callable[[Shown], str]) -> None:
-        self.job, self.describe = job, describe
+    def __init__(self, job: Job, prepare: Callable[..., Any], describe: Callable[[Shown], str]) -> None:
+        self.job, self.prepare, self.describe = job, prepare, describe
         self.config = load_config(job.folder)
 
     def load(self) -> None:
@@ -45,8 +43,7 @@ class OnePass:
     def run(self, batch: Batch) -> Output:
         import torch
 
-        with torch.no_grad():
-            output = self.forward(**{name: value.to(self.job.device) for name, value in batch.inputs.items()})
+        output = self.forward(**moved(batch.inputs, self.job.device))
         tensors = {name: value.to("cpu") for name, value in output.items() if torch.is_tensor(value)}
         items = [batch.items[row % len(batch.items)] for row in range(self.job.batch)]  # the repeats are checked too
         return Output([self.result(item, tensors, row) for row, item in enumerate(items)])
@@ -60,21 +57,14 @@ class OnePass:
             missing.append(name)
             return not any(part in name for part in unused)
 
-        model = load_weights(self.job.folder, self.loader(), is_needed)
+        model = load_weights(self.job.folder, self.loader, is_needed)
         if any(name.startswith("pooler.") for name in missing):
             model.pooler = None  # its output would be random
         return model
 
-    def loader(self) -> str:
-        return LOADER
-
     def result(self, item: Item, tensors: dict[str, Any], row: int) -> dict[str, Any]:
         """One item's share of the batch's output."""
         return {name: value[row].float() for name, value in tensors.items()}
-
-    @staticmethod
-    def download(model: str) -> Path:
-        return download_files(model)
 
     def batches(self, items: list[Item]) -> list[Batch]:
         import torch
@@ -95,8 +85,9 @@ class OnePass:
         ]
 
     def compare(self, batch: Batch, output: Output) -> Match:
+        least = 1e-6 if LOADER == "AutoModel" else 1  # a score near zero would make any rounding look large
         gaps = [
-            (found[name] - value).norm().item() / max(value.norm().item(), self.smallest_size())
+            (found[name] - value).norm().item() / max(value.norm().item(), least)
             for found, expected in zip(output.value, self.run(batch).value, strict=True)
             for name, value in expected.items()
         ]
@@ -104,18 +95,16 @@ class OnePass:
             return Match("Y")
         return Match("N", f"it is off by {max(gaps):.1%}, and rounding explains at most {self.tolerance:.0%}")
 
-    def smallest_size(self) -> float:
-        """A score near zero would make any rounding look large."""
-        return 1e-6 if LOADER == "AutoModel" else 1
-
 
 class TextPass(OnePass):
     """Each text is padded to the context, because each new shape is compiled again."""
 
-    def __init__(self, job: Job, parse: Callable[..., list[list[str]]], describe: Callable[[Shown], str]) -> None:
-        super().__init__(job, describe)
-        self.parse = parse
+    flags: tuple[str, ...] = ("context", "batch", "prompt", "input")
+
+    def __init__(self, job: Job, *parts: Any) -> None:
+        super().__init__(job, *parts)
         self.processor = load_tokenizer(job.folder, job.hub_id)
+        self.longest = self.processor.model_max_length
         self.processor.padding_side = "left" if getattr(self.config, "summary_type", "") == "last" else "right"
         padding = getattr(self.config, "pad_token_id", None)
         if padding is not None and 0 <= padding < len(self.processor):
@@ -123,10 +112,6 @@ class TextPass(OnePass):
         self.settings = settings_in(job.folder / "config_sentence_transformers.json")
         self.prompt = prompt_for(self.settings, job.prompt_name)
         self.read_modules()
-
-    @staticmethod
-    def flags(*parts: Any) -> set[str]:
-        return {"context", "batch", "prompt", "input"}
 
     def read_modules(self) -> None:
         if modules := later_modules(self.job.folder):
@@ -143,20 +128,15 @@ class TextPass(OnePass):
         mask = batch.inputs["attention_mask"]
         return super().run(batch)._replace(input_tokens=int(mask.sum()), context=mask.shape[1])
 
-    def longest_text(self) -> int:
-        return int(self.processor.model_max_length)
-
     def read(self) -> list[Batch]:
-        inputs = self.parse(given_texts(self.job), self.config, self.processor)
+        inputs = self.prepare(given_texts(self.job), self.config, self.processor)
         positions = getattr(self.config, "max_position_embeddings", None) or 0
         if positions % 64 == 2:  # RoBERTa and its kin keep the first two for padding
             positions -= 2
-        limit = min(self.longest_text(), positions) if positions > 0 else self.longest_text()
-        context = min(self.job.context, limit)
+        limit = int(min(self.longest, positions) if positions > 0 else self.longest)
+        context = context_within(self.job, limit)
         items = [tokenized(texts, self.processor, context) for texts in inputs]
         check_lengths([int(item.inputs["attention_mask"].sum()) for item in items], context, limit)
-        if context < self.job.context:
-            print(f"This model takes at most {limit:,} tokens, so that is the context, not {self.job.context:,}.")
         return self.batches(items)
 
     def result(self, item: Item, tensors: dict[str, Any], row: int) -> dict[str, Any]:
@@ -173,9 +153,14 @@ class TextPass(OnePass):
 class Embedder(TextPass):
     """The host turns the tokens' vectors into one for the text, as sentence-transformers would."""
 
+    flags = (*TextPass.flags, "prompt-name")
+
     def __init__(self, job: Job) -> None:
         super().__init__(job, self.with_prompt, self.describe_vector)
         self.text_settings = text_settings(job.folder)
+        self.longest = self.text_settings.get("max_seq_length") or self.longest
+        if self.config.model_type in ("t5", "mt5", "umt5", "t5gemma"):  # an embedding has no use for their decoder
+            self.loader = "AutoModelForTextEncoding"
         self.skipped = 0  # how many tokens the pooling leaves out
         if self.prompt and not self.pooling.get("include_prompt", True):
             tokens = self.processor.encode(self.cased(self.prompt))
@@ -194,26 +179,6 @@ class Embedder(TextPass):
         self.recipe = ", then ".join([f"{' and '.join(self.modes)} pooling", *(name for name, _ in modules[1:])])
         if not modules:
             self.recipe += ", since the model names none"
-
-    @staticmethod
-    def flags(*parts: Any) -> set[str]:
-        return TextPass.flags() | {"prompt-name"}
-
-    @staticmethod
-    def download(model: str) -> Path:
-        from huggingface_hub import snapshot_download
-
-        folder = download_files(model)
-        if modules := [f"{path.relative_to(folder).as_posix()}/*" for _, path in later_modules(folder)]:
-            snapshot_download(model, allow_patterns=modules)
-        return folder
-
-    def loader(self) -> str:
-        has_decoder = self.config.model_type in ("t5", "mt5", "umt5", "t5gemma")  # which an embedding has no use for
-        return "AutoModelForTextEncoding" if has_decoder else LOADER
-
-    def longest_text(self) -> int:
-        return self.text_settings.get("max_seq_length") or super().longest_text()
 
     def with_prompt(self, lines: list[str], *_: Any) -> list[list[str]]:
         names = [name for name, prompt in (self.settings.get("prompts") or {}).items() if prompt]
@@ -246,13 +211,7 @@ class Embedder(TextPass):
 class MediaPass(OnePass):
     """The picture or sound of --input, repeated to fill the batch."""
 
-    def __init__(self, job: Job, prepare: Callable[[Job], tuple[Any, Item]], describe: Callable[[Shown], str]) -> None:
-        super().__init__(job, describe)
-        self.prepare = prepare
-
-    @staticmethod
-    def flags(*parts: Any) -> set[str]:
-        return {"batch", "input"}
+    flags = ("batch", "input")
 
     def load_model(self) -> Any:
         model = super().load_model()

@@ -1,16 +1,16 @@
 """Diffusers pipelines that make a picture from text."""
 
 import inspect
-import itertools
 import json
+import os
 from collections.abc import Callable
 from contextlib import suppress
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any
 
 from trainium_support.domain.recipes.scripts.inputs import given_texts, in_batches
-from trainium_support.domain.recipes.scripts.interface import Batch, Job, Match, Output, Runner
+from trainium_support.domain.recipes.scripts.interface import Batch, Job, Match, Output, Runner, moved
 
 STEPS = None  # of denoising; None for the pipeline's own number. A "turbo" or "schnell" model needs only 1 to 4.
 PIXELS = None  # along each side; None for the pipeline's own size
@@ -24,9 +24,9 @@ class Painter:
     """By Hugging Face's recipe: the denoiser and the VAE on the device, and the text encoders and the random numbers on
     the host. It needs torch, diffusers, transformers, accelerate and pillow."""
 
-    library = "diffusers"
+    flags = ("batch", "prompt", "input", "output")
 
-    def __init__(self, job: Job, *parts: Any) -> None:
+    def __init__(self, job: Job) -> None:
         self.job, self.named = job, job.output
         self.calls: dict[str, Any] = {}  # each device part's last inputs and output, for the comparison
 
@@ -108,19 +108,15 @@ class Painter:
             return Match("Y")
         return Match("~" if gaps[name] <= PICTURE_TOLERANCE else "N", f"the {name} is off by {gaps[name]:.2%}")
 
-    @staticmethod
-    def flags(*parts: Any) -> set[str]:
-        return {"batch", "prompt", "input", "output"}
 
-    @staticmethod
-    def download(model: str) -> Path:
-        """Diffusers fetches only the parts that model_index.json lists, and one copy of each."""
-        from diffusers import DiffusionPipeline
-        from huggingface_hub import constants, list_repo_files
+def download_pipeline(model: str) -> Path:
+    """Diffusers fetches only the parts that model_index.json lists, and one copy of each."""
+    from diffusers import DiffusionPipeline
+    from huggingface_hub import constants, list_repo_files
 
-        names = [] if constants.HF_HUB_OFFLINE else list_repo_files(model)
-        denoiser = [name for name in names if name.startswith(("unet/", "transformer/"))]
-        return Path(DiffusionPipeline.download(model, variant=variant_among(denoiser), trust_remote_code=False))
+    names = [] if constants.HF_HUB_OFFLINE else list_repo_files(model)
+    denoiser = [name for name in names if name.startswith(("unet/", "transformer/"))]
+    return Path(DiffusionPipeline.download(model, variant=variant_among(denoiser), trust_remote_code=False))
 
 
 def variant_among(names: list[str]) -> str | None:
@@ -151,12 +147,6 @@ def load_pipeline(folder: Path) -> Any:
     return diffusers.DiffusionPipeline.from_pretrained(folder, dtype=torch.bfloat16, trust_remote_code=False, **parts)
 
 
-def moved(value: Any, device: str) -> Any:
-    import torch
-
-    return torch.utils._pytree.tree_map_only(torch.Tensor, lambda tensor: tensor.to(device), value)
-
-
 def keep_on_host(part: Any, device: str) -> None:
     """A pipeline hands every part its inputs on the device, and expects the output there."""
     part.register_forward_pre_hook(lambda _, *inputs: moved(inputs, "cpu"), with_kwargs=True)
@@ -170,30 +160,24 @@ def refuse_cut_prompts(pipeline: Any) -> None:
     tokenizers = {name: part for name, part in parts.items() if name.startswith("tokenizer") and part is not None}
     cutting = set()
 
-    def watch(name: str, tokenizer: Any) -> None:
-        encode = tokenizer._encode_plus
-
-        def whole(text: Any, **options: Any) -> Any:
-            if options.get("truncation_strategy") == "longest_first":
-                texts, limit = [text] if isinstance(text, str) else text, options["max_length"]
-                if (length := max(len(tokenizer.encode(one, verbose=False)) for one in texts)) > limit:
-                    cutting.add(name)
-                    if len(cutting) == len(tokenizers):
-                        raise ValueError(f"A prompt has {length:,} tokens, and this model reads {limit:,}. Shorten it.")
-            return encode(text=text, **options)
-
-        tokenizer._encode_plus = whole
+    def whole(name: str, encode: Any, text: Any, **options: Any) -> Any:
+        if options.get("truncation_strategy") == "longest_first":
+            texts, limit = [text] if isinstance(text, str) else text, options["max_length"]
+            if (length := max(len(tokenizers[name].encode(one, verbose=False)) for one in texts)) > limit:
+                cutting.add(name)
+                if len(cutting) == len(tokenizers):
+                    raise ValueError(f"A prompt has {length:,} tokens, and this model reads {limit:,}. Shorten it.")
+        return encode(text=text, **options)
 
     for name, tokenizer in tokenizers.items():
-        watch(name, tokenizer)
+        tokenizer._encode_plus = partial(whole, name, tokenizer._encode_plus)
 
 
 def painting_options(pipeline: Any, is_rehearsal: bool) -> dict[str, Any]:
     taken = inspect.signature(pipeline.__call__).parameters
-    options: dict[str, Any] = {"num_inference_steps": STEPS or taken["num_inference_steps"].default}
+    steps = REHEARSAL_STEPS if is_rehearsal else STEPS or taken["num_inference_steps"].default
+    options = {"num_inference_steps": steps}
     side = REHEARSAL_LATENTS * getattr(pipeline, "vae_scale_factor", 4) if is_rehearsal else PIXELS
-    if is_rehearsal:
-        options["num_inference_steps"] = REHEARSAL_STEPS
     if side:  # with binning, PixArt would go back to its own size
         options |= {"height": side, "width": side, "use_resolution_binning": False}
     return {name: value for name, value in options.items() if name in taken}
@@ -209,8 +193,11 @@ def check_picture_file(file: Path) -> None:
 
 def unused_file(file: Path) -> Path:
     """picture.png, or else picture-2.png, and so on."""
-    numbered = (file.with_stem(f"{file.stem}-{number}") for number in itertools.count(2))
-    return next(name for name in itertools.chain([file], numbered) if not (name.exists() or name.is_symlink()))
+    name, number = file, 1
+    while os.path.lexists(name):
+        number += 1
+        name = file.with_stem(f"{file.stem}-{number}")
+    return name
 
 
 _fits: type[Runner] = Painter

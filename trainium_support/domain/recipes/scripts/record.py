@@ -2,20 +2,20 @@
 
 import argparse
 import fcntl
-import importlib.metadata
 import json
 import platform
 import re
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
 from trainium_support.domain.recipes.scripts.fingerprint import files_fingerprint, weights_fingerprint
 from trainium_support.domain.recipes.scripts.interface import Match
 from trainium_support.domain.recipes.scripts.loading import local_folder
-from trainium_support.domain.recipes.scripts.settings import TARGET
+from trainium_support.domain.recipes.scripts.settings import LIBRARY, TARGET
 
 
 def append_line(path: Path, line: str) -> None:
@@ -37,15 +37,15 @@ def append_line(path: Path, line: str) -> None:
 
 
 def installed(package: str) -> str | None:
-    return next((found.version for found in importlib.metadata.distributions(name=package)), None)
+    return next((found.version for found in distributions(name=package)), None)
 
 
-def start_record(args: argparse.Namespace, library: str) -> Callable[[str | None, Match, dict[str, Any]], None]:
+def start_record(args: argparse.Namespace) -> Callable[[str | None, Match, dict[str, Any]], None]:
     """Looks at the file and the model before the run. Returns the function that records how it ended."""
     path, folder = Path(args.record).expanduser(), local_folder(args.model)
     append_line(path, "")
     row = {"model_id": str(folder or args.model), "result": None, "target": TARGET, "neuron_cores": args.ranks}
-    row |= {"library": library, "library_version": installed(library)}
+    row |= {"library": LIBRARY, "library_version": installed(LIBRARY)}
     for package in ("neuronx-cc", "transformers", "accelerate", "torch", "torch-neuronx", "nki"):
         row[package.replace("-", "_")] = installed(package)
     row["python"] = platform.python_version()

@@ -1,9 +1,10 @@
 """What a sentence-transformers model does besides its Transformers model, read from its own files."""
 
-import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+from trainium_support.domain.recipes.scripts.loading import settings_in
 
 # By the name in older files, in the order in which their vectors are joined.
 POOLING_MODES = {
@@ -14,10 +15,6 @@ POOLING_MODES = {
     "weightedmean_tokens": "weightedmean",
     "lasttoken": "lasttoken",
 }
-
-
-def settings_in(file: Path) -> Any:
-    return json.loads(file.read_bytes()) if file.exists() else {}
 
 
 def cannot_run(what: str) -> ValueError:
@@ -120,9 +117,7 @@ def dense_layer(settings: dict[str, Any], weights: dict[str, Any]) -> Callable[[
 
 
 def module_weights(folder: Path) -> dict[str, Any]:
-    import torch
-    from safetensors.torch import load_file
+    from transformers.modeling_utils import load_state_dict
 
-    safe = folder / "model.safetensors"
-    weights = load_file(safe) if safe.exists() else torch.load(folder / "pytorch_model.bin", "cpu", weights_only=True)
-    return {name: tensor.float() for name, tensor in weights.items()}
+    file = min(folder.glob("model.safetensors"), default=folder / "pytorch_model.bin")
+    return {name: tensor.float() for name, tensor in load_state_dict(str(file), weights_only=True).items()}

@@ -1,13 +1,12 @@
 """Models that encode their input, and then generate text from it."""
 
 import math
-from pathlib import Path
 from typing import Any
 
-from trainium_support.domain.recipes.scripts.generating import Watch, follow_answers, greedy
-from trainium_support.domain.recipes.scripts.inputs import check_lengths, given_texts, in_batches
-from trainium_support.domain.recipes.scripts.interface import Batch, Job, Match, Output, Runner, simulated
-from trainium_support.domain.recipes.scripts.loading import download_files, load_config, load_tokenizer, load_weights
+from trainium_support.domain.recipes.scripts.generating import decoded, follow_answers, generate
+from trainium_support.domain.recipes.scripts.inputs import check_lengths, context_within, given_texts, in_batches
+from trainium_support.domain.recipes.scripts.interface import Batch, Job, Match, Output, Runner, moved
+from trainium_support.domain.recipes.scripts.loading import load_config, load_tokenizer, load_weights
 from trainium_support.domain.recipes.scripts.media import load_sound
 
 TO_TRANSLATE = "The house is wonderful."
@@ -22,16 +21,16 @@ TO_SUMMARIZE = (
 class EncodeThenGenerate:
     """Generates greedily, with a cache of fixed size. The encoder is one graph, and the decoder two or three."""
 
-    library = "transformers"
-    tokenizer: Any
+    verb: str
 
     def __init__(self, job: Job, positions: int | None) -> None:
         """`positions` is how many tokens the decoder can generate."""
-        self.job, self.new_tokens = job, min(job.new_tokens, positions or job.new_tokens)
+        if job.backend and positions and positions < job.new_tokens:
+            print(f"This model generates at most {positions:,} tokens, not {job.new_tokens:,}.")
+            job = job._replace(new_tokens=positions)
+        self.job, self.tokenizer = job, load_tokenizer(job.folder, job.hub_id)
         self.loading: dict[str, Any] = {}
         self.options: dict[str, Any] = {}
-        if job.backend and self.new_tokens < job.new_tokens:
-            print(f"This model generates at most {self.new_tokens:,} tokens, not {job.new_tokens:,}.")
 
     def load(self) -> None:
         import transformers
@@ -49,55 +48,38 @@ class EncodeThenGenerate:
         self.model.forward = self.job.compiled(self.model.forward)
 
     def run(self, batch: Batch) -> Output:
-        watch, mask = Watch(self.job), batch.inputs.get("attention_mask")
-        inputs = {name: value.to(self.model.device) for name, value in batch.inputs.items()}
-        options = greedy(self.tokenizer, self.new_tokens) | self.options
-        if simulated(self.job.device):  # a placeholder that reads as the end would leave a graph uncompiled
-            options["min_new_tokens"] = self.new_tokens
-        sequences = self.model.generate(
-            encoder_outputs=self.encoder(**inputs),
-            attention_mask=inputs.get("attention_mask"),
-            cache_implementation="static",
-            disable_compile=True,
-            logits_processor=[watch],
-            **options,
-        )
-        answers = watch.answers(self.model, sequences)
-        output = Output(answers, output_tokens=sum(map(len, answers)), first_token_at=watch.first_token_at)
-        return output if mask is None else output._replace(input_tokens=int(mask.sum()), context=mask.shape[1])
+        inputs = moved(dict(batch.inputs), self.job.device)
+        mask = inputs.get("attention_mask")
+        options = {"encoder_outputs": self.encoder(**inputs), "attention_mask": mask, "disable_compile": True}
+        output = generate(self.model, self.tokenizer, self.job, batch, **options, **self.options)
+        return output if mask is None else output._replace(context=mask.shape[1])
 
-    def texts(self, batch: Batch, output: Output) -> list[str]:
-        """Each answer in quotes, with a word if it is unfinished."""
-        texts = []
-        for answer in output.value[: len(batch.items)]:
-            text = self.tokenizer.decode(answer, skip_special_tokens=True).strip()
-            if not text and self.job.prompt is None and self.job.input is None:
-                raise ValueError("The model ran, but generated no text.")
-            is_stopped = len(answer) == self.new_tokens and answer[-1] != self.tokenizer.eos_token_id
-            texts.append(
-                f"{text!r}, unfinished after {len(answer)} tokens (--new-tokens)" if is_stopped else repr(text)
-            )
-        return texts
+    def show(self, batch: Batch, output: Output) -> list[str]:
+        lines = []
+        for text, answer in zip(decoded(self.tokenizer, self.job, batch, output), output.value, strict=False):
+            lines.append(f"{self.verb} {text.strip()!r}")
+            if len(answer) == self.job.new_tokens and answer[-1] != self.tokenizer.eos_token_id:
+                lines[-1] += f", unfinished after {len(answer)} tokens (--new-tokens)"
+        return lines
 
     def compare(self, batch: Batch, output: Output) -> Match:
         return follow_answers(self.model, self.tokenizer, batch.inputs, output.value, **self.options)
-
-    @staticmethod
-    def download(model: str) -> Path:
-        return download_files(model, ("*/*", "*.fp32*"))  # some hold a second copy of their weights
 
 
 class Translator(EncodeThenGenerate):
     """Translates or summarizes. It needs torch, transformers, accelerate and, for some tokenizers, sentencepiece."""
 
-    def __init__(self, job: Job, *parts: Any) -> None:
-        self.config, self.tokenizer = load_config(job.folder), load_tokenizer(job.folder, job.hub_id)
+    flags = ("context", "batch", "prompt", "input", "new-tokens")
+    verb = "generated"
+
+    def __init__(self, job: Job) -> None:
+        self.config = load_config(job.folder)
         positions = most_positions(self.config, "decoder")
         super().__init__(job, positions and positions - 1)
 
     def read(self) -> list[Batch]:
         job, limit = self.job, most_positions(self.config, "encoder")
-        room = min(job.context, limit or job.context)
+        room = context_within(job, limit)
         tasks = getattr(self.config, "task_specific_params", None) or {}
         prefixes = {name: task["prefix"] for name, task in tasks.items() if task.get("prefix")}
         texts = given_texts(job)
@@ -105,11 +87,11 @@ class Translator(EncodeThenGenerate):
             print(
                 f"Your text is run as it is. This model may need a task before it, such as {min(prefixes.values())!r}."
             )
-        texts = texts or [self.own_text(prefixes, room)]
+        if not texts:
+            texts = [self.own_text(prefixes, room)]
+            print(f"The input is {texts[0]!r}")
         lengths = [len(self.tokenizer.encode(text, verbose=False)) for text in texts]
         check_lengths(lengths, job.context, limit)
-        if room < job.context:
-            print(f"This model takes at most {room:,} tokens, so that is the context, not {job.context:,}.")
         # One shape for all, so that it compiles once. A rehearsal proves no size, and a CPU is slow at the full one.
         width = max(lengths) if job.device == "cpu" else room
         if job.device != "cpu":
@@ -132,21 +114,15 @@ class Translator(EncodeThenGenerate):
         if self.job.backend and self.config.model_type in ("m2m_100", "nllb-moe", "mbart") and not is_told:
             print("No target language is set. To choose one, set forced_bos_token_id in generation_config.json.")
 
-    def show(self, batch: Batch, output: Output) -> list[str]:
-        if self.job.prompt is None and self.job.input is None:
-            print(f"The input was {batch.items[0]!r}")
-        return [f"generated {text}" for text in self.texts(batch, output)]
-
-    @staticmethod
-    def flags(*parts: Any) -> set[str]:
-        return {"context", "batch", "prompt", "input", "new-tokens"}
-
 
 class Transcriber(EncodeThenGenerate):
     """Writes down speech, in its own language. It needs torch, transformers and accelerate."""
 
-    def __init__(self, job: Job, *parts: Any) -> None:
-        config, self.tokenizer = load_config(job.folder), load_tokenizer(job.folder, job.hub_id)
+    flags = ("batch", "input", "new-tokens")
+    verb = "heard"
+
+    def __init__(self, job: Job) -> None:
+        config = load_config(job.folder)
         if config.model_type != "whisper":
             raise ValueError(f"Of the speech models that generate, this script runs Whisper, not {config.model_type}.")
         super().__init__(job, config.max_target_positions - 4)  # the first four name the language and the task
@@ -169,13 +145,6 @@ class Transcriber(EncodeThenGenerate):
             )
         options = {"sampling_rate": reader.sampling_rate, "return_attention_mask": False, "return_tensors": "pt"}
         return in_batches(windows, self.job.batch, lambda group: reader(group, **options))
-
-    def show(self, batch: Batch, output: Output) -> list[str]:
-        return [f"heard {text}" for text in self.texts(batch, output)]
-
-    @staticmethod
-    def flags(*parts: Any) -> set[str]:
-        return {"batch", "input", "new-tokens"}
 
 
 def most_positions(config: Any, side: str) -> int | None:

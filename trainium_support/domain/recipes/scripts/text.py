@@ -1,13 +1,12 @@
 """Models that generate from a prompt, with or without a picture."""
 
 import math
-from pathlib import Path
 from typing import Any
 
-from trainium_support.domain.recipes.scripts.generating import Watch, follow_answers, greedy
+from trainium_support.domain.recipes.scripts.generating import decoded, follow_answers, generate
 from trainium_support.domain.recipes.scripts.inputs import check_lengths, given_texts, in_batches
 from trainium_support.domain.recipes.scripts.interface import Batch, Job, Match, Output, Runner
-from trainium_support.domain.recipes.scripts.loading import download_files, load_config, load_tokenizer, load_weights
+from trainium_support.domain.recipes.scripts.loading import load_config, load_tokenizer, load_weights
 from trainium_support.domain.recipes.scripts.settings import LOADER, SHARDING
 
 CHUNK = 512  # the most tokens of a prompt that are read at once
@@ -17,11 +16,11 @@ NO_CHUNKS = ("falcon", "mimo_v2_flash", "minimax", "openai-gpt", "recurrent_gemm
 class Generator:
     """Generates greedily, with a cache of fixed size. It needs torch, transformers and accelerate."""
 
-    library = "transformers"
+    flags = ("ranks", "context", "batch", "prompt", "input", "new-tokens")
 
-    def __init__(self, job: Job, *parts: Any) -> None:
-        self.job, self.config = job, load_config(job.folder).get_text_config()
-        (self.read_prompts,) = parts
+    def __init__(self, job: Job, read_prompts: Any) -> None:
+        self.job, self.read_prompts = job, read_prompts
+        self.config = load_config(job.folder).get_text_config()
         self.tokenizer = load_tokenizer(job.folder, job.hub_id)
         self.chunk: int | None = None
 
@@ -39,25 +38,19 @@ class Generator:
 
     def run(self, batch: Batch) -> Output:
         import torch
+        from transformers import CompileConfig
 
-        job, watch = self.job, Watch(self.job)
+        job = self.job
         use_full_length_cache()
         # Transformers moves the token ids to the device, but not the pixels. Whole numbers, such as a grid, stay here.
         inputs = {
             name: value.to(self.model.device) if torch.is_tensor(value) and value.is_floating_point() else value
             for name, value in batch.inputs.items()
         }
-        sequences = self.model.generate(
-            **inputs,
-            **greedy(self.tokenizer, job.new_tokens),
-            **job.compile_options(),
-            cache_implementation="static",
-            max_cache_len=job.context,
-            prefill_chunk_size=self.chunk,
-            logits_processor=[watch],
-        )
-        answers = watch.answers(self.model, sequences)
-        return Output(answers, int(batch.inputs["attention_mask"].sum()), sum(map(len, answers)), watch.first_token_at)
+        compiling = CompileConfig(backend=job.backend, fullgraph=False, dynamic=False, mode="default")
+        compiling._compile_all_devices = True
+        options = {"compile_config": compiling, "max_cache_len": job.context, "prefill_chunk_size": self.chunk}
+        return generate(self.model, self.tokenizer, job, batch, **inputs, **options)
 
     def read(self) -> list[Batch]:
         job = self.job
@@ -81,21 +74,10 @@ class Generator:
         return in_batches(prompts, job.batch, padded)
 
     def show(self, batch: Batch, output: Output) -> list[str]:
-        texts = self.tokenizer.batch_decode(output.value[: len(batch.items)], skip_special_tokens=True)
-        if self.job.prompt is None and self.job.input is None and not texts[0].strip():
-            raise ValueError("The model ran, but generated no text.")
-        return [f"generated {text!r}" for text in texts]
+        return [f"generated {text!r}" for text in decoded(self.tokenizer, self.job, batch, output)]
 
     def compare(self, batch: Batch, output: Output) -> Match:
         return follow_answers(self.model, self.tokenizer, batch.inputs, output.value)
-
-    @staticmethod
-    def flags(*parts: Any) -> set[str]:
-        return {"ranks", "context", "batch", "prompt", "input", "new-tokens"}
-
-    @staticmethod
-    def download(model: str) -> Path:
-        return download_files(model)
 
 
 def split(config: Any, cores: int) -> Any:
