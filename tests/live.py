@@ -26,8 +26,8 @@ def surprises(state):
     expected = {*KNOWN_COLUMNS, *(stack.library for stack in stacks)}
     yield from (f"New column: {name}" for name in state.loaded.results.table.column_names if name not in expected)
     folders = {stack.compiler: cache_folder(stack.compiler, listing) for stack in stacks}
-    yield from (f"No cache folder for neuronx-cc {name}" for name, (_, found) in folders.items() if found == "absent")
-    used = {folder for folder, _ in folders.values()}
+    yield from (f"No cache folder for neuronx-cc {name}" for name, found in folders.items() if found is None)
+    used = set(folders.values())
     yield from (f"Cache folder of no known compiler: {name}" for name in listing.folders if name not in used)
     yield from (f"No SDK release known for neuronx-cc {name}" for name in {s.compiler for s in stacks if not s.sdk})
     for run in runs:

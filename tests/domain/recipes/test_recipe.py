@@ -20,7 +20,7 @@ from trainium_support.domain.dataset.results import checks_of, doubt_about
 from trainium_support.domain.estimates import hardware
 from trainium_support.domain.recipes.install import packages_in_script
 from trainium_support.domain.recipes.machine import Machine
-from trainium_support.domain.recipes.recipe import cache_folder, recipe_for
+from trainium_support.domain.recipes.recipe import Recipe
 
 STUB = """#!/bin/bash
 if [ "$1" = list ]; then echo "neuronx-cc==$INSTALLED"; exit; fi
@@ -38,7 +38,7 @@ def recipe(gated=False, options=(), **columns):
     run = run_of(**columns)
     options = {"kind": "recorded"} | dict(options)
     where = {name: options.pop(name, None) for name in ("weight_bytes", "folder", "base")}
-    return recipe_for(Machine(run, run.cores, gated, **where), CacheFolders(), script=run.script, **options)
+    return Recipe(Machine(run, run.cores, gated, **where), CacheFolders(), script=run.script, **options)
 
 
 def steps(**arguments):
@@ -322,8 +322,10 @@ def test_pip_is_held_to_the_images_torch_and_compiler_and_to_nothing_that_the_re
     ],
 )
 def test_the_cache_folder_is_checked_against_the_bucket(compiler, folders, current, expected):
-    folder, state = cache_folder(compiler, CacheFolders(tuple(f"neuronxcc-{name}" for name in folders), current))
-    assert (folder.removeprefix("neuronxcc-"), state) == expected
+    listing = CacheFolders(tuple(f"neuronxcc-{name}" for name in folders), current)
+    plan, (folder, state) = replace(recipe(neuronx_cc=compiler), listing=listing), expected
+    assert plan.sync is None if state == "absent" else shlex.split(plan.sync)[3].endswith(f"/neuronxcc-{folder}")
+    assert (plan.cache_note is None) == (state == "published")
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,6 @@ from trainium_support.domain.outcomes.outcome import Blocker, Outcome, Way
 from trainium_support.domain.recipes import Recipe, starter
 from trainium_support.domain.recipes.adapt import adapt
 from trainium_support.domain.recipes.machine import Machine, image_for
-from trainium_support.domain.recipes.recipe import recipe_for
 
 
 def recipe_of(way: Way) -> Recipe:
@@ -22,15 +21,16 @@ def recipe_of(way: Way) -> Recipe:
     facts = (row.merged or row).facts or ModelFacts(row.model.id)
     folder, base = (row.folder and row.folder.path, row.base) if way.kind == "starter" else (None, None)
     machine = Machine(way.run, way.cores, facts.gated or row.private, facts.weight_bytes, folder, base)
-    recipe = recipe_for(
+    return Recipe(
         machine,
         row.estimator.catalog.hub.neff_cache,
-        script=script_of(way),
-        kind=way.kind,
-        model_kind=row.kind or TEXT,
+        way.kind,
+        script_of(way),
+        row.kind or TEXT,
+        private=row.private,
+        weightless=bool(row.folder and row.folder.weightless),
+        rehearsal_bytes=_bytes_in_all(row, facts),
     )
-    weightless = bool(row.folder and row.folder.weightless)
-    return replace(recipe, private=row.private, weightless=weightless, rehearsal_bytes=_bytes_in_all(row, facts))
 
 
 def script_of(way: Way) -> str | None:

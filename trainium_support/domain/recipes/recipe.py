@@ -5,6 +5,7 @@ import re
 import shlex
 import zlib
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import PurePath
 from typing import Literal
 
@@ -29,18 +30,16 @@ _GATED = f"It is gated. Accept its licence on the Hub, then {_SET_TOKEN}"
 _PRIVATE = f"The model is private, so {_SET_TOKEN}"
 _REMOTE_CODE = "The script runs any code in the model's repository (trust_remote_code=True)."
 
-CacheState = Literal["published", "unchecked", "absent"]
 ScriptKind = Literal["recorded", "adapted", "starter"]
 
 
 @dataclass(frozen=True)
 class Recipe:
     machine: Machine
+    """For a starter, any run with these versions lends them."""
+    listing: CacheFolders
     kind: ScriptKind
     script: str | None
-    install: str | None
-    sync: str | None
-    cache: CacheState
     model_kind: Kind = TEXT
     """For a starter."""
     private: bool = False
@@ -52,8 +51,22 @@ class Recipe:
     """What a rehearsal would hold in memory, if that is known."""
     stands_in: bool = False
     """For a starter: it is only for rehearsing a model whose steps have another script."""
-    local_install: str | None = None
-    """For a starter: what a rehearsal needs on the user's own machine."""
+
+    @cached_property
+    def _packages(self) -> list[str] | None:
+        if self.kind == "starter":
+            return starter_packages(self.machine.run, self.model_kind, adapter=bool(self.machine.base))
+        return recorded_packages(self.machine.run)
+
+    @cached_property
+    def install(self) -> str | None:
+        return pip_command(self._packages)
+
+    @property
+    def sync(self) -> str | None:
+        folder = cache_folder(self.machine.run.stack.compiler, self.listing)
+        source = shlex.quote(f"hf://buckets/{NEFF_BUCKET}/{folder}")
+        return f"hf buckets sync {source} {NEFF_FOLDER}" if folder else None
 
     @property
     def run(self) -> str | None:
@@ -77,9 +90,10 @@ class Recipe:
 
     @property
     def cache_note(self) -> str | None:
-        if self.cache == "absent":
+        folder = cache_folder(self.machine.run.stack.compiler, self.listing)
+        if folder is None:
             return "No compiled code is published for this compiler, so the first run compiles everything."
-        if self.cache == "unchecked":
+        if folder not in self.listing.folders:
             return "The cache's folder name could not be checked lately. If it is wrong, the command fetches nothing."
         return None
 
@@ -94,10 +108,9 @@ class Recipe:
     def notes(self) -> list[str]:
         """Everything that someone who has only the commands should also know."""
         notes = [self.token_note]
-        for step in self.steps:
+        for step in self.machine.steps:
             links = [f"{label}: {address}" for label, address in step.links]
-            if step.name in ("instance", "container"):
-                notes.append(" ".join(filter(None, [f"{step.title}.", step.text, step.aside, step.warning, *links])))
+            notes.append(" ".join(filter(None, [f"{step.title}.", step.text, step.aside, step.warning, *links])))
         if self.machine.environment:
             notes.append(f"Activate the environment with: source {self.machine.activate}")
         notes += [self._install_warning, self.cache_note]
@@ -119,11 +132,8 @@ class Recipe:
         deletes = "The script may delete the weights that it downloads when it ends."
         if "SWEEP_MODEL_DIR" in (self.script or ""):
             deletes = "The script downloads the weights to $SWEEP_MODEL_DIR, and deletes them afterwards."
-        return [
-            *([_REMOTE_CODE] if self.runs_remote_code else []),
-            deletes,
-            "The script can exit 0 with wrong output, so read the verdict that it prints.",
-        ]
+        caveats = [deletes, "The script can exit 0 with wrong output, so read the verdict that it prints."]
+        return [_REMOTE_CODE, *caveats] if self.runs_remote_code else caveats
 
     @property
     def rehearsal(self) -> Step | None:
@@ -148,7 +158,7 @@ class Recipe:
                 "With AWS's Neuron packages installed, you can also try the compiler without a chip "
                 f"(we have not run this): `{variables} {_python(self.file)}`."
             )
-        command = "\n".join(filter(None, [self.local_install, self.rehearse]))
+        command = f"{rehearsal_command(self._packages, self.model_kind)}\n{self.rehearse}"
         return Step("rehearse", "Try it on your own machine first", " ".join(text), command, brief=brief)
 
     @property
@@ -243,35 +253,13 @@ class Recipe:
         return "\n".join([*lines, _write_script(self.script), RUN_COMMAND, ")", ""])
 
 
-def recipe_for(
-    machine: Machine, listing: CacheFolders, *, script: str | None, kind: ScriptKind, model_kind: Kind = TEXT
-) -> Recipe:
-    """For a starter, any run of the stack lends its versions."""
-    run, is_ours = machine.run, kind == "starter"
-    graphs, cache = cache_folder(run.stack.compiler, listing)
-    source = shlex.quote(f"hf://buckets/{NEFF_BUCKET}/{graphs}")
-    packages = starter_packages(run, model_kind, adapter=bool(machine.base)) if is_ours else recorded_packages(run)
-    return Recipe(
-        machine=machine,
-        kind=kind,
-        script=script,
-        install=pip_command(packages),
-        sync=None if cache == "absent" else f"hf buckets sync {source} {NEFF_FOLDER}",
-        cache=cache,
-        model_kind=model_kind,
-        local_install=rehearsal_command(packages, model_kind) if is_ours else None,
-    )
-
-
-def cache_folder(compiler: str, listing: CacheFolders) -> tuple[str, CacheState]:
-    """A wrong folder makes the sync do nothing, silently, so it is checked against the bucket."""
+def cache_folder(compiler: str, listing: CacheFolders) -> str | None:
+    """None if the bucket is known to have none. A wrong folder would make the sync do nothing, silently."""
     own = f"neuronxcc-{compiler}"
-    if own in listing.folders:
-        return own, "published"
     near = [folder for folder in listing.folders if own == without_build(folder) or folder == without_build(own)]
-    if len(near) == 1:
-        return near[0], "published"
-    return own, "absent" if listing.current else "unchecked"
+    if own not in listing.folders and len(near) == 1:
+        return near[0]
+    return own if own in listing.folders or not listing.current else None
 
 
 def _python(file: str) -> str:
