@@ -6,13 +6,11 @@ import re
 import pytest
 
 from tests.domain.estimates.test_layout import BY_EXPERT, TWO_KINDS, layout
-from tests.real.downloads import Downloads, python
-from tests.real.neuron import script_for_folder
-from trainium_support.domain.dataset import kinds
+from tests.real.downloads import Downloads
+from tests.real.neuron import run_on_neuron, script_for_folder
+from tests.support.scripts import script_of
 from trainium_support.domain.readers.failures import classify
-from trainium_support.domain.recipes import starter
 from trainium_support.domain.recipes.scripts.dry_run import DRY_RUN_SHOWS
-from trainium_support.domain.workload import SHORT_PROMPT
 
 CHAT = "HuggingFaceTB/SmolLM2-135M-Instruct"
 WIDTH, INNER, WORDS, LAYERS, HEAD = 8192, 131072, 65536, 4, 128
@@ -30,14 +28,11 @@ def dry_run(tmp_path):
             (tmp_path / "config.json").write_text(json.dumps(model))
             script = script_for_folder(tmp_path, cores)
         else:
-            settings = {"cores": cores, "sharding": "tensor", "target": "trn2", "workload": SHORT_PROMPT}
-            script = starter.script_for(kinds.TEXT, model=model, **settings)
-        (tmp_path / "run.py").write_text(script, "utf-8")
-        done = python("run.py", "--dry-run", *options, cwd=tmp_path, **how)
-        print(done.stdout, done.stderr)  # shown if the test fails
-        assert (DRY_RUN_SHOWS in done.stdout) == (done.returncode == 0)
-        figures = [int(figure.replace(",", "")) for figure in re.findall(r"([\d,]+) bytes", done.stdout)]
-        return done.returncode, figures, done.stdout.splitlines()[-1]
+            script = script_of(model, cores=cores, sharding="tensor")
+        code, lines, _ = run_on_neuron(script, "--dry-run", *options, warm=not how, **how)
+        assert (DRY_RUN_SHOWS in lines) == (code == 0)
+        figures = [int(figure.replace(",", "")) for figure in re.findall(r"([\d,]+) bytes", "\n".join(lines))]
+        return code, figures, lines[-1]
 
     return run
 
