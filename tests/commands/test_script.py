@@ -30,7 +30,7 @@ def run(hub, here, capsys):
         ("someone/tune", 0, "Estimate, not a test result", "ADAPTED AND UNTESTED"),
         ("acme/Dropped-1B", 0, "with the versions that passed", "Test of acme/Dropped-1B"),
         ("acme/Eye-VL", 0, "python3 run.py --cpu", 'LOADER = "AutoModelForImageTextToText"'),
-        ("acme/Fox-2B", 1, "which reproduces the failure", "Test of acme/Fox-2B"),
+        ("acme/Fox-2B", 1, "How to reproduce the failure", "Test of acme/Fox-2B"),
         ("acme/Fox-2B --sdk 2.33", 0, "Ran on 1 core", "transformers==5.10.0"),
         ("acme/Slow-1B", 1, "Did not pass: TIMEOUT", "Test of acme/Slow-1B"),
         ("acme/Fox-2B --starter", 1, "It passed with neuronx-cc 2.28", 'MODEL = "acme/Fox-2B"'),
@@ -42,6 +42,13 @@ def test_the_best_script(run, here, words, code, said, written):
     found, out, err = run(*words.split())
     assert found == code and said in (out if written else err)
     assert written in (here / "run.py").read_text("utf-8") if written else not list(here.iterdir())
+
+
+@pytest.mark.parametrize("model", ["acme/Fox-2B", "acme/Slow-1B"])
+def test_a_failing_script_is_called_so_and_exits_1_however_it_is_given(run, model):
+    for options in ([], [], ["-o", "-"]):  # written, already there, printed
+        code, out, err = run(model, *options)
+        assert code == 1 and "which reproduces the failure" in (err if options else out)
 
 
 def test_a_starter_comes_with_the_checks_that_could_not_be_made(run):
