@@ -1,9 +1,11 @@
 import re
 from urllib.parse import parse_qsl, urlsplit
 
+from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import expect
 
-TAKEN_IN = "gradio-app #app[data-ready]"
+READY = "#app[data-ready]"
+TAKEN_IN = f"gradio-app {READY}"
 
 
 def parameters(link):
@@ -29,16 +31,22 @@ def enter(page, text):
 
 
 def move_to(page, query):
-    """As Back does, which spares loading Gradio again."""
+    """As Back does, which spares opening the page again."""
     page.evaluate("(to) => { history.pushState(null, '', to); dispatchEvent(new Event('popstate')); }", query)
 
 
-def hurry(page):
-    """The page looks for news every 15 ticks of a second. This makes a tick a tenth of that."""
-    page.evaluate("""() => {
-        const real = setTimeout;
-        window.setTimeout = (then, ms, ...rest) => real(then, ms === 1000 ? 100 : ms, ...rest);
-    }""")
+def hurry(page, ms=1000):
+    """Makes the page's waits of this length a tenth as long. It looks for news every 15 waits of a second."""
+    page.evaluate(
+        "(slow) => { const real = setTimeout; setTimeout = (then, ms) => real(then, ms === slow ? ms / 10 : ms); }", ms
+    )
+
+
+def axe_findings(page, within="html"):
+    if page.evaluate("!window.axe"):
+        page.evaluate(AXE_SCRIPT)
+    found = page.evaluate("async (part) => (await axe.run(part, {resultTypes: ['violations']})).violations", within)
+    return [(each["id"], each["nodes"][0]["html"][:200]) for each in found]
 
 
 def hold(page, pattern):

@@ -1,13 +1,13 @@
 """Keyboards, phones, dark mode and axe-core."""
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.browser.actions import copied, move_to, open_row, rows
+from tests.browser.actions import axe_findings, copied, move_to, open_row, rows
 from tests.support.dataset import NEW, parquet, row
 from tests.support.server import Server, environment
 
+pytestmark = pytest.mark.usefixtures("gradio")
 STATES = {
     "?view=trending&gated=false": ".chips",
     "?model=sample/Heron-3.1-8B-Instruct&compiler=2.28": "#detail:has(.verdict.pass) .callout",
@@ -38,8 +38,7 @@ def test_no_findings_and_nothing_too_wide(visit, sample_server, width, scheme):
         page.wait_for_selector(sign)
         expect(page.locator("#app.behind, #detail.dimmed, .script:not(:has(span))")).to_have_count(0)
         page.evaluate(UNFOLD)
-        violations = Axe().run(page, options={"resultTypes": ["violations"]}).response["violations"]
-        found += [(query, each["id"], each["nodes"][0]["html"][:200]) for each in violations]
+        found += [(query, *each) for each in axe_findings(page)]
         assert not page.evaluate(TOO_WIDE), query
     assert found == []
 

@@ -12,6 +12,7 @@ from tests.browser.actions import (
     enter,
     expect_rows,
     hold,
+    hurry,
     move_to,
     open_row,
     parameters,
@@ -19,7 +20,7 @@ from tests.browser.actions import (
     rows,
 )
 from tests.support.dataset import MID, NEW, OLD_CC, SORT_ERROR, parquet, row
-from tests.support.server import Server, environment
+from tests.support.server import until
 
 
 def test_enter_opens_the_named_model_from_any_view_and_it_is_shown_first(visit, site):
@@ -75,13 +76,16 @@ def test_filters_take_a_few_clicks_show_as_chips_and_have_a_link(visit, sample_s
 
 def test_a_link_to_any_view_pins_the_stack_and_has_only_our_parameters(visit, site):
     page, foreign = visit(site), "__sign=secret&utm_source=mail"
+    hurry(page, 1600)  # for which a button says "Copied"
     for tab in ("models", "compare", "overview", "check"):
         move_to(page, f"?tab={tab}&{foreign}")
         expect(page.locator("#app")).to_have_attribute("data-show", tab)
-        assert parameters(copied(page, "link", ".toolbar")) == {"tab": tab, **NEW._asdict()}
         page.evaluate("navigator.clipboard.writeText('')")
+        page.locator(".share").click()
+        link = until(lambda: page.evaluate("navigator.clipboard.readText()"))
+        assert parameters(link) == {"tab": tab, **NEW._asdict()}
         expect(page.locator(".share")).to_have_text("Copy link")
-    move_to(page, f"?model=acme/Ear&{foreign}")
+    page = visit(site, f"?model=acme/Ear&{foreign}")
     assert parameters(copied(page, "link")) == {"model": "acme/Ear", **NEW._asdict()}
 
 
@@ -97,7 +101,7 @@ def test_a_link_to_older_versions_offers_the_newest_but_choosing_them_does_not(v
     expect(news).to_be_empty()
 
 
-def test_show_all_starts_at_the_top_without_a_sort_that_has_no_column(visit, site):
+def test_show_all_starts_at_the_top_without_a_sort_that_has_no_column(visit, gradio, site):
     page = visit(site, "?view=downloads&q=acme&sort=rank&limit=5&offset=5", height=500)
     page.get_by_role("button", name="Show all").click()
     expect(page.locator("#count")).to_contain_text("1–5 of")
@@ -115,21 +119,20 @@ def test_another_library_brings_a_task_that_it_has_and_its_own_date(visit, sampl
     expect(page.locator(".freshness")).to_contain_text("9 Dec 2026")
 
 
-def test_the_estimates_link_opens_that_part_of_the_overview(visit, site):
+def test_the_estimates_link_opens_that_part_of_the_overview(visit, gradio, site):
     page = visit(site, "?tab=estimates", height=600)
     expect(page.get_by_role("heading", name="How estimates work")).to_be_in_viewport()
     expect(page.locator(".tabs [aria-current=page]")).to_have_text("Overview")
 
 
-def test_and_n_more_opens_exactly_the_models_that_fail_alike(visit, home, tmp_path):
+def test_and_n_more_opens_exactly_the_models_that_fail_alike(visit, serve, tmp_path):
     alike = [f"a/sorts-{n}" for n in range(9)]
     other = row("a/same-kind", "FAIL", error="[NCC_EVRF001] Operator topk is not supported")
     (tmp_path / "x.parquet").write_bytes(parquet([other, *(row(name, "FAIL", error=SORT_ERROR) for name in alike)]))
-    with Server(environment(home), "--data", tmp_path / "x.parquet") as server:
-        page = visit(server.settled(), "?model=a/sorts-0&q=same")
-        page.locator("#detail details", has_text="2 more").locator("summary").first.click()
-        page.get_by_role("link", name="2 more").click()
-        expect_rows(page, alike)
+    page = visit(serve(data=str(tmp_path / "x.parquet")), "?model=a/sorts-0&q=same")
+    page.locator("#detail details", has_text="2 more").locator("summary").first.click()
+    page.get_by_role("link", name="2 more").click()
+    expect_rows(page, alike)
 
 
 def test_which_is_mine_finds_the_nearest_stack_and_shows_what_differs(visit, site):

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 TEAM = "model,context,batch,replicas\nsample/Qwen3-32B,32k,8,2\nsample/Qwen3-8B,4k,1,3\nsample/Kestrel-2-9B,,,\n"
 
 
-def test_each_instance_is_drawn_with_its_models_and_a_row_opens_at_its_workload(visit, sample_server):
+def test_each_instance_is_drawn_with_its_models_and_a_row_opens_at_its_workload(visit, gradio, sample_server):
     page = visit(sample_server, "?tab=check")
     page.locator("#list").fill(TEAM)
     page.get_by_role("button", name="Check the list").click()

@@ -10,7 +10,7 @@ from tests.support.dataset import CRLF_SCRIPT, HOSTILE, MID, NEW, OLD_CC, script
 from trainium_support.domain.readers.failures import KINDS
 
 
-def test_search_open_and_copy(visit, site, tmp_path):
+def test_search_open_and_copy(visit, gradio, site, tmp_path):
     page = visit(site)
     page.get_by_role("searchbox").press_sequentially("8b lyn")
     expect_rows(page, ["acme/Lynx-8B"])
@@ -33,7 +33,7 @@ def test_search_open_and_copy(visit, site, tmp_path):
     assert "public.ecr.aws/neuron" in copied(page, "container")
 
 
-def test_the_journey_on_the_sample(visit, sample_server):
+def test_the_journey_on_the_sample(visit, gradio, sample_server):
     page = visit(sample_server)
     expect(page.locator("[data-part=banner]")).to_contain_text("every model and result here is invented")
     enter(page, "qwen3 8b")
@@ -48,7 +48,7 @@ def test_copy_and_download_are_byte_exact(visit, site):
     assert downloaded(page, page.locator("#detail a[download]")) == ("run.py", CRLF_SCRIPT.encode())
 
 
-def test_sort_then_open_the_top_row_and_go_back(visit, site):
+def test_sort_then_open_the_top_row_and_go_back(visit, gradio, site):
     page = visit(site)
     page.get_by_role("button", name="Test time").click()
     expect(rows(page).first).to_have_attribute("data-model", "acme/Elk-3B")
@@ -144,7 +144,7 @@ def test_the_table_matches_the_pickers_after_quick_switches(visit, site):
 
 
 @pytest.mark.parametrize("query", ["view=all", "tab=compare", "tab=overview", "compiler={}", "tab={}"])
-def test_hostile_text_stays_text(visit, site, query):
+def test_hostile_text_stays_text(visit, gradio, site, query):
     text = quote(HOSTILE)
     page = visit(site, f"?q={text}&model={text}&{query.format(text)}")
     if query != "tab=overview":
@@ -204,7 +204,7 @@ def test_an_error_is_explained_and_the_overview_leads_to_rows(visit, site):
     expect_rows(page, ["acme/Lynx-8B", "acme/Lynx-70B"])
 
 
-def test_check_a_list(visit, site):
+def test_check_a_list(visit, gradio, site):
     page = visit(site, "?tab=check")
     report = page.locator("#checked")
     page.get_by_label("Which of your models").fill("- acme/Fox-2B\n- acme/Lynx-70B\nnot a model\nsomeone/tune, no/such")

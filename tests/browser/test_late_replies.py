@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.browser.actions import TAKEN_IN, copied, enter, expect_rows, hold, open_row, release
+from tests.browser.actions import READY, copied, enter, expect_rows, hold, open_row, release
 from tests.support.dataset import OLD_CC, model
 
 
@@ -27,7 +27,7 @@ def test_a_links_script_needs_no_further_reply(visit, site):
 
 def test_the_last_models_script_cannot_be_downloaded_from_a_waiting_panel(visit, site):
     page, downloads = visit(site, prepare=lambda page: hold(page, "ui/details")), []
-    page.wait_for_selector(TAKEN_IN)
+    page.wait_for_selector(READY)
     open_row(page, "acme/Fox-2B")
     page.on("download", lambda download: downloads.append(download.url))
     held = hold(page, r"ui/detail\?.*Lynx-70B")

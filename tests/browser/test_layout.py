@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from tests.browser.actions import expect_rows, move_to, open_row, rows
 
+pytestmark = pytest.mark.usefixtures("gradio")
 CUT = """[...document.querySelectorAll("table.models :is(th, td), table.models tbody :is(span, div):not(.unseen)")]
     .filter((each) => each.checkVisibility() && each.clientWidth && each.scrollWidth > each.clientWidth + 1)
     .map((each) => each.textContent)"""

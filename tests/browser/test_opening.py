@@ -15,6 +15,7 @@ from playwright.sync_api import expect
 from tests.browser.actions import TAKEN_IN, copied, enter, expect_rows, hold, rows
 from tests.support.server import Server, environment
 
+pytestmark = pytest.mark.usefixtures("gradio")
 GRADIO, OURS = "/assets/", "/ui/static/"
 PREFIX = "/tools/trainium"
 BOXES = """[...document.querySelectorAll("#app *")]

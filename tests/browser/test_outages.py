@@ -37,36 +37,36 @@ def test_an_open_tab_lives_through_a_first_load_a_stopped_server_and_a_new_sweep
         expect_rows(page, ["acme/Lynx-8B"])
 
 
-def test_a_new_sweep_changes_no_open_page_and_is_offered(visit, hub, home):
-    with Server(environment(home, hub), "--refresh", 1) as server:
-        model, checked = visit(server.settled(), "?model=acme/Lynx-8B"), visit(server, "?tab=check")
-        checked.get_by_label("Which of your models").fill("acme/Lynx-8B")
-        checked.get_by_role("button", name="Check the list").click()
-        expect(checked.locator("#checked .heading h2")).to_contain_text("The model passed")
-        hub.files |= next_sweep()
-        answers = [
-            (model, "#detail .headline", "Ran on 1 core", "Failed"),
-            (checked, "#checked .heading h2", "The model passed", "The model failed"),
-        ]
-        for page, answer, before, after in answers:
-            hurry(page)
-            expect(page.locator("[data-part=news]")).to_contain_text("Transformers 5.12.0")  # with nothing pressed
-            assert "library_version=5.11.0" in copied(page, "link", ".toolbar")
-            expect(page.locator("[name=library_version]")).to_have_value("5.11.0")
-            expect(page.locator(answer)).to_contain_text(before)
-            page.get_by_role("button", name="Show the newer results").click()
-            expect(page.locator(answer)).to_contain_text(after)
-            expect(page.locator("[data-part=news]")).to_be_empty()
-
-
-def test_a_link_outlasts_a_start_with_no_cache_and_no_hub(visit, hub, home):
-    hub.fail((500, b""))
-    with Server(environment(home, hub), "--refresh", 1) as server:
-        query = "?model=acme/Fox-2B&compiler=2.28&library_version=5.9.0"
-        page = visit(server.settled(), query)
-        expect(page.locator("[data-part=message]")).to_contain_text("The results are not loaded yet")
-        assert "Unknown" not in page.locator("#app").inner_text() and page.url.endswith(query)
+def test_a_new_sweep_changes_no_open_page_and_is_offered(visit, hub, serve):
+    server = serve(refresh=1)
+    model, checked = visit(server, "?model=acme/Lynx-8B"), visit(server, "?tab=check")
+    checked.get_by_label("Which of your models").fill("acme/Lynx-8B")
+    checked.get_by_role("button", name="Check the list").click()
+    expect(checked.locator("#checked .heading h2")).to_contain_text("The model passed")
+    hub.files |= next_sweep()
+    answers = [
+        (model, "#detail .headline", "Ran on 1 core", "Failed"),
+        (checked, "#checked .heading h2", "The model passed", "The model failed"),
+    ]
+    for page, answer, before, after in answers:
         hurry(page)
-        hub.recover()
-        expect(page.locator("#detail .headline")).to_contain_text("Ran on 1 core")
-        expect(page.get_by_label("neuronx-cc")).to_have_value(OLD_CC)
+        expect(page.locator("[data-part=news]")).to_contain_text("Transformers 5.12.0")  # with nothing pressed
+        assert "library_version=5.11.0" in copied(page, "link", ".toolbar")
+        expect(page.locator("[name=library_version]")).to_have_value("5.11.0")
+        expect(page.locator(answer)).to_contain_text(before)
+        page.get_by_role("button", name="Show the newer results").click()
+        expect(page.locator(answer)).to_contain_text(after)
+        expect(page.locator("[data-part=news]")).to_be_empty()
+
+
+def test_a_link_outlasts_a_start_with_no_cache_and_no_hub(visit, hub, serve):
+    hub.fail((500, b""))
+    server = serve(refresh=1)
+    query = "?model=acme/Fox-2B&compiler=2.28&library_version=5.9.0"
+    page = visit(server, query)
+    expect(page.locator("[data-part=message]")).to_contain_text("The results are not loaded yet")
+    assert "Unknown" not in page.locator("#app").inner_text() and page.url.endswith(query)
+    hurry(page)
+    hub.recover()
+    expect(page.locator("#detail .headline")).to_contain_text("Ran on 1 core")
+    expect(page.get_by_label("neuronx-cc")).to_have_value(OLD_CC)

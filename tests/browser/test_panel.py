@@ -13,7 +13,7 @@ MEASURE = """(panel) => {
 }"""
 
 
-def test_every_panel_is_short_and_its_first_command_is_in_view(visit, sample_server):
+def test_every_panel_is_short_and_its_first_command_is_in_view(visit, gradio, sample_server):
     page = visit(sample_server, width=1280, height=800)
     models = [row["model_id"] for row in sample_server.http.get("/api/v1/models?view=all&limit=100").json()["rows"]]
     assert len(models) > 30

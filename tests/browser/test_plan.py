@@ -3,10 +3,9 @@
 import re
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.browser.actions import copied, downloaded, hold, move_to, open_row, release
+from tests.browser.actions import axe_findings, copied, downloaded, hold, move_to, open_row, release
 from tests.browser.test_access import TOO_WIDE
 from tests.support.dataset import HOSTILE, model
 
@@ -104,7 +103,7 @@ def test_the_table_follows_the_workload_until_one_click_clears_it(visit, sample_
     assert page.url.endswith("?instance=trn2.3xlarge&status=PASS")
 
 
-def test_a_pass_still_leads_to_its_tested_script(visit, sample_server):
+def test_a_pass_still_leads_to_its_tested_script(visit, gradio, sample_server):
     page = visit(sample_server, "", 390)
     page.get_by_role("button", name="Filters").click()
     ask(page, "Context", "32k")
@@ -179,13 +178,12 @@ def test_a_slow_configuration_holds_up_only_the_plan(visit, site):
 
 
 @pytest.mark.parametrize(("width", "scheme"), [(1440, "dark"), (390, "light")])
-def test_no_findings_and_nothing_too_wide(visit, sample_server, width, scheme):
+def test_no_findings_and_nothing_too_wide(visit, gradio, sample_server, width, scheme):
     page = visit(sample_server, "", width, scheme)
     states = {LONG: "[aria-current]", "?model=sample/Heron-Legal-70B&batch=2": ".bound"}
     for query, sign in states.items():
         move_to(page, f"{query}&limit=3")
         page.wait_for_selector(f"#plan {sign}")
         expect(page.locator('#detail.dimmed, #planned[aria-busy="true"]')).to_have_count(0)
-        found = Axe().run(page, "#app", {"resultTypes": ["violations"]}).response["violations"]
-        assert [(each["id"], each["nodes"][0]["html"]) for each in found] == [], query
+        assert axe_findings(page, "#app") == [], query
         assert not page.evaluate(TOO_WIDE), query

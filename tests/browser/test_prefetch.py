@@ -7,9 +7,9 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.actions import TAKEN_IN, copied, hold, hurry, move_to, open_row, release, rows
+from tests.browser.actions import READY, copied, hold, hurry, move_to, open_row, release, rows
 from tests.support.dataset import OLD_CC, model, parquet, row
-from tests.support.server import Server, environment, until
+from tests.support.server import until
 
 ONE, AHEAD = r"ui/detail\?", r"ui/details\?"
 LATER = datetime(2026, 12, 2, tzinfo=UTC)
@@ -30,7 +30,7 @@ Response.prototype.json = async function () {
 def open_page(visit):
     def start(server, query="", **window):
         page = visit(server, query, prepare=lambda page: page.add_init_script(NOTE), **window)
-        page.wait_for_selector(TAKEN_IN)
+        page.wait_for_selector(READY)
         hurry(page)  # a busy machine may send only some panels, and the rest follow a look for news
         return page
 
@@ -38,17 +38,9 @@ def open_page(visit):
 
 
 @pytest.fixture
-def own_site(hub, home):
+def own_site(serve):
     """One whose results and look-ups no other test changes."""
-    with Server(environment(home, hub), "--refresh", 1) as server:
-        yield server.settled()
-
-
-@pytest.fixture
-def calm_site(hub, home):
-    """One that does not refresh during a test."""
-    with Server(environment(home, hub)) as server:
-        yield server.settled()
+    return serve(refresh=1)
 
 
 def wait_until_held(page, *names):
@@ -147,7 +139,8 @@ def test_an_estimate_that_the_hub_may_refine_is_marked_and_then_asked_about(open
     assert hub.count("models/new/Base") == 1
 
 
-def test_a_held_panel_has_its_script_and_outlasts_a_look_up(open_page, calm_site):
+def test_a_held_panel_has_its_script_and_outlasts_a_look_up(open_page, serve):
+    calm_site = serve()  # it does not refresh during the test
     page = open_page(calm_site)
     wait_until_held(page, "acme/Lynx-70B")
     hold(page, "ui/(detail|script)")

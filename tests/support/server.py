@@ -1,10 +1,11 @@
-"""The real command, in a process of its own."""
+"""The real command in a process of its own, or its routes in this one."""
 
 import os
 import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 
@@ -71,3 +72,38 @@ class Server:
 
     def __exit__(self, *_):
         self.stop()
+
+
+class InProcess(Server):
+    """The same page and routes on a thread, without Gradio, whose import is most of the time that a start takes."""
+
+    def __init__(self, settings):
+        import uvicorn
+        from starlette.responses import HTMLResponse
+        from trainium_support.views.gradio_app.document import FirstPaint
+        from trainium_support.views.routes import routes
+        from trainium_support.views.server.middleware import Front
+
+        from trainium_support.service.answers import Lookup
+        from trainium_support.service.loading import Store
+
+        self._store = Store(settings, sample_if_empty=True)
+        lookup, listener = Lookup(self._store), socket.socket(proto=socket.IPPROTO_TCP)
+        listener.bind(("127.0.0.1", 0))
+        listener.listen()
+        app = Front(routes(lookup), FirstPaint(HTMLResponse(""), lookup))
+        self._server = uvicorn.Server(uvicorn.Config(app, http="h11", ws="none", lifespan="off", log_config=None))
+        self._thread = threading.Thread(target=self._server.run, args=[[listener]], daemon=True)
+        self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        self.http = httpx2.Client(base_url=self.url, timeout=60, trust_env=False)
+        self._store.start()
+        self._thread.start()
+
+    def answers(self, path="/api/v1/status"):
+        return self.http.get(path).raise_for_status()
+
+    def stop(self):
+        self._store.stop()
+        self.http.close()
+        self._server.should_exit = True
+        self._thread.join()

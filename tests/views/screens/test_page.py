@@ -6,10 +6,12 @@ import re
 from urllib.parse import parse_qsl
 
 import pytest
+from starlette.responses import HTMLResponse
+from starlette.testclient import TestClient
+from trainium_support.views.gradio_app.document import FirstPaint
 from trainium_support.views.screens import panel, tabs
 
 from tests.support.dataset import HOSTILE
-from tests.support.server import Server, environment
 from trainium_support.domain.browse.query import FILTERS
 from trainium_support.domain.dataset.stacks import StackChoice
 from trainium_support.domain.outcomes import Question
@@ -64,14 +66,14 @@ def test_a_models_link_has_its_answer_and_previews_well(sample_server):
     assert "Estimate, not a test result" in meta(estimate, "og:description")
 
 
-def test_hostile_text_stays_text_in_the_first_html(hub, home):
-    with Server(environment(home, hub)) as server:
-        page = server.settled().http.get("/", params={"model": HOSTILE, "q": HOSTILE}).text
-        assert meta(page, "og:title") == f"Does {HOSTILE} run on Trainium?" and "<img src=x" not in page
-        for name in ("q", "model", "compiler", "tab", "license", "__theme"):
-            page = server.http.get("/", params={name: f'"></script></title>{HOSTILE}'}).text
-            assert "<img src=x" not in page
-            assert json.loads(re.search(r'id="first">(.*?)</script>', page)[1])["page"]["show"]
+def test_hostile_text_stays_text_in_the_first_html(store):
+    first = TestClient(FirstPaint(HTMLResponse(""), Lookup(store)))
+    page = first.get("/", params={"model": HOSTILE, "q": HOSTILE}).text
+    assert meta(page, "og:title") == f"Does {HOSTILE} run on Trainium?" and "<img src=x" not in page
+    for name in ("q", "model", "compiler", "tab", "license", "__theme"):
+        page = first.get("/", params={name: f'"></script></title>{HOSTILE}'}).text
+        assert "<img src=x" not in page
+        assert json.loads(re.search(r'id="first">(.*?)</script>', page)[1])["page"]["show"]
 
 
 def test_the_mcp_address_without_its_slash_answers_without_a_redirect(sample_server):
