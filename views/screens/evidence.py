@@ -154,15 +154,14 @@ def _history(row: Row) -> list[Markup]:
     for grid in grids:
         is_alone = len(grids) == 1 and (grid.target, grid.library) == row.stack.upgrade_path
         title = not is_alone and strong(f"{library_name(grid.library)} on {grid.target}.")
-        sentence = words(grid.sentence)
-        if grid.advised:
-            advice = link(grid.advice, links.to_model(model.id, grid.advised))
-            sentence = words(grid.sentence.removesuffix(f"{grid.advice}."), advice, ".", between="")
+        advice = (
+            grid.advised and link(f"Use {stacks.label(grid.advised)}", links.to_model(model.id, grid.advised)) + "."
+        )
         cells = {
-            stacks.compiler_name(compiler): [_cell(row, stack) for stack in versions.values()]
+            stacks.compiler_name(compiler): [_cell(row, stack) for stack in versions]
             for compiler, versions in grid.compilers.items()
         }
-        blocks += [html.paragraph(words(title, sentence)), html.history(library_name(grid.library), cells)]
+        blocks += [html.paragraph(words(title, grid.sentence, advice)), html.history(library_name(grid.library), cells)]
     before = stacks.before(row.stack)
     if before and model.run_on(before) and row.run:
         href = links.to_comparison(before, row.stack, tab="compare", model=model.id)

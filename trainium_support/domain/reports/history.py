@@ -1,59 +1,46 @@
 """One model across the stacks: a sentence and a grid. Both speak only of stacks that ran it."""
 
 from collections import Counter
-from dataclasses import dataclass
 from itertools import groupby
+from typing import NamedTuple
 
 from trainium_support.domain.dataset import Model
 from trainium_support.domain.dataset.results import FAIL, Run, doubt_about
-from trainium_support.domain.dataset.stacks import Stack, Stacks, library_name, version_key
+from trainium_support.domain.dataset.stacks import Stack, Stacks, library_name
 from trainium_support.domain.words import join_words
 
 _MOST_NAMED = 3
 
 
-@dataclass(frozen=True)
-class Grid:
-    """The stacks of one target and library: by compiler, then by library version, newest first."""
+class Grid(NamedTuple):
+    """The stacks of one target and library, by compiler and newest first."""
 
     target: str
     library: str
-    versions: list[str]
-    compilers: dict[str, dict[str, Stack]]
+    compilers: dict[str, list[Stack]]
     sentence: str
-    advised: Stack | None = None
-    """The stack that the sentence ends by naming, where the newest run is not a clean pass."""
-    advice: str = ""
-    """That last sentence, without its full stop."""
+    advised: Stack | None
+    """The newest clean pass, unless that is the newest run anyway."""
 
 
 def grids(model: Model, stacks: Stacks, current: Stack) -> list[Grid]:
     """One for each target and library that has a row of the model, the current one first."""
     firsts = {stack.upgrade_path: stack for stack in stacks.all if stack in model.rows}
     found = []
-    for (target, library), first in sorted(firsts.items(), key=lambda item: item[0] != current.upgrade_path):
-        path = [stack for stack in stacks.on_upgrade_path(first) if stack in model.rows or not stacks.is_own(stack)]
-        compilers: dict[str, dict[str, Stack]] = {}
-        for stack in path:
-            compilers.setdefault(stack.compiler, {})[stack.library_version] = stack
-        versions = sorted({stack.library_version for stack in path}, key=version_key, reverse=True)
-        sentence, advised = _sentence(model, stacks, path[::-1]), _advised(model, path)
-        advice = f"Use {stacks.label(advised)}" if advised else ""
-        sentence = f"{sentence} {advice}." if advice else sentence
-        found.append(Grid(target, library, versions, compilers, sentence, advised, advice))
+    for key in sorted(firsts, key=lambda key: key != current.upgrade_path):
+        path = [
+            stack for stack in stacks.on_upgrade_path(firsts[key]) if stack in model.rows or not stacks.is_own(stack)
+        ]
+        compilers = {compiler: list(group) for compiler, group in groupby(path, lambda stack: stack.compiler)}
+        runs = list(filter(None, map(model.run_on, path)))
+        best = next((run.stack for run in runs if run.clean_pass), None)
+        advised = best if best and best != runs[0].stack else None
+        found.append(Grid(*key, compilers, _sentence(runs[::-1], stacks, path[::-1]), advised))
     return found
 
 
-def _advised(model: Model, path: list[Stack]) -> Stack | None:
-    """The newest clean pass, unless that is the newest run anyway."""
-    runs = [run for stack in path if (run := model.run_on(stack))]
-    best = next((run for run in runs if run.clean_pass), None)
-    return best.stack if best and best is not runs[0] else None
-
-
-def _sentence(model: Model, stacks: Stacks, path: list[Stack]) -> str:
-    """`path` is oldest first."""
-    runs = [run for stack in path if (run := model.run_on(stack))]
+def _sentence(runs: list[Run], stacks: Stacks, path: list[Stack]) -> str:
+    """`runs` and `path` are oldest first."""
     if not runs:
         return "It was not tested with any of these versions."
     tested = Counter(stack.compiler for stack in path)
@@ -81,11 +68,10 @@ def _sentence(model: Model, stacks: Stacks, path: list[Stack]) -> str:
         good, bad = [run for run in split[0] if run.passed], [run for run in split[0] if not run.passed]
         name = stacks.compiler_name(good[0].stack.compiler)
         parts.append(f"With neuronx-cc {name}, it passes with {_versions(good)} but {fails} with {_versions(bad)}.")
-    best = next((run for run in reversed(runs) if run.passed), None)
     if failing:
         names = list(failing.values())
         start = next(place for place, stack in enumerate(path) if stack.compiler in failing)
-        since = best and all((run := model.run_on(stack)) and run.failed for stack in path[start:])
+        since = (passing or split) and {run.stack for run in runs if run.failed}.issuperset(path[start:])
         where = f"neuronx-cc {names[0]} and every later version tested" if since and names[1:] else _compilers(names)
         parts.append(f"It {fails} with {where}.")
     if doubted := [run for run in runs if doubt_about(run)]:
