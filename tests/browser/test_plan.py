@@ -67,7 +67,7 @@ def test_what_one_copy_cannot_hold_has_no_steps_but_a_way_back_to_them(visit, sa
     page = visit(sample_server, f"?model={BIG}&context=32k&batch=512")
     expect(page.locator("#detail .headline").first).to_contain_text("47 replicas of 8 cores")
     expect(page.locator('#steps, [data-copy="run.py"]')).to_have_count(0)
-    page.get_by_role("link", name="answer for one short prompt").click()
+    page.get_by_role("link", name="for one short prompt").click()
     expect(page.locator("#steps")).to_contain_text("trn2.3xlarge")
     expect(control(page, "Batch")).to_have_value("")
 

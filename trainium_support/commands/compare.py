@@ -9,7 +9,6 @@ from trainium_support.commands.advice import Advice
 from trainium_support.domain.dataset import Stack
 from trainium_support.domain.errors import BadInput
 from trainium_support.domain.readers.model_list import Asked
-from trainium_support.domain.reports import changes
 from trainium_support.domain.reports.changes import Change, Comparison
 from trainium_support.domain.words import plural
 from trainium_support.service.answers import Checklist, reports
@@ -41,7 +40,7 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
         report = shared.checked(OwnLookup(store, folders), Checklist(state, to, wanted, bad_folders=bad), started)
         models = sorted((row.model for row in report.rows), key=lambda model: -(model.downloads or 0))
         gaps = _warn_of_gaps(report, source, to)
-    comparison = changes.compare(catalog, source, to, models)
+    comparison = Comparison(catalog, source, to, models)
 
     if options.json:
         console.show_json(StackChanges.of(state, comparison).model_dump(mode="json") | gaps)

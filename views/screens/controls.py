@@ -12,7 +12,7 @@ from trainium_support.domain.errors import BadInput
 from trainium_support.domain.workload import Workload, read_count
 
 from ..markup import Choice, links, macros
-from .table_columns import columns, sort_for
+from .table_columns import OF_RANKINGS, sort_for
 
 _HINTS = {
     "selected": "The models that were tested with these versions",
@@ -70,7 +70,7 @@ def _view(catalog: Catalog, query: Query, name: str) -> Choice:
     """Only what the view cannot show is given up: a task that has no ranking, and a sort that has no column."""
     ranked = name in RANKINGS
     task = links.edit("task", "keep", catalog.tasks) if ranked else {}
-    unshown = [sign + column for column in columns(True) if column not in columns(ranked) for sign in ("", "-")]
+    unshown = [] if ranked else [sign + column for column in OF_RANKINGS for sign in ("", "-")]
     unshown += [query.sort] if query.sort != sort_for(query.sort, True) else []
     sort = links.edit("sort", "drop", unshown) if unshown else {}
     href = links.url(view="" if name == VIEWS[0] else name, **task, **sort)

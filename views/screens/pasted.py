@@ -18,7 +18,7 @@ from ..markup.inline import with_code
 from . import evidence
 from .fleet import fleet_card
 from .overview import Bar, chart
-from .table_columns import columns, missing_row, plain_table, rows_html
+from .table_columns import PLAIN_COLUMNS, missing_row, plain_table, rows_html
 
 _IN_DOUBT = "A pass is in doubt when the model ran, but its output was not shown to be right."
 
@@ -72,7 +72,7 @@ def _listed(model: Checked, *, with_workload: bool) -> Markup:
     plan = row.plan if row and row.sized_by == "plan" else None
     asked = f"Estimate: {plan.headline}" if plan and not plan.fault else f"With {model.workload.label}."
     text = words(f"{plural(model.replicas, 'replica')}.", asked, plan.fault if plan else None)
-    return words(html, macros("check").asked(text, len(columns(False))))
+    return words(html, macros("check").asked(text, PLAIN_COLUMNS))
 
 
 def _rest(total: int, failed: int, in_doubt: int) -> str:

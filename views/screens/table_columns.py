@@ -35,8 +35,11 @@ class Layout(NamedTuple):
 
     @property
     def columns(self) -> dict[str, Shown]:
-        usual = columns(self.ranked, self.sized)
-        return {name: shown for name, shown in _ALL.items() if name in usual or name in self.order}
+        def is_usual(shown: Shown) -> bool:
+            is_replaced = shown.passes_only if self.sized else shown.workload_only
+            return not is_replaced and (self.ranked or not shown.rankings_only)
+
+        return {name: shown for name, shown in _ALL.items() if is_usual(shown) or name in self.order}
 
     def kind(self, name: str) -> str:
         """A cell's classes. A narrow window has no room for the `spare` column."""
@@ -47,20 +50,14 @@ class Layout(NamedTuple):
 
 
 _PLAIN = Layout()
-
-
-def columns(ranked: bool, sized: bool = False) -> dict[str, Shown]:
-    return {
-        name: shown
-        for name, shown in _ALL.items()
-        if (ranked or not shown.rankings_only) and not (shown.passes_only if sized else shown.workload_only)
-    }
+PLAIN_COLUMNS = len(_PLAIN.columns)
+OF_RANKINGS = [name for name, shown in _ALL.items() if shown.rankings_only]
 
 
 def sort_for(sort: str, ranked: bool) -> str:
     """A sort is kept only where there is a column to show it."""
-    shown = _ALL.get(_last_key(sort).removeprefix("-"))
-    return sort if shown and (ranked or not shown.rankings_only) else ""
+    name = _last_key(sort).removeprefix("-")
+    return sort if name in _ALL and (ranked or name not in OF_RANKINGS) else ""
 
 
 def _last_key(sort: str) -> str:
@@ -93,7 +90,7 @@ def rows_html(rows: Iterable[Row], layout: Layout = _PLAIN, *, own_workload: boo
 
 
 def missing_row(model_id: str, reason: str) -> Markup:
-    html, blank = macros("table"), Markup("<td></td>") * (len(columns(False)) - _FIGURES - 2)
+    html, blank = macros("table"), Markup("<td></td>") * (PLAIN_COLUMNS - _FIGURES - 2)
     why = html.reason(Status("?", "Not found", "odd"), shorten(reason, _REASON_CHARS), _FIGURES + 1)
     return html.row(model_id, "estimated", [html.name(model_id, links.url(model=model_id)), blank, why])
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.dataset import MID, NEW, NEXT, OLD, SORT_ERROR, estimator, model, row
-from trainium_support.domain.reports.changes import compare, script_diff
+from trainium_support.domain.reports.changes import Comparison, script_diff
 from trainium_support.domain.reports.history import grids
 from trainium_support.domain.reports.overview import causes, failures_on
 
@@ -28,7 +28,7 @@ def catalog_of(pairs):
 @given(st.lists(st.tuples(OUTCOMES, OUTCOMES), max_size=12))
 def test_swapping_the_stacks_swaps_the_lists(pairs):
     catalog = catalog_of(pairs)
-    there, back, same = compare(catalog, MID, NEW), compare(catalog, NEW, MID), compare(catalog, NEW, NEW)
+    there, back, same = Comparison(catalog, MID, NEW), Comparison(catalog, NEW, MID), Comparison(catalog, NEW, NEW)
     assert (names(there.broken), names(there.fixed)) == (names(back.fixed), names(back.broken))
     assert (names(there.added), names(there.dropped)) == (names(back.dropped), names(back.added))
     assert not any([same.broken, same.fixed, same.added, same.dropped, same.shifts, same.packages])
@@ -36,7 +36,7 @@ def test_swapping_the_stacks_swaps_the_lists(pairs):
 
 
 def test_absent_or_excluded_is_neither_broken_nor_fixed():
-    result = compare(catalog_of([("PASS", None), ("PASS", "EXCLUDED"), ("EXCLUDED", "PASS")]), MID, NEW)
+    result = Comparison(catalog_of([("PASS", None), ("PASS", "EXCLUDED"), ("EXCLUDED", "PASS")]), MID, NEW)
     assert (result.broken, result.fixed, names(result.dropped), names(result.added)) == (
         [],
         [],
@@ -47,7 +47,7 @@ def test_absent_or_excluded_is_neither_broken_nor_fixed():
 
 def test_only_large_changes_and_differing_packages_are_listed():
     rows = [row("a/b", stack=MID), row("a/b", cores=2, wall_s=400, hbm_peak_gb=10.5)]
-    result = compare(estimator(rows).catalog, MID, NEW)
+    result = Comparison(estimator(rows).catalog, MID, NEW)
     assert [shift[1:] for shift in result.shifts] == [("cores", 1, 2), ("wall_s", 100, 400)]
     assert [change.package for change in result.packages] == ["neuronx_cc", "transformers"]
 
@@ -70,7 +70,8 @@ def test_the_history_sentence_claims_nothing_about_untested_versions(results, se
     words, stacks = {"P": "PASS", "F": "FAIL", "E": "EXCLUDED", "T": "TIMEOUT"}, (OLD, MID, NEW, NEXT)
     rows = [row("a/b", words[letter], stack) for letter, stack in zip(results, stacks, strict=True) if letter in words]
     catalog = estimator([*rows, *(row("z/z", stack=stack) for stack in stacks)]).catalog
-    assert grids(catalog.find("a/b"), catalog.stacks, NEW)[0].sentence == sentence
+    (grid,) = grids(catalog.find("a/b"), catalog.stacks, NEW)
+    assert grid.sentence + (f" Use {catalog.stacks.label(grid.advised)}." if grid.advised else "") == sentence
 
 
 def test_causes_are_ordered_by_the_downloads_that_they_block():
@@ -91,12 +92,8 @@ def test_a_pass_in_doubt_is_marked_and_never_advised():
     rows = [row("a/b", stack=OLD), row("a/b", stack=MID, cpu_match="N"), row("a/b", "FAIL")]
     catalog = estimator(rows).catalog
     (grid,) = grids(catalog.find("a/b"), catalog.stacks, NEW)
-    assert (
-        grid.advised == OLD
-        and "doubt with neuronx-cc 2.28 and Transformers 5.10.0. Use neuronx-cc 2.28 and Transformers 5.9.0"
-        in grid.sentence
-    )
-    assert [change.cause for change in compare(catalog, OLD, MID).doubted] == [
+    assert grid.advised == OLD and "doubt with neuronx-cc 2.28 and Transformers 5.10.0." in grid.sentence
+    assert [change.cause for change in Comparison(catalog, OLD, MID).doubted] == [
         "It is in doubt now: output differed from CPU."
     ]
 
@@ -110,6 +107,6 @@ def test_scripts_too_long_to_compare_quickly_are_said_to_be():
 def test_a_comparison_says_when_the_library_moved_too_and_names_a_pair_where_it_did_not():
     held = NEW._replace(library_version=MID.library_version)
     catalog = estimator([row("a/b", stack=stack) for stack in (OLD, MID, held, NEW)]).catalog
-    both = compare(catalog, OLD, NEW)
+    both = Comparison(catalog, OLD, NEW)
     assert "from Transformers 5.9.0 to Transformers 5.11.0" in both.caution and both.compiler_alone == (MID, held)
-    assert [compare(catalog, *pair).caution for pair in ((MID, held), (held, NEW))] == [None, None]
+    assert [Comparison(catalog, *pair).caution for pair in ((MID, held), (held, NEW))] == [None, None]

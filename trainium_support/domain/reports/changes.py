@@ -1,8 +1,9 @@
 """What changed between two stacks."""
 
 import difflib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from trainium_support.domain.dataset import Catalog, Model, Run, doubt_about
@@ -32,14 +33,12 @@ class Change(NamedTuple):
     @property
     def group(self) -> str | None:
         """The list of a `Comparison` that it belongs in. Only a model run on both stacks can be broken or fixed."""
-        before, after = (run if run and run.ran else None for run in (self.before, self.after))
-        if before is None:
-            return "added" if after else None
-        if after is None:
-            return "dropped"
-        if before.passed == after.passed:
-            return "unchanged"
-        return "broken" if before.passed else "fixed"
+        match self.runs:
+            case [after, before]:
+                return "unchanged" if before.passed == after.passed else "broken" if before.passed else "fixed"
+            case [only]:
+                return "added" if only is self.after else "dropped"
+        return None
 
     @property
     def is_doubted(self) -> bool:
@@ -90,23 +89,37 @@ class PackageChange:
     after: str | None
 
 
-@dataclass(frozen=True)
 class Comparison:
-    source: Stack
-    destination: Stack
-    packages: list[PackageChange]
-    broken: list[Change] = field(default_factory=list)
-    fixed: list[Change] = field(default_factory=list)
-    added: list[Change] = field(default_factory=list)
-    dropped: list[Change] = field(default_factory=list)
-    unchanged: list[Change] = field(default_factory=list)
-    shifts: list[Shift] = field(default_factory=list)
-    compiler_alone: tuple[Stack, Stack] | None = None
-    """Where the library changed too: the same two compilers with one version of it, if both were tested so."""
+    """Of these models, else of all, most downloaded first."""
 
-    @property
-    def pair(self) -> tuple[Stack, Stack]:
-        return self.source, self.destination
+    def __init__(
+        self, catalog: Catalog, source: Stack, destination: Stack, models: Iterable[Model] | None = None
+    ) -> None:
+        self.pair = self.source, self.destination = source, destination
+        old, new = _packages(catalog, source), _packages(catalog, destination)
+        self.packages = [
+            PackageChange(name, old.get(name), new.get(name)) for name in old | new if old.get(name) != new.get(name)
+        ]
+        self.compiler_alone = _compiler_alone(catalog, source, destination)
+        """Where the library changed too: the same two compilers with one version of it, if both were tested so."""
+        self.shifts: list[Shift] = []
+        groups = defaultdict(list)
+        for model in catalog.models if models is None else models:
+            change = Change(model, model.rows.get(source), model.rows.get(destination))
+            groups[change.group].append(change)
+            if change.own_run and change.group:  # it never hides what the published tests found
+                published = Change(model, model.published(source), model.published(destination))
+                is_news = published.group in ("broken", "fixed") and published.group != change.group
+                if is_news or (published.is_doubted and not change.is_doubted):
+                    groups[published.group].append(published)
+            if change.group == "unchanged" and change.runs[0].passed:
+                self.shifts += _shifts(change)
+        self.broken, self.fixed, self.unchanged = groups["broken"], groups["fixed"], groups["unchanged"]
+        self.added, self.dropped = groups["added"], groups["dropped"]
+        self.doubted = [change for change in self.unchanged if change.is_doubted]
+        """Passes on both, with an output check that disagreed on one or both."""
+        self.newly_in_doubt = [change for change in self.doubted if change.runs[1].clean_pass]
+        self.run_on_both = len({change.model for change in self.broken + self.fixed + self.unchanged})
 
     @property
     def caution(self) -> str | None:
@@ -122,19 +135,6 @@ class Comparison:
         return Change(model, *map(model.run_on, self.pair)).own_run
 
     @property
-    def doubted(self) -> list[Change]:
-        """Passes on both, with an output check that disagreed on one or both."""
-        return [change for change in self.unchanged if change.is_doubted]
-
-    @property
-    def newly_in_doubt(self) -> list[Change]:
-        return [change for change in self.doubted if change.before and change.before.clean_pass]
-
-    @property
-    def run_on_both(self) -> int:
-        return len({change.model for change in (*self.broken, *self.fixed, *self.unchanged)})
-
-    @property
     def headline(self) -> str:
         if not self.run_on_both:
             return "No model was tested with both sets of versions"
@@ -145,29 +145,6 @@ class Comparison:
         if any(change.own_run for change in (*self.broken, *self.fixed, *self.newly_in_doubt)):
             outcome += ", counting your own runs"
         return f"Of {plural(self.run_on_both, 'model')} tested with both sets of versions, {outcome}"
-
-
-def compare(catalog: Catalog, source: Stack, destination: Stack, models: Iterable[Model] | None = None) -> Comparison:
-    """Of these models, else of all, most downloaded first."""
-    old, new = _packages(catalog, source), _packages(catalog, destination)
-    packages = [
-        PackageChange(name, old.get(name), new.get(name)) for name in old | new if old.get(name) != new.get(name)
-    ]
-    result = Comparison(source, destination, packages, compiler_alone=_compiler_alone(catalog, source, destination))
-    for model in catalog.models if models is None else models:
-        change = Change(model, model.rows.get(source), model.rows.get(destination))
-        if (group := change.group) is None:
-            continue
-        getattr(result, group).append(change)
-        if change.own_run:  # it never hides what the published tests found
-            published = Change(model, model.published(source), model.published(destination))
-            if published.group in ("broken", "fixed") and published.group != group:
-                getattr(result, published.group).append(published)
-            elif published.is_doubted and not change.is_doubted:
-                result.unchanged.append(published)
-        if group == "unchanged" and change.runs[0].passed:
-            result.shifts.extend(_shifts(change))
-    return result
 
 
 def _compiler_alone(catalog: Catalog, source: Stack, destination: Stack) -> tuple[Stack, Stack] | None:

@@ -1,6 +1,6 @@
 """Answers about whole stacks. Those that read every run are kept for as long as their catalog is."""
 
-from collections.abc import Sequence
+from collections import defaultdict
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -31,24 +31,11 @@ class Explanation(NamedTuple):
     """None if no results are loaded."""
     models: list[Model]
     """Those that failed alike in the published tests on `stack`."""
-    recorded: Sequence[Alike] = ()
+    elsewhere: dict[Stack, list[Model]]
+    """The same on the other stacks."""
+    own: dict[Stack, list[Model]]
+    recorded: list[Alike]
     """On every stack, newest first."""
-
-    @property
-    def elsewhere(self) -> dict[Stack, list[Model]]:
-        found: dict[Stack, list[Model]] = {}
-        for alike in self.recorded:
-            if alike.models and alike.stack != self.stack:
-                found.setdefault(alike.stack, []).extend(alike.models)
-        return found
-
-    @property
-    def own(self) -> dict[Stack, list[Model]]:
-        found: dict[Stack, list[Model]] = {}
-        for alike in self.recorded:
-            if alike.own:
-                found.setdefault(alike.stack, []).extend(alike.own)
-        return found
 
 
 def stacks_asked_for(catalog: Catalog, source: str, destination: str, choice: StackChoice) -> tuple[Stack, Stack]:
@@ -76,7 +63,7 @@ def stacks_to_compare(catalog: Catalog, source: str, destination: str, choice: S
 
 
 def comparison(catalog: Catalog, source: Stack, destination: Stack) -> changes.Comparison:
-    return catalog.remember((source, destination), lambda: changes.compare(catalog, source, destination))
+    return catalog.remember((source, destination), lambda: changes.Comparison(catalog, source, destination))
 
 
 def newer_stack(catalog: Catalog, stack: Stack) -> Stack | None:
@@ -89,7 +76,7 @@ def newer_stack(catalog: Catalog, stack: Stack) -> Stack | None:
 def explanation(state: State | None, choice: StackChoice, failure: Failure) -> Explanation:
     """A log can be explained with no results at all."""
     if state is None or state.estimator is None:
-        return Explanation(failure, None, [])
+        return Explanation(failure, None, [], {}, {}, [])
     catalog = state.estimator.catalog
     return explanation_on(catalog, catalog.stacks.choose(choice), failure)
 
@@ -100,8 +87,14 @@ def explanation_on(catalog: Catalog, stack: Stack, failure: Failure) -> Explanat
         failures = overview.failures_on(catalog, each)
         errors = {other.signature: other for _, other, _ in failures if failure.resembles(other)}
         recorded += [failing_alike(catalog, each, error) for error in errors.values()]
-    models = [model for alike in recorded if alike.stack == stack for model in alike.models]
-    return Explanation(failure.in_light_of([alike.failure for alike in recorded]), stack, models, recorded)
+    published, own = defaultdict(list), defaultdict(list)
+    for alike in recorded:
+        for model in alike.models:
+            published[alike.stack].append(model)
+        for model in alike.own:
+            own[alike.stack].append(model)
+    failure = failure.in_light_of([alike.failure for alike in recorded])
+    return Explanation(failure, stack, published.pop(stack, []), published, own, recorded)
 
 
 def failing_alike(catalog: Catalog, stack: Stack, failure: Failure) -> Alike:
