@@ -75,6 +75,15 @@ def test_a_kind_is_rehearsed_and_its_run_counts(real, script_of, tmp_path, name)
     rehearse_and_record(script_of(folder), folder, tmp_path / "runs.jsonl", *CASES[name])
 
 
+def test_an_embedder_from_the_hub_gets_its_modules_and_one_copy_of_the_weights(real, script_of, tmp_path):
+    script, home = script_of(real[EMBEDDER]["folder"]), {"HF_HOME": str(tmp_path)}
+    outcome = run_on_neuron(script, "--cpu", *SHORT, "--model", EMBEDDER, online=True, variables=home)
+    large = [file.name for file in tmp_path.glob("hub/*/snapshots/**/*.*") if file.stat().st_size > 10**7]
+    shutil.rmtree(tmp_path)  # pytest keeps its old folders, and weights are large
+    assert outcome.lines[-1].endswith("by mean pooling, then Normalize (the first of 3 above)")
+    assert large == ["model.safetensors"]
+
+
 def test_audio_features(real, script_of, tmp_path):
     bare = real[SPEECH]["config"] | {"architectures": ["Wav2Vec2Model"]}
     folder = changed_copy(real[SPEECH]["folder"], tmp_path / "bare", {"config.json": bare})
