@@ -4,10 +4,10 @@ A script holds the top-level definitions that `main` and its kind's `script` (in
 the comments above it. So a top-level name is defined once in this whole folder, and is imported by that name. Import
 torch and its kin inside functions, since the process that launches a run must work without them.
 
-To add a kind, write a class that fits `interface.Runner`, and end its module with `_fits: type[Runner] = TheClass`,
-which mypy checks and no script holds. `interface` also has what the class is given (`Job`) and what it gives back;
-`loading` and `inputs` have what most kinds share. The frame does the rest: flags, launching, the warm-up, counting
-graphs, timing, the comparison with a CPU, and the record.
+To add a kind, write a class that fits `interface.Runner`, name its module in ORDER, and end that module with
+`_fits: type[Runner] = TheClass`, which mypy checks and no script holds. `interface` also has what the class is given
+(`Job`) and what it gives back; `loading` and `inputs` have what most kinds share. The frame does the rest: flags,
+launching, the warm-up, counting graphs, timing, the comparison with a CPU, and the record.
 """
 
 _KINDS = ("text", "sequences", "one_pass", "painting")
