@@ -33,7 +33,7 @@ class Listing:
         catalog = estimator.catalog
         if query.ranked and not query.task:
             query = replace(query, task=catalog.usual_task(stack))
-        require("task", query.chosen_task, catalog.tasks if query.ranked else [ALL_TASKS, *catalog.by_task])
+        require("task", query.chosen_task, catalog.tasks if query.ranked else [ALL_TASKS, *catalog.all_tasks])
         self.estimator, self.catalog, self.query, self.stack, self.search = estimator, catalog, query, stack, search
         ran = catalog.result_codes(stack) < catalog.results.index(EXCLUDED)
         # Closer, then run before not run. The sort is stable, and indexes already follow downloads.
@@ -48,9 +48,8 @@ class Listing:
             self.ranks = {index: rank for rank, index in enumerate(indexes.tolist(), 1)}
             if query.q:  # the Hub's order holds among equally good matches
                 indexes = indexes[self._among(indexes, found)]
-                indexes = indexes[
-                    np.lexsort((search.tiers[search.indexes.searchsorted(indexes)], indexes != self.named))
-                ]
+                tiers = search.tiers[search.indexes.searchsorted(indexes)]
+                indexes = indexes[np.lexsort((tiers, indexes != self.named))]
         elif query.view == "selected":
             indexes = indexes[ran[indexes]]
 
@@ -164,9 +163,8 @@ class Listing:
 
     def count_in(self, stack: Stack, view: str, task: str) -> int:
         """How many rows its search and filters give in another view, with no second search."""
-        return len(
-            Listing(self.estimator, replace(self.query, view=view, task=task, sort=""), stack, self.search).matched
-        )
+        query = replace(self.query, view=view, task=task, sort="")
+        return len(Listing(self.estimator, query, stack, self.search).matched)
 
 
 def select(estimator: Estimator, query: Query) -> Listing:

@@ -53,7 +53,7 @@ def parts(catalog: Catalog, stack: Stack, query: Query) -> dict[str, str]:
     ]
     tasks = [
         Choice(name, links.url(task=name), name, name == query.task)
-        for name in (catalog.tasks if query.ranked else catalog.by_task)
+        for name in (catalog.tasks if query.ranked else catalog.all_tasks)
     ]
     if not query.ranked:
         tasks.insert(0, Choice("All tasks", links.url(task=""), ALL_TASKS, query.chosen_task == ALL_TASKS))

@@ -211,12 +211,9 @@ class Catalog:
         return {name: places(ranking.ids) for name, ranking in self.hub.rankings.items()}
 
     @cached_property
-    def by_task(self) -> dict[str, Indexes]:
-        groups: dict[str, list[int]] = {task: [] for task in self.tasks}
-        for index, model in enumerate(self.models):
-            if model.task:
-                groups.setdefault(model.task, []).append(index)
-        return {task: np.array(indexes, np.intp) for task, indexes in groups.items()}
+    def all_tasks(self) -> list[str]:
+        """Those that can be ranked, then those of the other models."""
+        return list(dict.fromkeys([*self.tasks, *(model.task for model in self.models if model.task)]))
 
     @cached_property
     def architectures(self) -> set[str]:
