@@ -4,8 +4,6 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.actions import axe_findings, copied, move_to, open_row, rows
-from tests.support.dataset import NEW, parquet, row
-from tests.support.server import Server, environment
 
 pytestmark = pytest.mark.usefixtures("gradio")
 STATES = {
@@ -97,15 +95,3 @@ def test_on_a_phone_the_panel_takes_the_screen(visit, site):
     expect(page.locator("#detail h2")).to_be_in_viewport()
     page.get_by_role("button", name="Close the details").click()
     expect(page.locator('tr[data-model="acme/Ear"]')).to_be_in_viewport()
-
-
-def test_forty_stacks_fit_on_a_phone(visit, home, tmp_path):
-    stacks = [NEW._replace(compiler=f"2.{20 + n // 5}.0", library_version=f"5.{n}.0") for n in range(40)]
-    (tmp_path / "many.parquet").write_bytes(parquet([row("a/b", stack=stack) for stack in stacks]))
-    with Server(environment(home), "--data", tmp_path / "many.parquet") as server:
-        page = visit(server.settled(), "?model=a/b", 390)
-        expect(page.locator(".history .cell:visible")).to_have_count(0)
-        page.get_by_text("Other versions", exact=True).click()
-        expect(page.locator(".history .cell:visible")).to_have_count(40)
-        expect(page.locator("#detail")).to_contain_text("8 versions of neuronx-cc (the newest is 2.27)")
-        assert not page.evaluate(TOO_WIDE)

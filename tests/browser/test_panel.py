@@ -6,6 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.actions import copied, move_to
+from tests.browser.test_access import TOO_WIDE
+from tests.support.dataset import NEW, parquet, row
 
 MEASURE = """(panel) => {
     const command = [...panel.querySelectorAll("pre[data-command]")].find((each) => each.checkVisibility());
@@ -15,7 +17,7 @@ MEASURE = """(panel) => {
 
 def test_every_panel_is_short_and_its_first_command_is_in_view(visit, gradio, sample_server):
     page = visit(sample_server, width=1280, height=800)
-    models = [row["model_id"] for row in sample_server.http.get("/api/v1/models?view=all&limit=100").json()["rows"]]
+    models = [each["model_id"] for each in sample_server.http.get("/api/v1/models?view=all&limit=100").json()["rows"]]
     assert len(models) > 30
     for model in models:
         move_to(page, f"?model={model}")
@@ -66,3 +68,14 @@ def test_an_estimate_that_points_to_other_versions_has_their_steps(visit, sample
     _, compiler, _, version = lead["stack"].split("/")
     expect(page.locator("#steps h3")).to_contain_text(f"Transformers {version}")
     assert f"transformers=={version}" in copied(page, "rehearse") and compiler in copied(page, "all")
+
+
+def test_forty_stacks_fit_on_a_phone(visit, serve, tmp_path):
+    stacks = [NEW._replace(compiler=f"2.{20 + n // 5}.0", library_version=f"5.{n}.0") for n in range(40)]
+    (tmp_path / "many.parquet").write_bytes(parquet([row("a/b", stack=stack) for stack in stacks]))
+    page = visit(serve(data=str(tmp_path / "many.parquet")), "?model=a/b", 390)
+    expect(page.locator(".history .cell:visible")).to_have_count(0)
+    page.get_by_text("Other versions", exact=True).click()
+    expect(page.locator(".history .cell:visible")).to_have_count(40)
+    expect(page.locator("#detail")).to_contain_text("8 versions of neuronx-cc (the newest is 2.27)")
+    assert not page.evaluate(TOO_WIDE)

@@ -35,16 +35,17 @@ def run(home, tmp_path):
     return run
 
 
-@pytest.mark.parametrize("columns", [60, 80, 200])
-def test_a_table_fits_the_terminal_with_every_word_whole_and_as_text(run, columns):
+def test_a_table_fits_the_terminal_with_every_word_whole_and_as_text(run):
     words = "check", "sample/Qwen3-8B", "sample/Kestrel-2-9B", "sample/no-such", FOLDER
-    piped, shown = run(*words)[0], run(*words, terminal="stdout", columns=columns)[0]
-    assert shown.split() == piped.split() and "\x1b" not in shown
-    table = shown.split("\n\n")[1]
-    assert "./[bold]my :smile: model [2J" in table
-    checks = shown.split("\n\n")[2]
-    assert "`git lfs pull`" in checks and "  Format " in checks
-    assert max(map(len, f"{table}\n{checks}".splitlines())) <= columns < max(map(len, piped.splitlines()))
+    piped = run(*words)[0]
+    for columns in (60, 80, 200):
+        shown = run(*words, terminal="stdout", columns=columns)[0]
+        assert shown.split() == piped.split() and "\x1b" not in shown
+        table = shown.split("\n\n")[1]
+        assert "./[bold]my :smile: model [2J" in table
+        checks = shown.split("\n\n")[2]
+        assert "`git lfs pull`" in checks and "  Format " in checks
+        assert max(map(len, f"{table}\n{checks}".splitlines())) <= columns < max(map(len, piped.splitlines()))
 
 
 def test_a_word_that_ends_at_the_edge_is_not_cut(monkeypatch):
