@@ -92,6 +92,6 @@ def test_a_look_up_that_failed_can_be_tried_again(visit, site):
         expect(page.locator("#detail")).to_contain_text("could not be looked up")
     finally:
         site.hub.recover()
-    page.wait_for_timeout(5_000)  # the server remembers a failure for this long
+    page.wait_for_timeout(1_000)  # the server remembers a failure for this long
     page.get_by_role("button", name="Ask the Hub again").click()
     expect(page.locator("#detail .headline")).to_contain_text("Likely to run")
