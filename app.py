@@ -9,11 +9,10 @@ from contextlib import suppress
 import pyarrow as pa
 import uvicorn
 
-from trainium_support.commands.main import main
-from trainium_support.domain.errors import BadInput
+from trainium_support.domain.errors import BadInput, Refusal
 from trainium_support.service.answers import Lookup
 from trainium_support.service.loading import Store
-from trainium_support.settings import Settings
+from trainium_support.settings import Parser, Settings, add_server_options, add_source_options, settings_from
 from trainium_support.views import site
 
 _USUAL_PORTS = range(7860, 7960)
@@ -67,5 +66,17 @@ def _bind(settings: Settings) -> socket.socket:
     )
 
 
+def main(argv: list[str] | None = None) -> int:
+    parser = Parser(description="Serve the Trainium model support page.")
+    add_server_options(parser)
+    add_source_options(parser)
+    try:
+        serve(settings_from(parser.parse_args(argv)))
+    except Refusal as refusal:
+        print(f"error: {refusal}", file=sys.stderr)
+        return 2
+    return 0
+
+
 if __name__ == "__main__":
-    sys.exit(main(["serve", *sys.argv[1:]]))
+    sys.exit(main())

@@ -249,7 +249,7 @@ import pyarrow as pa
 own = pa.default_memory_pool().backend_name
 import app, data_loader
 assert pa.default_memory_pool().backend_name == own != "system"
-assert app.main(["serve", "--host", "127.0.0.1", "--port", "0", "--data", {str(tmp_path / "absent")!r}]) == 2
+assert app.main(["--host", "127.0.0.1", "--port", "0", "--data", {str(tmp_path / "absent")!r}]) == 2
 assert pa.default_memory_pool().backend_name == "system"
 """
     subprocess.run([sys.executable, "-c", program], cwd=ROOT, check=True)

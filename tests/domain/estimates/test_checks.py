@@ -12,7 +12,7 @@ from trainium_support.domain.dataset.facts import facts_from_json, kv_heads_from
 from trainium_support.domain.dataset.known import LearnedFacts
 from trainium_support.domain.dataset.sdk import NEURON_DOCS
 from trainium_support.domain.estimates import hardware
-from trainium_support.domain.estimates.estimate import VERDICTS, Estimator
+from trainium_support.domain.estimates.estimate import Estimator
 from trainium_support.domain.estimates.leads import leads_for
 from trainium_support.domain.estimates.plan import plan_for
 from trainium_support.domain.estimates.planner import COUNTS
@@ -369,8 +369,13 @@ def test_a_copy_of_the_kept_verdicts_never_holds_one_that_was_not_yet_written():
     """Another thread works out the verdicts at the worst moment: between the copies of the two arrays."""
     world = estimator([row("a/b", "EXCLUDED", LATE), *ANCHORS], [model("a/b", billions=700)])
     wanted = np.array([world.catalog.index_of("a/b")])
-    world.verdict_codes(LATE, wanted[:0])
-    other = threading.Thread(target=world.verdict_codes, args=(LATE, wanted))
+
+    def verdicts(estimator, indexes):
+        models = estimator.catalog.models
+        return estimator.values_for(LATE, indexes, lambda at: estimator.judge(models[at], LATE).verdict, object)
+
+    verdicts(world, wanted[:0])
+    other = threading.Thread(target=verdicts, args=(world, wanted))
 
     class Interrupted(np.ndarray):
         def copy(self):
@@ -383,4 +388,4 @@ def test_a_copy_of_the_kept_verdicts_never_holds_one_that_was_not_yet_written():
     world._kept[LATE] = values.view(Interrupted), is_set
     later = world.knowing(LearnedFacts(configs={"z/anchor": '{"num_key_value_heads":8}'}))
     other.join()
-    assert VERDICTS[later.verdict_codes(LATE, wanted)[0]] == "out_of_scope"
+    assert verdicts(later, wanted)[0] == "out_of_scope"

@@ -232,13 +232,6 @@ class Estimator:
             values[lacking], is_set[lacking] = found, True
             return values[indexes]
 
-    def verdict_codes(self, stack: Stack, indexes: Indexes) -> Indexes:
-        """The verdicts of listed models with no run, as places in VERDICTS."""
-        models = self.catalog.models
-        return self.values_for(
-            stack, indexes, lambda at: VERDICTS.index(self.judge(models[at], stack).verdict), np.int8
-        )
-
     def shape_matters(self, model: Model) -> bool:
         """Whether config.json could change its estimate. One core holds a small model whatever its shape."""
         facts = self.known.facts(model) or ModelFacts(model.id)

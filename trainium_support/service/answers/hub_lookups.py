@@ -133,8 +133,7 @@ class HubLookups:
 
     def _remember(self, found: dict[Key, ModelFacts]) -> None:
         with self._lock:
-            listed = self._store.state.require().catalog.hub.facts
-            new = {k: f for k, f in found.items() if k not in self._facts and k not in listed}
+            new = {k: f for k, f in found.items() if k not in self._facts and not self._store.has_facts(k)}
             if new:
                 self._facts.update(new)
                 self._publish()

@@ -13,6 +13,7 @@ from trainium_support.domain.dataset.facts import HubData
 from trainium_support.domain.dataset.known import LearnedFacts
 from trainium_support.domain.errors import NoResults, NotLoaded
 from trainium_support.domain.estimates import Estimator
+from trainium_support.domain.ids import Key
 from trainium_support.hub import Hub, HubError, RateLimited, Unreachable
 from trainium_support.hub.threads import in_background
 from trainium_support.service.loading import budget
@@ -121,6 +122,10 @@ class Store:
 
     def stop(self) -> None:
         self._stopped.set()
+
+    def has_facts(self, key: Key) -> bool:
+        """Whether a listing has described the model, so that a look-up adds nothing."""
+        return key in self.state.require().catalog.hub.facts
 
     def learn(self, learned: LearnedFacts) -> None:
         with self._lock:
