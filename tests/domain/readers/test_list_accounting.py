@@ -307,15 +307,9 @@ def test_what_stands_where_a_model_stands_is_checked_or_unclear(text):
 @pytest.mark.parametrize(
     "text", ["GOOD X", "GOOD/X", "GOOD (else X)", "GOOD,X\nBAD,X", "# Ours\n- GOOD\n  - X", "X,b\nGOOD,BAD"]
 )
-def test_a_name_with_a_version_or_a_family_is_no_remark(text):
-    for name in ("Llama 3.1 70B", "gpt-4o", "llama3", "mistral", "Qwen", "DeepSeek"):
+def test_a_name_with_a_version_is_no_remark(text):
+    for name in ("Llama 3.1 70B", "gpt-4o", "llama3"):
         assert name in outcome(text.replace("X", name))[0]
-
-
-@pytest.mark.parametrize("text", ["GOOD canary", "GOOD for rag", "GOOD opt-in", "mistralai/big (Mistral)"])
-def test_other_words_beside_an_id_are_a_remark(text):
-    found = read(text)
-    assert (len(found.ids), found.unread, len(found.skipped)) == (1, [], 1)
 
 
 EDGES = ["", " ", ",", ";", "\t", "|", ": ", " - ", '"', "'", "(", ")", "[", "]", "{", "}", "`", "**", "=", ". ", "\n"]

@@ -73,13 +73,6 @@ def splits_by_expert(version: str, model_type: str | None) -> bool:
     return bool(found and found.has_expert_plan and (found.sharding == "expert" or version in since("5.25.0")))
 
 
-@cache
-def families() -> set[str]:
-    """The types that generate text, without their versions: “mistral”, “qwen”, “deepseek”."""
-    types = (name for name in _table("types") if (found := support(newest(), name)) and found.text_classes)
-    return {re.sub(r"(_v)?\d+$", "", name) for name in types if name}
-
-
 def releases_with(model_type: str) -> tuple[str, ...]:
     """Oldest first."""
     return tuple(_table("types").get(model_type, ()))

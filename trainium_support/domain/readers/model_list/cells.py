@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from trainium_support.domain import ids, limits
 from trainium_support.domain.errors import TooLarge
-from trainium_support.domain.estimates import releases
 
 IsKnown = Callable[[str], bool]
 Keys = tuple[str, ...]
@@ -28,7 +27,7 @@ ADDRESS = re.compile(
 )
 """The name of a column that says where the row's model is."""
 BASE = re.compile(r"(base|tokenizer|teacher)([ _-]?(model|id|name|or|path))*", re.IGNORECASE)
-_VERSIONED = re.compile(
+NAME_LIKE = re.compile(
     r"(?<![\w.-])(?:[a-z][\w.]{0,40}+-[a-z_.-]{0,40}+\d[\w.-]{0,40}+|[a-z]{4,20}+\d[\w.]{0,9}+|[\d.x]{1,6}+b\b)",
     re.IGNORECASE,
 )
@@ -51,11 +50,6 @@ def refuse_many(cells: int, chars: int = 0, depth: int = 0) -> None:
             f"Written out, the list is too large: the limit is {limits.LIST_CELLS:,} lines, cells or values, with "
             f"{limits.LIST_CHARS:,} characters in all. Save the models by themselves."
         )
-
-
-def names_in(text: str) -> list[str]:
-    """The words that may name a model: by a version or a size, or by a family such as mistral."""
-    return [*_VERSIONED.findall(text), *releases.families().intersection(re.findall(r"[\w-]++", text.lower()))]
 
 
 def names_models(name: str) -> bool:

@@ -10,11 +10,11 @@ from trainium_support.domain.errors import BadInput
 from trainium_support.domain.readers.model_list.cells import (
     ADDRESS,
     MODEL,
+    NAME_LIKE,
     Cell,
     Judge,
     Row,
     Table,
-    names_in,
     names_models,
 )
 from trainium_support.domain.words import shorten, some
@@ -29,7 +29,7 @@ def header_of(rows: list[Row]) -> Row | None:
     is_wide = any(row.cells[1:] for row in rows[:_TITLE_ROWS])
     for row in rows[:_TITLE_ROWS]:
         width = len(row.cells)
-        has_names = any(names_in(text) or _A_NAME.fullmatch(text) for text in row.texts)
+        has_names = any(NAME_LIKE.search(text) or _A_NAME.fullmatch(text) for text in row.texts)
         is_named = any(cell.is_heading for cell in row.cells) and (width > 1 or not has_names)
         if is_wide and width == 1 and not is_named:
             continue  # a title
@@ -87,7 +87,7 @@ def find_places(tables: list[Table]) -> None:
         cells = [cell for row in rows for cell in row.cells]
         table.places = places.intersection(cell.column for cell in table.header)
         if not table.header and len(rows) in (1, len(cells)):  # one row or one column: a plain list
-            if table.with_ids or not table.is_optional or any(names_in(cell.text) for cell in cells):
+            if table.with_ids or not table.is_optional or any(NAME_LIKE.search(cell.text) for cell in cells):
                 table.places = {cell.column for cell in cells}
         elif not table.places and not (table.is_settings and places and table.header):
             table.places = table.with_ids

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from trainium_support.domain import ids
-from trainium_support.domain.readers.model_list.cells import COINED, WORD, Judge, names_in
+from trainium_support.domain.readers.model_list.cells import COINED, NAME_LIKE, WORD, Judge
 
 _LINK = re.compile(r"\[([^\[\]]{0,300}+)\]\(([^()\s]{1,2000}+)\)")
 _ENTRY = re.compile(r"(?:\([^()]{0,300}+\)|[^,;|\t])++")
@@ -25,8 +25,8 @@ def is_blank(text: str) -> bool:
 
 
 def could_be_another(remark: str, beside: str) -> bool:
-    """Whether words beside an id may name a model, and are not just a part of that id."""
-    return any(name.lower() not in beside for name in names_in(remark))
+    """Whether words beside an id have the shape of a model's name, and are not just a part of that id."""
+    return any(name.lower() not in beside for name in NAME_LIKE.findall(remark))
 
 
 def entries_in(cell: str, judge: Judge) -> Iterator[str]:

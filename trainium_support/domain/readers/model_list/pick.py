@@ -14,12 +14,12 @@ from trainium_support.domain.readers.model_list.cells import (
     ADDRESS,
     BASE,
     MODEL,
+    NAME_LIKE,
     Cell,
     IsKnown,
     Judge,
     Row,
     Table,
-    names_in,
     refuse_many,
 )
 from trainium_support.domain.readers.model_list.columns import choose_places, find_places, under_headers
@@ -181,7 +181,7 @@ class _Picker:
     def _remark(self, words: str) -> None:
         bare = JOINED.sub("", words).strip("- ")
         if JOINED.search(words) or could_be_another(words, self._beside):
-            self._unclear(bare, "it may be another model. Write it as owner/name, or remove it")
+            self._unclear(bare)
         else:
             self._skip(bare, "it was read as a remark")
 
@@ -237,7 +237,7 @@ def _is_no_entry(first: str, *others: str) -> bool:
         return first.lower().strip("*_:s ") in ("total", "subtotal", "grand total")
     if not any(map(str.isalpha, first)):
         return True
-    return len(first) <= 200 and bool(_NO_ENTRY.fullmatch(first.strip("*_,; "))) and not names_in(first)
+    return len(first) <= 200 and bool(_NO_ENTRY.fullmatch(first.strip("*_,; "))) and not NAME_LIKE.search(first)
 
 
 def _by_name(models: list[str], judge: Judge) -> dict[str, str]:

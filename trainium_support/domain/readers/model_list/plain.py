@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from trainium_support.domain.errors import BadInput
-from trainium_support.domain.readers.model_list.cells import Cell, Judge, Row, Table, names_in
+from trainium_support.domain.readers.model_list.cells import NAME_LIKE, Cell, Judge, Row, Table
 from trainium_support.domain.readers.model_list.columns import header_of
 from trainium_support.domain.text import plain
 
@@ -122,7 +122,7 @@ def _listed(lines: list[Line], judge: Judge, *, has_prose: bool = False) -> Tabl
             text = text[: remark.start()].strip()
         # A paragraph, a heading, or a remark that is indented under a model.
         is_sentence = text.endswith((".", "!", "?")) or text.count(" ") > 3 or _HEADING.match(text)
-        is_remark = line[0].isspace() and " " in text and not names_in(text)
+        is_remark = line[0].isspace() and " " in text and not NAME_LIKE.search(text)
         is_prose = has_prose and (is_remark if has_bullet else is_sentence)
         if row := _row(at, [text], judge):
             rows.append(row._replace(is_entry=not is_prose or bool(row.cells[0].listed)))
