@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from tests.browser.actions import copied, move_to
 from tests.browser.test_access import TOO_WIDE
 from tests.support.dataset import NEW, parquet, row
+from tests.domain.recipes.test_starter import constants_of
 
 MEASURE = """(panel) => {
     const command = [...panel.querySelectorAll("pre[data-command]")].find((each) => each.checkVisibility());
@@ -25,6 +26,14 @@ def test_every_panel_is_short_and_its_first_command_is_in_view(visit, gradio, sa
         count, bottom = page.locator("#detail").evaluate(MEASURE)
         assert count <= 250, model
         assert bottom <= 800 if page.locator("#steps").count() else bottom is None, model
+
+
+def test_a_fit_that_is_not_known_starts_with_a_dry_run_whose_script_can_be_fetched(visit, site):
+    page = visit(site, "?model=acme/Lynx-70B&context=32k&batch=8")
+    *_, download, run = copied(page, "rehearse").splitlines()
+    script = site.http.get(shlex.split(download)[-1])
+    assert run == "python3 run.py --dry-run" and constants_of(script.text)["CONTEXT"] == 32768
+    assert site.http.get(shlex.split(download)[-1].replace("measure=", "starter=")).status_code == 404
 
 
 @pytest.mark.parametrize(("model", "file"), [("acme/Eye-VL", "run.py"), ("someone/tune", "starter.py")])

@@ -63,6 +63,11 @@ def test_a_chip_with_no_results_is_planned_and_nothing_on_it_is_called_a_pass(pl
     assert plan("a/small --target trn3", "")[1]["core_bytes"] == 36 * 2**30
 
 
+def test_a_chip_with_results_only_for_pictures_still_plans_text_models(run):
+    code, out, _ = run("plan --sample --json sample/Qwen3-8B sample/Qwen3-32B --target trn3")
+    assert (code, json.loads(out)["stack"].split("/")[::2]) == (0, ["trn3", "transformers"])
+
+
 def test_a_model_named_twice_runs_twice(plan):
     assert plan("a/small a/small --context 2k", "")[1]["cores_used"] == 2
 

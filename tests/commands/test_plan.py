@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from tests.commands.test_next_steps import commands
+from tests.domain.recipes.test_starter import constants_of
 from tests.service.folders.test_local_model import WHOLE, write
 from tests.support import planned
 from trainium_support.commands import main as cli
@@ -73,11 +75,23 @@ def test_a_pass_says_once_that_it_was_for_one_short_prompt(run, words, times):
     assert ("add `--context" in said) == bool(times and LONG not in words)
 
 
+def test_a_script_that_is_not_known_to_fit_is_written_only_to_measure_with(run, tmp_path):
+    assert run(f"script acme/Lynx-70B --starter {LONG}")[0] == 1 and not (tmp_path / "run.py").exists()
+    code, out, _ = run(f"script acme/Lynx-70B --measure {LONG}")
+    settings = constants_of((tmp_path / "run.py").read_text())
+    assert (code, settings["CONTEXT"], settings["BATCH"]) == (0, 32768, 8)
+    assert out.index("python3 run.py --dry-run") < out.index("trn2.48xlarge")
+
+
+@pytest.mark.parametrize("words", ["acme/Heron-32B --context 64k", "acme/Lynx-8B-AWQ", f"acme/Crooked-32B {LONG}"])
+def test_measuring_is_no_way_round_what_is_known_not_to_work(run, tmp_path, words):
+    assert run(f"script --measure {words}")[0] != 0 and not (tmp_path / "run.py").exists()
+
+
 def test_a_pass_that_is_not_known_to_fit_fails_the_check(run):
     assert run("check acme/Lynx-70B")[0] == 0
     code, out, _ = run(f"check acme/Lynx-70B {LONG}")
-    assert code == 1 and "Result: PASS" in out and "may or may not fit" in out
-    assert "trainium-support script acme" not in out and "hf download acme/Lynx-70B config.json" in out
+    assert code == 1 and "Result: PASS" in out and commands(out) == [f"script acme/Lynx-70B --measure {LONG}"]
     assert "trn2.48xlarge" not in out
     report = json.loads(run(f"check acme/Lynx-70B --json {LONG}")[1])
     assert (report["all_pass"], report["all_fit"], report["largest_instance"]) == (True, False, None)
@@ -88,7 +102,8 @@ def test_a_long_context_needs_more_cores_than_the_recorded_pass(run):
     rows = {line[1:5].strip(): line for line in out.splitlines()[4:11]}
     assert code == 0 and "≥" not in out
     assert "17.2 GB" in rows["4"] and "▒│▒▒ ✕ over" in rows["4"] and rows["4"].endswith("trn2.3xlarge")
-    assert rows["8"].startswith(">") and "✓ fits" in rows["8"] and rows["8"].endswith("40,960  trn2.48xlarge ×8")
+    assert rows["8"].startswith(">") and "✓ fits" in rows["8"]
+    assert rows["8"].split()[-3:] == ["40,960", "trn2.48xlarge", "8"]
     assert "████████████│██ ✕ over" in rows["1"]  # the weights alone overflow it
     assert rows["16"].endswith("cannot be split across 16 cores.")
 

@@ -41,6 +41,8 @@ class Advice:
                 return self.command("script", step.model, versions=step.stack)
             case "ask_less":
                 return self.command("script", step.model, versions=step.stack, workload=step.workload)
+            case "measure":
+                return self.command("script", step.model, "--measure", versions=step.stack)
             case "look_up":
                 return self.command("check", step.model, versions=step.stack)
             case "replace":

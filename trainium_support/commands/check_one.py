@@ -23,11 +23,19 @@ def report(checklist: Checklist, advice: Advice) -> list[str]:
     # Where no instance holds it, the size check says so.
     is_vast = row.outlook and row.outlook.needed and not smallest_instance(row.stack.target, row.outlook.needed)
     larger = [] if row.cores or is_vast else checklist.larger
+    has_way = outcome.trust != "none"  # then AWS's server is only something to know of
     return console.blocks(
-        [*verdict(outcome), *console.paragraphs(*larger), *_leads(outcome, advice), *cause(row)],
+        [
+            *verdict(outcome),
+            *console.paragraphs(*larger),
+            *_leads(outcome, advice, with_serving=not has_way),
+            *cause(row),
+        ],
         console.paragraphs(f"{result} {sentences.record(row)}", *short_prompt(row)),
-        fit(outcome),
+        [] if outcome.fit_comes_first else fit(outcome),
         next_step(outcome, advice),
+        fit(outcome) if outcome.fit_comes_first else [],
+        serving(outcome.serving if has_way else None, "To serve it: "),
         evidence(outcome),
     )
 
@@ -38,7 +46,7 @@ def _result(outcome: Outcome) -> str:
     if row.sized_by == "plan" and row.run and row.run.passed:
         return f"Result: {word} in a smaller test. Your workload has not been tested."
     if row.was_tested and not row.run:
-        return f"Result: {word}, which is only about {library_name(row.stack.library)}."
+        return f"Result: {word}. That is only about {library_name(row.stack.library)}."
     return f"Result: {word}."
 
 
@@ -68,10 +76,10 @@ def fit(outcome: Outcome) -> list[str]:
     row = outcome.row
     if row.sized_by != "plan":
         return []
-    label = "" if row.estimate else f" {shared.ESTIMATE}"
-    headline = [] if outcome.fit_comes_first else [row.plan.fault or row.plan.headline]
     notes = [] if row.plan.fault else [*row.plan.notes, row.plan.counted]
-    return console.paragraphs(f"Will it fit?{label}", " ".join([*headline, *notes])) if headline or notes else []
+    if outcome.fit_comes_first:
+        return console.paragraphs("About the memory estimate", " ".join(notes)) if notes else []
+    return console.paragraphs(f"Will it fit? {row.plan.fault or row.plan.headline} {shared.ESTIMATE}", " ".join(notes))
 
 
 def evidence(outcome: Outcome) -> list[str]:
@@ -85,15 +93,15 @@ def short_prompt(row: Row) -> list[str]:
     return [shared.SHORT_PROMPT] if is_short else []
 
 
-def _leads(outcome: Outcome, advice: Advice) -> list[str]:
+def _leads(outcome: Outcome, advice: Advice, *, with_serving: bool) -> list[str]:
     row, texts = outcome.row, []
     for lead in outcome.leads:
         if row.estimate and (passed := row.estimate.other_library_pass) and lead.stack == passed.stack:
             texts.append(advice.switch_to(passed.stack))  # the headline has named those versions
         elif not (row.merged and outcome.trust == "likely" and lead.stack == row.stack):  # or an adapter's base
             texts.append(advice.lead(lead, row.model.id))
-    leads, served = console.paragraphs(*texts), serving(outcome.serving)
-    return [*leads, *served] if outcome.trust != "none" or outcome.elsewhere else [*served, *leads]
+    leads, served = console.paragraphs(*texts), serving(outcome.serving if with_serving else None)
+    return [*leads, *served] if outcome.elsewhere else [*served, *leads]
 
 
 def next_step(outcome: Outcome, advice: Advice) -> list[str]:

@@ -106,6 +106,8 @@ def _script(parser: argparse.ArgumentParser) -> None:
         "-o", "--output", metavar="FILE", default="run.py", help="the file to write (run.py); - is standard output"
     )
     parser.add_argument("--starter", action="store_true", help="write our general script, which can be tried on a CPU")
+    measure = "write that script even if no core count is known to fit, so that its dry run can measure one"
+    parser.add_argument("--measure", action="store_true", help=measure)
     parser.add_argument("--force", action="store_true", help="replace a file that holds something else")
     _add_workload_options(parser)
     _add_stack_options(parser)

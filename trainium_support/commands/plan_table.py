@@ -8,7 +8,7 @@ from trainium_support.domain.words import MISSING, byte_size, compact, plural
 _WORDS = {"yes": "✓ fits", "tight": "! tight", "no": "✕ over", "unknown": "? unknown"}
 _CORE_CELLS, _OVER_CELLS = 12, 2
 _UNITS = ((1e15, "PB"), (1e12, "TB"), (1e9, "GB"))
-_HEAD = "Cores  Weights    Cache  One core's memory  Longest context  Instance"
+_HEAD = "Cores  Weights    Cache  One core's memory  Longest context  Instance     Copies"
 
 
 def picture(plan: Plan) -> list[str]:
@@ -32,9 +32,9 @@ def _row(option: Option, plan: Plan) -> list[str]:
     tokens = option.longest_context
     longest = f"{tokens:,}" if tokens is not None and tokens < 10**8 else compact(tokens)
     verdict = "✕ limit" if plan.is_too_long else _WORDS[option.fits]
-    instance = (option.instance or MISSING) + (f" ×{option.copies}" if (option.copies or 1) > 1 else "")
+    instance = f"{option.instance or MISSING:<16}{option.copies if option.copies and option.fits == 'yes' else '':>3}"
     memory = f"{_bar(option, plan.core_bytes)} {verdict} {longest:>{17 - len(verdict)}}"
-    return [f"{cores} {weights:>8} {cache:>8}  {memory}  {instance}"]
+    return [f"{cores} {weights:>8} {cache:>8}  {memory}  {instance}".rstrip()]
 
 
 def _size(count: int | None, at_least: bool) -> str:
@@ -61,7 +61,7 @@ def _key(plan: Plan) -> list[str]:
     drawn = [option for option in plan.options if option.splits != "no"]
     marks = {
         "> marks the fewest cores that fit.": plan.cores,
-        "× is how many copies of the model the instance holds.": any((option.copies or 1) > 1 for option in drawn),
+        "Copies is how many of the model one such instance holds.": plan.cores,
         "≥ marks a minimum: the real figure may be much larger.": any(option.at_least for option in drawn),
     }
     return ["█ weights   ▒ cache   │ a full core", *(text for text, is_used in marks.items() if is_used)]

@@ -30,7 +30,7 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
         raise BadInput(f"Nothing was written. {row.plan.fault}")
     advice = Advice(settings, options, row.estimator.catalog.stacks, row.stack)
     try:
-        way = _way(outcome, starter=options.starter)
+        way = (options.measure and outcome.trial) or _way(outcome, starter=options.starter or options.measure)
     except NotFound as refusal:
         about = _about(outcome, advice, is_invented=state.is_invented, is_refused=True)
         checks = shared.checks_table(outcome, on_stderr=True, after_reasons=True)

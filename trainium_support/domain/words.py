@@ -71,5 +71,9 @@ def percent(part: int, whole: int) -> str:
     return f"{min(max(share, 1), 99) if 0 < part < whole else share}%"
 
 
+def lowered(text: str) -> str:
+    return text[:1].lower() + text[1:]
+
+
 def shorten(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"

@@ -1,5 +1,6 @@
 """The JSON API and the downloads under /api/v1."""
 
+from trainium_support.domain.outcomes import steps
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -72,7 +73,11 @@ def api_routes(lookup: Lookup) -> APIRouter:
     async def run_py(request: Request, params: Annotated[parameters.ScriptParams, FromUrl()]) -> Response:
         """The script that was tested, or an untested one. `context` or `batch` gives the plan's starter script."""
         outcome = await answer_for(lookup, state_of(request, lookup), params.question())
-        script = script_in(outcome, adapted=params.adapted, starter=params.starter or params.names_workload)
+        if params.measure and outcome.trial:
+            return _Script(steps.script_of(outcome.trial), headers=_download("run.py"))
+        script = script_in(
+            outcome, adapted=params.adapted, starter=params.starter or params.measure or params.names_workload
+        )
         return _Script(script, headers=_download("run.py"))
 
     @routes.get("/compare", response_model=schemas.StackChanges)

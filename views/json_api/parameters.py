@@ -74,6 +74,9 @@ class RankedModelParams(PlanParams):
 class ScriptParams(PlanParams):
     adapted: bool = Field(False, description="Give the script that `estimate.adapted_recipe` describes.")
     starter: bool = Field(False, description="Give our own general script, which has never been run on Trainium.")
+    measure: bool = Field(
+        False, description="The starter script, even if no core count is known to fit. Its dry run can measure one."
+    )
 
 
 class CompareParams(StackParams):

@@ -71,7 +71,7 @@ def sections(state: State, outcome: Outcome) -> list[Markup]:
 def checklist(outcome: Outcome) -> Markup:
     estimate = outcome.row.outlook
     assert estimate is not None
-    said = () if outcome.way or outcome.untested_kind else estimate.deciding  # the answer has them whole
+    said = () if outcome.steps or outcome.untested_kind else estimate.deciding  # the answer has them whole
     texts = {check.name: "See above." if check.name in said else check.text for check in estimate.checks}
     checks = [(_MARKS[check.state], TITLES[check.name], with_links(texts[check.name])) for check in estimate.checks]
     return Markup(macros("detail").checklist(checks))

@@ -12,7 +12,6 @@ from trainium_support.domain.outcomes import Outcome, sentences
 from trainium_support.domain.outcomes.onward import next_after
 from trainium_support.domain.words import MISSING, byte_size, compact, duration, gigabytes
 from trainium_support.service.loading import State
-from trainium_support.settings import how_to_install
 
 from ..markup import links, macros
 from ..markup.inline import link, strong, with_code, with_links, words
@@ -67,7 +66,7 @@ def _next_step(outcome: Outcome) -> Markup | None:
     step = next_after(outcome)
     text = sentences.next_step(outcome, step)
     match step.action:
-        case "wait":  # the answer has a spinner or a button
+        case "wait" | "measure":  # the answer has a spinner or a button, or the steps of a dry run
             return None
         case "run" if outcome.way:
             return None
@@ -77,17 +76,15 @@ def _next_step(outcome: Outcome) -> Markup | None:
             target = link(text, links.url(**links.NO_WORKLOAD | step.workload.unusual))
         case "replace":
             target = link(text, links.to_rows(step.stack, **step.filters))
-        case "measure":
-            target = with_code(f"{text}. {how_to_install().removesuffix('.')}")
-        case "mend":
-            target = words(text)
+        case "serve" | "follow":
+            target = with_code(text)
     return words(strong("Next: "), target, ".", between="")
 
 
 def _estimated(outcome: Outcome, estimate: Estimate) -> Markup:
     """The best news that is true comes first."""
     html = macros("detail")
-    reasons = [] if outcome.hub_problem and outcome.pending else sentences.reasons(outcome, brief=bool(outcome.way))
+    reasons = [] if outcome.hub_problem and outcome.pending else sentences.reasons(outcome, brief=bool(outcome.steps))
     lines = [words(*map(with_links, reasons)), words(*map(_lead, outcome.leads))]
     if outcome.serving and outcome.trust == "none":
         lines.insert(0 if outcome.serving.validated else 2, evidence.serving(outcome.serving))
@@ -125,7 +122,7 @@ def _figures(row: Row, run: Run) -> Markup | None:
     capacity, weights = run.record.get("hbm_capacity_gb"), facts.weight_bytes if facts else None
     peak = "peak memory"
     if (run.cores or 1) > 1:
-        peak += "" if run.own else " (per core or in all was not recorded)"
+        peak += "" if run.own else ", perhaps of one core"
     elif isinstance(capacity, int | float) and capacity and run.hbm_peak_gb:
         peak += f", {run.hbm_peak_gb / capacity:.0%} of a core"
     figures = {

@@ -44,7 +44,7 @@ class Extra(NamedTuple):
 
 def section(state: State, outcome: Outcome) -> Markup | None:
     """Only a clean pass with these versions has every command in view. Other answers need the room."""
-    way, html = outcome.way, macros("detail")
+    way, html = outcome.steps, macros("detail")
     if way is None or (outcome.pending and outcome.row.sized_by == "plan"):  # its core count is not known yet
         return None
     recipe = recipe_of(way)
@@ -58,14 +58,14 @@ def section(state: State, outcome: Outcome) -> Markup | None:
         in_view.add("run")
     extras = _extras(outcome, way, recipe)
     shown = [_shown(step, extras.get(step.name, Extra()), in_view=step.name in in_view) for step in steps]
-    heading = html.heading(title_of(way, outcome.row.stack), note_on(way, recipe), is_proven)
+    heading = html.heading(title_of(way, outcome.row.stack), with_code(note_on(way, recipe) or ""), is_proven)
     above = words(heading, _buttons(way, recipe), _token_note(state, way.row, recipe))
     return Markup(html.steps(recipe.kind, above, shown, _option(recipe)))
 
 
 def script_texts(outcome: Outcome) -> dict[str, str]:
     """The text of each copy button that holds a script."""
-    recipe, failed = recipe_of(outcome.way) if outcome.way else None, _failing_recipe(outcome)
+    recipe, failed = recipe_of(outcome.steps) if outcome.steps else None, _failing_recipe(outcome)
     texts = {"run.py": recipe.script, "all": recipe.everything} if recipe else {}
     if failed:
         texts["failure"] = failed.everything
@@ -122,8 +122,9 @@ def _rehearsal(row: Row, starter: Recipe) -> Step:
     """With the download of the script, so that the command works as it is pasted."""
     step = starter.rehearsal
     assert step and step.command
+    download = _curl(starter.file, _starter_address(row, is_trial=starter.is_trial))
     *install, run = step.command.split("\n")
-    return step._replace(command=words(*install, _curl(starter.file, _starter_address(row)), run, between="\n"))
+    return step._replace(command=words(*install, download, run, between="\n"))
 
 
 def _extras(outcome: Outcome, way: Way, recipe: Recipe) -> dict[str, Extra]:
@@ -174,14 +175,14 @@ def _query(row: Row, stack: Stack, **more: object) -> str:
 
 def _script_address(way: Way) -> str:
     if way.kind == "starter":
-        return _starter_address(way.row)
+        return _starter_address(way.row, is_trial=way.is_trial)
     if way.kind == "adapted":
         return links.to_api("run.py", _query(way.row, way.row.stack, adapted="true"))
     return links.to_api("run.py", _query(way.row, way.run.stack))
 
 
-def _starter_address(row: Row) -> str:
-    return links.to_api("run.py", _query(row, row.stack, starter="true"))
+def _starter_address(row: Row, *, is_trial: bool = False) -> str:
+    return links.to_api("run.py", _query(row, row.stack, **{"measure" if is_trial else "starter": "true"}))
 
 
 def _curl(file: str, address: str) -> Markup:

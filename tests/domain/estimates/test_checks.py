@@ -10,13 +10,13 @@ from tests.support.dataset import NEW, estimator, model, row
 from trainium_support.domain.browse.rows import Row
 from trainium_support.domain.dataset.facts import facts_from_json, kv_heads_from_config
 from trainium_support.domain.dataset.known import LearnedFacts
-from trainium_support.domain.dataset.sdk import NEURON_DOCS
 from trainium_support.domain.estimates import hardware
 from trainium_support.domain.estimates.estimate import Estimator
 from trainium_support.domain.estimates.leads import leads_for
 from trainium_support.domain.estimates.plan import plan_for
 from trainium_support.domain.estimates.planner import COUNTS
 from trainium_support.domain.outcomes import decide
+from trainium_support.domain.outcomes.onward import next_after
 from trainium_support.domain.workload import Workload
 
 EARLY, LATE, FUTURE = (NEW._replace(library_version=version) for version in ("5.22.2", "5.24.0", "99.0.0"))
@@ -34,7 +34,7 @@ class Judged:
         world = estimator([*ANCHORS, *rows], models, heads)
         world = Estimator(world.catalog, LearnedFacts(world.learned.facts, missing=frozenset(gone)))
         subject = world.known.model(models[-1]["id"])
-        self.estimate = world.judge(subject, stack)
+        self.row, self.estimate = Row(world, subject, stack), world.judge(subject, stack)
         self.verdict, self.reason, self.cores = self.estimate.verdict, self.estimate.reason, self.estimate.cores
         self.states = {check.name: check.state for check in self.estimate.checks}
         self.leads = leads_for(world, subject, stack, self.estimate)
@@ -169,7 +169,8 @@ def test_a_quantized_copy_is_sent_to_its_original_only_if_that_fits():
     for billions, sent in ((8, True), (685, False)):
         copy = model("x/m", billions=4, tags=["nvfp4"], base="quantized:a/b")
         found = Judged(model("a/b", billions=billions), copy)
-        assert ("Run the original" in found.estimate.advice, found.states["size"] == "yes") == (sent, sent)
+        step = next_after(decide(found.row))
+        assert (step.model == "a/b", found.states["size"] == "yes") == (sent, sent)
 
 
 @pytest.mark.parametrize(
@@ -219,7 +220,7 @@ def test_another_library_is_advised_only_where_it_was_tested():
     painter = row("a/b", stack=LATE._replace(library="diffusers", library_version="0.41.0"))
     subject = model("x/m", None, library_name="diffusers")
     assert "--library diffusers" in Judged(subject, rows=[painter]).estimate.advice
-    assert NEURON_DOCS in Judged(subject).estimate.advice
+    assert Judged(subject).estimate.advice is None
 
 
 def test_code_of_its_own_is_mentioned_where_the_architecture_is_not_known():
@@ -319,7 +320,7 @@ def test_a_relative_that_ran_with_remote_code_on_proves_nothing_about_running_wi
     for script in ({}, {"run_py": None}, {"run_py": "load(trust_remote_code=TRUST)"}):
         found = Judged(*models, rows=[rows[0] | script])
         assert (found.verdict, found.states["library"], found.estimate.donors) == ("out_of_scope", "no", [])
-        assert "a/b, which has the same architecture, passed only with `trust_remote_code` on" in found.reason
+        assert "a/b" in found.reason and "script a/b" in found.estimate.advice
     tagged = model("x/m", "own_kind", tags=["custom_code"])
     assert Judged(models[0], tagged, rows=[row("a/b", stack=FUTURE)], stack=FUTURE).verdict == "unknown"
 
@@ -337,8 +338,7 @@ def test_the_dataset_and_the_release_are_said_to_disagree_about_remote_code():
     rows = [row("x/m", "EXCLUDED", LATE, exclusion="needs trust_remote_code")]
     found = Judged(model("x/m", "deepseek_v3", 7, tags=["custom_code"]), rows=rows)
     said = found.estimate.check("library").text
-    assert said.startswith("The tests say that it needs") and "Transformers 5.24.0 has" in said
-    assert said in found.estimate.warnings
+    assert found.states["library"] == "yes" and said in found.estimate.warnings
 
 
 @pytest.mark.parametrize(

@@ -45,10 +45,10 @@ def test_a_long_context_needs_more_cores_than_the_recorded_pass():
     assert "In its test, with one short prompt, it passed on 4 cores." in plan.notes
 
 
-def test_a_shorter_context_is_advised_only_where_it_would_help():
-    huge = Workload(40960, 512)
-    assert planned(dense("x/m", layers=150), workload=huge)[0].headline.endswith("Try a shorter context.")
-    assert planned(dense("x/m", layers=330), workload=huge)[0].headline.endswith("any number of cores.")
+def test_a_shorter_context_is_named_only_where_it_would_help():
+    for layers, helps in ((150, True), (330, False)):
+        plan = planned(dense("x/m", layers=layers), workload=Workload(40960, 512))[0]
+        assert (plan.cores, any(option.longest_context for option in plan.options)) == (None, helps)
 
 
 def test_the_longest_context_is_the_last_that_fits():

@@ -108,9 +108,8 @@ def _way_out(case: ModelOnStack, last_limit: Finding, checks: Sequence[Finding])
     """Nobody is sent to original weights that would not load, fit, split or pass either."""
     if last_limit.name == "format" and case.original:
         others = (*checks[1:], scope.check_library(case.about(case.original)))
-        if any(check.state == "no" for check in others):
+        if last_limit.limit == "format" or any(check.state == "no" for check in others):  # a lead names the original
             return None
-        return "Run the original, unquantized model instead." if last_limit.limit == "format" else last_limit.advice
     return last_limit.advice
 
 

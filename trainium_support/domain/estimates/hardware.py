@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from typing import NamedTuple
 
-from trainium_support.domain.dataset import StackChoice, Stacks
+from trainium_support.domain.dataset import DEFAULT_LIBRARY, StackChoice, Stacks
 
 PRICES_PAGE = "https://aws.amazon.com/ec2/capacityblocks/pricing/"
 CORES_PER_CHIP = 4
@@ -46,9 +46,14 @@ def smallest_instance(target: str, cores: int | None) -> Instance | None:
 
 
 def untested_chip(stacks: Stacks, choice: StackChoice) -> tuple[StackChoice, str | None]:
-    """A plan needs only the hardware. For a chip with no results: the versions to borrow, and that chip."""
+    """A plan needs only the hardware. For a chip with no results for the library: the versions to borrow, and it."""
     target = choice.target.strip().lower()
-    if target in _CORE_BYTES and all(stack.target != target for stack in stacks.all):
+    library = choice.library.strip().lower() or (
+        DEFAULT_LIBRARY if choice == StackChoice(target=choice.target) else None
+    )
+    there = {stack.library for stack in stacks.all if stack.target == target}
+    is_elsewhere = library not in there and any(stack.library == library for stack in stacks.all)
+    if target in _CORE_BYTES and (is_elsewhere or not there):
         return replace(choice, target=""), target
     return choice, None
 

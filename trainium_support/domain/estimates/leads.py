@@ -13,7 +13,7 @@ from trainium_support.domain.values import Value
 _UNTESTED = {
     "likely": "is untested but likely to run",
     "mixed": "is untested, with mixed evidence",
-    "unlikely": "is untested and unlikely to run, so choose another model",
+    "unlikely": "is untested and unlikely to run",
     "out_of_scope": "these tests do not cover either",
     "unknown": "was not tested with these versions",
 }

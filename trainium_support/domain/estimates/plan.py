@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
-from trainium_support.domain.dataset.stacks import StackId
+from trainium_support.domain.dataset.stacks import Stack, StackId, library_name
 from trainium_support.domain.estimates import hardware
 from trainium_support.domain.estimates.findings import CheckState
 from trainium_support.domain.estimates.layout import BY_EXPERT, ONLY_A_MINIMUM
@@ -72,10 +72,8 @@ def plan_for(planner: Planner, workload: Workload) -> Plan:
     options = [_option(planner, planner.fit(cores, workload), workload) for cores in COUNTS]
     limit, deploy = planner.layout.max_context, planner.deploy(workload)
     tokens = planner.tokens(workload)
-    counted, where = _COUNTED, "any number of cores"
-    if isinstance(planner.layout, OneCore):
-        counted, where = planner.layout.counted, "the one core that its script uses"
-    outcome = f"With {_label(tokens, workload.batch)}, {_outcome(options, deploy, planner.case.stack.target, where)}"
+    counted = planner.layout.counted if isinstance(planner.layout, OneCore) else _COUNTED
+    outcome = f"With {_label(tokens, workload.batch)}, {_outcome(planner, workload, options, deploy)}"
     if planner.is_too_long(workload):
         outcome = f"A context of {workload.context:,} tokens is longer than the model's limit of {limit:,}."
         refusal = {"fits": "no", "text": "The context is longer than the model's limit."}
@@ -130,7 +128,7 @@ def _verdict(planner: Planner, fit: Fit) -> str:
         return fit.split.why
     if not (fit.total and planner.core_bytes):
         unknown = f"The memory of a {planner.case.stack.target} core" if fit.total else "Its size"
-        return f"{unknown} is not known, so it may or may not fit."
+        return f"{unknown} is not known."
     which = "A single core" if fit.cores == 1 else f"Each of {fit.cores} cores"
     needs = f"{which} would need {amount(fit.total, at_least=fit.at_least)}"
     doubt = "" if fit.fits == "no" else fit.split.why
@@ -138,15 +136,15 @@ def _verdict(planner: Planner, fit: Fit) -> str:
         "yes": "so it fits.",
         "tight": "which leaves too little room to be sure.",
         "no": "so it does not fit.",
-        "unknown": "so it may or may not fit." if fit.at_least else "if the model can be split.",
+        "unknown": "but the real need may be larger." if fit.at_least else "if the model can be split.",
     }
     return f"{needs} and has {byte_size(planner.core_bytes)}, {endings[fit.fits]} {doubt}".strip()
 
 
 def _remarks(planner: Planner, workload: Workload, options: Sequence[Option]) -> list[str]:
     remarks, case = [], planner.case
-    if all(stack.target != case.stack.target for stack in case.known.catalog.stacks.all):
-        remarks.append(f"Nothing was tested on {case.stack.target}, so this rests on the size of its memory alone.")
+    if all(stack.upgrade_path != case.stack.upgrade_path for stack in case.known.catalog.stacks.all):
+        remarks.append(f"{never_tested_on(case.stack)} This rests on the size of its memory alone.")
     if (run := case.model.run_on(case.stack)) and run.cores:
         where = f"{'passed' if run.passed else 'did not pass'} on {plural(run.cores, 'core')}"
         remarks.append(f"In its test, with {run.workload.phrase}, it {where}.")
@@ -166,6 +164,10 @@ def _remarks(planner: Planner, workload: Workload, options: Sequence[Option]) ->
     return remarks
 
 
+def never_tested_on(stack: Stack) -> str:
+    return f"Nothing was tested on {stack.target} with {library_name(stack.library)}."
+
+
 def _label(tokens: int | None, batch: int) -> str:
     return Workload(tokens, batch).label if tokens else f"a batch of {batch:,}"
 
@@ -176,7 +178,8 @@ def _on(deploy: Deploy, target: str) -> str:
     return f"That takes {deploy.all_cores:,} cores, on several instances."
 
 
-def _outcome(options: Sequence[Option], deploy: Deploy | None, target: str, where: str) -> str:
+def _outcome(planner: Planner, workload: Workload, options: Sequence[Option], deploy: Deploy | None) -> str:
+    target = planner.case.stack.target
     fewest = {option.fits: option.cores for option in reversed(options)}
     shared = deploy and deploy.replicas > 1 and deploy.phrase
     if cores := fewest.get("yes"):
@@ -188,6 +191,18 @@ def _outcome(options: Sequence[Option], deploy: Deploy | None, target: str, wher
     if cores := fewest.get("tight"):
         return f"it might just fit on {plural(cores, 'core')}, with little room to spare."
     if cores := fewest.get("unknown"):
-        return "it may or may not fit." + (f" It needs at least {cores} cores." if cores > 1 else "")
-    shorter = " Try a shorter context." if any(option.longest_context for option in options) else ""
-    return f"it does not fit on {where}.{shorter}"
+        return f"it is not known whether it fits. {_gap(planner.fit(cores, workload))}"
+    where = "the one core that its script uses" if isinstance(planner.layout, OneCore) else "any number of cores"
+    return f"it does not fit on {where}."
+
+
+def _gap(fit: Fit) -> str:
+    """What is known of the fewest cores that may do, and what is not."""
+    if not fit.weights_bytes:
+        return "The size of its weights is not known."
+    needs = f"It needs at least {plural(fit.cores, 'core')}"
+    if not fit.at_least:
+        return f"{needs}, and may not split across so many."
+    if fit.cache_bytes is None:
+        return f"{needs} for its weights, and we cannot work out how much memory its inputs add."
+    return f"{needs}, but we can work out only a part of its memory."

@@ -120,6 +120,13 @@ class Planner:
                 hopeful = fit
         return hopeful
 
+    def to_try(self, workload: Workload) -> int | None:
+        """Where no count is known to fit: the one to measure first, if a measurement could tell more."""
+        if self.fault or self.is_too_long(workload):
+            return None
+        fits = [self.best(workload), *(self.fit(cores, workload) for cores in COUNTS)]
+        return next((fit.cores for fit in fits if fit and fit.fits == "unknown"), None)
+
     def _is_hopeful(self, fit: Fit) -> bool:
         if not self.has_room(fit.total) or self.rules_out(fit) or not self.suits_heads(fit.cores):
             return False

@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
+from trainium_support.domain import ids
 from trainium_support.domain.dataset.facts import GENERATING_TASKS, ModelFacts
-from trainium_support.domain.dataset.sdk import NEURON_DOCS
 from trainium_support.domain.dataset.stacks import DEFAULT_LIBRARY, Stack, library_name
 from trainium_support.domain.estimates import releases
 from trainium_support.domain.estimates.case import ModelOnStack
@@ -12,9 +12,8 @@ from trainium_support.domain.estimates.findings import CheckName, Finding
 from trainium_support.domain.estimates.relatives import Relative, generates_as
 from trainium_support.domain.estimates.releases import Support
 
-_TRY_IT_YOURSELF = f"To try it yourself, see {NEURON_DOCS} for AWS's guides."
-# For each limit: its check, a short sentence for a table, and what to do. A `Limit` may have more exact words.
-_LIMITS: dict[str, tuple[CheckName, str, str]] = {
+# For each limit: its check, a short sentence for a table, and a way round it. A `Limit` may have more exact words.
+_LIMITS: dict[str, tuple[CheckName, str, str | None]] = {
     "adapter": (
         "format",
         "It is an adapter, not a whole model.",
@@ -25,22 +24,13 @@ _LIMITS: dict[str, tuple[CheckName, str, str]] = {
         "It is quantized or in another format.",
         "Find the original, unquantized model on its model card, and look that up instead.",
     ),
-    "library": ("library", "It is made for another library.", _TRY_IT_YOURSELF),
-    "task": ("library", "The tests do not cover its task.", _TRY_IT_YOURSELF),
+    "library": ("library", "It is made for another library.", None),
+    "task": ("library", "The tests do not cover its task.", None),
     "release": ("library", "This version of Transformers cannot load it.", "Use another version of Transformers."),
-    "custom_code": (
-        "library",
-        "It needs its own code (trust_remote_code).",
-        "To try it anyway, read the Python files in its repository, and then load it with `trust_remote_code=True` "
-        f"in a script of your own. {NEURON_DOCS} has AWS's guides to writing one.",
-    ),
-    "size": (
-        "size",
-        "It is too large for the tests.",
-        "Choose a smaller model, unless AWS's server, vLLM Neuron, has a recipe for this one: "
-        f"{NEURON_DOCS}/vllm-neuron/docs/model-recipes/index.html lists them.",
-    ),
+    "custom_code": ("library", "It needs its own code (trust_remote_code).", None),
+    "size": ("size", "It is too large for the tests.", None),
 }
+_OWN_CODE = "So it needs the code in its own repository (`trust_remote_code`), which our untested scripts never run."
 # The dataset's wording of exclusions is not published, so these look for its key words.
 _EXCLUSIONS = {
     "adapter": re.compile(r"\blora\b|\badapter\b", re.IGNORECASE),
@@ -65,7 +55,7 @@ class Limit(NamedTuple):
         return self.brief or _LIMITS[self.name][1]
 
     @property
-    def advice(self) -> str:
+    def advice(self) -> str | None:
         return self.way_out or _LIMITS[self.name][2]
 
     @property
@@ -101,10 +91,10 @@ def check_library(case: ModelOnStack) -> Finding:
         how = ", using the code in its repository (`trust_remote_code`)" if needs_code else ""
         return Finding("library", "yes", f"{case.name_of(proof)} loaded in a test{how}.")
     if passes:
-        ran = f"{case.name_of(passes[0])} passed only with `trust_remote_code` on."
-        return limit._replace(
-            reason=f"{limit.reason} {ran} This app never turns that on in an untested script."
-        ).finding
+        other = passes[0].model.id
+        way_out = f"Read that code, and then adapt the tested script of {other} (`trainium-support script {other}`)."
+        ran = f"{case.name_of(passes[0])} passed with such code."
+        return limit._replace(reason=f"{limit.reason} {ran}", way_out=way_out if ids.is_valid(other) else "").finding
     return limit.finding
 
 
@@ -129,8 +119,8 @@ def remote_code_dispute(case: ModelOnStack) -> str | None:
     if _missing_from(case.support, facts, case.stack):
         return None
     return (
-        f"The tests say that it needs the code in its repository. But {case.stack.library_label} has its "
-        f"architecture ({facts.model_type}) built in, so it should load without that code."
+        f"{case.stack.library_label} has its architecture ({facts.model_type}) built in, so it should load without "
+        "the code in its repository (`trust_remote_code`), although the tests skipped it for that."
     )
 
 
@@ -202,17 +192,14 @@ def _missing_from(support: Support | None, facts: ModelFacts, stack: Stack) -> L
             reason = f"{library} does not have its architecture ({kind}), which was {when} {version}."
             return Limit("release", reason, way_out=f"Use Transformers {version} to load it.")
         newest = releases.versions()[-1]
-        return Limit(
-            "custom_code", f"No version of Transformers up to {newest} has its architecture ({kind}) built in."
-        )
+        lack = f"No version of Transformers up to {newest} has its architecture ({kind}) built in."
+        return Limit("custom_code", f"{lack} {_OWN_CODE}")
     if name and generates_as(support, kind, name):
         return None
     # Checkpoints from before Transformers adopted their type keep the class names of their own code.
     is_adopted = releases.releases_with(kind)[0] != releases.versions()[0] and (name or "").endswith(_MAY_GENERATE[1:])
     if name and not is_adopted and not releases.has_class(stack.library_version, name):
-        return Limit(
-            "custom_code", f"{library} does not have its class, {name}, so it is not an ordinary {kind} model."
-        )
+        return Limit("custom_code", f"{library} does not have its class, {name}. {_OWN_CODE}")
     may_generate = not name or (facts.task in GENERATING_TASKS and name.endswith(_MAY_GENERATE))
     if not (may_generate and (support.text_classes or support.image_text_classes)):
         return Limit("task", f"The tests do not cover its task: they load no {name or kind} models.")

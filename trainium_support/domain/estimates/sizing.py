@@ -15,9 +15,8 @@ from trainium_support.domain.words import amount, byte_size, plural
 from trainium_support.domain.workload import SHORT_PROMPT
 
 _MOST = hardware.DEGREES[-1]
-_TRY_SMALLER = "Choose a smaller model."
 _UNTRIED = "though nobody has shown that so many cores work."
-_BEYOND = f"need more than the {_MOST} cores that the tests use"
+_BEYOND = f"need more than the {_MOST} cores ({hardware.chips_for(_MOST)} chips) that the tests use"
 
 
 class Sizing(NamedTuple):
@@ -205,23 +204,22 @@ def _unchecked(planner: Planner) -> Finding:
 def _cannot_split(planner: Planner, fit: Fit) -> Finding:
     """Across the fewest cores that have room."""
     case, fewer = planner.case, fit.cores // 2
-    text, brief, advice = f"Its weights need at least {fit.cores} cores.", "", None
+    text, brief, more = f"Its weights need at least {fit.cores} cores.", "", ""
     if planner.layout.sharding == "none" and not planner.witness:
         lack = f"{case.stack.library_label} cannot split its architecture ({case.model_type}) across cores"
         text, fewer = f"It needs {fit.cores} cores, but {lack}.", 1
-        brief, advice = "It needs several cores, but cannot be split.", _version_that_splits(case)
+        brief, more = "It needs several cores, but cannot be split.", _version_that_splits(case)
     elif fit.split.state == "no":
-        text += f" {fit.split.why}"
-        brief, advice = "It cannot be split across enough cores.", _TRY_SMALLER
+        text, brief = f"{text} {fit.split.why}", "It cannot be split across enough cores."
         if case.support and case.support.has_expert_plan:
-            advice += " Transformers' expert parallelism may also work, in a script of your own."
+            more = "Splitting it by expert might work, but we have no script that does so."
     else:
         heads = plural(planner.heads or 0, "key-value head")
         text += f" The usual way of splitting cannot share its {heads} among so many."
     if planner.fit(fewer, SHORT_PROMPT).fits == "tight":
         return Finding("sharding", "unknown", f"{text} It might just fit on {plural(fewer, 'core')}.")
-    if advice:
-        return Finding("sharding", "no", text, brief, advice)
+    if brief:
+        return Finding("sharding", "no", f"{text} {more}".rstrip(), brief)
     return Finding("sharding", "unknown", f"{text} Another way, such as expert parallelism, may work.")
 
 
@@ -231,7 +229,7 @@ def _stays_whole(planner: Planner, fit: Fit) -> Finding:
     library = planner.case.stack.library_label
     text = f"{library} copies much of it to every core. Even on {fit.cores} cores, each would need {share}."
     if fit.fits == "no":
-        return Finding("sharding", "no", text, "Even when split, it does not fit.", _TRY_SMALLER)
+        return Finding("sharding", "no", text, "Even when split, it does not fit.")
     return Finding("sharding", "unknown", f"{text} That leaves too little room to be sure.")
 
 
@@ -241,6 +239,6 @@ def _version_that_splits(case: ModelOnStack) -> str:
         support = releases.support(version, case.model_type)
         if support and support.sharding in ("tensor", "expert"):
             if any(stack.library_version in later[at:] for stack in case.known.catalog.stacks.all):
-                return f"Use Transformers {version}, which can split it."
+                return f"Transformers {version} can split it."
             return f"Transformers {version} can split it, but has not been tested on Trainium yet."
-    return f"No version up to {releases.newest()} can split it, so choose another model."
+    return f"No version up to {releases.newest()} can split it."

@@ -104,12 +104,12 @@ def _starter(asked: Row) -> Way | Blocker:
     is_retry = any(theirs.own and model is row.model for model, theirs in estimate.evidence)
     if weightless or asked.run or is_retry:  # only a starter can be rehearsed, so a failure does not rule it out
         waived += ["relatives"]
-    if blocker := _against_text(asked, estimate, waived):
-        return blocker
-    if asked.lacks_room:
-        return Blocker("fit")
     if asked.kind is kinds.IMAGE_AND_TEXT:
         run = _pass_with_torchvision(row) or run
+    blocker = _against_text(asked, estimate, waived) or (Blocker("fit") if asked.lacks_room else None)
+    if blocker:
+        to_try = asked.planner.to_try(asked.workload) if blocker.cause in ("cores", "fit") else None
+        return blocker._replace(trial=Way(asked, "starter", run, to_try, is_trial=True) if to_try else None)
     sized: list[CheckName] = ["size", "sharding"] if asked.sized_by == "plan" else []
     return Way(asked, "starter", run, cores, despite=None if asked.run else _against_text(asked, estimate, sized))
 

@@ -8,7 +8,7 @@ from trainium_support.domain.estimates import hardware
 from trainium_support.domain.outcomes.outcome import Outcome
 from trainium_support.domain.workload import SHORT_PROMPT, Workload
 
-Action = Literal["wait", "run", "ask_less", "measure", "look_up", "mend", "replace"]
+Action = Literal["wait", "run", "ask_less", "measure", "look_up", "serve", "follow", "replace"]
 
 
 class Next(NamedTuple):
@@ -29,7 +29,9 @@ class Next(NamedTuple):
 def next_after(outcome: Outcome) -> Next:
     row, way = outcome.row, outcome.way
     asked = Next("replace", row.model.id, row.stack, row.workload)
-    lead = next((lead for lead in outcome.leads if lead.model_id and lead.stack), None)
+    leads = [lead for lead in outcome.leads if lead.model_id and lead.stack]
+    # Its own better versions come first. Of those about its original, the last has the versions that passed.
+    lead = next((lead for lead in leads if lead.model_id == row.model.id), leads[-1] if leads else None)
     if outcome.hub_problem:
         return asked._replace(action="wait")
     if lead and lead.stack and outcome.trust == "none" and _passed_on_other_chip(row, lead.model_id, lead.stack):
@@ -39,18 +41,18 @@ def next_after(outcome: Outcome) -> Next:
     if outcome.pending:
         return asked._replace(action="wait")
     if row.sized_by == "plan" and row.plan.fault:
-        return asked._replace(action="mend")
+        return asked._replace(action="follow")
     if less := _smaller_workload(outcome):
         return asked._replace(action="ask_less", workload=less)
-    if _is_too_large(row):
+    if outcome.serving and outcome.serving.validated and not outcome.trial:
+        return asked._replace(action="serve")
+    if _is_too_large(row) and not (lead and lead.model_id == row.model.id):
         return asked
-    if outcome.blocker and outcome.blocker.cause == "fit" and not row.uses_one_core:  # whose script has no dry run
+    if outcome.trial:
         return asked._replace(action="measure")
     if lead and lead.model_id and lead.stack:
         return asked._replace(action="look_up", model=lead.model_id, stack=lead.stack)
-    if outcome.blocker and outcome.blocker.cause == "cores":
-        return asked._replace(action="measure")
-    return asked._replace(action="mend") if row.folder and row.folder.is_damaged else asked
+    return asked._replace(action="follow") if row.folder or (row.outlook and row.outlook.advice) else asked
 
 
 def _passed_on_other_chip(row: Row, model_id: str | None, stack: Stack) -> bool:
@@ -63,6 +65,8 @@ def _smaller_workload(outcome: Outcome) -> Workload | None:
     if outcome.blocker and outcome.blocker.cause == "fit":
         if row.plan.deploy:
             return asked._replace(batch=row.plan.deploy.batch)
+        if outcome.trial:
+            return None
         if longest := max(option.longest_context or 0 for option in row.plan.options):
             return asked._replace(context=longest)
         return asked._replace(batch=1) if row.uses_one_core and asked.batch > 1 else None
@@ -71,7 +75,7 @@ def _smaller_workload(outcome: Outcome) -> Workload | None:
 
 
 def _is_too_large(row: Row) -> bool:
-    """To run as asked, with these versions or any others."""
+    """To run as asked, with these versions."""
     if row.sized_by == "plan" and not row.plan.deploy and all(each.fits == "no" for each in row.plan.options):
         return not row.plan.is_too_long
     return bool(row.outlook and "no" in (row.outlook.check("size").state, row.outlook.check("sharding").state))

@@ -29,6 +29,8 @@ class Blocker(NamedTuple):
 
     cause: Literal["check", "remote_code", "library", "kind", "one_core", "cores", "fit"]
     finding: Finding | None = None
+    trial: "Way | None" = None
+    """Where all that is lacking is a core count: a starter whose dry run can find one."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,8 @@ class Way:
     """What speaks against it, without ruling it out."""
     rehearsal: "Way | None" = None
     """A starter to try first, since the tests' scripts cannot run on a CPU."""
+    is_trial: bool = False
+    """Its cores are only the fewest that may do, so its dry run has to come first."""
 
     @property
     def has_script(self) -> bool:
@@ -81,6 +85,17 @@ class Outcome:
     @property
     def blocker(self) -> Blocker | None:
         return self.starter if self.way is None and isinstance(self.starter, Blocker) else None
+
+    @property
+    def trial(self) -> Way | None:
+        """Unless a share of the batch is known to fit, which needs no measuring."""
+        trial = self.blocker.trial if self.blocker else None
+        return trial if trial and not self.row.plan.deploy else None
+
+    @property
+    def steps(self) -> Way | None:
+        """Those to show."""
+        return self.way or self.trial
 
     @property
     def fit_comes_first(self) -> bool:

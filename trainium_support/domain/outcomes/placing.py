@@ -1,5 +1,6 @@
 """Whether a model gets a place in a fleet, and how it then runs."""
 
+import shlex
 from typing import Literal
 
 from trainium_support.domain.browse.status import ESTIMATED
@@ -55,8 +56,8 @@ def evidence(outcome: Outcome, deploy: Deploy) -> str:
     """What says that it runs, in a few words."""
     row, run = outcome.row, outcome.row.run
     if outcome.untested_kind:
-        return "Untested kind of model"
-    if passed := row.estimate and row.estimate.other_library_pass:
+        return "Not tested, so try its script first"
+    if passed := row.estimate.other_library_pass if row.estimate else None:
         words = f"Passed with {passed.stack.library_label}" + ("" if passed.clean_pass else ", in doubt")
     elif run is None:
         words = f"Estimate: {ESTIMATED[row.outlook.verdict if row.outlook else 'unknown'].word.lower()}"
@@ -67,7 +68,8 @@ def evidence(outcome: Outcome, deploy: Deploy) -> str:
         if speed := speed_of(run):
             cores = f" on {plural(run.cores, 'core')}" if run.cores and run.cores != deploy.cores else ""
             words += f": {speed.rate}{cores}"
-    return f"{words} (on {row.stack.target}, not {row.chip})" if row.chip else words
+    chip = passed.stack.target if passed else row.stack.target
+    return words if chip == row.target else f"{words} (on {chip}, not {row.target})"
 
 
 def why_not(outcome: Outcome, cause: Unplaced, most_cores: int) -> str:
@@ -76,8 +78,14 @@ def why_not(outcome: Outcome, cause: Unplaced, most_cores: int) -> str:
     needs = row.cores or (row.plan.deploy and row.plan.deploy.cores) if cause == "no_fit" else None
     if needs and needs > most_cores:
         return f"It needs {needs} cores, and the instance has {most_cores}. Next: allow a larger instance."
-    flags = f" (`--stack {step.stack.id}`)" if step.stack != row.stack else ""
-    return f"{_obstacle(outcome, cause)} Next: {sentences.next_step(outcome, step)}{flags}."
+    text = sentences.next_step(outcome, step)
+    if step.action == "run" and step.stack != row.stack:
+        versions = row.estimator.catalog.stacks.label(step.stack)
+        text = f"plan it apart with {versions}, where it does better (`--stack {step.stack.id}`)"
+    elif step.action == "measure":
+        flags = [f"--{name} {value}" for name, value in step.workload.unusual.items()]
+        text += f" (`{' '.join(['trainium-support script', shlex.quote(step.model), '--measure', *flags])}`)"
+    return f"{_obstacle(outcome, cause)} Next: {text}."
 
 
 def _obstacle(outcome: Outcome, cause: Unplaced) -> str:

@@ -1,17 +1,22 @@
 """An outcome in words. The panel, the API, the tools and the command all say these."""
 
-from trainium_support.domain import ids
 from trainium_support.domain.browse import Row
 from trainium_support.domain.browse.status import status_of
 from trainium_support.domain.dataset.results import FAIL, Run, why_in_doubt
+from trainium_support.domain.dataset.sdk import NEURON_DOCS
 from trainium_support.domain.dataset.speed import speed_of
 from trainium_support.domain.dataset.stacks import library_name
 from trainium_support.domain.estimates import Estimate
-from trainium_support.domain.outcomes.onward import Next
+from trainium_support.domain.estimates.scope import limit_in_exclusion
+from trainium_support.domain.outcomes.onward import Next, next_after
 from trainium_support.domain.outcomes.outcome import Blocker, Outcome
-from trainium_support.domain.words import day, plural
+from trainium_support.domain.words import day, lowered, plural
 
 PENDING = "Some details have not come from the Hub yet, so asking again may give a better answer."
+_LARGE_MODELS = (
+    "AWS's server, vLLM Neuron, can run a few very large models: "
+    f"{NEURON_DOCS}/vllm-neuron/docs/model-recipes/index.html lists them."
+)
 _HEADLINES = {
     "likely": "Likely to run",
     "mixed": "It may run, but the evidence is mixed",
@@ -27,7 +32,7 @@ def headline(outcome: Outcome) -> str:
         return _estimated(outcome, row.estimate)
     assert row.run is not None
     text = _recorded(row, row.run)
-    return f"Your own run: {_lowered(text)}" if row.run.own else text
+    return f"Your own run: {lowered(text)}" if row.run.own else text
 
 
 def _recorded(row: Row, run: Run) -> str:
@@ -66,19 +71,17 @@ def _estimated(outcome: Outcome, estimate: Estimate) -> str:
         text = "Likely to run with other versions, but " + (
             "uncertain with these" if outlook.verdict in ("mixed", "unknown") else "not with these"
         )
+    elif outlook.verdict == "out_of_scope" and not outcome.way:
+        text = "It is not tested, and we have no script for it"
     elif outlook.verdict == "unlikely" and outcome.serving and outcome.serving.validated:
         text += " with Transformers alone, but AWS's guide shows another way"
     if outcome.trust == "likely" and (share := _share(row)):
         text += f", on {share}"
-    return f"Once merged: {_lowered(text)}" if row.merged else text
+    return f"Once merged: {lowered(text)}" if row.merged else text
 
 
 def _is_other_adapter(row: Row) -> bool:
     return bool(row.merged and row.kind and row.kind.runs != "generates")
-
-
-def _lowered(text: str) -> str:
-    return text[0].lower() + text[1:]
 
 
 def _share(row: Row) -> str | None:
@@ -113,11 +116,13 @@ def _answering_record(row: Row) -> str:
         return f"It {happened} on {day(row.run.tested_at)} with {versions}."
     if row.recorded is None:
         return f"It has not been tested with {versions}."
+    skipped = f"The tests with {versions} skipped it, so it neither passed nor failed."
     if row.outlook and row.outlook.quotes_exclusion and not row.merged:
-        return f"The tests with {versions} left it out."
+        return skipped
     why = row.recorded.why_excluded.rstrip(".")
-    unit = " A device is a chip, which has 4 cores." if "Trainium2 device" in why else ""
-    return f"The tests with {versions} left it out: “{why}”.{unit}"
+    limit = limit_in_exclusion(why)
+    is_explained = limit and limit.name == "size" and row.outlook and row.outlook.check("sharding").state == "no"
+    return f"{skipped} Their note says “{why}”{', probably since it cannot be split' if is_explained else ''}."
 
 
 def summary(outcome: Outcome) -> str:
@@ -149,7 +154,6 @@ def reasons(outcome: Outcome, *, brief: bool = False) -> list[str]:
         return [lack, f"Get its base model's script running, and then add `{call}` to it.", *folder_notes(row)]
     merger = "the script merges it" if outcome.way else "it would be merged"
     texts = [f"It is an adapter, so {merger} into {row.base} first."] if row.merged else []
-    brief = brief or bool(outcome.blocker and outcome.blocker.cause == "cores")  # the way to measure it matters more
     if not _is_said_by_lead(outcome, estimate):
         texts.append(estimate.basis if brief else estimate.reason)
     texts += [*estimate.warnings, *folder_notes(row)]
@@ -157,9 +161,8 @@ def reasons(outcome: Outcome, *, brief: bool = False) -> list[str]:
         texts.append(estimate.check("library").text)
     if outcome.trust != "likely" and (share := _share(row)):  # a likely one's headline says it
         texts.append(f"If it runs, it would need {share}.")
-    is_served = outcome.serving and outcome.serving.validated and estimate.check("size").state == "no"
-    if estimate.advice and not is_served:
-        texts.append(estimate.advice)
+    if estimate.check("size").state == "no" and not (outcome.serving and outcome.serving.validated):
+        texts.append(_LARGE_MODELS)
     return list(filter(None, dict.fromkeys(texts)))
 
 
@@ -182,6 +185,8 @@ def explanation(outcome: Outcome, estimate: Estimate) -> str:
         texts.append(estimate.check("size").text)
         if (estimate.needed or 0) > 1:
             texts.append(estimate.check("sharding").text)
+    if outcome.way is None:
+        texts.append(f"Next: {next_step(outcome, next_after(outcome))}.")
     return " ".join(dict.fromkeys(texts))
 
 
@@ -230,23 +235,16 @@ def next_step(outcome: Outcome, step: Next) -> str:
         case "ask_less":
             return f"ask for {step.workload.phrase} instead"
         case "measure":
-            return f"find out how many cores it needs, before you rent anything. {_how_to_measure(step.model)}"
+            return "find out whether it fits with a dry run on your own machine, before you rent anything"
+        case "look_up" if step.model == row.model.id:
+            return f"check it with {versions}"
         case "look_up":
-            return f"check {'it' if step.model == row.model.id else step.model}" + (
-                f" with {versions}" if is_elsewhere else ""
-            )
-        case "mend":
-            return "put its files right, and ask again"
+            original = f"{'start from' if row.merged else 'use'} {step.model}, the model that it is made from"
+            return f"{original}, with {versions}" if is_elsewhere else original
+        case "serve":
+            return "serve it with vLLM Neuron, as AWS's guide shows"
+        case "follow":
+            advice = row.outlook.advice if row.outlook else None
+            return lowered(advice or "Put its files right, and ask again").removesuffix(".")
         case "replace":
-            return "choose another model from those that passed and fit"
-
-
-def _how_to_measure(model_id: str) -> str:
-    """A folder that has only config.json gets a starter with a dry run, whatever its size."""
-    fetch = f"run `hf download {model_id} config.json --local-dir only-config`"
-    first = fetch if ids.is_valid(model_id) else "copy its config.json to a new folder, only-config"
-    return (
-        f"To measure it on your own machine, {first}. Then run `trainium-support script ./only-config` and "
-        "`python3 run.py --dry-run`, with your `--context`, `--batch` and number of cores (`--ranks`). "
-        "That builds the model without weights"
-    )
+            return "choose another model, from those that passed and fit"

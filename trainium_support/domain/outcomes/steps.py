@@ -1,5 +1,6 @@
 """A way to run a model, written out as its script and steps."""
 
+from trainium_support.domain.words import plural
 from dataclasses import replace
 
 from trainium_support.domain.browse import Row
@@ -29,6 +30,7 @@ def recipe_of(way: Way) -> Recipe:
         row.kind or TEXT,
         private=row.private,
         weightless=bool(row.folder and row.folder.weightless),
+        is_trial=way.is_trial,
         rehearsal_bytes=_bytes_in_all(row, facts),
     )
 
@@ -63,11 +65,14 @@ def starter_of(outcome: Outcome) -> Way:
     if isinstance(outcome.starter, Blocker):
         why = sentences.blocker(outcome.row, outcome.starter)
         step = sentences.next_step(outcome, next_after(outcome))
-        raise NotFound(f"There is no starter script for {outcome.row.model.id}. {why} Next: {step}.")
+        how = " (`--measure`, or `measure=true` in the API)" if outcome.trial else ""
+        raise NotFound(f"There is no starter script for {outcome.row.model.id}. {why} Next: {step}{how}.")
     return outcome.starter
 
 
 def title_of(way: Way, asked: Stack) -> str:
+    if way.is_trial:
+        return "How to find out whether it fits"
     if way.kind != "recorded":
         versions = way.row.estimator.catalog.stacks.label(way.row.stack)
         return "How to try it" if way.row.stack == asked else f"How to try it with {versions}"
@@ -86,9 +91,18 @@ def note_on(way: Way, recipe: Recipe) -> str | None:
         notes.append(f"It is set to {row.workload.label if has_context else f'a batch of {row.workload.batch:,}'}.")
     if way.kind == "starter" and (way.cores or 0) > hardware.DEGREES[-1]:
         notes.append(NEVER_TESTED)
+    if way.is_trial:
+        notes.append(_trial_note(row, way.cores or 1))
     if way.despite:
         notes.append(sentences.blocker(row, way.despite))
     return " ".join(filter(None, notes)) or None
+
+
+def _trial_note(row: Row, cores: int) -> str:
+    text = f"It tries {plural(cores, 'core')}. Rent nothing until the dry run ends with OK."
+    if more := next((each.cores for each in row.plan.options if each.cores > cores and each.fits != "no"), None):
+        text += f" If it does not fit, try {more} cores (`--ranks {more}`), and rent an instance with that many."
+    return text
 
 
 def pass_with_image(row: Row) -> Run | None:

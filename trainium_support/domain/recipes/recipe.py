@@ -47,6 +47,8 @@ class Recipe:
     """Where the user saves the script. On the instance it has only the last part of that name."""
     weightless: bool = False
     """The model's folder has no weights yet."""
+    is_trial: bool = False
+    """It is not known to fit on its cores."""
     rehearsal_bytes: int = 0
     """What a rehearsal would hold in memory, if that is known."""
     stands_in: bool = False
@@ -80,7 +82,7 @@ class Recipe:
 
     @property
     def _starts_dry(self) -> bool:
-        is_large = self.weightless or self.rehearsal_bytes > _USUAL_MACHINE_BYTES
+        is_large = self.weightless or self.is_trial or self.rehearsal_bytes > _USUAL_MACHINE_BYTES
         return is_large and self.model_kind.runs == "generates"  # no other kind has a dry run
 
     @property

@@ -17,12 +17,12 @@ from trainium_support.domain.errors import BadInput, TooLarge, unknown_value
 from trainium_support.domain.estimates import hardware
 from trainium_support.domain.estimates.hardware import Instance
 from trainium_support.domain.estimates.packing import Rented, pack
-from trainium_support.domain.estimates.plan import NEVER_TESTED
+from trainium_support.domain.estimates.plan import NEVER_TESTED, never_tested_on
 from trainium_support.domain.estimates.planner import Deploy
 from trainium_support.domain.outcomes import placing
 from trainium_support.domain.readers.model_list.report import Entry
 from trainium_support.domain.values import Value
-from trainium_support.domain.words import join_words, plural, shorten
+from trainium_support.domain.words import join_words, lowered, plural, shorten, some
 from trainium_support.domain.workload import SHORT_PROMPT
 from trainium_support.service.answers import Checklist
 from trainium_support.service.answers.list_report import NOT_FOUND, UNREADABLE, Checked
@@ -130,7 +130,7 @@ class Service(Value):
         parts += [f"{self.replicas:,} replicas"] if self.replicas > 1 else []
         asked = ", ".join(parts) or "One short input"
         if (way := self.deploy) is None:
-            return [self.model_id, asked, "Left out", "", self.blocker or ""]
+            return [self.model_id, asked, "Not placed", "", self.blocker or ""]
         how = f"{way.replicas:,} × {plural(way.cores, 'core')}, batch {way.batch:,}"
         return [self.model_id, asked, how, f"{way.all_cores:,}", self.evidence or ""]
 
@@ -171,7 +171,7 @@ class Fleet(Sourced):
         if report.state.is_invented:
             notes.insert(0, INVENTED)
         if terms.chip:
-            notes.append(f"Nothing was tested on {terms.chip}.")
+            notes.append(never_tested_on(stack))
         if terms.prices and unpriced:
             notes.append(f"There is no cost, because you gave no price for a {join_words(unpriced, 'or')}.")
         if any(service.deploy and service.deploy.batch < service.batch for service in services):
@@ -181,10 +181,7 @@ class Fleet(Sourced):
         if any(way.cores > hardware.DEGREES[-1] for _, way in ways):
             notes.append(NEVER_TESTED)
         notes += [each.caveat for each in terms.allowed if each.caveat and each.name in types]
-        if any(service.deploy and service.status != PASS for service in services):
-            notes.append("Before you rent, try each model that has no pass on your own computer.")
-        if ways:
-            notes.append("`trainium-support script MODEL` gives a model's script, and the steps to run it.")
+        notes += _next_steps(services)
         return cls(
             source=report.state.source,
             stack=stack,
@@ -200,11 +197,22 @@ class Fleet(Sourced):
         )
 
 
+def _next_steps(services: list[Service]) -> list[str]:
+    steps = []
+    if unplaced := list(dict.fromkeys(service.model_id for service in services if not service.deploy)):
+        steps.append(f"Take the step that the table gives for {some(unplaced, 3)}, and plan again.")
+    if untried := list(dict.fromkeys(each.model_id for each in services if each.deploy and each.status != PASS)):
+        steps.append(f"Before you rent, try {some(untried, 3)} on your own machine, as no test shows that it runs.")
+    if any(service.deploy for service in services):
+        steps.append("`trainium-support script MODEL`, with a row's `--context` and `--batch`, gives its steps.")
+    return [f"Next: {lowered(' '.join(steps))}"] if steps else []
+
+
 def _headline(types: Counter[str], used: int, rented: int, cost: float | None, left_out: int) -> str:
     if not types:
         return "There is nothing to rent yet, because no row could be placed."
     whose = "its" if types.total() == 1 else "their"
-    start = f"Do not rent yet: see to the {plural(left_out, 'row')} left out. The rest need" if left_out else "Rent"
+    start = f"Do not rent yet: {plural(left_out, 'row')} could not be placed. The others need" if left_out else "Rent"
     text = f"{start} {join_words([f'{count:,} × {name}' for name, count in types.items()])}: "
     text += f"{used:,} of {whose} {rented:,} cores {'is' if used == 1 else 'are'} used."
     if cost is not None:
