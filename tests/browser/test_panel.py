@@ -7,8 +7,8 @@ from playwright.sync_api import expect
 
 from tests.browser.actions import copied, move_to
 from tests.browser.test_access import TOO_WIDE
-from tests.support.dataset import NEW, parquet, row
 from tests.domain.recipes.test_starter import constants_of
+from tests.support.dataset import NEW, parquet, row
 
 MEASURE = """(panel) => {
     const command = [...panel.querySelectorAll("pre[data-command]")].find((each) => each.checkVisibility());

@@ -16,7 +16,7 @@ CHAT = "HuggingFaceTB/SmolLM2-135M-Instruct"
 WIDTH, INNER, WORDS, LAYERS, HEAD = 8192, 131072, 65536, 4, 128
 LARGE = {"model_type": "llama", "architectures": ["LlamaForCausalLM"], "tie_word_embeddings": True}
 LARGE |= {"hidden_size": WIDTH, "intermediate_size": INNER, "vocab_size": WORDS, "num_hidden_layers": LAYERS}
-LARGE |= {"num_attention_heads": 64, "num_key_value_heads": 8, "head_dim": HEAD}
+LARGE |= {"num_attention_heads": 64, "num_key_value_heads": 8, "head_dim": HEAD, "max_position_embeddings": 32768}
 
 
 @pytest.fixture
@@ -61,6 +61,12 @@ def test_the_plan_has_the_cache_of_a_model_with_windows_to_the_byte(dry_run, con
     code, (weights, cache, *_), _ = dry_run(config, 2, "--context", "32k", "--batch", "3")
     assert (code, layout(config).cache(2, 32768, 3)) == (0, (cache, True))
     assert layout(config).weights(2) == (pytest.approx(weights, rel=0.03), True)
+
+
+@pytest.mark.parametrize(("factor", "code"), [(2.0, 1), (4.0, 0)])
+def test_a_context_past_the_models_limit_is_no_fit(dry_run, factor, code):
+    rope = {"rope_type": "yarn", "factor": factor, "original_max_position_embeddings": 32768}
+    assert dry_run(LARGE | {"rope_parameters": rope}, 2, "--context", "128k")[0] == code
 
 
 def test_a_split_that_fails_only_in_the_forward_pass(dry_run):

@@ -1,12 +1,12 @@
 """The JSON API and the downloads under /api/v1."""
 
-from trainium_support.domain.outcomes import steps
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi import Query as FromUrl
 
 from trainium_support.domain.browse.columns import COLUMNS, values_of
+from trainium_support.domain.outcomes import steps
 from trainium_support.filters import Listing, select
 from trainium_support.service.answers import Lookup, export
 from trainium_support.service.schemas import models as schemas

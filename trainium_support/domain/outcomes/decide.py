@@ -108,7 +108,8 @@ def _starter(asked: Row) -> Way | Blocker:
         run = _pass_with_torchvision(row) or run
     blocker = _against_text(asked, estimate, waived) or (Blocker("fit") if asked.lacks_room else None)
     if blocker:
-        to_try = asked.planner.to_try(asked.workload) if blocker.cause in ("cores", "fit") else None
+        is_open = blocker.cause in ("cores", "fit") and not asked.failure  # room would not mend a failure
+        to_try = asked.planner.to_try(asked.workload) if is_open else None
         return blocker._replace(trial=Way(asked, "starter", run, to_try, is_trial=True) if to_try else None)
     sized: list[CheckName] = ["size", "sharding"] if asked.sized_by == "plan" else []
     return Way(asked, "starter", run, cores, despite=None if asked.run else _against_text(asked, estimate, sized))

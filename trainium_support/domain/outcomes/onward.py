@@ -62,7 +62,7 @@ def _passed_on_other_chip(row: Row, model_id: str | None, stack: Stack) -> bool:
 def _smaller_workload(outcome: Outcome) -> Workload | None:
     """A replica's share of the batch, else the longest context that fits, else what is known to run."""
     row, asked = outcome.row, outcome.row.workload
-    if outcome.blocker and outcome.blocker.cause == "fit":
+    if outcome.blocker and outcome.blocker.cause == "fit" and not row.failure:
         if row.plan.deploy:
             return asked._replace(batch=row.plan.deploy.batch)
         if outcome.trial:

@@ -1,6 +1,5 @@
 """A way to run a model, written out as its script and steps."""
 
-from trainium_support.domain.words import plural
 from dataclasses import replace
 
 from trainium_support.domain.browse import Row
@@ -15,6 +14,7 @@ from trainium_support.domain.outcomes.outcome import Blocker, Outcome, Way
 from trainium_support.domain.recipes import Recipe, starter
 from trainium_support.domain.recipes.adapt import adapt
 from trainium_support.domain.recipes.machine import Machine, image_for
+from trainium_support.domain.words import plural
 
 
 def recipe_of(way: Way) -> Recipe:

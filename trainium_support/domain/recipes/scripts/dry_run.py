@@ -12,6 +12,7 @@ from trainium_support.domain.recipes.scripts.text import split, use_full_length_
 
 CORE_BYTES: int | None = None  # all the memory of one core
 USABLE_SHARE = 1.0  # of that, for the weights and the cache
+SHORT_CONTEXT = 1024  # the default, which stands for one short prompt
 DRY_RUN_SHOWS = (
     "A dry run shows whether the model can be split, and what its weights and cache take on one core. "
     "It cannot show that the weights load, that the model compiles, or how much more memory a run takes on Trainium."
@@ -68,9 +69,19 @@ def bytes_in(holders: Any, width: int | None = None) -> int:
     return sum(part.numel() * (width or part.element_size()) for part in parts)
 
 
+def check_context(config: Any, context: int) -> None:
+    """Memory alone would let through a context that the model was not made for."""
+    limit, rope = getattr(config, "max_position_embeddings", None), getattr(config, "rope_parameters", None) or {}
+    if limit and rope.get("rope_type") == "yarn":
+        limit = max(limit, int((rope.get("original_max_position_embeddings") or 0) * (rope.get("factor") or 0)))
+    if limit and context > max(limit, SHORT_CONTEXT):
+        raise ValueError(f"A context of {context:,} tokens is longer than the model's limit of {limit:,}.")
+
+
 def dry_run(job: Job) -> str:
     """Reads only config.json, and succeeds only if a forward pass ran and the figures fit."""
     model = build_empty(job.folder, job.cores)
+    check_context(model.config.get_text_config(), job.context)
     weights = bytes_in([*model.parameters()], width=2)
     print(f"One core's weights: {weights:,} bytes in bf16", flush=True)
     layers = fill_cache(model, job)
