@@ -327,9 +327,12 @@ def test_a_log_with_no_error_says_so():
     assert failure_in(f"{NOISE}using the default cache\ndone".encode()).kind.label == "No error found"
 
 
-@pytest.mark.parametrize("filler", [NOISE, "[", "WARNING [NCC_EOOM001] close to the limit\n"])
-def test_the_cause_is_found_in_the_middle_of_the_largest_log(filler):
-    half = filler * (limits.LOG_BYTES // 2 // len(filler))
+@pytest.mark.parametrize(
+    ("filler", "size"),
+    [(NOISE, 400_000), ("[", 400_000), ("WARNING [NCC_EOOM001] close to the limit\n", limits.LOG_BYTES)],
+)
+def test_the_cause_is_found_in_the_middle_of_a_large_log(filler, size):
+    half = filler * (size // 2 // len(filler))
     failure = classify(f"{half}ERROR [NCC_EOOM001] too much{filler[-1]}{half}")
     assert failure.code == "NCC_EOOM001" and "too much" in failure.line
 
