@@ -13,7 +13,7 @@ from trainium_support.domain.errors import BadInput, Refusal
 from trainium_support.service.answers import Lookup
 from trainium_support.service.loading import Store
 from trainium_support.settings import Parser, Settings, add_server_options, add_source_options, settings_from
-from trainium_support.views import site
+from trainium_support.views import BoundedProtocol, site
 
 _USUAL_PORTS = range(7860, 7960)
 
@@ -34,8 +34,10 @@ def serve(settings: Settings) -> None:
         finally:
             gc.freeze()
             gc.enable()
-        # Only h11 limits the size of headers. Open streams (MCP, a list being checked) must not hold up Ctrl-C.
-        config = uvicorn.Config(served, http="h11", log_level="warning", access_log=False, timeout_graceful_shutdown=1)
+        # Open streams (MCP, a list being checked) must not hold up Ctrl-C.
+        config = uvicorn.Config(
+            served, http=BoundedProtocol, log_level="warning", access_log=False, timeout_graceful_shutdown=1
+        )
         # A keystroke waits this long each time that it needs Python's lock back from a busy thread; 5 ms by default.
         sys.setswitchinterval(0.0002)
         store.start()

@@ -114,7 +114,7 @@ class Listing:
         """The workload decides only a row's instance, and which of a team's own runs answers. The rest is shared."""
         workload = self.query.workload if name == "instance" or self.catalog.with_own_runs(self.stack) else SHORT_PROMPT
         return self.estimator.values_for(
-            (self.stack, workload, name, key, kind), indexes, lambda at: value_of(self._row(at, workload)), kind
+            (self.stack, workload, name, key, kind), indexes, lambda at: value_of(self.row(at, workload)), kind
         )
 
     def _among(self, indexes: Indexes, others: Indexes) -> NDArray[np.bool_]:
@@ -123,15 +123,20 @@ class Listing:
         mask[others] = True
         return mask[indexes]
 
-    def _row(self, index: int, workload: Workload) -> Row:
-        return Row(self.estimator, self.catalog.models[index], self.stack, self.ranks.get(index), workload)
+    def row(self, index: int, workload: Workload | None = None) -> Row:
+        model, rank = self.catalog.models[index], self.ranks.get(index)
+        return Row(self.estimator, model, self.stack, rank, workload or self.query.workload)
 
     def rows(self, indexes: Indexes) -> list[Row]:
-        return [self._row(index, self.query.workload) for index in indexes.tolist()]
+        return list(map(self.row, indexes.tolist()))
+
+    @property
+    def on_page(self) -> Indexes:
+        return self.matched[self.query.offset :][: self.query.limit]
 
     @property
     def page(self) -> list[Row]:
-        return self.rows(self.matched[self.query.offset :][: self.query.limit])
+        return self.rows(self.on_page)
 
     @cached_property
     def outside(self) -> Indexes:

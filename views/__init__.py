@@ -8,6 +8,9 @@ from trainium_support.settings import Settings
 from .routes import routes as own_routes
 from .server.middleware import Front
 from .server.private import Private
+from .server.protocol import BoundedProtocol
+
+__all__ = ["BoundedProtocol", "site"]
 
 
 def site(lookup: Lookup, settings: Settings) -> ASGIApp:

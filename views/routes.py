@@ -45,8 +45,8 @@ def routes(lookup: Lookup) -> FastAPI:
         allow_headers=["If-None-Match", "Content-Type"],
         expose_headers=["ETag", "Content-Disposition", "Retry-After"],
     )
-    app.add_middleware(Keystrokes, lookup=lookup)
     app.add_middleware(WhileConnected)
+    app.add_middleware(Keystrokes, lookup=lookup)
     return app
 
 

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import httpx2
+from trainium_support.views.server.protocol import BoundedProtocol
 
 ROOT = Path(__file__).parents[2]
 
@@ -92,7 +93,9 @@ class InProcess(Server):
         listener.bind(("127.0.0.1", 0))
         listener.listen()
         app = Front(routes(lookup), FirstPaint(HTMLResponse(""), lookup))
-        self._server = uvicorn.Server(uvicorn.Config(app, http="h11", ws="none", lifespan="off", log_config=None))
+        self._server = uvicorn.Server(
+            uvicorn.Config(app, http=BoundedProtocol, ws="none", lifespan="off", log_config=None)
+        )
         self._thread = threading.Thread(target=self._server.run, args=[[listener]], daemon=True)
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         self.http = httpx2.Client(base_url=self.url, timeout=60, trust_env=False)

@@ -13,12 +13,12 @@ from trainium_support.service.loading import State
 from trainium_support.service.schemas.models import ModelPage, StackChanges
 from trainium_support.service.schemas.plans import MemoryPlan
 
-from ..server.waiting import REPORTS, answer_for, by_cost
+from ..server.waiting import REPORTS, answer_for, in_lane, lane_for
 
 
 async def page_of(state: State, query: Query) -> str:
     """As JSON, which FastAPI would write on the event loop."""
-    return await by_cost(query, lambda: ModelPage.of(state, select(state.require(), query)).model_dump_json())
+    return await in_lane(lane_for(query), lambda: ModelPage.of(state, select(state.require(), query)).model_dump_json())
 
 
 async def changes_between(state: State, source: str, destination: str, choice: StackChoice) -> str:

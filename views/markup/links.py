@@ -18,8 +18,13 @@ _quoted = lru_cache(1024)(quote)
 
 def url(stack: Stack | None = None, /, **params: object) -> str:
     """A query string. An empty value tells the page's script to clear that parameter."""
-    pairs = {**params, **(stack._asdict() if stack else {})}.items()
-    return "?" + "&".join([f"{name}={_quoted(str(value))}" for name, value in pairs])
+    pairs = [f"{name}={_quoted(str(value))}" for name, value in params.items() if not (stack and name in Stack._fields)]
+    return "?" + "&".join([*pairs, _chosen(stack)] if stack else pairs)
+
+
+@lru_cache(maxsize=64)
+def _chosen(stack: Stack) -> str:
+    return url(**stack._asdict()).removeprefix("?")
 
 
 def edit(name: str, how: Literal["add", "drop", "keep"], values: Iterable[str]) -> dict[str, str]:

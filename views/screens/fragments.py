@@ -3,6 +3,7 @@
 import json
 import zlib
 from collections.abc import AsyncIterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -29,8 +30,9 @@ from ..json_api.parameters import CheckParams
 from ..json_api.posts import begin_list
 from ..markup import links
 from ..markup.highlight import highlight
+from ..server.middleware import WhileConnected
 from ..server.uploads import read_upload
-from ..server.waiting import BULK, LISTS, REPORTS, answer_for, by_cost, on_hub_thread, state_of
+from ..server.waiting import BULK, LISTS, REPORTS, answer_for, in_lane, lane_for, on_hub_thread, state_of
 from . import controls, pasted, plan, steps, tabs
 from .details import basis_of, detail_reply, details_ahead, question_in, stack_choice
 from .table import hub_parts
@@ -41,14 +43,20 @@ _POLL_SECONDS = 1.0
 
 
 async def page_reply(state: State, params: Mapping[str, str]) -> dict[str, Any]:
-    build = partial(tabs.page, state, params)
-    try:
-        query = Query.parse(controls.usable(params))
-    except BadInput:
-        reply = build()  # which says what is wrong
-    else:
-        reply = await (REPORTS.run(build) if params.get("tab") else by_cost(query, build))
-    return reply | {"basis": basis_of(state)}
+    return await _PageRequest(state, params).reply()
+
+
+class _PageRequest:
+    def __init__(self, state: State, params: Mapping[str, str]) -> None:
+        self._state, self._params = state, params
+        self._query: Query | None = None
+        with suppress(BadInput):  # the page says what is wrong
+            self._query = Query.parse(controls.usable(params))
+        self.lane = None if self._query is None else REPORTS if params.get("tab") else lane_for(self._query)
+
+    async def reply(self) -> dict[str, Any]:
+        build = partial(tabs.page, self._state, self._params, self._query)
+        return await in_lane(self.lane, build) | {"basis": basis_of(self._state)}
 
 
 @dataclass
@@ -61,15 +69,21 @@ class Keystrokes:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope.get("path") != "/ui/page" or scope["method"] != "GET":
             return await self.app(scope, receive, send)
-        params = dict(parse_qsl(scope["query_string"].decode("latin-1")))
-        status, headers = 200, {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
-        try:
-            body = to_json(await page_reply(self.lookup.store.state, params))
-        except Busy as busy:
-            body, status, headers["Retry-After"] = to_json({"detail": str(busy)}), 503, str(Busy.SECONDS)
-        if "gzip" in Headers(scope=scope).get("accept-encoding", ""):
-            body, headers["Content-Encoding"] = zlib.compress(body, 1, _GZIP), "gzip"
-        return await Response(body, status, headers, "application/json")(scope, receive, send)
+        request = _PageRequest(self.lookup.store.state, dict(parse_qsl(scope["query_string"].decode("latin-1"))))
+        answer = partial(_send_page, request)
+        # One that waits in no lane is answered before its client could leave.
+        return await (WhileConnected(answer) if request.lane else answer)(scope, receive, send)
+
+
+async def _send_page(request: _PageRequest, scope: Scope, receive: Receive, send: Send) -> None:
+    status, headers = 200, {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+    try:
+        body = to_json(await request.reply())
+    except Busy as busy:
+        body, status, headers["Retry-After"] = to_json({"detail": str(busy)}), 503, str(Busy.SECONDS)
+    if "gzip" in Headers(scope=scope).get("accept-encoding", ""):
+        body, headers["Content-Encoding"] = zlib.compress(body, 1, _GZIP), "gzip"
+    await Response(body, status, headers, "application/json")(scope, receive, send)
 
 
 def fragment_routes(lookup: Lookup) -> APIRouter:

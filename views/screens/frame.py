@@ -21,9 +21,10 @@ _MOST_PROBLEMS = 100
 
 def freshness(state: State, stack: Stack) -> dict[str, str]:
     """The date of the results, and how lately that was checked."""
-    subject = "Invented results" if state.is_invented else "Results"
-    parts = {"date": f"<span>{subject} of </span>{day(state.require().catalog.tested_until(stack))}"}
-    if state.loaded and not state.is_invented:
+    catalog, is_invented = state.require().catalog, state.is_invented
+    date = catalog.remember(("day", stack), lambda: day(catalog.tested_until(stack)))
+    parts = {"date": f"<span>{'Invented results' if is_invented else 'Results'} of </span>{date}"}
+    if state.loaded and not is_invented:
         now, ranked_at = time.time(), state.rankings_at
         checked = "From local files" if state.source == "local" else f"Checked {age(now - state.loaded.checked_at)} ago"
         ranked = f"rankings {age(now - ranked_at)} old" if ranked_at else "no Hub rankings yet"

@@ -13,20 +13,21 @@ from trainium_support.service.loading import State
 
 from ..markup import Choice, button, links, macros
 from . import controls, empty
-from .table_columns import Layout, head, plain_table, rows_html, sort_for
+from .table_columns import Layout, head, page_html, plain_table, rows_html, sort_for
 
 OUTSIDE_ROWS = 10
 
 
 def table_parts(state: State, listing: Listing) -> dict[str, str]:
     query, stack, kept = listing.query, listing.stack, listing.estimator.memo
-    counts, page, layout = listing.count_statuses(), listing.page, Layout.of(query)
+    counts, layout = listing.count_statuses(), Layout.of(query)
+    page = page_html(listing, layout)
     chosen = "controls", stack, query.view, query.task, query.sort, str(query.filters)
     return kept(chosen, controls.parts, listing.catalog, stack, query) | {
         "summary": kept(("summary", query.status, *counts.values()), controls.status_bar, query.status, counts),
         "notice": _notice(state, listing),
         "head": kept(("head", query.sort, layout), head, query.sort, layout) if page else "",
-        "rows": rows_html(page, layout),
+        "rows": page,
         "pager": _pager(listing) if len(listing.matched) else empty.explain(state, listing),
         **_outside(listing, has_rows=bool(page)),
     }

@@ -10,6 +10,7 @@ from trainium_support.domain.browse.columns import COLUMNS, Shown, shown_sort
 from trainium_support.domain.browse.status import dataset_says, status_of
 from trainium_support.domain.words import MISSING, shorten
 from trainium_support.domain.workload import SHORT_PROMPT
+from trainium_support.filters import Listing
 
 from ..markup import links, macros
 from ..markup.inline import chip
@@ -87,6 +88,18 @@ def rows_html(rows: Iterable[Row], layout: Layout = _PLAIN, *, own_workload: boo
         return row.estimator.memo(name, _row, row, layout, own_workload)
 
     return Markup("".join(map(kept, rows)))
+
+
+def page_html(listing: Listing, layout: Layout) -> str:
+    """Kept by their place in the catalog, since making the rows would take longer than all the rest."""
+    query, kept = listing.query, listing.estimator.memo
+    shared = listing.stack, query.workload, layout, query.ranked and (query.view, query.task)
+    table = kept(shared, object)  # a token, which is quicker to hash for each row
+
+    def render(index: int) -> Markup:
+        return _row(listing.row(index), layout, own_workload=False)
+
+    return "".join([kept((table, index), render, index) for index in listing.on_page.tolist()])
 
 
 def missing_row(model_id: str, reason: str) -> Markup:

@@ -36,8 +36,8 @@ SECTIONS = {"estimates": ALL[2]}
 TABS = {tab.name: tab for tab in ALL} | SECTIONS
 
 
-def page(state: State, params: Mapping[str, str]) -> dict[str, Any]:
-    """`show` names the section to reveal; a part that is left out is emptied."""
+def page(state: State, params: Mapping[str, str], query: Query | None = None) -> dict[str, Any]:
+    """`show` names the section to reveal; a part that is left out is emptied. `query` is `params`, if already read."""
     name = params.get("tab") or ALL[0].name
     parts = {"tabs": _tab_links(TABS.get(name)), "banner": frame.banners(state)}
     reply = {"parts": parts, "show": "message", "busy": state.refreshing, "edition": _edition(state)}
@@ -48,14 +48,14 @@ def page(state: State, params: Mapping[str, str]) -> dict[str, Any]:
         elif name not in TABS:
             raise unknown_value("tab", bounded("tab", name), TABS)
         else:
-            _fill(reply, TABS[name], state, params)
+            _fill(reply, TABS[name], state, params, query or Query.parse(controls.usable(params)))
     except BadInput as error:
         parts["message"] = frame.not_loaded(state) if sample_stands_in(state) else frame.bad_link(error)
     return reply
 
 
-def _fill(reply: dict[str, Any], tab: Tab, state: State, params: Mapping[str, str]) -> None:
-    estimator, query, parts = state.require(), Query.parse(controls.usable(params)), reply["parts"]
+def _fill(reply: dict[str, Any], tab: Tab, state: State, params: Mapping[str, str], query: Query) -> None:
+    estimator, parts = state.require(), reply["parts"]
     stacks = estimator.catalog.stacks
     stack = stacks.choose(query.versions)
     if tab.name == "models":

@@ -64,13 +64,17 @@ LISTS = Lane(4, 4)
 """Lists that are being looked up. They mostly wait on the Hub, for longer than anybody should queue."""
 
 
-async def by_cost(query: Query, work: Callable[[], R]) -> R:
-    """A plain search takes a millisecond or two, less than handing it to a thread."""
+def lane_for(query: Query) -> Lane | None:
+    """None for a plain search, which takes less time than handing it to a thread."""
     if query.limit > PAGE_SIZE:
-        return await BULK.run(work)
+        return BULK
     is_costly = query.sort or query.filters or query.context or query.batch
     is_plain = query.view == VIEWS[0] and not is_costly and len(query.q) <= _SHORT_SEARCH
-    return work() if is_plain else await PAGES.run(work)
+    return None if is_plain else PAGES
+
+
+async def in_lane(lane: Lane | None, work: Callable[[], R]) -> R:
+    return await lane.run(work) if lane else work()
 
 
 async def on_hub_thread(work: Callable[[], R]) -> R:

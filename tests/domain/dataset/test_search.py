@@ -254,3 +254,7 @@ def test_a_name_is_found_outside_the_view():
 def test_a_whole_id_names_no_other_owners_model():
     world = estimator([row("s/Elk3-8B-Big")])
     assert select(world, Query(q="Elk/Elk3-8B")).named is None
+
+
+def test_an_id_with_no_words_is_found_by_itself():
+    assert SearchIndex(["a/b", "___"]).find("___", 1).indexes.tolist() == [1]

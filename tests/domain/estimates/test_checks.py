@@ -71,11 +71,7 @@ def test_a_pass_on_a_later_release_does_not_outrank_what_an_earlier_one_lacks():
     rows = [row("x/m", stack=LATE, cores=2)]
     assert Judged(model("x/m", "exaone", 15), rows=rows, stack=EARLY).states["library"] == "no"
     found = Judged(model("x/m", "gptj", 15), rows=rows, stack=EARLY)
-    assert (found.verdict, found.estimate.advice, found.leads[0].stack) == (
-        "unlikely",
-        "Use Transformers 5.24.0, which can split it.",
-        LATE,
-    )
+    assert (found.verdict, found.leads[0].stack) == ("unlikely", LATE) and "5.24.0" in found.reason
 
 
 @pytest.mark.parametrize("kind", ["own_kind", "bloom"])

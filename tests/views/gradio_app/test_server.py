@@ -2,9 +2,11 @@
 
 import asyncio
 import json
+import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 from gradio_client import Client
@@ -21,6 +23,9 @@ TOOLS = [
 PERMISSION = "access-control-allow-origin"
 
 
+CHUNKED = b"POST /api/v1/explain HTTP/1.1\r\nHost: x\r\nTransfer-Encoding: chunked\r\n\r\n"
+
+
 def over_mcp(server, calls):
     """The tools, and the reply to each call."""
 
@@ -32,6 +37,18 @@ def over_mcp(server, calls):
 
     with ThreadPoolExecutor(1) as thread:  # Playwright may be running a loop on this one
         return thread.submit(asyncio.run, talk()).result()
+
+
+@pytest.mark.parametrize("start", [b"GET /?q=", b"GET / HTTP/1.1\r\nX: ", CHUNKED + b"0\r\nX: "])
+def test_an_address_or_header_with_no_end_is_refused(sample_server, start):
+    with socket.create_connection(("127.0.0.1", sample_server.port), timeout=20) as connection:
+        connection.sendall(start)
+        with suppress(ConnectionError):  # which is a refusal too
+            for _ in range(100):
+                connection.sendall(b"x" * limits.HEADER_BYTES)
+            while connection.recv(65_536):
+                pass
+    assert sample_server.http.post("/api/v1/explain", content="Killed\n" * 100_000).status_code == 200
 
 
 def test_mcp(sample_server):

@@ -7,6 +7,7 @@ import pytest
 import uvicorn
 from trainium_support.views.routes import routes
 from trainium_support.views.server import waiting
+from trainium_support.views.server.protocol import BoundedProtocol
 from trainium_support.views.server.waiting import BULK, LISTS
 
 from tests.support.server import until
@@ -33,7 +34,7 @@ def held(monkeypatch):
 @pytest.fixture
 def post(store):
     """Sends a body to a real server, and gives the open connection."""
-    server = uvicorn.Server(uvicorn.Config(routes(Lookup(store)), http="h11", ws="none", log_config=None))
+    server = uvicorn.Server(uvicorn.Config(routes(Lookup(store)), http=BoundedProtocol, ws="none", log_config=None))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
         thread.start()

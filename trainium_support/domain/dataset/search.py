@@ -6,7 +6,7 @@ array operations. Marks beside the array say where words start and end, and an i
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -28,7 +28,7 @@ _OTHER_NUMBER = 400
 # What `llama 3` costs Llama-3, Llama-3.1, Llama-Guard-3 and Llama-2-3B, on top of its words.
 _VERSION, _POINT_VERSION, _OFFSHOOT, _OTHER_VERSION = 0, 50, 500, 1000
 MAX_WORDS = 16
-_KEPT_BYTES = 32_000_000
+_KEPT_WORDS = 20_000
 
 # `Qwen2.5-VL-8B-A3B` is qwen, 2.5, vl, 8b, a3b: a size stays one word, so `8b` is not whole in `0.8B`.
 # So does a bit width, so `4` is not whole in `4bit` or `NVFP4`.
@@ -73,8 +73,8 @@ class _Text:
     """The ids as one array. `loose` text also drops what stands between digits, so `llama31` finds `Llama-3.1`."""
 
     def __init__(self, text: str, models: int, *, loose: bool) -> None:
-        self.models = models
-        self._kept = Memo(min(max(_KEPT_BYTES // (2 * models + 1), 1), 2000))
+        self.models, self._is_loose = models, loose
+        self._kept = Memo(_KEPT_WORDS)
         spaced = np.frombuffer(text.encode(), np.uint8)
         gap = (spaced == _SPACE) | (spaced == _SLASH)
         edge = gap | (spaced == _NEWLINE)
@@ -109,9 +109,24 @@ class _Text:
             at = at[self.bytes[offset:].take(at) == byte]  # no needle has the newline that ends the text
         return at
 
+    def _recall(self, absent: int, work_out: Callable[..., Costs], *words: str) -> Costs:
+        """Each keystroke repeats the words before it. Few models have a word, so only their costs are kept."""
+
+        def compact() -> tuple[Indexes, Costs]:
+            costs = work_out(*(word.encode() for word in words))
+            having = np.flatnonzero(costs != absent)
+            return having, costs[having]
+
+        having, theirs = self._kept(words, compact)
+        costs = np.full(self.models, absent, np.int16)
+        costs[having] = theirs
+        return costs
+
     def costs(self, word: str) -> Costs:
-        """Kept, because each keystroke repeats the words before it. The result must not be changed."""
-        return self._kept(word, self._costs, word.encode())
+        return self._recall(ABSENT, self._costs, word)
+
+    def has(self, word: str) -> bool:
+        return bool(self.costs(word).min(initial=ABSENT) < ABSENT)
 
     def _costs(self, needle: bytes) -> Costs:
         at = self._find(needle)
@@ -129,11 +144,11 @@ class _Text:
         costs[owner[starts]] = PREFIX
         costs[owner[whole]] = WHOLE
         costs[owner[whole & self.in_name.take(at)]] = WHOLE_IN_NAME
-        return costs
+        return np.maximum(costs, PREFIX) if self._is_loose else costs
 
     def version_costs(self, family: str, version: str) -> Costs:
         """A model's version is the first number after its family's name, unless that is a size or a bit width."""
-        return self._kept((family, version), self._version_costs, family.encode(), version.encode())
+        return self._recall(_OTHER_VERSION, self._version_costs, family, version)
 
     def _version_costs(self, family: bytes, version: bytes) -> Costs:
         name = self._find(family)
@@ -160,6 +175,7 @@ class SearchIndex:
         lines = "".join(f"{owner.replace('/', ' ')}/{name}\n" for owner, _, name in parts)
         self._spaced = " ".join(_WORD.findall(lines))
         self._strict = _Text(self._spaced, self._size, loose=False)
+        self._readings, self._spellings = Memo(_KEPT_WORDS), Memo(_KEPT_WORDS)
 
     @cached_property
     def _loose(self) -> _Text:
@@ -174,31 +190,29 @@ class SearchIndex:
         """The models that have the most of the query's words. `exact` is the model that the query is the id of."""
         text = ids.unwrap(query).lower()
         typed = _TYPED_WORD.findall(text)
-        found = [match for word in typed[:MAX_WORDS] for match in self._literal(word)][:MAX_WORDS]
+        found = [match for word in typed[:MAX_WORDS] for match in self._readings(word, self._literal, word)][:MAX_WORDS]
         words = [word for word, _ in found]
-        costs = np.array([cost for _, cost in found], np.int16).reshape(len(found), self._size)
-        best = np.asarray((costs < ABSENT).all(axis=0) & bool(words))
-        if words and not best.any() and exact is None:
-            spellings = {word: self._corrections(word) for word in words}
+        costs = np.array([where.costs(word) for word, where in found], np.int16).reshape(len(found), self._size)
+        indexes = (costs.max(axis=0) < ABSENT).nonzero()[0] if words else NONE
+        if words and not len(indexes) and exact is None:
+            spellings = {word: self._spellings(word, self._corrections, word) for word in words}
             for word, cost in zip(words, costs, strict=True):
                 for other in spellings[word]:
                     cost[(self._strict.costs(other) <= PREFIX) & (cost == ABSENT)] = TYPO
             # A bare number is no likeness: `gpt2` must not find every model with a 2.
             telling = [row for row, word in enumerate(words) if not word.replace(".", "").isdecimal()]
-            best = _most_words(costs, (costs[telling or slice(None)] < ABSENT).any(axis=0))
-        if exact is not None:
-            best[exact] = True
+            indexes = (costs[telling or slice(None)].min(axis=0) < ABSENT).nonzero()[0]
+            indexes = indexes[_has_most_words(costs.take(indexes, axis=1))]
+        if exact is not None and exact not in indexes:
+            indexes = np.union1d(indexes, [exact])
 
-        indexes = np.flatnonzero(best)
         costs = costs.take(indexes, axis=1)
         closeness = np.maximum(costs, WHOLE).sum(axis=0, dtype=np.int64)
         length = sum(len(word.encode()) for word in words)
         if "/" in text:
             closeness[[self._ids[index].lower().startswith(text) for index in indexes.tolist()]] = _BEGINS_ID
         if not ids.pasted(text):  # a whole id names only itself, however alike another owner's model is spelled
-            is_name = (costs == WHOLE_IN_NAME).all(axis=0) & (self._strict.name_length[indexes] == length)
-            is_id = (costs <= WHOLE).all(axis=0) & (self._strict.id_length[indexes] == length)
-            for place in np.flatnonzero(is_name | is_id):
+            for place in self._spelled_by(indexes, costs, length):
                 is_same = self._ids[indexes[place]].lower().rpartition("/")[2] == text
                 closeness[place] = _SAME_NAME if is_same else _EXACT_NAME
         dropped, meant = [], {}
@@ -215,23 +229,26 @@ class SearchIndex:
                     )
             dropped += typed[MAX_WORDS:]
 
-        versions: Indexes = np.zeros_like(indexes)
+        versions: Indexes = np.zeros(len(indexes), np.intp)
         if asked := _FAMILY_AND_VERSION.search(" ".join(_WORD.findall(" ".join(map(meant.get, words, words))))):
             versions = self._strict.version_costs(*asked.groups())[indexes]
             closeness += np.where(closeness < 0, 0, versions)
         return Matches(indexes, closeness, (costs == _OTHER_NUMBER).any(axis=0), versions, _note(meant, dropped))
 
-    def _literal(self, word: str) -> list[tuple[str, Costs]]:
-        """A typed word with its costs, or its parts if it was typed without separators (`llama8b`)."""
-        costs = self._strict.costs(word)
-        if costs.min(initial=ABSENT) < ABSENT:
-            return [(word, costs)]
-        if word[0].isalpha() and not word.isalpha() and "." not in word:
-            costs = np.maximum(self._loose.costs(word), PREFIX)
+    def _spelled_by(self, indexes: Indexes, costs: Costs, length: int) -> list[int]:
+        """The places of the models whose whole name, or whole id, is the words."""
+        lengths = (self._strict.name_length, WHOLE_IN_NAME), (self._strict.id_length, WHOLE)
+        as_long = ((place, most) for known, most in lengths for place in (known[indexes] == length).nonzero()[0])
+        return [place for place, most in as_long if (costs[:, place] <= most).all()]
+
+    def _literal(self, word: str) -> list[tuple[str, _Text]]:
+        """A typed word with the text that has it, or its parts if it was typed without separators (`llama8b`)."""
+        if self._strict.has(word):
+            return [(word, self._strict)]
+        if word[0].isalpha() and not word.isalpha() and "." not in word and self._loose.has(word):
+            return [(word, self._loose)]
         parts = _WORD.findall(word)
-        if costs.min(initial=ABSENT) < ABSENT or not 1 < len(parts) <= MAX_WORDS:
-            return [(word, costs)]
-        return [(part, self._strict.costs(part)) for part in parts]
+        return [(part, self._strict) for part in (parts if 1 < len(parts) <= MAX_WORDS else [word])]
 
     def _corrections(self, word: str) -> list[str]:
         """Near spellings. Digits are never corrected: 7B is not a typo for 8B."""
@@ -254,10 +271,9 @@ def _is_digit(text: NDArray[np.uint8]) -> NDArray[np.bool_]:
     return (text >= ord("0")) & (text <= ord("9"))
 
 
-def _most_words(costs: Costs, eligible: Any) -> NDArray[np.bool_]:
+def _has_most_words(costs: Costs) -> NDArray[np.bool_]:
     """The models with the most words, then the fewest corrections, then the earliest words."""
     present = costs < ABSENT
     earliness = (1 << np.arange(len(costs), dtype=np.int64))[::-1] @ present
     score = (present.sum(axis=0) * 2 * MAX_WORDS - (costs == TYPO).sum(axis=0)) * (1 << MAX_WORDS) + earliness
-    score *= eligible
-    return np.asarray((score == score.max(initial=0)) & (score > 0))
+    return np.asarray(score == score.max(initial=0))

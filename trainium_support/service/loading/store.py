@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal
 
 from trainium_support.domain.dataset import Catalog, Model
@@ -68,7 +69,7 @@ class State:
     def is_sample(self) -> bool:
         return self.source == "sample"
 
-    @property
+    @cached_property
     def is_invented(self) -> bool:
         """True for the sample, and for an export of it."""
         return self.loaded is not None and all(is_sample_id(run.model_id) for run in self.loaded.results.runs)
@@ -84,7 +85,7 @@ class State:
         in_files = self.loaded.results.problems if self.loaded else []
         return [*filter(None, [self.token_warning]), *self.faults.values(), *in_files, *self.run_problems]
 
-    @property
+    @cached_property
     def rankings_at(self) -> float | None:
         """When the oldest ranking was fetched."""
         rankings = self.estimator.catalog.hub.rankings.values() if self.estimator else ()
