@@ -84,7 +84,7 @@ def fit(outcome: Outcome) -> list[str]:
 
 def evidence(outcome: Outcome) -> list[str]:
     checks = [] if outcome.row.was_tested else shared.checks_table(outcome, after_reasons=True)
-    return [f"Why we think so{', once it is merged' if outcome.row.merged else ''}", *checks] if checks else []
+    return [sentences.checks_title(outcome.row), *checks] if checks else []
 
 
 def short_prompt(row: Row) -> list[str]:
@@ -108,6 +108,7 @@ def next_step(outcome: Outcome, advice: Advice) -> list[str]:
     step, way = next_after(outcome), outcome.way
     text = f"Next: {sentences.next_step(outcome, step)}."
     if step.action == "run" and way and way.kind != "recorded" and not outcome.row.run:
-        text += " The first step is a rehearsal on your own machine, before you rent anything."
+        text += " The first step is a trial on your own machine, before you rent anything."
     command = advice.command_for(step)
-    return [*console.paragraphs(text), *([f"    {command}"] if command else [])]
+    lack = filter(None, [sentences.why_no_steps(outcome)])
+    return [*console.paragraphs(*lack, text), *([f"    {command}"] if command else [])]

@@ -11,7 +11,7 @@ from trainium_support.domain.dataset import Model
 from trainium_support.domain.dataset.results import Run, checks_of
 from trainium_support.domain.dataset.stacks import Stack, library_name
 from trainium_support.domain.estimates.findings import TITLES, CheckState
-from trainium_support.domain.outcomes import Outcome
+from trainium_support.domain.outcomes import Outcome, sentences
 from trainium_support.domain.readers.failures import Failure, failure_of
 from trainium_support.domain.recipes.serving import Serving
 from trainium_support.domain.reports import history
@@ -52,7 +52,7 @@ class Cell(NamedTuple):
 def sections(state: State, outcome: Outcome) -> list[Markup]:
     """Each is folded. Its key keeps it open from one model to the next."""
     row, html = outcome.row, macros("detail")
-    why = "Why we think so" if row.estimate else "What went wrong" if row.failure else "What the test checked"
+    why = sentences.checks_title(row) if row.estimate else "What went wrong" if row.failure else "What the test checked"
     record = "Your own run's record" if row.recorded and row.recorded.own else "The dataset's record"
     served = (
         outcome.serving if outcome.trust != "none" or (row.run and outcome.elsewhere) else None
@@ -97,9 +97,8 @@ def _why(outcome: Outcome) -> list[Markup]:
         return _error(outcome) if row.failure else _checked(row.run) if row.run.passed else []
     if outcome.hub_problem:
         return []
-    merged = [html.muted("These checks are about the merged model.")] if row.merged else []
     method = html.paragraph(link("How estimates work", links.to_tab("estimates")))
-    return [*merged, checklist(outcome), *_relatives(row), method]
+    return [checklist(outcome), *_relatives(row), method]
 
 
 def failing_alike(alike: reports.Alike, but: Model | None = None) -> Markup:

@@ -21,7 +21,8 @@ from . import evidence, plan, steps
 def panel(state: State, outcome: Outcome) -> Markup:
     row, html = outcome.row, macros("detail")
     top = html.top(row.model.id, links.to_model(row.model.id, row.stack), _about(state, row))
-    ways_on = [html.paragraph(way) for way in (_next_step(outcome), _tested_script(outcome)) if way]
+    onward = with_code(sentences.why_no_steps(outcome) or ""), _next_step(outcome), _tested_script(outcome)
+    ways_on = [html.paragraph(text) for text in onward if text]
     lead = html.section("answer", [*_verdicts(outcome), *ways_on])
     return words(top, lead, steps.section(state, outcome), plan.fold(row.workload), *evidence.sections(state, outcome))
 
@@ -95,6 +96,8 @@ def _estimated(outcome: Outcome, estimate: Estimate) -> Markup:
     predicts = not (outcome.hub_problem or outcome.row.was_tested)
     label = words(predicts and strong("Estimate, not a test result."), sentences.record(outcome.row))
     status = ESTIMATED[estimate.verdict]
+    if passed := estimate.other_library_pass:
+        status = status._replace(symbol=status_of(passed).symbol)
     return Markup(html.estimate(status, sentences.headline(outcome), label, list(filter(None, lines))))
 
 

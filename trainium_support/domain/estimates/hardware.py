@@ -40,6 +40,11 @@ INSTANCES = (
 )
 
 
+def instances_of(target: str) -> list[Instance]:
+    """Smallest first."""
+    return [instance for instance in INSTANCES if instance.target == target]
+
+
 def smallest_instance(target: str, cores: int | None) -> Instance | None:
     """By core count alone: host memory is not checked."""
     return next((i for i in INSTANCES if cores and i.target == target and i.cores >= cores), None)

@@ -1,6 +1,7 @@
 """Which instances to rent for some replicas, and which cores each replica gets."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 
 from pydantic import Field
@@ -21,23 +22,29 @@ class Rented(Value):
     holds: list[Held]
 
 
-def pack(replicas: Sequence[tuple[str, int]], allowed: Sequence[Instance]) -> list[Rented]:
-    """The fewest cores rented, then the fewest instances.
+def to_rent(sizes: Counter[int], allowed: Sequence[Instance]) -> Counter[Instance]:
+    """For so many replicas of each number of cores: the fewest cores rented, then the fewest instances.
 
-    Each replica is a model and a power of two of cores, which the largest instance has. Taken largest first, they then
-    leave no gap, and each starts at a multiple of its size. A chip comes in at most two sizes of instance.
+    The sizes are powers of two, which the largest instance has. A chip comes in at most two sizes of instance.
     """
     small, large = min(allowed, key=lambda each: each.cores), max(allowed, key=lambda each: each.cores)
-    total = sum(cores for _, cores in replicas)
-    must_be_large = sum(cores for _, cores in replicas if cores > small.cores)
+    total = sum(cores * count for cores, count in sizes.items())
+    must_be_large = sum(cores * count for cores, count in sizes.items() if cores > small.cores)
     # The small ones' cores are rounded up, so they may come to one more large instance.
     in_small_ones = math.ceil(total / small.cores) * small.cores
     larges = max(math.ceil(must_be_large / large.cores), in_small_ones // large.cores)
+    smalls = max(math.ceil((total - larges * large.cores) / small.cores), 0)
+    return Counter({large: larges}) + Counter({small: smalls})
+
+
+def pack(replicas: Sequence[tuple[str, int]], allowed: Sequence[Instance]) -> list[Rented]:
+    """Each replica is a model and its cores. Largest first, they leave no gap and start at multiples of their size."""
+    instances = to_rent(Counter(cores for _, cores in replicas), allowed).elements()
     rented: list[Rented] = []
     free = 0
     for model_id, cores in sorted(replicas, key=lambda replica: -replica[1]):
         if not free:
-            instance = large if len(rented) < larges else small
+            instance = next(instances)
             rented.append(Rented(instance=instance.name, cores=instance.cores, holds=[]))
             free = instance.cores
         rented[-1].holds.append(Held(model_id=model_id, first_core=rented[-1].cores - free, cores=cores))

@@ -1,5 +1,6 @@
 """Will it fit? What the planner found for one workload, with its sentences."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from pydantic import Field
@@ -8,10 +9,11 @@ from trainium_support.domain.dataset.stacks import Stack, StackId, library_name
 from trainium_support.domain.estimates import hardware
 from trainium_support.domain.estimates.findings import CheckState
 from trainium_support.domain.estimates.layout import BY_EXPERT, ONLY_A_MINIMUM
+from trainium_support.domain.estimates.packing import to_rent
 from trainium_support.domain.estimates.passes import OneCore
 from trainium_support.domain.estimates.planner import COUNTS, Deploy, Fit, Fits, Planner
 from trainium_support.domain.values import Value
-from trainium_support.domain.words import amount, byte_size, plural
+from trainium_support.domain.words import amount, byte_size, join_words, plural
 from trainium_support.domain.workload import Workload
 
 _COUNTED = (
@@ -79,6 +81,8 @@ def plan_for(planner: Planner, workload: Workload) -> Plan:
         refusal = {"fits": "no", "text": "The context is longer than the model's limit."}
         options = [each if each.splits == "no" else each.model_copy(update=refusal) for each in options]
     best = next((option for option in options if option.fits == "yes"), None)
+    if deploy and deploy.cores > hardware.DEGREES[-1]:
+        outcome += f" {NEVER_TESTED}"
     return Plan(
         model_id=planner.asked.model.id,
         stack=planner.case.stack,
@@ -147,7 +151,7 @@ def _remarks(planner: Planner, workload: Workload, options: Sequence[Option]) ->
         remarks.append(f"{never_tested_on(case.stack)} This rests on the size of its memory alone.")
     if (run := case.model.run_on(case.stack)) and run.cores:
         where = f"{'passed' if run.passed else 'did not pass'} on {plural(run.cores, 'core')}"
-        remarks.append(f"In its test, with {run.workload.phrase}, it {where}.")
+        remarks.append(f"In its test, with {run.workload.phrase}, {case.model.id} {where}.")
         if not run.passed:
             remarks.append(MEMORY_ONLY)
         elif any(option.cores == run.cores and option.fits == "no" for option in options):
@@ -172,22 +176,21 @@ def _label(tokens: int | None, batch: int) -> str:
     return Workload(tokens, batch).label if tokens else f"a batch of {batch:,}"
 
 
-def _on(deploy: Deploy, target: str) -> str:
-    if instance := hardware.smallest_instance(target, deploy.all_cores):
-        return f"That takes {instance.share(deploy.all_cores)}."
-    return f"That takes {deploy.all_cores:,} cores, on several instances."
+def _shared(deploy: Deploy, target: str) -> str:
+    rented = to_rent(Counter({deploy.cores: deploy.replicas}), hardware.instances_of(target))
+    return f"{deploy.phrase}, on {join_words([f'{count:,} × {each.name}' for each, count in rented.items()])}"
 
 
 def _outcome(planner: Planner, workload: Workload, options: Sequence[Option], deploy: Deploy | None) -> str:
     target = planner.case.stack.target
     fewest = {option.fits: option.cores for option in reversed(options)}
-    shared = deploy and deploy.replicas > 1 and deploy.phrase
+    shared = deploy and deploy.replicas > 1 and _shared(deploy, target)
     if cores := fewest.get("yes"):
         instance = hardware.smallest_instance(target, cores)
         fit = f"it should fit on {instance.share(cores) if instance else plural(cores, 'core')}."
         return f"{fit} It can also run as {shared}." if shared else fit
-    if deploy and shared:
-        return f"it should fit if the batch is shared among {shared}. {_on(deploy, target)}"
+    if shared:
+        return f"it should fit if the batch is shared among {shared}."
     if cores := fewest.get("tight"):
         return f"it might just fit on {plural(cores, 'core')}, with little room to spare."
     if cores := fewest.get("unknown"):
@@ -204,5 +207,5 @@ def _gap(fit: Fit) -> str:
     if not fit.at_least:
         return f"{needs}, and may not split across so many."
     if fit.cache_bytes is None:
-        return f"{needs} for its weights, and we cannot work out how much memory its inputs add."
+        return f"{needs}, and we cannot work out how much its inputs add."
     return f"{needs}, but we can work out only a part of its memory."

@@ -70,7 +70,8 @@ def _as_its_original(case: ModelOnStack, facts: ModelFacts) -> Sizing:
     needed = hardware.cores_to_hold(least, case.stack.target) or 0
     whole = (theirs.weight_bytes if theirs else None) or 0
     if case.original and whole and (needed <= _MOST or whole >= least or same_size(whole, least)):
-        found = measure(case.about(case.original), ())
+        run = case.original.run_on(case.stack)
+        found = measure(case.about(case.original), [Relative(case.original, run)] if run else ())
         size = replace(
             found.size, text=f"What counts is the size of its original, {case.original.id}. {found.size.text}"
         )

@@ -108,7 +108,8 @@ def _starter(asked: Row) -> Way | Blocker:
         run = _pass_with_torchvision(row) or run
     blocker = _against_text(asked, estimate, waived) or (Blocker("fit") if asked.lacks_room else None)
     if blocker:
-        is_open = blocker.cause in ("cores", "fit") and not asked.failure  # room would not mend a failure
+        # Finding room would not mend a failure, or what the checks rule out.
+        is_open = blocker.cause in ("cores", "fit") and not (asked.failure or estimate.objection)
         to_try = asked.planner.to_try(asked.workload) if is_open else None
         return blocker._replace(trial=Way(asked, "starter", run, to_try, is_trial=True) if to_try else None)
     sized: list[CheckName] = ["size", "sharding"] if asked.sized_by == "plan" else []

@@ -22,8 +22,8 @@ class Next(NamedTuple):
     @property
     def filters(self) -> dict[str, str]:
         """For `replace`: the parameters of the table of models that passed and fit, largest first."""
-        instances = [each.name for each in hardware.INSTANCES if each.target == self.stack.target]
-        return {"status": "PASS", "sort": "-parameters"} | ({"instance": instances[-1]} if instances else {})
+        instances = hardware.instances_of(self.stack.target)
+        return {"status": "PASS", "sort": "-parameters"} | ({"instance": instances[-1].name} if instances else {})
 
 
 def next_after(outcome: Outcome) -> Next:
@@ -42,7 +42,8 @@ def next_after(outcome: Outcome) -> Next:
         return asked._replace(action="wait")
     if row.sized_by == "plan" and row.plan.fault:
         return asked._replace(action="follow")
-    if less := _smaller_workload(outcome):
+    less = None if row.outlook and row.outlook.check("size").state == "no" else _smaller_workload(outcome)
+    if less:
         return asked._replace(action="ask_less", workload=less)
     if outcome.serving and outcome.serving.validated and not outcome.trial:
         return asked._replace(action="serve")
@@ -76,6 +77,6 @@ def _smaller_workload(outcome: Outcome) -> Workload | None:
 
 def _is_too_large(row: Row) -> bool:
     """To run as asked, with these versions."""
-    if row.sized_by == "plan" and not row.plan.deploy and all(each.fits == "no" for each in row.plan.options):
-        return not row.plan.is_too_long
+    if row.sized_by == "plan" and not row.plan.is_too_long and all(each.fits == "no" for each in row.plan.options):
+        return True
     return bool(row.outlook and "no" in (row.outlook.check("size").state, row.outlook.check("sharding").state))

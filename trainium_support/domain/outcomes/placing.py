@@ -78,6 +78,8 @@ def why_not(outcome: Outcome, cause: Unplaced, most_cores: int) -> str:
     needs = row.cores or (row.plan.deploy and row.plan.deploy.cores) if cause == "no_fit" else None
     if needs and needs > most_cores:
         return f"It needs {needs} cores, and the instance has {most_cores}. Next: allow a larger instance."
+    if lack := sentences.why_no_steps(outcome):
+        return f"{lack} Next: choose another model, or leave out its context and batch to plan for short prompts only."
     text = sentences.next_step(outcome, step)
     if step.action == "run" and step.stack != row.stack:
         versions = row.estimator.catalog.stacks.label(step.stack)

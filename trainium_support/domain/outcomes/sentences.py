@@ -5,8 +5,8 @@ from trainium_support.domain.browse.status import status_of
 from trainium_support.domain.dataset.results import FAIL, Run, why_in_doubt
 from trainium_support.domain.dataset.sdk import NEURON_DOCS
 from trainium_support.domain.dataset.speed import speed_of
-from trainium_support.domain.dataset.stacks import library_name
-from trainium_support.domain.estimates import Estimate
+from trainium_support.domain.dataset.stacks import Stack, library_name
+from trainium_support.domain.estimates import Estimate, hardware
 from trainium_support.domain.estimates.scope import limit_in_exclusion
 from trainium_support.domain.outcomes.onward import Next, next_after
 from trainium_support.domain.outcomes.outcome import Blocker, Outcome
@@ -66,18 +66,28 @@ def _estimated(outcome: Outcome, estimate: Estimate) -> str:
     outlook = row.outlook or estimate
     text = _HEADLINES[outlook.verdict]
     if outlook.rule == "scope" and "size" in outlook.deciding:
-        text = "We have no way to run a model this large"
-    elif outcome.elsewhere:
-        text = "Likely to run with other versions, but " + (
-            "uncertain with these" if outlook.verdict in ("mixed", "unknown") else "not with these"
+        text = (
+            "It is larger than any model that was tested" if outcome.way else "We have no way to run a model this large"
         )
+    elif outcome.elsewhere:
+        doubt = "uncertain" if outlook.verdict in ("mixed", "unknown") else "not"
+        better, chosen = _told_apart(row, outcome.elsewhere.row.stack)
+        text = f"Likely to run with {better}, but {doubt} with {chosen}"
     elif outlook.verdict == "out_of_scope" and not outcome.way:
         text = "It is not tested, and we have no script for it"
     elif outlook.verdict == "unlikely" and outcome.serving and outcome.serving.validated:
         text += " with Transformers alone, but AWS's guide shows another way"
     if outcome.trust == "likely" and (share := _share(row)):
         text += f", on {share}"
+    elif outcome.trust == "likely" and row.lacks_room:
+        text += " with a smaller workload"
     return f"Once merged: {lowered(text)}" if row.merged else text
+
+
+def _told_apart(row: Row, other: Stack) -> tuple[str, str]:
+    if other.compiler == row.stack.compiler:
+        return other.library_label, row.stack.library_label
+    return row.estimator.catalog.stacks.label(other), "the chosen versions"
 
 
 def _is_other_adapter(row: Row) -> bool:
@@ -120,9 +130,11 @@ def _answering_record(row: Row) -> str:
     if row.outlook and row.outlook.quotes_exclusion and not row.merged:
         return skipped
     why = row.recorded.why_excluded.rstrip(".")
-    limit = limit_in_exclusion(why)
-    is_explained = limit and limit.name == "size" and row.outlook and row.outlook.check("sharding").state == "no"
-    return f"{skipped} Their note says “{why}”{', probably since it cannot be split' if is_explained else ''}."
+    text = f"{skipped} Their note says “{why}”"
+    if (limit := limit_in_exclusion(why)) and limit.name == "size":
+        cause = ", probably since it cannot be split" if row.outlook and row.outlook.rule == "sharding" else ""
+        return f"{text}{cause}. A device is a chip of {hardware.CORES_PER_CHIP} cores."
+    return f"{text}."
 
 
 def summary(outcome: Outcome) -> str:
@@ -131,6 +143,12 @@ def summary(outcome: Outcome) -> str:
     estimate = f" Estimate, not a test result. {row.estimate.basis}".rstrip() if row.estimate else ""
     failure = f" {row.failure.kind.label}." if row.failure else ""
     return f"{headline(outcome)}.{estimate}{failure} {record(row)}"
+
+
+def checks_title(row: Row) -> str:
+    """The checks know nothing of a workload, which has its plan."""
+    about = [", once it is merged" if row.merged else "", ", for one short prompt" if row.sized_by == "plan" else ""]
+    return f"Why we think so{''.join(about)}"
 
 
 def folder_notes(row: Row) -> tuple[str, ...]:
@@ -147,7 +165,10 @@ def reasons(outcome: Outcome, *, brief: bool = False) -> list[str]:
         way = "To get a result, run the starter script, which compares Trainium's output with the CPU's."
         if isinstance(outcome.starter, Blocker):
             way = blocker(row, outcome.starter)
-        return [f"The published tests have no results for {lack} yet.", *folder_notes(row), way]
+        texts = [f"The published tests have no results for {lack} yet.", *folder_notes(row), way]
+        if row.facts and row.facts.task and row.facts.task not in kind.tasks:
+            texts.insert(0, f"The Hub lists it as {row.facts.task}, but its class is that of a {kind.noun}.")
+        return texts
     if row.kind and _is_other_adapter(row):
         lack = f"Nobody has tested an adapter of this {row.kind.noun}, and we have no script for one."
         call = "load_lora_weights" if row.kind.runs == "denoises" else "load_adapter"
@@ -220,6 +241,15 @@ def blocker(row: Row, found: Blocker) -> str:
             return row.plan.fault or row.plan.headline
 
 
+def why_no_steps(outcome: Outcome) -> str | None:
+    """For a model that passed, where the workload is not what stands in the way."""
+    found = outcome.blocker
+    if not (found and found.cause != "fit" and outcome.row.run and outcome.row.run.passed):
+        return None
+    lack = "It passed with one short prompt, but we have no script or dry run for your workload."
+    return f"{lack} {blocker(outcome.row, found)}"
+
+
 def next_step(outcome: Outcome, step: Next) -> str:
     """To follow “Next: ”."""
     row = outcome.row
@@ -232,6 +262,8 @@ def next_step(outcome: Outcome, step: Next) -> str:
             return "get a script and the steps to run it" + (f"{chip}, with {versions}" if is_elsewhere else "")
         case "ask_less" if row.lacks_room and row.plan.deploy:
             return f"get the steps for one replica, with {step.workload.label}"
+        case "ask_less" if why_no_steps(outcome):
+            return "get the tested script, for one short prompt, and try your workload with it on Trainium"
         case "ask_less":
             return f"ask for {step.workload.phrase} instead"
         case "measure":

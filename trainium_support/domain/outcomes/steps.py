@@ -100,8 +100,9 @@ def note_on(way: Way, recipe: Recipe) -> str | None:
 
 def _trial_note(row: Row, cores: int) -> str:
     text = f"It tries {plural(cores, 'core')}. Rent nothing until the dry run ends with OK."
-    if more := next((each.cores for each in row.plan.options if each.cores > cores and each.fits != "no"), None):
-        text += f" If it does not fit, try {more} cores (`--ranks {more}`), and rent an instance with that many."
+    if more := next((each for each in row.plan.options if each.cores > cores and each.fits != "no"), None):
+        where = f", for a {more.instance}" if more.instance else ""
+        text += f" If it does not fit, try `--ranks {more.cores}` ({more.cores} cores{where})."
     return text
 
 

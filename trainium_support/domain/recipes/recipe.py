@@ -148,9 +148,10 @@ class Recipe:
         if self._starts_dry:
             needs = "the weights" if self.weightless else memory
             brief = (
-                "This dry run downloads no weights. It shows whether the model fits, but not whether it compiles. "
-                f"With {needs}, you can also rehearse it on your CPU: `{_python(self.file)} --cpu`."
+                "This dry run needs no weights. It shows whether the model splits and fits, not whether it compiles."
             )
+            if not self.is_trial:  # whose need for memory is not known
+                brief += f" With {needs}, you can rehearse on your CPU: `{_python(self.file)} --cpu`."
         elif self.rehearsal_bytes > 10**9:
             brief += f" It needs {memory}."
         if self.stands_in:

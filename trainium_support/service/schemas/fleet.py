@@ -31,10 +31,10 @@ from trainium_support.service.schemas.models import Sourced
 INVENTED = "This is the sample, in which every result is invented."
 _ESTIMATE = "This is an estimate from memory alone, and says nothing about how much load it can take."
 _TWO_CHIPS = (
-    "A replica of 8 cores takes two chips, and AWS lists only groups of 1, 4, 8 and 16 chips as supported. "
-    "In case it does not start on two, set aside four for each. That takes {more:,} more cores, and {free:,} are free."
+    "A replica of 8 cores needs two chips, but AWS lists only groups of 1, 4, 8 and 16 chips as supported. "
+    "It is safer to leave the two chips beside it idle"
 )
-_SPLIT = "A batch is shared among more replicas (copies of the model) where that takes fewer cores."
+_SPLIT = "A row runs as more replicas (copies of the model) than you asked for where sharing its batch saves cores."
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,7 @@ class Terms:
         choice = replace(choice, target=choice.target or (only.target if only and not choice.stack else ""))
         choice, chip = hardware.untested_chip(stacks, choice)
         stack = stacks.choose(choice)
-        allowed = [
-            each for each in hardware.INSTANCES if each.target == (chip or stack.target) and only in (None, each)
-        ]
+        allowed = [each for each in hardware.instances_of(chip or stack.target) if only in (None, each)]
         if not allowed:
             which = f"A {only.name} has no" if only else "No instance is known to have"
             raise BadInput(f"{which} {chip or stack.target} chips, which are the ones that you asked about.")
@@ -177,15 +175,17 @@ class Fleet(Sourced):
         if any(service.deploy and service.deploy.batch < service.batch for service in services):
             notes.append(_SPLIT)
         if more := sum(way.all_cores for _, way in ways if hardware.chips_for(way.cores) == 2):
-            notes.append(_TWO_CHIPS.format(more=more, free=cores - used))
+            lack = f"which takes {more - (cores - used):,} more cores than this plan rents"
+            notes.append(f"{_TWO_CHIPS}, {'and this plan has room for that' if more <= cores - used else lack}.")
         if any(way.cores > hardware.DEGREES[-1] for _, way in ways):
             notes.append(NEVER_TESTED)
         notes += [each.caveat for each in terms.allowed if each.caveat and each.name in types]
-        notes += _next_steps(services)
+        untried = list(dict.fromkeys(each.model_id for each in services if each.deploy and each.status != PASS))
+        notes += _next_steps(services, untried)
         return cls(
             source=report.state.source,
             stack=stack,
-            headline=_headline(types, used, cores, cost, left_out),
+            headline=_headline(types, used, cores, cost, left_out, len(untried)),
             all_placed=not left_out,
             models=services,
             instances=rented,
@@ -197,18 +197,18 @@ class Fleet(Sourced):
         )
 
 
-def _next_steps(services: list[Service]) -> list[str]:
+def _next_steps(services: list[Service], untried: list[str]) -> list[str]:
     steps = []
     if unplaced := list(dict.fromkeys(service.model_id for service in services if not service.deploy)):
         steps.append(f"Take the step that the table gives for {some(unplaced, 3)}, and plan again.")
-    if untried := list(dict.fromkeys(each.model_id for each in services if each.deploy and each.status != PASS)):
-        steps.append(f"Before you rent, try {some(untried, 3)} on your own machine, as no test shows that it runs.")
+    if untried:
+        steps.append(f"Rehearse {some(untried, 3)} on your own machine, which needs no Trainium.")
     if any(service.deploy for service in services):
-        steps.append("`trainium-support script MODEL`, with a row's `--context` and `--batch`, gives its steps.")
+        steps.append("`trainium-support script MODEL`, with a row's `--context` and `--batch`, gives the commands.")
     return [f"Next: {lowered(' '.join(steps))}"] if steps else []
 
 
-def _headline(types: Counter[str], used: int, rented: int, cost: float | None, left_out: int) -> str:
+def _headline(types: Counter[str], used: int, rented: int, cost: float | None, left_out: int, untried: int) -> str:
     if not types:
         return "There is nothing to rent yet, because no row could be placed."
     whose = "its" if types.total() == 1 else "their"
@@ -217,4 +217,6 @@ def _headline(types: Counter[str], used: int, rented: int, cost: float | None, l
     text += f"{used:,} of {whose} {rented:,} cores {'is' if used == 1 else 'are'} used."
     if cost is not None:
         text += f" At your {'price' if len(types) == 1 else 'prices'} that is {cost:,.2f} an hour."
+    if untried and not left_out:
+        text += f" But first rehearse {plural(untried, 'unproven model')} on your own machine."
     return text
