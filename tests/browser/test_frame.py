@@ -38,10 +38,10 @@ def framed(context, sample_server):
             self.wfile.write((SPACE % f"{sample_server.url}/?__sign=secret").encode())
 
     page, faults = context.new_page(), []
-    page.set_viewport_size(LAPTOP)
     page.on("pageerror", lambda error: faults.append(error))
 
-    def open_frame(kind="growing"):
+    def open_frame(kind="growing", width=LAPTOP["width"]):
+        page.set_viewport_size(LAPTOP | {"width": width})
         page.goto(f"http://127.0.0.1:{space.server_port}/?{kind}")
         page.frames[1].wait_for_selector(TAKEN_IN)
         return page.frames[1]
@@ -54,9 +54,9 @@ def framed(context, sample_server):
     assert faults == []
 
 
-@pytest.mark.parametrize("kind", ["growing", "fixed"])
-def test_a_clicked_row_stays_under_the_pointer_and_its_panel_is_in_view(framed, kind):
-    app = framed(kind)
+@pytest.mark.parametrize(("kind", "width"), [("growing", 1366), ("fixed", 1366), ("growing", 1093)])
+def test_a_clicked_row_stays_under_the_pointer_and_its_panel_is_in_view(framed, kind, width):
+    app = framed(kind, width)
     if kind == "growing":
         app.wait_for_function("innerHeight > 1000")
     for place in (3, -1, -3, 0):
