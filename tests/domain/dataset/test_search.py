@@ -258,3 +258,8 @@ def test_a_whole_id_names_no_other_owners_model():
 
 def test_an_id_with_no_words_is_found_by_itself():
     assert SearchIndex(["a/b", "___"]).find("___", 1).indexes.tolist() == [1]
+
+
+def test_a_number_that_is_no_version_is_a_size_sooner_than_a_part_of_the_owner():
+    found = SearchIndex(["team-7/Lynx3-35B", "acme/Lynx2-7B"]).find("lynx 7")
+    assert found.indexes[found.closeness.argmin()] == 1

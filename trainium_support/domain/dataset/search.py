@@ -27,6 +27,8 @@ _OTHER_NUMBER = 400
 """`7b` in `1.7B` or `27B`: still a match, as any piece of an id is, but of another size."""
 # What `llama 3` costs Llama-3, Llama-3.1, Llama-Guard-3 and Llama-2-3B, on top of its words.
 _VERSION, _POINT_VERSION, _OFFSHOOT, _OTHER_VERSION = 0, 50, 500, 1000
+_NOT_IN_NAME = 1200
+"""`qwen 7` means a size sooner than an owner with a 7."""
 MAX_WORDS = 16
 _KEPT_WORDS = 20_000
 
@@ -148,7 +150,7 @@ class _Text:
 
     def version_costs(self, family: str, version: str) -> Costs:
         """A model's version is the first number after its family's name, unless that is a size or a bit width."""
-        return self._recall(_OTHER_VERSION, self._version_costs, family, version)
+        return self._recall(_NOT_IN_NAME, self._version_costs, family, version)
 
     def _version_costs(self, family: bytes, version: bytes) -> Costs:
         name = self._find(family)
@@ -160,7 +162,8 @@ class _Text:
         last, end = at + len(version) - 1, self._word_ends[self._word_ends.searchsorted(at)]
         is_version = self.starts[start] & _is_digit(self.bytes[end]) & ((end == last) | (self.bytes[last + 1] == _DOT))
         follows = is_version & self.starts[name] & (start == name + len(family))
-        costs = np.full(self.models, _OTHER_VERSION, np.int16)
+        costs, digits = np.full(self.models, _NOT_IN_NAME, np.int16), self._find(version)
+        costs[self.owner[digits[self.starts[digits] & self.in_name[digits]]]] = _OTHER_VERSION
         costs[self.owner[at[is_version]]] = _OFFSHOOT
         costs[self.owner[at[follows]]] = _POINT_VERSION
         costs[self.owner[at[follows & (end == last)]]] = _VERSION
