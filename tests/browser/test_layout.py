@@ -43,7 +43,7 @@ def test_no_name_or_reason_is_cut_and_the_key_is_in_reach(visit, sample_server):
             for width in (1024, 1280, 1366, 1440, 1920):
                 resize(page, width)
                 assert (page.evaluate(CUT), page.evaluate(SIDEWAYS)) == ([], 0), (view, model, width)
-                assert (key.count(), ask.count()) == ((0, 1) if model or width < 1280 else (1, 0))
+                assert (key.count(), ask.count()) == ((0, 1) if model else (1, 0))
     ask.click()
     expect(key).to_contain_text("It was left out of the tests")
 

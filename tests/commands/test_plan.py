@@ -80,7 +80,7 @@ def test_a_script_that_is_not_known_to_fit_is_written_only_to_measure_with(run, 
     code, out, _ = run(f"script acme/Lynx-70B --measure {LONG}")
     settings = constants_of((tmp_path / "run.py").read_text())
     assert (code, settings["CONTEXT"], settings["BATCH"]) == (0, 32768, 8)
-    assert out.index("python3 run.py --dry-run") < out.index("trn2.48xlarge")
+    assert out.index("python3 run.py --dry-run") < out.index("python3 run.py\n")
 
 
 @pytest.mark.parametrize("words", ["acme/Heron-32B --context 64k", "acme/Lynx-8B-AWQ", f"acme/Crooked-32B {LONG}"])
