@@ -79,6 +79,16 @@ def test_an_own_run_sets_the_cores_for_its_workload_and_gives_its_speed(plan, tm
     assert (ways(fleet)[1:], fleet["models"][1]["speed"]["tokens_per_s"]) == ([[3, 2, 1], [1, 1, 1]], 41)
 
 
+def test_a_model_that_only_the_teams_own_script_runs_is_placed_and_not_replaced(plan, hub, run, tmp_path):
+    hub.models.append(model("a/own", "own_kind", 3, tags=["custom_code"]))
+    own = {"model_id": "a/own", "result": "PASS", "neuronx_cc": "2.29", "library_version": "5.24.0", "neuron_cores": 2}
+    (tmp_path / "runs.jsonl").write_text(json.dumps(own))
+    assert ways(plan("", "a/own\na/small")[1])[0] is None
+    assert ways(plan("--runs runs.jsonl", "a/own\na/small")[1])[0] == [1, 2, 1]
+    code, out, _ = run("check a/own --runs runs.jsonl")
+    assert (code, commands(out)) == (0, [])
+
+
 @pytest.mark.parametrize(
     "flags",
     ["--price 3", "--price trn2.3xlarge=nan", "--price p5=1", "--instance x", "--instance trn3.48xlarge --target trn2"],

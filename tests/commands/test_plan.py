@@ -88,6 +88,12 @@ def test_measuring_is_no_way_round_what_is_known_not_to_work(run, tmp_path, word
     assert run(f"script --measure {words}")[0] != 0 and not (tmp_path / "run.py").exists()
 
 
+def test_a_sound_folder_that_we_cannot_run_leads_to_other_models(run, tmp_path):
+    (tmp_path / "mine").mkdir()
+    write(tmp_path / "mine", WHOLE | {"config.json": WHOLE["config.json"] | {"model_type": "own_kind"}})
+    assert [command.split()[0] for command in commands(run("check ./mine")[1])] == ["search"]
+
+
 def test_a_pass_that_is_not_known_to_fit_fails_the_check(run):
     assert run("check acme/Lynx-70B")[0] == 0
     code, out, _ = run(f"check acme/Lynx-70B {LONG}")

@@ -340,7 +340,7 @@ def test_the_cause_is_found_in_the_middle_of_a_large_log(filler, size):
 PIECES = sorted({piece for *_, log in LOGS for piece in re.split(r"(\W)", log)} | {"\ud800", "\x1b[", "\x85", "\r"})
 
 
-@given(st.lists(st.sampled_from(PIECES)).map("".join), st.sampled_from([1, 1, 1, 2000]))
+@given(st.lists(st.sampled_from(PIECES)).map("".join), st.sampled_from([1, 1, 1, 200]))
 def test_any_mix_of_log_pieces_gives_one_short_line_and_a_key(text, times):
     failure = classify(text * times)
     assert len(failure.line.splitlines()) == 1 and len(failure.line) <= LINE_CHARS

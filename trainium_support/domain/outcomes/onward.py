@@ -8,7 +8,7 @@ from trainium_support.domain.estimates import hardware
 from trainium_support.domain.outcomes.outcome import Outcome
 from trainium_support.domain.workload import SHORT_PROMPT, Workload
 
-Action = Literal["wait", "run", "ask_less", "measure", "look_up", "serve", "follow", "replace"]
+Action = Literal["wait", "run", "repeat", "ask_less", "measure", "look_up", "serve", "follow", "replace"]
 
 
 class Next(NamedTuple):
@@ -38,6 +38,8 @@ def next_after(outcome: Outcome) -> Next:
         return asked._replace(action="run", stack=lead.stack)
     if way and not (way.row.run and way.row.run.failed):
         return asked._replace(action="run", stack=way.run.stack if way.kind == "recorded" else way.row.stack)
+    if outcome.has_own_script:
+        return asked._replace(action="repeat")
     if outcome.pending:
         return asked._replace(action="wait")
     if row.sized_by == "plan" and row.plan.fault:
@@ -53,7 +55,8 @@ def next_after(outcome: Outcome) -> Next:
         return asked._replace(action="measure")
     if lead and lead.model_id and lead.stack:
         return asked._replace(action="look_up", model=lead.model_id, stack=lead.stack)
-    return asked._replace(action="follow") if row.folder or (row.outlook and row.outlook.advice) else asked
+    can_be_mended = (row.folder and row.folder.is_damaged) or (row.outlook and row.outlook.advice)
+    return asked._replace(action="follow") if can_be_mended else asked
 
 
 def _passed_on_other_chip(row: Row, model_id: str | None, stack: Stack) -> bool:

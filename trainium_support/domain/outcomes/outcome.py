@@ -93,6 +93,12 @@ class Outcome:
         return trial if trial and not self.row.plan.deploy else None
 
     @property
+    def has_own_script(self) -> bool:
+        """The team has run a model that our scripts cannot."""
+        run, blocker = self.row.run, self.blocker
+        return bool(run and run.own and run.passed and blocker and not self.row.lacks_room)
+
+    @property
     def steps(self) -> Way | None:
         """Those to show."""
         return self.way or self.trial

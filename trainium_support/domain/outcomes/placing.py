@@ -24,7 +24,7 @@ def place(outcome: Outcome, most_cores: int) -> Deploy | Unplaced:
         return "failed"
     if row.outlook and row.outlook.verdict == "unlikely":
         return "unlikely"
-    if outcome.here is None and not _is_about_room(outcome):
+    if not (outcome.here or outcome.has_own_script or _is_about_room(outcome)):
         return "no_script"
     return _deploy(outcome, most_cores) or ("unanswered" if outcome.pending else "no_fit")
 
@@ -85,8 +85,9 @@ def why_not(outcome: Outcome, cause: Unplaced, most_cores: int) -> str:
         versions = row.estimator.catalog.stacks.label(step.stack)
         text = f"plan it apart with {versions}, where it does better (`--stack {step.stack.id}`)"
     elif step.action == "measure":
-        flags = [f"--{name} {value}" for name, value in step.workload.unusual.items()]
-        text += f" (`{' '.join(['trainium-support script', shlex.quote(step.model), '--measure', *flags])}`)"
+        versions = {} if row.stack == row.estimator.catalog.stacks.default else {"stack": row.stack.id}
+        flags = [f"--{name}={value}" for name, value in {**step.workload.unusual, **versions}.items()]
+        text += f" (`{shlex.join(['trainium-support', 'script', step.model, '--measure', *flags])}`)"
     return f"{_obstacle(outcome, cause)} Next: {text}."
 
 

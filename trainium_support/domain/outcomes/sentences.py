@@ -243,8 +243,8 @@ def blocker(row: Row, found: Blocker) -> str:
 
 def why_no_steps(outcome: Outcome) -> str | None:
     """For a model that passed, where the workload is not what stands in the way."""
-    found = outcome.blocker
-    if not (found and found.cause != "fit" and outcome.row.run and outcome.row.run.passed):
+    found, run = outcome.blocker, outcome.row.run
+    if not (found and found.cause != "fit" and run and run.passed and not run.own):
         return None
     lack = "It passed with one short prompt, but we have no script or dry run for your workload."
     return f"{lack} {blocker(outcome.row, found)}"
@@ -260,6 +260,8 @@ def next_step(outcome: Outcome, step: Next) -> str:
         case "run":
             chip = f" on {step.stack.target}" if step.stack.target != row.stack.target else ""
             return "get a script and the steps to run it" + (f"{chip}, with {versions}" if is_elsewhere else "")
+        case "repeat":
+            return "run it with the script that you used, since we have none for it"
         case "ask_less" if row.lacks_room and row.plan.deploy:
             return f"get the steps for one replica, with {step.workload.label}"
         case "ask_less" if why_no_steps(outcome):
