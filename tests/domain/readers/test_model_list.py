@@ -129,3 +129,8 @@ def test_headers_labels_and_totals_are_not_models(text):
 def test_the_rest_of_an_address_is_no_second_model(text, model_id):
     found = read(text)
     assert (found.ids, found.unread) == ([model_id], [])
+
+
+def test_one_line_of_too_many_cells_is_refused_as_too_large():
+    with pytest.raises(TooLarge):
+        read_list(b"a,b;" * 200_000, lambda name: False)

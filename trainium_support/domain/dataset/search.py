@@ -107,8 +107,9 @@ class _Text:
         """Every place where `needle` starts, narrowed down from those of its first two bytes."""
         least, most = (int.from_bytes((needle + filler)[:2]) for filler in (b"\x00", b"\xff"))
         at: Indexes = self._places[self._first_of_pair[least] : self._first_of_pair[most + 1]].astype(np.intp)
+        at = at[at + len(needle) <= len(self.bytes)]
         for offset, byte in enumerate(needle[2:], 2):
-            at = at[self.bytes[offset:].take(at) == byte]  # no needle has the newline that ends the text
+            at = at[self.bytes[offset:].take(at) == byte]
         return at
 
     def _recall(self, absent: int, work_out: Callable[..., Costs], *words: str) -> Costs:

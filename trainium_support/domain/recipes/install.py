@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from functools import lru_cache
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
@@ -82,6 +83,7 @@ def _name(requirement: str) -> str:
     return canonicalize_name(Requirement(requirement).name)
 
 
+@lru_cache(maxsize=1024)  # the same few packages are in every script, and reading one is slow
 def _is_requirement(text: str) -> bool:
     try:
         requirement = Requirement(text)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from trainium_support.domain.errors import BadInput
-from trainium_support.domain.readers.model_list.cells import NAME_LIKE, Cell, Judge, Row, Table
+from trainium_support.domain.readers.model_list.cells import NAME_LIKE, Cell, Judge, Row, Table, refuse_many
 from trainium_support.domain.readers.model_list.columns import header_of
 from trainium_support.domain.text import plain
 
@@ -81,9 +81,11 @@ def _split(lines: list[Line], delimiter: str, judge: Judge, *, strict: bool) -> 
     """Each row, and how many cells it has with the empty ones."""
     # One more line at the end shows whether the last quote was closed.
     reader = csv.reader([*(f"{line}\n" for _, line in lines), "\n"], delimiter=delimiter, skipinitialspace=True)
-    start = 0
+    start = filled = 0
     try:
         for cells in reader:
+            filled += sum(1 for cell in cells if cell.strip())
+            refuse_many(filled)
             if strict and reader.line_num > len(lines) > start + 1:
                 raise BadInput(f"Line {lines[start][0]} opens a quote that runs over later rows. Close or remove it.")
             if cells and (row := _row(lines[start][0], cells, judge)):
