@@ -8,6 +8,7 @@ import pytest
 from tests.commands import test_commands
 from tests.commands.test_next_steps import commands
 from tests.domain.estimates.test_plan import STACK, dense
+from tests.domain.recipes.test_starter import constants_of
 from tests.support.dataset import model, parquet, row
 from trainium_support.service.loading import Store
 from trainium_support.settings import Settings
@@ -63,8 +64,9 @@ def test_a_chip_with_no_results_is_planned_and_nothing_on_it_is_called_a_pass(pl
     assert plan("a/small --target trn3", "")[1]["core_bytes"] == 36 * 2**30
 
 
-def test_a_chip_with_results_only_for_pictures_still_plans_text_models(run):
-    code, out, _ = run("plan --sample --json sample/Qwen3-8B sample/Qwen3-32B --target trn3")
+@pytest.mark.parametrize("versions", ["", "--compiler 2.28", "--stack trn2/2.28/transformers/5.22"])
+def test_a_chip_with_results_only_for_pictures_still_plans_text_models(run, versions):
+    code, out, _ = run(f"plan --sample --json sample/Qwen3-8B sample/Qwen3-32B --target trn3 {versions}")
     assert (code, json.loads(out)["stack"].split("/")[::2]) == (0, ["trn3", "transformers"])
 
 
@@ -87,6 +89,16 @@ def test_a_model_that_only_the_teams_own_script_runs_is_placed_and_not_replaced(
     assert ways(plan("--runs runs.jsonl", "a/own\na/small")[1])[0] == [1, 2, 1]
     code, out, _ = run("check a/own --runs runs.jsonl")
     assert (code, commands(out)) == (0, [])
+
+
+def test_an_own_run_that_had_too_few_cores_is_tried_again_on_those_that_fit(plan, run, tmp_path):
+    own = {"model_id": "a/small", "result": "FAIL", "neuronx_cc": "2.29", "library_version": "5.24.0"}
+    (tmp_path / "runs.jsonl").write_text(json.dumps(own | {"neuron_cores": 1, "context": 32768, "batch": 8}))
+    flags = "--context 32k --batch 8 --runs runs.jsonl"
+    (step,) = commands(run(f"check a/small {flags}")[1])
+    run(step)
+    settings, fewest = constants_of((tmp_path / "run.py").read_text()), plan(f"a/small {flags}", "")[1]["cores"]
+    assert [settings[name] for name in ("CORES", "CONTEXT", "BATCH")] == [fewest, 32768, 8] and fewest > 1
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,7 @@ class Advice:
     def command_for(self, step: Next) -> str | None:
         """None where no command takes the step."""
         match step.action:
-            case "run":
+            case "run" | "add_cores":
                 return self.command("script", step.model, versions=step.stack)
             case "ask_less":
                 return self.command("script", step.model, versions=step.stack, workload=step.workload)

@@ -107,7 +107,8 @@ def _leads(outcome: Outcome, advice: Advice, *, with_serving: bool) -> list[str]
 def next_step(outcome: Outcome, advice: Advice) -> list[str]:
     step, way = next_after(outcome), outcome.way
     text = f"Next: {sentences.next_step(outcome, step)}."
-    if step.action == "run" and way and way.kind != "recorded" and not outcome.row.run:
+    is_untried = way and way.kind != "recorded" and way.row.stack == step.stack
+    if step.action == "run" and is_untried and not outcome.row.run:
         text += " The first step is a trial on your own machine, before you rent anything."
     command = advice.command_for(step)
     lack = filter(None, [sentences.why_no_steps(outcome)])

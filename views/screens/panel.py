@@ -77,7 +77,7 @@ def _next_step(outcome: Outcome) -> Markup | None:
             target = link(text, links.url(**links.NO_WORKLOAD | step.workload.unusual))
         case "replace":
             target = link(text, links.to_rows(step.stack, **step.filters))
-        case "repeat" | "serve" | "follow":
+        case "add_cores" | "repeat" | "serve" | "follow":
             target = with_code(text)
     return words(strong("Next: "), target, ".", between="")
 

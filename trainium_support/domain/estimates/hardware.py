@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from typing import NamedTuple
 
-from trainium_support.domain.dataset import DEFAULT_LIBRARY, StackChoice, Stacks
+from trainium_support.domain.dataset import StackChoice, Stacks
 
 PRICES_PAGE = "https://aws.amazon.com/ec2/capacityblocks/pricing/"
 CORES_PER_CHIP = 4
@@ -52,15 +52,11 @@ def smallest_instance(target: str, cores: int | None) -> Instance | None:
 
 def untested_chip(stacks: Stacks, choice: StackChoice) -> tuple[StackChoice, str | None]:
     """A plan needs only the hardware. For a chip with no results for the library: the versions to borrow, and it."""
-    target = choice.target.strip().lower()
-    library = choice.library.strip().lower() or (
-        DEFAULT_LIBRARY if choice == StackChoice(target=choice.target) else None
-    )
-    there = {stack.library for stack in stacks.all if stack.target == target}
-    is_elsewhere = library not in there and any(stack.library == library for stack in stacks.all)
-    if target in _CORE_BYTES and (is_elsewhere or not there):
-        return replace(choice, target=""), target
-    return choice, None
+    target, anywhere = choice.target.strip().lower(), replace(choice, target="")
+    libraries = {stack.library for stack in stacks.all if stack.target == target}
+    if target not in _CORE_BYTES or (libraries and stacks.choose(anywhere).library in libraries):
+        return choice, None
+    return anywhere, target
 
 
 def core_bytes(target: str) -> int | None:

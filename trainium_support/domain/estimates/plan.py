@@ -151,7 +151,9 @@ def _remarks(planner: Planner, workload: Workload, options: Sequence[Option]) ->
         remarks.append(f"{never_tested_on(case.stack)} This rests on the size of its memory alone.")
     if (run := case.model.run_on(case.stack)) and run.cores:
         where = f"{'passed' if run.passed else 'did not pass'} on {plural(run.cores, 'core')}"
-        remarks.append(f"In its test, with {run.workload.phrase}, {case.model.id} {where}.")
+        remarks.append(
+            f"In {'your own run' if run.own else 'its test'}, with {run.workload.phrase}, {case.model.id} {where}."
+        )
         if not run.passed:
             remarks.append(MEMORY_ONLY)
         elif any(option.cores == run.cores and option.fits == "no" for option in options):

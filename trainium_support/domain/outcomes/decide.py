@@ -16,6 +16,7 @@ from trainium_support.domain.outcomes.outcome import Blocker, Outcome, Trust, Wa
 from trainium_support.domain.recipes.adapt import adapt, suits
 from trainium_support.domain.recipes.install import installs_torchvision
 from trainium_support.domain.recipes.serving import serving_for
+from trainium_support.domain.workload import SHORT_PROMPT
 
 
 def decide(row: Row, *, pending: bool = False, hub_problem: str | None = None) -> Outcome:
@@ -97,7 +98,9 @@ def _starter(asked: Row) -> Way | Blocker:
             asked, "starter", _lender(asked, asked.kind) or run, 1
         )
 
-    cores = asked.cores or estimate.cores  # a failed run, and a folder with no weights, have none of their own
+    # A failed run, and a folder with no weights, have no cores of their own. The estimate's are for one short prompt.
+    planned = None if SHORT_PROMPT.covers(asked.workload) else asked.planner.fewest(asked.workload)
+    cores = asked.cores or planned or estimate.cores
     waived: list[CheckName] = []
     if weightless or asked.sized_by == "plan":  # a dry run costs nothing, and a plan has its own word on size
         waived += ["size", "sharding"]

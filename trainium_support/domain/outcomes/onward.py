@@ -1,14 +1,15 @@
 """The one thing to do after an answer. The terminal adds a command to it, and the page a link."""
 
+import math
 from typing import Literal, NamedTuple
 
 from trainium_support.domain.browse import Row
 from trainium_support.domain.dataset import Stack
 from trainium_support.domain.estimates import hardware
 from trainium_support.domain.outcomes.outcome import Outcome
-from trainium_support.domain.workload import SHORT_PROMPT, Workload
+from trainium_support.domain.workload import Workload
 
-Action = Literal["wait", "run", "repeat", "ask_less", "measure", "look_up", "serve", "follow", "replace"]
+Action = Literal["wait", "run", "add_cores", "repeat", "ask_less", "measure", "look_up", "serve", "follow", "replace"]
 
 
 class Next(NamedTuple):
@@ -38,11 +39,13 @@ def next_after(outcome: Outcome) -> Next:
         return asked._replace(action="run", stack=lead.stack)
     if way and not (way.row.run and way.row.run.failed):
         return asked._replace(action="run", stack=way.run.stack if way.kind == "recorded" else way.row.stack)
+    if way and row.run and row.run.own and (way.cores or 0) > (row.run.cores or math.inf):
+        return asked._replace(action="add_cores")
     if outcome.has_own_script:
         return asked._replace(action="repeat")
     if outcome.pending:
         return asked._replace(action="wait")
-    if row.sized_by == "plan" and row.plan.fault:
+    if _is_broken(row):
         return asked._replace(action="follow")
     less = None if row.outlook and row.outlook.check("size").state == "no" else _smaller_workload(outcome)
     if less:
@@ -55,8 +58,14 @@ def next_after(outcome: Outcome) -> Next:
         return asked._replace(action="measure")
     if lead and lead.model_id and lead.stack:
         return asked._replace(action="look_up", model=lead.model_id, stack=lead.stack)
-    can_be_mended = (row.folder and row.folder.is_damaged) or (row.outlook and row.outlook.advice)
-    return asked._replace(action="follow") if can_be_mended else asked
+    return asked._replace(action="follow") if row.outlook and row.outlook.advice else asked
+
+
+def _is_broken(row: Row) -> bool:
+    """Its own files, or its base's."""
+    folders = filter(None, [row.folder, (row.merged or row).folder])
+    is_damaged = any(folder.is_damaged and not folder.weightless for folder in folders)
+    return is_damaged or bool(row.sized_by == "plan" and row.plan.fault)
 
 
 def _passed_on_other_chip(row: Row, model_id: str | None, stack: Stack) -> bool:
@@ -74,8 +83,8 @@ def _smaller_workload(outcome: Outcome) -> Workload | None:
         if longest := max(option.longest_context or 0 for option in row.plan.options):
             return asked._replace(context=longest)
         return asked._replace(batch=1) if row.uses_one_core and asked.batch > 1 else None
-    has_passed = row.smaller_pass or (row.run and row.run.passed)
-    return SHORT_PROMPT if has_passed and asked != SHORT_PROMPT else None
+    passed = row.smaller_pass or (row.run if row.run and row.run.passed else None)
+    return passed.workload if passed and passed.workload != asked else None
 
 
 def _is_too_large(row: Row) -> bool:

@@ -96,7 +96,7 @@ class Outcome:
     def has_own_script(self) -> bool:
         """The team has run a model that our scripts cannot."""
         run, blocker = self.row.run, self.blocker
-        return bool(run and run.own and run.passed and blocker and not self.row.lacks_room)
+        return bool(run and run.own and run.passed and blocker and blocker.cause != "fit")
 
     @property
     def steps(self) -> Way | None:

@@ -1,6 +1,5 @@
 """Whether a model gets a place in a fleet, and how it then runs."""
 
-import shlex
 from typing import Literal
 
 from trainium_support.domain.browse.status import ESTIMATED
@@ -11,8 +10,10 @@ from trainium_support.domain.outcomes import sentences
 from trainium_support.domain.outcomes.onward import next_after
 from trainium_support.domain.outcomes.outcome import Blocker, Outcome
 from trainium_support.domain.words import plural
+from trainium_support.domain.workload import SHORT_PROMPT
 
 Unplaced = Literal["unanswered", "failed", "unlikely", "no_script", "no_fit"]
+_RECORD = "The row gets a place once you record a pass on Trainium, and give that as `--runs`"
 
 
 def place(outcome: Outcome, most_cores: int) -> Deploy | Unplaced:
@@ -55,6 +56,8 @@ def _deploy(outcome: Outcome, most_cores: int) -> Deploy | None:
 def evidence(outcome: Outcome, deploy: Deploy) -> str:
     """What says that it runs, in a few words."""
     row, run = outcome.row, outcome.row.run
+    if row.folder and row.folder.weightless:
+        return "No weights yet, so only its memory is estimated"
     if outcome.untested_kind:
         return "Not tested, so try its script first"
     if passed := row.estimate.other_library_pass if row.estimate else None:
@@ -75,7 +78,8 @@ def evidence(outcome: Outcome, deploy: Deploy) -> str:
 def why_not(outcome: Outcome, cause: Unplaced, most_cores: int) -> str:
     """One blocker, with a next step."""
     row, step = outcome.row, next_after(outcome)
-    needs = row.cores or (row.plan.deploy and row.plan.deploy.cores) if cause == "no_fit" else None
+    ways = [row.planner.deploy(workload) for workload in (row.workload, SHORT_PROMPT)] if cause == "no_fit" else []
+    needs = (row.cores if ways else None) or next((way.cores for way in ways if way), None)
     if needs and needs > most_cores:
         return f"It needs {needs} cores, and the instance has {most_cores}. Next: allow a larger instance."
     if lack := sentences.why_no_steps(outcome):
@@ -84,10 +88,10 @@ def why_not(outcome: Outcome, cause: Unplaced, most_cores: int) -> str:
     if step.action == "run" and step.stack != row.stack:
         versions = row.estimator.catalog.stacks.label(step.stack)
         text = f"plan it apart with {versions}, where it does better (`--stack {step.stack.id}`)"
-    elif step.action == "measure":
-        versions = {} if row.stack == row.estimator.catalog.stacks.default else {"stack": row.stack.id}
-        flags = [f"--{name}={value}" for name, value in {**step.workload.unusual, **versions}.items()]
-        text += f" (`{shlex.join(['trainium-support', 'script', step.model, '--measure', *flags])}`)"
+    elif step.action == "run":
+        text = f"run its starter script (`script --starter`). {_RECORD}"
+    elif step.action in ("measure", "add_cores"):
+        text += f" (`script{' --measure' if step.action == 'measure' else ''}`). {_RECORD}"
     return f"{_obstacle(outcome, cause)} Next: {text}."
 
 

@@ -258,11 +258,13 @@ def next_step(outcome: Outcome, step: Next) -> str:
         case "wait":
             return "ask again in a moment"
         case "run":
-            chip = f" on {step.stack.target}" if step.stack.target != row.stack.target else ""
-            return "get a script and the steps to run it" + (f"{chip}, with {versions}" if is_elsewhere else "")
+            return "get a script and the steps to run it" + (f", with {versions}" if is_elsewhere else "")
+        case "add_cores":
+            return f"try again on {outcome.way and outcome.way.cores} cores, as it is estimated to need that many"
         case "repeat":
-            return "run it with the script that you used, since we have none for it"
-        case "ask_less" if row.lacks_room and row.plan.deploy:
+            record = ", at this workload, and add the result to your runs" if row.sized_by == "plan" else ""
+            return f"run it with the script that you used{record}"
+        case "ask_less" if row.plan.deploy and step.workload == row.workload._replace(batch=row.plan.deploy.batch):
             return f"get the steps for one replica, with {step.workload.label}"
         case "ask_less" if why_no_steps(outcome):
             return "get the tested script, for one short prompt, and try your workload with it on Trainium"

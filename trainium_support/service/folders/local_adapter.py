@@ -2,6 +2,7 @@
 
 import re
 
+from trainium_support.domain.words import plural
 from trainium_support.service.folders.local_files import Json
 from trainium_support.service.folders.local_tensors import Checkpoint, layers_in, saving_fault, shown
 from trainium_support.service.folders.local_weights import Tensor, Tensors
@@ -42,7 +43,7 @@ def base_fault(tensors: Tensors, settings: Json, base: Checkpoint) -> str | None
         return None
     depth = max(layers) + 1
     if 0 < base.depth < depth or (depth < base.depth and _is_on_every_layer(settings, base)):
-        return _OTHER_BASE.format(f"it has {depth:,} layers, and this base has {base.depth:,}")
+        return _OTHER_BASE.format(f"it has {plural(depth, 'layer')}, and this base has {base.depth:,}")
     for number, layer in layers.items():
         for name, (_, shape) in layer.items():
             own = base.layers.get(number, {}).get(f"{name}.weight")

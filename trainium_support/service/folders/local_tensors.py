@@ -12,6 +12,7 @@ from contextlib import suppress
 from trainium_support.domain.dataset.facts import Config
 from trainium_support.domain.errors import BadInput
 from trainium_support.domain.estimates import reading, releases, shapes
+from trainium_support.domain.words import plural
 from trainium_support.service.folders.local_files import Json
 from trainium_support.service.folders.local_weights import Shape, Tensors
 
@@ -152,7 +153,7 @@ class Checkpoint:
                 return f"layer {number} of its {depth:,} is missing"
         # Layers that predict further tokens follow the others, and are never loaded.
         if depth and layers.get(depth) == layers[depth - 1] and not self.config.get("num_nextn_predict_layers"):
-            return f"they have {len(layers):,} layers, and only {depth:,} would be loaded"
+            return f"they have {plural(len(layers), 'layer')}, and only {depth:,} would be loaded"
         return None
 
     def _in_layers(self) -> str | None:

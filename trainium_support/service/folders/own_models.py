@@ -97,7 +97,7 @@ def _folder_row(estimator: Estimator, local: LocalModel, stack: Stack, workload:
 
 def _folder(local: LocalModel, *findings: Finding) -> Folder:
     if local.fault:
-        findings += (Finding("format", "no", local.fault, advice=_WITHOUT_WEIGHTS if local.weightless else None),)
+        findings += (Finding("format", "no", f"{local.fault} {_WITHOUT_WEIGHTS}" if local.weightless else local.fault),)
     return Folder(str(local.path), local.notes, findings, local.weightless)
 
 

@@ -181,7 +181,7 @@ class Fleet(Sourced):
             notes.append(NEVER_TESTED)
         notes += [each.caveat for each in terms.allowed if each.caveat and each.name in types]
         untried = list(dict.fromkeys(each.model_id for each in services if each.deploy and each.status != PASS))
-        notes += _next_steps(services, untried)
+        notes += _next_steps(services, untried, terms)
         return cls(
             source=report.state.source,
             stack=stack,
@@ -197,15 +197,19 @@ class Fleet(Sourced):
         )
 
 
-def _next_steps(services: list[Service], untried: list[str]) -> list[str]:
+def _next_steps(services: list[Service], untried: list[str], terms: Terms) -> list[str]:
     steps = []
     if unplaced := list(dict.fromkeys(service.model_id for service in services if not service.deploy)):
         steps.append(f"Take the step that the table gives for {some(unplaced, 3)}, and plan again.")
     if untried:
         steps.append(f"Rehearse {some(untried, 3)} on your own machine, which needs no Trainium.")
-    if any(service.deploy for service in services):
-        steps.append("`trainium-support script MODEL`, with a row's `--context` and `--batch`, gives the commands.")
-    return [f"Next: {lowered(' '.join(steps))}"] if steps else []
+    steps.append(
+        f"`trainium-support script MODEL --stack {terms.stack.id}` gives a row's commands. "
+        "Add its `--context` and `--batch`, and any `--sample`, `--data` or `--runs` that you gave here."
+    )
+    if terms.chip:
+        steps.append(f"They are for {terms.stack.target}, so rent the instance and use the cores of this plan instead.")
+    return [f"Next: {lowered(' '.join(steps))}"]
 
 
 def _headline(types: Counter[str], used: int, rented: int, cost: float | None, left_out: int, untried: int) -> str:
