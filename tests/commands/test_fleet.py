@@ -93,12 +93,12 @@ def test_a_model_that_only_the_teams_own_script_runs_is_placed_and_not_replaced(
 
 def test_an_own_run_that_had_too_few_cores_is_tried_again_on_those_that_fit(plan, run, tmp_path):
     own = {"model_id": "a/small", "result": "FAIL", "neuronx_cc": "2.29", "library_version": "5.24.0"}
-    (tmp_path / "runs.jsonl").write_text(json.dumps(own | {"neuron_cores": 1, "context": 32768, "batch": 8}))
-    flags = "--context 32k --batch 8 --runs runs.jsonl"
+    (tmp_path / "runs.jsonl").write_text(json.dumps(own | {"neuron_cores": 1, "context": 32768, "batch": 16}))
+    flags = "--context 32k --batch 16 --runs runs.jsonl"
     (step,) = commands(run(f"check a/small {flags}")[1])
     run(step)
     settings, fewest = constants_of((tmp_path / "run.py").read_text()), plan(f"a/small {flags}", "")[1]["cores"]
-    assert [settings[name] for name in ("CORES", "CONTEXT", "BATCH")] == [fewest, 32768, 8] and fewest > 1
+    assert [settings[name] for name in ("CORES", "CONTEXT", "BATCH")] == [fewest, 32768, 16] and fewest > 1
 
 
 @pytest.mark.parametrize(
