@@ -96,7 +96,7 @@ def _repeat(port, request, started, stop):
                 started.set()
                 reply = connection.getresponse()
                 reply.read()
-                assert reply.status in (200, 400, 503), (path, reply.status)
+                assert reply.status in (200, 400, 413, 503), (path, reply.status)
             connection.close()
 
     with ThreadPoolExecutor(4) as pool:

@@ -45,7 +45,7 @@ class Extra(NamedTuple):
 def section(state: State, outcome: Outcome) -> Markup | None:
     """Only a clean pass with these versions has every command in view. Other answers need the room."""
     way, html = outcome.steps, macros("detail")
-    if way is None or (outcome.pending and outcome.row.sized_by == "plan"):  # its core count is not known yet
+    if way is None or (outcome.pending and outcome.row.needs_plan):  # its core count is not known yet
         return None
     recipe = recipe_of(way)
     starter = rehearsal_of(way, recipe)

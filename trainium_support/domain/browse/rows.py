@@ -159,6 +159,11 @@ class Row:
             return "plan"
         return "estimate" if SHORT_PROMPT.covers(self.workload) else "plan"
 
+    @property
+    def needs_plan(self) -> bool:
+        """A failed run does not show what its workload needs, so the next try goes by the plan too."""
+        return self.sized_by == "plan" or bool(self.failure and not SHORT_PROMPT.covers(self.workload))
+
     @cached_property
     def cores(self) -> int | None:
         """A count that holds the workload. A failed run shows only what it was given."""

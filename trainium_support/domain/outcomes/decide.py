@@ -16,7 +16,6 @@ from trainium_support.domain.outcomes.outcome import Blocker, Outcome, Trust, Wa
 from trainium_support.domain.recipes.adapt import adapt, suits
 from trainium_support.domain.recipes.install import installs_torchvision
 from trainium_support.domain.recipes.serving import serving_for
-from trainium_support.domain.workload import SHORT_PROMPT
 
 
 def decide(row: Row, *, pending: bool = False, hub_problem: str | None = None) -> Outcome:
@@ -99,7 +98,7 @@ def _starter(asked: Row) -> Way | Blocker:
         )
 
     # A failed run, and a folder with no weights, have no cores of their own. The estimate's are for one short prompt.
-    planned = None if SHORT_PROMPT.covers(asked.workload) else asked.planner.fewest(asked.workload)
+    planned = asked.planner.fewest(asked.workload) if asked.needs_plan else None
     cores = asked.cores or planned or estimate.cores
     waived: list[CheckName] = []
     if weightless or asked.sized_by == "plan":  # a dry run costs nothing, and a plan has its own word on size

@@ -75,7 +75,7 @@ class Lookup:
             return decide(self._informed(row))
         subject = row.merged if row.merged and row.merged.folder else row
         pending = self.hub_lookups.complete(
-            subject.estimator, subject.model, stack, deadline, in_bulk=in_bulk, for_plan=plan or row.sized_by == "plan"
+            subject.estimator, subject.model, stack, deadline, in_bulk=in_bulk, for_plan=plan or row.needs_plan
         )
         return decide(self._informed(row), pending=pending)
 
