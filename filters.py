@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 from trainium_support.domain import ids
 from trainium_support.domain.browse import Row
 from trainium_support.domain.browse.columns import COLUMNS, Column
-from trainium_support.domain.browse.query import ALL_TASKS, FILTERS, INSTANCES, TASK, Query, require
+from trainium_support.domain.browse.query import ALL_TASKS, FILTERS, TASK, Query, require
 from trainium_support.domain.browse.status import Status, statuses
 from trainium_support.domain.dataset import Stack
 from trainium_support.domain.dataset.results import EXCLUDED
 from trainium_support.domain.dataset.search import NONE, Indexes, Matches
+from trainium_support.domain.estimates import hardware
 from trainium_support.domain.estimates.estimate import Estimator
 from trainium_support.domain.words import plural
 from trainium_support.domain.workload import SHORT_PROMPT, Workload
@@ -152,7 +153,7 @@ class Listing:
     @property
     def note(self) -> str | None:
         instance, target = self.query.instance, self.stack.target
-        if instance and INSTANCES[instance].target != target:
+        if instance and hardware.BY_NAME[instance].target != target:
             return f"These results are for {target} chips, which a {instance} does not have."
         return self.search.note
 

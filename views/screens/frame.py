@@ -21,8 +21,8 @@ _MOST_PROBLEMS = 100
 
 def freshness(state: State, stack: Stack) -> dict[str, str]:
     """The date of the results, and how lately that was checked."""
-    catalog, is_invented = state.require().catalog, state.is_invented
-    date = catalog.remember(("day", stack), lambda: day(catalog.tested_until(stack)))
+    estimator, is_invented = state.require(), state.is_invented
+    date = estimator.memo(("day", stack), lambda: day(estimator.catalog.tested_until(stack)))
     parts = {"date": f"<span>{'Invented results' if is_invented else 'Results'} of </span>{date}"}
     if state.loaded and not is_invented:
         now, ranked_at = time.time(), state.rankings_at

@@ -9,7 +9,7 @@ from trainium_support.domain.errors import NotFound, Refusal
 from trainium_support.domain.estimates import Estimate
 from trainium_support.domain.estimates.leads import Lead
 from trainium_support.domain.outcomes import Outcome, sentences
-from trainium_support.domain.outcomes.onward import next_after
+from trainium_support.domain.outcomes.onward import Next, next_after
 from trainium_support.domain.words import MISSING, byte_size, compact, duration, gigabytes
 from trainium_support.service.loading import State
 
@@ -21,7 +21,8 @@ from . import evidence, plan, steps
 def panel(state: State, outcome: Outcome) -> Markup:
     row, html = outcome.row, macros("detail")
     top = html.top(row.model.id, links.to_model(row.model.id, row.stack), _about(state, row))
-    onward = with_code(sentences.why_no_steps(outcome) or ""), _next_step(outcome), _tested_script(outcome)
+    step = next_after(outcome)
+    onward = with_code(sentences.why_no_steps(outcome) or ""), _next_step(outcome, step), _tested_script(outcome, step)
     ways_on = [html.paragraph(text) for text in onward if text]
     lead = html.section("answer", [*_verdicts(outcome), *ways_on])
     return words(top, lead, steps.section(state, outcome), plan.fold(row.workload), *evidence.sections(state, outcome))
@@ -51,20 +52,19 @@ def _verdicts(outcome: Outcome) -> list[Markup]:
     return verdicts
 
 
-def _tested_script(outcome: Outcome) -> Markup | None:
+def _tested_script(outcome: Outcome, step: Next) -> Markup | None:
     """Where the workload costs a model the script that passed."""
     row = outcome.row
     short, is_recorded = row.model.run_on(row.stack), outcome.here and outcome.here.kind == "recorded"
     if outcome.pending or is_recorded or not (short and short.passed and short.script):
         return None
-    if next_after(outcome).workload == short.workload:  # the next step leads there
+    if step.workload == short.workload:  # the next step leads there
         return None
     return link("Get the tested script, for one short prompt", links.url(**links.NO_WORKLOAD))
 
 
-def _next_step(outcome: Outcome) -> Markup | None:
+def _next_step(outcome: Outcome, step: Next) -> Markup | None:
     """Where that is not simply to follow the steps below."""
-    step = next_after(outcome)
     text = sentences.next_step(outcome, step)
     match step.action:
         case "wait" | "measure":  # the answer has a spinner or a button, or the steps of a dry run

@@ -30,7 +30,6 @@ _AMOUNT = re.compile(r"(\d+\.?\d*|\.\d+)(e\d{1,2})? ?([kmbt]?)", re.ASCII)
 _UNITS = {"": 1, "k": 1e3, "m": 1e6, "b": 1e9, "t": 1e12}
 # A model sold as 14B has up to 14.8B parameters, so the page's sizes stop just under the next whole billion.
 _SIZES = {f"{billions}.99b": f"Under {billions + 1}B" for billions in (1, 4, 9, 14, 35, 75)}
-INSTANCES = {instance.name: instance for instance in hardware.INSTANCES}
 
 
 class Filter(NamedTuple):
@@ -91,7 +90,7 @@ def _has_architecture(row: Row, name: str) -> bool | None:
 
 
 def _fits(row: Row, name: str) -> bool | None:
-    instance = INSTANCES[name]
+    instance = hardware.BY_NAME[name]
     if row.target != instance.target:
         return False
     if row.cores is None and "unknown" in row.fits_within(instance.cores):
@@ -202,8 +201,8 @@ class Query:
         "An instance type that one copy fits in at the `context` and `batch`, such as `trn2.3xlarge`.",
         "Fits",
         _fits,
-        {name: name for name in INSTANCES},
-        lambda _, stack: [name for name, instance in INSTANCES.items() if instance.target == stack.target],
+        {name: name for name in hardware.BY_NAME},
+        lambda _, stack: [instance.name for instance in hardware.instances_of(stack.target)],
         subject="need for memory",
     )
     error: str = _filter(

@@ -38,6 +38,7 @@ INSTANCES = (
     Instance("trn3en.24xlarge", "trn3", 16, "A trn3en.24xlarge has an Arm CPU, and needs Neuron SDK 2.34.1."),
     Instance("trn3.48xlarge", "trn3", 64),
 )
+BY_NAME = {instance.name: instance for instance in INSTANCES}
 
 
 def instances_of(target: str) -> list[Instance]:
@@ -47,7 +48,7 @@ def instances_of(target: str) -> list[Instance]:
 
 def smallest_instance(target: str, cores: int | None) -> Instance | None:
     """By core count alone: host memory is not checked."""
-    return next((i for i in INSTANCES if cores and i.target == target and i.cores >= cores), None)
+    return next((each for each in instances_of(target) if cores and each.cores >= cores), None)
 
 
 def untested_chip(stacks: Stacks, choice: StackChoice) -> tuple[StackChoice, str | None]:

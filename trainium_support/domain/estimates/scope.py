@@ -187,12 +187,11 @@ def _missing_from(support: Support | None, facts: ModelFacts, stack: Stack) -> L
     library, kind, name = stack.library_label, facts.model_type or "", facts.model_class
     if support is None:
         if having := releases.releases_with(kind):
-            later = [version for version in having if releases.versions().index(version) > _place(stack)]
+            later = [version for version in having if version in releases.since(stack.library_version)[1:]]
             when, version = ("added in", later[0]) if later else ("removed after", having[-1])
             reason = f"{library} does not have its architecture ({kind}), which was {when} {version}."
             return Limit("release", reason, way_out=f"Use Transformers {version} to load it.")
-        newest = releases.versions()[-1]
-        lack = f"No version of Transformers up to {newest} has its architecture ({kind}) built in."
+        lack = f"No version of Transformers up to {releases.newest()} has its architecture ({kind}) built in."
         return Limit("custom_code", f"{lack} {_OWN_CODE}")
     if name and generates_as(support, kind, name):
         return None
@@ -231,7 +230,3 @@ def _beyond_the_table(case: ModelOnStack) -> Finding:
     if case.facts and case.facts.custom_code:
         text += " It may need the code in its repository (`trust_remote_code`)."
     return Finding("library", "unknown", text)
-
-
-def _place(stack: Stack) -> int:
-    return releases.versions().index(stack.library_version)

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from trainium_support.domain.browse import Row
 from trainium_support.domain.browse.status import ESTIMATED
 from trainium_support.domain.dataset.speed import speed_of
 from trainium_support.domain.estimates import hardware
@@ -78,8 +79,7 @@ def evidence(outcome: Outcome, deploy: Deploy) -> str:
 def why_not(outcome: Outcome, cause: Unplaced, most_cores: int) -> str:
     """One blocker, with a next step."""
     row, step = outcome.row, next_after(outcome)
-    ways = [row.planner.deploy(workload) for workload in (row.workload, SHORT_PROMPT)] if cause == "no_fit" else []
-    needs = (row.cores if ways else None) or next((way.cores for way in ways if way), None)
+    needs = _fewest_cores(row) if cause == "no_fit" else None
     if needs and needs > most_cores:
         return f"It needs {needs} cores, and the instance has {most_cores}. Next: allow a larger instance."
     if lack := sentences.why_no_steps(outcome):
@@ -93,6 +93,14 @@ def why_not(outcome: Outcome, cause: Unplaced, most_cores: int) -> str:
     elif step.action in ("measure", "add_cores"):
         text += f" (`script{' --measure' if step.action == 'measure' else ''}`). {_RECORD}"
     return f"{_obstacle(outcome, cause)} Next: {text}."
+
+
+def _fewest_cores(row: Row) -> int | None:
+    """For one replica. Where the workload fits no count, those that even a short prompt takes."""
+    if row.cores:
+        return row.cores
+    way = row.plan.deploy or row.planner.deploy(SHORT_PROMPT)
+    return way.cores if way else None
 
 
 def _obstacle(outcome: Outcome, cause: Unplaced) -> str:

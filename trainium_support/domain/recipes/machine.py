@@ -76,7 +76,7 @@ class Machine:
         """The instance, or all of the target's where the core count is not known."""
         if self.cores:
             return [self.instance] if self.instance else []
-        return [instance for instance in hardware.INSTANCES if instance.target == self.run.stack.target]
+        return hardware.instances_of(self.run.stack.target)
 
     @property
     def _x86(self) -> bool:

@@ -65,10 +65,10 @@ class Terms:
 
 
 def _instance(text: str) -> Instance:
-    by_name = {instance.name: instance for instance in hardware.INSTANCES}
-    if text.strip().lower() not in by_name:
-        raise unknown_value("instance", shorten(text, 40), by_name)
-    return by_name[text.strip().lower()]
+    name = text.strip().lower()
+    if name not in hardware.BY_NAME:
+        raise unknown_value("instance", shorten(text, 40), hardware.BY_NAME)
+    return hardware.BY_NAME[name]
 
 
 def _price(text: str) -> tuple[str, float]:
