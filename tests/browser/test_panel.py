@@ -16,13 +16,16 @@ MEASURE = """(panel) => {
 }"""
 
 
-def test_every_panel_is_short_and_its_first_command_is_in_view(visit, gradio, sample_server):
+@pytest.mark.parametrize("workload", ["", "&context=32k&batch=8"])
+def test_every_panel_is_short_and_its_first_command_is_in_view(visit, gradio, sample_server, workload):
     page = visit(sample_server, width=1280, height=800)
     models = [each["model_id"] for each in sample_server.http.get("/api/v1/models?view=all&limit=100").json()["rows"]]
     assert len(models) > 30
     for model in models:
-        move_to(page, f"?model={model}")
+        move_to(page, f"?model={model}{workload}")
         expect(page.locator("#detail h2")).to_have_text(model)
+        if workload:  # which opens the plan, below the steps
+            page.locator("#plan details").evaluate("fold => fold.removeAttribute('open')")
         count, bottom = page.locator("#detail").evaluate(MEASURE)
         assert count <= 250, model
         assert bottom <= 800 if page.locator("#steps").count() else bottom is None, model

@@ -121,11 +121,14 @@ def _lead(lead: Lead) -> Markup:
 
 
 def _figures(row: Row, run: Run) -> Markup | None:
+    """None beyond the run's workload, about which they would mislead. The table leaves them out too."""
+    if row.sized_by == "plan":
+        return None
     facts = row.facts
     capacity, weights = run.record.get("hbm_capacity_gb"), facts.weight_bytes if facts else None
     peak = "peak memory"
     if (run.cores or 1) > 1:
-        peak += "" if run.own else ", perhaps of one core"
+        peak += "" if run.own else ", maybe per core"
     elif isinstance(capacity, int | float) and capacity and run.hbm_peak_gb:
         peak += f", {run.hbm_peak_gb / capacity:.0%} of a core"
     figures = {

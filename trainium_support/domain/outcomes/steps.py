@@ -86,7 +86,7 @@ def note_on(way: Way, recipe: Recipe) -> str | None:
     row, notes = way.row, [recipe.origin]
     if way.run.stack != row.stack and way.kind == "recorded":
         notes.append(f"These steps set up {row.estimator.catalog.stacks.label(way.run.stack)}.")
-    if row.workload != way.run.workload:
+    if row.workload != way.run.workload and not way.is_trial:  # whose answer has just named the workload
         has_context = row.kind is None or row.kind.has_context
         notes.append(f"It is set to {row.workload.label if has_context else f'a batch of {row.workload.batch:,}'}.")
     if way.kind == "starter" and (way.cores or 0) > hardware.DEGREES[-1]:
@@ -99,11 +99,12 @@ def note_on(way: Way, recipe: Recipe) -> str | None:
 
 
 def _trial_note(row: Row, cores: int) -> str:
-    text = f"It tries {plural(cores, 'core')}. Rent nothing until the dry run ends with OK."
-    if more := next((each for each in row.plan.options if each.cores > cores and each.fits != "no"), None):
-        where = f", for a {more.instance}" if more.instance else ""
-        text += f" If it does not fit, try `--ranks {more.cores}` ({more.cores} cores{where})."
-    return text
+    text = f"It tries {plural(cores, 'core')}"
+    first, *larger = (each for each in row.plan.options if each.cores >= cores)
+    if more := next((each for each in larger if each.fits != "no"), None):
+        where = f", on a {more.instance}" if more.instance != first.instance else ""
+        text += f", and `--ranks {more.cores}` tries {more.cores}{where}"
+    return f"{text}. Rent nothing until a dry run says OK."
 
 
 def pass_with_image(row: Row) -> Run | None:
